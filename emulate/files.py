@@ -1,0 +1,51 @@
+"""Writing a file so that a crash or a full disk leaves the old one, or the new one, and never a part."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from designs.errors import InputError
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a binary file that durably replaces `path` once the block has ended without an error."""
+    given = Path(path)
+    if given.is_dir():
+        raise InputError(f"{given} is a folder. Give the name of a file to write.")
+    if given.exists() and not given.is_file():
+        with given.open("wb") as stream:  # a pipe or a device such as /dev/null must be written to, not replaced
+            yield stream
+        return
+    target = given.resolve()  # write through a symbolic link, as open() would
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {given}: there is no folder {target.parent}. Create it, or choose another.")
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        file = temporary.open("xb")
+    except PermissionError:
+        raise InputError(f"Cannot write {given}: no permission to write in {target.parent}.") from None
+    try:
+        with file:
+            if target.exists():
+                temporary.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+    sync_folder(target.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the folder's list of names survive a power cut."""
+    if os.name == "posix":  # Windows cannot open a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
