@@ -1,0 +1,281 @@
+"""The kinds of input. Each maps the unit interval to its values by its inverse distribution function."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from designs.errors import InputError
+
+Kind = Literal["continuous", "integer", "category", "ordinal", "fixed"]
+Level = str | bool | int | float
+
+
+class Input(ABC):
+    """One input of a simulator.
+
+    `low` and `high` bound a number and are infinite where nothing does. `levels` lists the values of a category or
+    an ordinal. `log` says that ratios of the input matter rather than differences.
+    """
+
+    kind: Kind = "continuous"
+    low: float
+    high: float
+    levels: tuple[Level, ...]
+    log: bool = False
+
+    @abstractmethod
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        """The values at these probabilities."""
+
+    @abstractmethod
+    def to_unit(self, values: np.ndarray) -> np.ndarray:
+        """The probabilities of these values: the middle of its share for a discrete one, NaN for an impossible one."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data from which `input_from_dict` rebuilds this input."""
+        return {"type": type(self).__name__, **asdict(self)}  # type: ignore[call-overload]
+
+
+@dataclass(frozen=True)
+class Range(Input):
+    """Any number from `low` to `high`, all equally likely. A `(low, high)` tuple means the same."""
+
+    low: float
+    high: float
+    levels = ()
+
+    def __post_init__(self) -> None:
+        for bound in ("low", "high"):
+            value = _plain(getattr(self, bound))
+            if not _is_number(value):
+                raise InputError(f"the bounds must be finite numbers, but {bound} is {value!r}")
+            object.__setattr__(self, bound, value)
+        if self.low > self.high:
+            raise InputError(f"the bounds are reversed: write ({self.high}, {self.low}), the lower one first")
+        if self.low == self.high:
+            raise InputError(f"both bounds are {self.low}: widen them, or give that one number to hold the input fixed")
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        return np.clip(self.low * (1 - unit) + self.high * unit, self.low, self.high)
+
+    def to_unit(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.low) / (self.high - self.low)
+
+
+class LogRange(Range):
+    """A positive number from `low` to `high`, every decade equally likely."""
+
+    log = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.low <= 0:
+            raise InputError(f"a log range must start above 0, not at {self.low}: raise it, or use a plain range")
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        return np.clip(self.low ** (1 - unit) * self.high**unit, self.low, self.high)
+
+    def to_unit(self, values: np.ndarray) -> np.ndarray:
+        return np.log(np.where(values > 0, values, np.nan) / self.low) / math.log(self.high / self.low)
+
+
+class Integer(Range):
+    """A whole number from `low` to `high`, both included."""
+
+    kind = "integer"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.low % 1 or self.high % 1:
+            raise InputError(f"an integer's bounds must be whole numbers, not ({self.low}, {self.high})")
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        return int(self.low) + _share(unit, int(self.high - self.low) + 1)
+
+    def to_unit(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.low + 0.5) / (self.high - self.low + 1)
+
+
+@dataclass(frozen=True, init=False)
+class Categories(Input):
+    """One of several levels that have no order. A list means the same."""
+
+    levels: tuple[Level, ...]
+    kind: Kind = "category"
+    low = -math.inf
+    high = math.inf
+
+    def __init__(self, levels: Iterable[Level]) -> None:
+        if isinstance(levels, str | set | frozenset) or not isinstance(levels, Iterable):
+            raise InputError(f"give the levels as a list, such as ['steel', 'pvc'], not {levels!r}")
+        object.__setattr__(self, "levels", tuple(_level(level) for level in levels))
+        if not self.levels:
+            raise InputError("the list of levels is empty: name at least one")
+        if len(set(self.levels)) < len(self.levels):
+            repeated = next(level for level in self.levels if self.levels.count(level) > 1)
+            raise InputError(f"the level {repeated!r} is listed twice: list each once")
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        alike = all(map(_is_number, self.levels)) or all(isinstance(level, bool) for level in self.levels)
+        return np.array(self.levels, dtype=None if alike else object)[_share(unit, len(self.levels))]
+
+    def to_unit(self, values: np.ndarray) -> np.ndarray:
+        import pandas as pd
+
+        codes = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(values, dtype=object))
+        return np.where(codes < 0, np.nan, (codes + 0.5) / len(self.levels))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"type": type(self).__name__, "levels": list(self.levels)}
+
+
+class Ordinal(Categories):
+    """One of several levels, listed in their order, such as coarse, medium and fine."""
+
+    kind = "ordinal"
+
+
+@dataclass(frozen=True)
+class Fixed(Input):
+    """An input held at one value. A bare number or string means the same."""
+
+    value: Level
+    kind = "fixed"
+    levels = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "value", _level(self.value))
+        object.__setattr__(self, "low", self.value if _is_number(self.value) else -math.inf)
+        object.__setattr__(self, "high", self.value if _is_number(self.value) else math.inf)
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        return np.full(len(unit), self.value)
+
+    def to_unit(self, values: np.ndarray) -> np.ndarray:
+        return np.full(len(values), 0.5)
+
+
+class Distribution(Input):
+    """A number drawn from a frozen SciPy distribution, which may also be given bare."""
+
+    levels = ()
+
+    def __init__(self, distribution: Any) -> None:
+        from scipy import stats
+
+        if isinstance(distribution, stats.rv_continuous | stats.rv_discrete):
+            if distribution.numargs:
+                raise InputError(f"give the distribution its parameters: {distribution.name}({distribution.shapes})")
+            distribution = distribution()
+        self.distribution = distribution
+        low, high = distribution.support()
+        if np.ndim(low) or not low < high or not np.isfinite(distribution.median()):
+            raise InputError(f"{self!r} has no spread or is not valid: check each parameter, and give it as one number")
+        self.low, self.high = float(low), float(high)
+        self.kind = "integer" if isinstance(distribution.dist, stats.rv_discrete) else "continuous"
+        self.log = distribution.dist.name in ("loguniform", "reciprocal", "lognorm") and self.low >= 0
+
+    @classmethod
+    def named(cls, name: str, /, *args: float, **keywords: float) -> "Distribution":
+        """The distribution that `scipy.stats` has under this name. No other name is looked up."""
+        family = _scipy_families().get(name)
+        if family is None:
+            raise InputError(f"{name!r} is not a distribution of scipy.stats: use a name such as 'norm' or 'lognorm'")
+        try:
+            return cls(family(*args, **keywords))
+        except TypeError as error:
+            expected = ", ".join(filter(None, [family.shapes, "loc", "scale" if hasattr(family, "pdf") else None]))
+            raise InputError(f"the parameters of {name} are numbers called {expected}") from error
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        # At exactly 0 or 1, SciPy gives an infinity, or a value below a discrete distribution's support.
+        values = self.distribution.ppf(np.clip(unit, 2.0**-53, 1 - 2.0**-53))
+        return values.astype(np.int64) if self.kind == "integer" and not np.any(values % 1) else values
+
+    def to_unit(self, values: np.ndarray) -> np.ndarray:
+        own_share = self.distribution.pmf(values) if self.kind == "integer" else 0.0
+        return self.distribution.cdf(values) - own_share / 2
+
+    def to_dict(self) -> dict[str, Any]:
+        family = self.distribution.dist
+        if type(family) not in map(type, _scipy_families().values()):
+            raise InputError("only the named distributions of scipy.stats can be saved: use the nearest of those")
+        return {
+            "type": "Distribution",
+            "name": family.name,
+            "args": [_plain(value) for value in self.distribution.args],
+            "keywords": {key: _plain(value) for key, value in self.distribution.kwds.items()},
+        }
+
+    def __repr__(self) -> str:
+        frozen = self.distribution
+        parameters = [*map(str, frozen.args), *(f"{key}={value}" for key, value in frozen.kwds.items())]
+        return f"{frozen.dist.name}({', '.join(parameters)})"
+
+
+def as_input(spec: Any) -> Input:
+    """The input that an entry of a `Space` describes."""
+    if isinstance(spec, Input):
+        return spec
+    if hasattr(spec, "ppf"):
+        return Distribution(spec)
+    if isinstance(spec, tuple):
+        if len(spec) != 2 or any(isinstance(item, str | bool) for item in spec):
+            raise InputError(f"a tuple is a range, (low, high), which {spec!r} is not; categories go in a list")
+        return Range(*spec)
+    spec = _plain(spec)
+    if isinstance(spec, list):
+        if len(spec) == 2 and all(isinstance(item, Real) and not isinstance(item, bool) for item in spec):
+            raise InputError(
+                f"{spec} could be a range or two levels: write ({spec[0]}, {spec[1]}) for the range, "
+                f"or designs.Categories({spec}) for the levels"
+            )
+        return Categories(spec)
+    if isinstance(spec, Level):
+        return Fixed(spec)
+    raise InputError(
+        f"{spec!r} describes no input: give (low, high), a frozen scipy.stats distribution, a list of categories, "
+        "one fixed value, or a designs.LogRange, Integer or Ordinal"
+    )
+
+
+def input_from_dict(data: dict[str, Any]) -> Input:
+    """The inverse of `Input.to_dict`."""
+    if data["type"] == "Distribution":
+        return Distribution.named(data["name"], *data["args"], **data["keywords"])
+    types: dict[str, Any] = {cls.__name__: cls for cls in (Range, LogRange, Integer, Categories, Ordinal, Fixed)}
+    return types[data["type"]](**{key: value for key, value in data.items() if key != "type"})
+
+
+def _scipy_families() -> dict[str, Any]:
+    from scipy import stats
+
+    return {
+        name: item for name, item in vars(stats).items() if isinstance(item, stats.rv_continuous | stats.rv_discrete)
+    }
+
+
+def _share(unit: np.ndarray, count: int) -> np.ndarray:
+    """Which of `count` equal shares of the unit interval each number falls in."""
+    return np.minimum((unit * count).astype(np.int64), count - 1)
+
+
+def _plain(value: Any) -> Any:
+    """Python's own version of a NumPy or pandas value, which JSON can hold."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _level(value: Any) -> Level:
+    value = _plain(value)
+    if not (isinstance(value, str | bool) or _is_number(value)):
+        raise InputError(f"{value!r} cannot be a value of an input: use text, a finite number, True or False")
+    return value

@@ -1,0 +1,207 @@
+"""The inputs of a simulator, and the region of them that can be run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from designs.errors import InputError, whole_number
+from designs.inputs import Input, as_input, input_from_dict
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Constraint = Callable[["pd.DataFrame"], Any]
+Seed = int | np.random.Generator | None
+
+# Rejection sampling gives up when fewer than one point in this many meets the constraint.
+RAREST_FEASIBLE = 100_000
+
+
+class Space:
+    """Named, independent inputs, with an optional constraint.
+
+    Each input is a `(low, high)` tuple, a frozen `scipy.stats` distribution, a list of categories, one fixed value,
+    or a `LogRange`, `Integer`, `Ordinal` or `Categories`. The constraint takes a DataFrame of points and returns
+    True for each row that can be run, as `lambda x: x["inner"] < x["outer"]` does.
+    """
+
+    def __init__(self, inputs: Mapping[str, Any], constraint: Constraint | None = None) -> None:
+        if not isinstance(inputs, Mapping) or not inputs:
+            raise InputError("a space needs a dict of at least one input, such as {'radius': (0.05, 0.15)}")
+        if constraint is not None and not callable(constraint):
+            raise InputError("the constraint must be a function of a table, such as lambda x: x['a'] < x['b']")
+        self.constraint = constraint
+        self._inputs: dict[str, Input] = {}
+        for name, spec in inputs.items():
+            if not isinstance(name, str) or not name:
+                raise InputError(f"an input's name must be text, not {name!r}")
+            try:
+                self._inputs[name] = as_input(spec)
+            except InputError as error:
+                raise InputError(f"input {name!r}: {error}") from None
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._inputs)
+
+    @property
+    def inputs(self) -> list[Input]:
+        return list(self._inputs.values())
+
+    def __getitem__(self, name: str) -> Input:
+        if name not in self._inputs:
+            raise InputError(f"the space has no input {name!r}; its inputs are {self.names}")
+        return self._inputs[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._inputs)
+
+    def __len__(self) -> int:
+        return len(self._inputs)
+
+    def __repr__(self) -> str:
+        lines = "".join(f"    {name!r}: {item!r},\n" for name, item in self._inputs.items())
+        constraint = "" if self.constraint is None else f", constraint={self._constraint_name()}"
+        return f"Space({{\n{lines}}}{constraint})"
+
+    def from_unit(self, unit: Any) -> pd.DataFrame:
+        """The points at these probabilities, which have a row for each point and a column for each name."""
+        import pandas as pd
+
+        unit = np.asarray(unit, dtype=float)
+        if unit.ndim != 2 or unit.shape[1] != len(self):
+            raise InputError(f"expected a column for each of the {len(self)} inputs, but the shape is {unit.shape}")
+        if not np.all((unit >= 0) & (unit <= 1)):
+            raise InputError("points of the unit cube must lie between 0 and 1")
+        columns = zip(self._inputs.items(), unit.T, strict=True)
+        return pd.DataFrame({name: item.from_unit(column) for (name, item), column in columns})
+
+    def to_unit(self, table: Any) -> np.ndarray:
+        """The inverse of `from_unit`. Values beyond a range fall outside 0 to 1, and a fixed input is always 0.5."""
+        import pandas as pd
+
+        table = self.select(table)
+        unit = np.empty(table.shape)
+        for column, (name, item) in enumerate(self._inputs.items()):
+            values = table[name].to_numpy()
+            if item.kind in ("continuous", "integer"):
+                values = pd.to_numeric(table[name], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+                values = np.where(np.isfinite(values), values, np.nan)
+            unit[:, column] = item.to_unit(values)
+            for row in np.flatnonzero(np.isnan(unit[:, column]))[:1]:
+                raise InputError(
+                    f"row {table.index[row]}, column {name!r}: {table[name].tolist()[row]!r} is not a value of "
+                    f"{item!r}; correct it or leave the row out"
+                )
+        return unit
+
+    def select(self, table: Any) -> pd.DataFrame:
+        """This space's columns of a table: by name from a DataFrame or a dict, by position from an array.
+
+        A fixed input that a table leaves out is filled in.
+        """
+        import pandas as pd
+
+        if not isinstance(table, pd.DataFrame | Mapping):
+            rows = pd.DataFrame(table).infer_objects()
+            if rows.shape[1] != len(self):
+                raise InputError(f"expected a column for each of {self.names}, but there are {rows.shape[1]}")
+            return rows.set_axis(self.names, axis="columns")
+        rows = pd.DataFrame(table)
+        for name, item in self._inputs.items():
+            count = list(rows.columns).count(name)
+            if count == 0 and item.kind == "fixed":
+                rows = rows.assign(**{name: item.from_unit(np.zeros(len(rows)))})
+            elif count != 1:
+                raise InputError(f"the table needs exactly one column {name!r}; it has {list(rows.columns)}")
+        return rows[self.names]
+
+    def feasible(self, table: Any) -> np.ndarray:
+        """Whether each row meets the constraint. The inputs' own bounds are not checked."""
+        return self._meets_constraint(self.select(table))
+
+    def feasible_unit(self, unit: np.ndarray) -> np.ndarray:
+        """`feasible` for points of the unit cube."""
+        if self.constraint is None:
+            return np.ones(len(unit), dtype=bool)
+        return self._meets_constraint(self.from_unit(unit))
+
+    def sample(self, n: int, seed: Seed = 0) -> pd.DataFrame:
+        """`n` independent random points from the inputs' distributions, given that they meet the constraint."""
+        rng = np.random.default_rng(seed)
+        return self.from_unit(self.first_feasible(whole_number(n, "n"), lambda count: rng.random((count, len(self)))))
+
+    def first_feasible(self, n: int, draw: Callable[[int], np.ndarray]) -> np.ndarray:
+        """The first `n` feasible points of the unit cube in a stream, of which `draw(count)` gives the next few."""
+        kept, found, tried = [], 0, 0
+        while found < n:
+            if tried >= RAREST_FEASIBLE * (found + 3):
+                raise InputError(
+                    f"{found} of {tried:,} points tried meet the constraint: check that it returns True where a run "
+                    "is allowed, narrow the ranges, and replace an equality by computing one input from the others"
+                )
+            # Doubling from a power of two keeps a Sobol' stream balanced.
+            unit = draw(min(tried, 2**16) or 1 << (n - 1).bit_length())
+            kept.append(unit[self.feasible_unit(unit)])
+            found, tried = found + len(kept[-1]), tried + len(unit)
+        return np.concatenate(kept)[:n]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON. A constraint is code, so only its name is kept."""
+        inputs = []
+        for name, item in self._inputs.items():
+            try:
+                inputs.append([name, item.to_dict()])
+            except InputError as error:
+                raise InputError(f"input {name!r}: {error}") from None
+        return {"inputs": inputs, "constraint": self._constraint_name()}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any], constraint: Constraint | None = None) -> Space:
+        """The inverse of `to_dict`, which imports and runs nothing that `data` names.
+
+        If the space had a constraint and none is supplied, whatever needs the constraint raises `InputError`.
+        """
+        try:
+            if constraint is None and data["constraint"] is not None:
+                constraint = MissingConstraint(str(data["constraint"]))
+            return cls({name: input_from_dict(item) for name, item in data["inputs"]}, constraint)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the saved space is damaged ({error}): save it again from its source") from error
+
+    def _constraint_name(self) -> str | None:
+        if self.constraint is None:
+            return None
+        return getattr(self.constraint, "__name__", type(self.constraint).__name__)
+
+    def _meets_constraint(self, table: pd.DataFrame) -> np.ndarray:
+        if self.constraint is None:
+            return np.ones(len(table), dtype=bool)
+        usage = "it takes a table of points and returns True or False for each row, as (x['a'] < 1) & (x['b'] > 0) does"
+        try:
+            answer = np.array(self.constraint(table))
+        except InputError:
+            raise
+        except (KeyError, AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"the constraint failed with {error!r}: {usage}") from error
+        if answer.dtype != bool or answer.shape != (len(table),):
+            raise InputError(
+                f"the constraint gave {answer.dtype} of shape {answer.shape} for {len(table)} rows: {usage}"
+            )
+        return answer
+
+
+class MissingConstraint:
+    """Stands in for a saved space's constraint until it is supplied again, so that it is never silently ignored."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __call__(self, table: pd.DataFrame) -> np.ndarray:
+        raise InputError(
+            f"this space was saved with the constraint {self.__name__!r}, and files hold no code: "
+            "pass that function as `constraint` when loading"
+        )
