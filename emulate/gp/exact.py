@@ -1,0 +1,170 @@
+"""Exact inference under Gaussian noise or none, with flat priors on the regression coefficients.
+
+The notation is O'Hagan's (2006): A is the covariance of the runs, H their regression terms, t a new point's
+covariances with them. Here A = U'U and U^-T H = QR.
+"""
+
+from collections.abc import Callable
+from math import lgamma, log, pi
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from emulate.gp.arrays import Array, Indices, row_blocks
+from emulate.gp.model import Evidence, Inference, Model
+from emulate.gp.pairs import Pairs
+from emulate.gp.parameters import Slopes, add_slopes
+from emulate.gp.sites import Sites
+
+
+class Exact(Inference):
+    """By Cholesky factorisation. The evidence is the restricted one: it compares only models with the same mean."""
+
+    def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
+        fit = _Regression(model, x, y)
+        outputs, dof = y.shape[1], fit.dof
+        value = -outputs * (np.log(fit.upper.diagonal()).sum() + np.log(np.abs(fit.r.diagonal())).sum())
+        if model.integrate_variance:
+            value += outputs * lgamma(dof / 2) - dof / 2 * np.log(pi * fit.misfit).sum()
+            precision = dof / fit.misfit
+        else:
+            value -= 0.5 * (outputs * dof * log(2 * pi) + fit.misfit.sum())
+            precision = np.ones(outputs)
+        # 2 dL/dA = sum over outputs of (precision alpha alpha' - A^-1 + U^-1 Q Q' U^-T)
+        alpha = fit.solve(fit.residuals)
+        factors = np.hstack([alpha * np.sqrt(precision), fit.solve(fit.q) * outputs**0.5])
+        inverse = lapack.dpotri(fit.upper, overwrite_c=True)[0]
+        slopes = blas.dsyrk(1.0, factors, beta=-outputs, c=inverse, overwrite_c=True)
+        return Evidence(float(value), fit.pullback(lapack.dtrttp(slopes)[0]), -alpha * precision)
+
+    def posterior(self, model: Model, x: Array, y: Array) -> "ExactPosterior":
+        return ExactPosterior(model, x, y)
+
+
+class _Regression:
+    """Generalised least squares of `y` on the mean's terms: the work that evidence and posterior share."""
+
+    def __init__(self, model: Model, x: Array, y: Array) -> None:
+        triangle, self.white, self.pullback = _covariance(model, x)
+        self.upper, failed_at = lapack.dpotrf(lapack.dtpttr(len(x), triangle)[0], overwrite_a=True, clean=False)
+        if failed_at or not np.isfinite(self.upper[-1, -1]):
+            raise np.linalg.LinAlgError(f"The covariance of the runs is not positive definite (row {failed_at}).")
+        terms = model.mean(x)
+        count = terms.shape[1]
+        whitened = blas.dtrsm(1.0, self.upper, np.hstack([terms, y]), trans_a=True)
+        self.q, self.r = np.linalg.qr(whitened[:, :count])
+        self.projection = self.q.T @ whitened[:, count:]
+        self.residuals = whitened[:, count:] - self.q @ self.projection
+        # An output that the mean fits exactly has no misfit, and so no finite evidence.
+        self.misfit = np.einsum("ij,ij->j", self.residuals, self.residuals) + 1e-30
+        self.dof = len(x) - count
+
+    def solve(self, whitened: Array) -> Array:
+        return blas.dtrsm(1.0, self.upper, whitened)
+
+
+def _covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Array], Slopes]]:
+    """The packed triangle of A, its white term, and the pullback from the packed triangle of 2 dL/dA."""
+    values, pull_kernel = model.kernel.triangle(x)
+    noise, pull_noise = model.likelihood.evaluate(x)
+    diagonal = np.arange(1, len(x) + 1).cumsum() - 1
+    jitter_share = model.jitter / len(x)
+    white = jitter_share * values[diagonal].sum() + (model.roughness.value if model.roughness else 0.0)
+    triangle = values.copy()
+    triangle[diagonal] += white + noise
+
+    def pullback(slopes: Array) -> Slopes:
+        by_diagonal = 0.5 * slopes[diagonal]  # entries off the diagonal stand for two
+        by_white = by_diagonal.sum()
+        slopes[diagonal] = by_diagonal + jitter_share * by_white
+        roughness = {model.roughness: by_white} if model.roughness else {}
+        return add_slopes(pull_kernel(slopes).parameters, pull_noise(by_diagonal) | roughness)
+
+    return triangle, float(white), pullback
+
+
+class ExactPosterior:
+    """See `Posterior`. The coefficients of output j have covariance `variance[j] * coefficient_covariance`."""
+
+    def __init__(self, model: Model, x: Array, y: Array) -> None:
+        fit = _Regression(model, x, y)
+        if model.integrate_variance and fit.dof <= 2:
+            raise ValueError(f"{len(x)} runs leave {fit.dof} degrees of freedom, too few for a finite variance.")
+        self.model, self.x, self.y, self.white = model, x, y, fit.white
+        self.dof = float(fit.dof) if model.integrate_variance else np.inf
+        self.variance = fit.misfit / (fit.dof - 2) if model.integrate_variance else np.ones(y.shape[1])
+        self._q, self._r_inverse = fit.q, np.linalg.inv(fit.r)
+        self.coefficients = self._r_inverse @ fit.projection
+        self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
+        self._alpha = fit.solve(fit.residuals)
+        # Multiplying by a triangular inverse is faster than solving, and the jitter bounds its rounding error.
+        self._upper_inverse = lapack.dtrtri(fit.upper, overwrite_c=True)[0]
+        self._sites = Sites(x)
+        self._noise_free = not model.likelihood.evaluate(x)[0].any()
+
+    def mean(self, x: Array) -> Array:
+        mean = np.empty((len(x), self.y.shape[1]))
+        for rows in row_blocks(len(x), len(self.x)):
+            mean[rows] = self._mean(self.model.kernel(x[rows], self.x), x[rows], self._run_at(x[rows]))
+        return mean
+
+    def predict(self, x: Array) -> tuple[Array, Array]:
+        mean, variance = np.empty((len(x), self.y.shape[1])), np.empty(len(x))
+        for rows in row_blocks(len(x), len(self.x)):
+            block = x[rows]
+            t, run = self.model.kernel(block, self.x), self._run_at(block)
+            mean[rows] = self._mean(t, block, run)
+            explained, added = self._factors(t, block)
+            smooth = self.model.kernel.diagonal(block) - _squared_rows(explained) + _squared_rows(added)
+            variance[rows] = np.where(run < 0, np.maximum(smooth, 0.0) + self.white, 0.0)
+        return mean, variance
+
+    def covariance(self, x: Array, z: Array) -> Array:
+        explained_x, added_x = self._factors(self.model.kernel(x, self.x), x)
+        explained_z, added_z = (explained_x, added_x) if z is x else self._factors(self.model.kernel(z, self.x), z)
+        covariance = self.model.kernel(x, z) - explained_x @ explained_z.T + added_x @ added_z.T
+        sites = Sites(z)
+        covariance[sites.find(x)[:, None] == sites.find(z)] += self.white
+        covariance[self._run_at(x) >= 0] = covariance[:, self._run_at(z) >= 0] = 0.0
+        return covariance
+
+    def mean_gradient(self, x: Array, output: int) -> Array:
+        residual = self.model.kernel.input_gradient(x, self.x, self._alpha[:, output])
+        return residual + self.model.mean.input_gradient(x, self.coefficients[:, output])
+
+    def variance_gradient(self, x: Array) -> Array:
+        kernel, gradient = self.model.kernel, np.empty(x.shape)
+        for rows in row_blocks(len(x), len(self.x)):
+            block = x[rows]
+            explained, added = self._factors(kernel(block, self.x), block)
+            by_t = -2 * (explained + added @ self._q.T) @ self._upper_inverse.T
+            gradient[rows] = (
+                kernel.evaluate(Pairs.diagonal(block))[1](np.ones(len(block))).points
+                + kernel.input_gradient(block, self.x, by_t)
+                + self.model.mean.input_gradient(block, 2 * added @ self._r_inverse.T)
+            )
+        return gradient
+
+    def leave_one_out(self) -> tuple[Array, Array]:
+        """Each run's error when predicted from the others at these parameters, and its variance over `variance`."""
+        precision = _squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q)
+        precision = np.maximum(precision, 1e-30)  # zero where one run alone determines a coefficient
+        return self._alpha / precision[:, None], 1 / precision
+
+    def _run_at(self, x: Array) -> Indices:
+        """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""
+        return self._sites.find(x) if self._noise_free else np.full(len(x), -1)
+
+    def _mean(self, t: Array, x: Array, run: Indices) -> Array:
+        mean = t @ self._alpha + self.model.mean(x) @ self.coefficients
+        mean[run >= 0] = self.y[run[run >= 0]]
+        return mean
+
+    def _factors(self, t: Array, x: Array) -> tuple[Array, Array]:
+        """Factors of the variance that the runs explain, and of what the unknown coefficients add. Overwrites `t`."""
+        explained = blas.dtrmm(1.0, self._upper_inverse, t.T, trans_a=True, overwrite_b=True).T
+        return explained, self.model.mean(x) @ self._r_inverse - explained @ self._q
+
+
+def _squared_rows(matrix: Array) -> Array:
+    return np.einsum("ij,ij->i", matrix, matrix)

@@ -1,0 +1,119 @@
+"""What a kernel is, and the sums, products and multiples of kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from emulate.gp.arrays import Array, row_blocks
+from emulate.gp.pairs import Pairs, tile_size
+from emulate.gp.parameters import Node, Slopes, add_slopes
+
+
+class Gradient(NamedTuple):
+    """The derivatives of a loss with respect to a kernel's parameters and to the points that it was given."""
+
+    parameters: Slopes
+    points: Array
+
+    def plus(self, other: Gradient) -> Gradient:
+        return Gradient(add_slopes(self.parameters, other.parameters), self.points + other.points)
+
+    def including(self, slopes: Slopes) -> Gradient:
+        return Gradient(add_slopes(self.parameters, slopes), self.points)
+
+
+Pullback: TypeAlias = Callable[[Array], Gradient]
+"""Takes the derivative of a loss with respect to each of a kernel's values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Node):
+    """A covariance function. `a + b`, `a * b` and `variance * a` are kernels too."""
+
+    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        """The kernel's value for each pair, and the pullback. Neither may change its argument."""
+        raise NotImplementedError
+
+    def __call__(self, x: Array, z: Array | None = None) -> Array:
+        """The matrix of covariances between the rows of `x` and those of `z` (by default `x`)."""
+        z = x if z is None else z
+        matrix = np.empty((len(x), len(z)))
+        for rows in row_blocks(len(x), len(z), tile_size(x.shape[1])):
+            matrix[rows] = self.evaluate(Pairs.between(x[rows], z))[0].reshape(matrix[rows].shape)
+        return matrix
+
+    def diagonal(self, x: Array) -> Array:
+        return self.evaluate(Pairs.diagonal(x))[0]
+
+    def triangle(self, x: Array) -> tuple[Array, Pullback]:
+        """The lower triangle of `self(x)`, row after row, and its pullback."""
+        tiles = Pairs.triangle(x)
+        if len(tiles) == 1:
+            return self.evaluate(tiles[0])
+
+        def pullback(slopes: Array) -> Gradient:
+            # Each tile is evaluated again, as keeping its workings would take memory for inputs x n x n numbers.
+            total, start = Gradient({}, np.zeros_like(x)), 0
+            for tile in tiles:
+                total = total.plus(self.evaluate(tile)[1](slopes[start : start + tile.size]))
+                start += tile.size
+            return total
+
+        return np.concatenate([self.evaluate(tile)[0] for tile in tiles]), pullback
+
+    def input_gradient(self, x: Array, z: Array, weights: Array) -> Array:
+        """For each row i of `x`, the gradient with respect to it of sum_j weights[i, j] k(x_i, z_j)."""
+        weights = np.broadcast_to(weights, (len(x), len(z)))
+        gradient = np.empty(x.shape)
+        for rows in row_blocks(len(x), len(z), tile_size(x.shape[1])):
+            pullback = self.evaluate(Pairs.between(x[rows], z))[1]
+            gradient[rows] = pullback(weights[rows].ravel()).points[: len(x[rows])]
+        return gradient
+
+    def __add__(self, other: Kernel) -> Kernel:
+        return Sum(self, other)
+
+    def __mul__(self, other: Any) -> Kernel:
+        return Product(self, other) if isinstance(other, Kernel) else Scaled(self, other)
+
+    __rmul__ = __mul__
+
+
+@dataclass(frozen=True, eq=False)
+class Sum(Kernel):
+    first: Kernel
+    second: Kernel
+
+    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        (first, pull_first), (second, pull_second) = self.first.evaluate(pairs), self.second.evaluate(pairs)
+        return first + second, lambda slopes: pull_first(slopes).plus(pull_second(slopes))
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Kernel):
+    first: Kernel
+    second: Kernel
+
+    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        (first, pull_first), (second, pull_second) = self.first.evaluate(pairs), self.second.evaluate(pairs)
+        return first * second, lambda slopes: pull_first(slopes * second).plus(pull_second(slopes * first))
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled(Kernel):
+    """A kernel with a variance in front."""
+
+    kernel: Kernel
+    variance: Any = 1.0
+
+    def __post_init__(self) -> None:
+        self._hold("variance")
+
+    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        values, pullback = self.kernel.evaluate(pairs)
+        variance = self.variance.value
+        return variance * values, lambda slopes: pullback(variance * slopes).including({self.variance: slopes @ values})

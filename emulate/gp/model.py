@@ -1,0 +1,77 @@
+"""The seam between models and ways of inferring them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from emulate.gp.arrays import Array
+from emulate.gp.kernels import Kernel
+from emulate.gp.likelihoods import Noise, NoNoise
+from emulate.gp.means import Mean, Polynomial
+from emulate.gp.parameters import Node, Parameter, Slopes
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Node):
+    """Kernel + mean + likelihood.
+
+    `jitter` (a share of the kernel's average variance) and `roughness` (a variance) make up a white term of the
+    function itself. Unlike noise, it is present wherever inputs coincide, so the runs still come back exactly.
+
+    With `integrate_variance`, one unknown variance with prior 1 / variance multiplies the kernel, the white term and
+    the noise, and is integrated out: predictions are Student t. Without it they are Gaussian.
+    """
+
+    kernel: Kernel
+    mean: Mean = field(default_factory=Polynomial)
+    likelihood: Noise = field(default_factory=NoNoise)
+    roughness: Parameter | None = None
+    jitter: float = 1e-10
+    integrate_variance: bool = True
+
+
+class Evidence(NamedTuple):
+    """The log evidence, and its derivatives with respect to the model's parameters and to the observations."""
+
+    value: float
+    parameters: Slopes
+    observations: Array
+
+
+class Posterior(Protocol):
+    """A process given runs. Its outputs share one correlation, and each has its own entry in `variance`.
+
+    Output j's covariance between two points is `variance[j] * covariance(x, z)`. That is the covariance itself:
+    the squared scale of the Student t is (dof - 2) / dof times it.
+    """
+
+    model: Model
+    variance: Array
+    dof: float
+
+    def mean(self, x: Array) -> Array:
+        """Shape (points, outputs)."""
+
+    def predict(self, x: Array) -> tuple[Array, Array]:
+        """The mean, and the diagonal of `covariance(x, x)`."""
+
+    def covariance(self, x: Array, z: Array) -> Array:
+        """Shape (len(x), len(z))."""
+
+    def mean_gradient(self, x: Array, output: int) -> Array:
+        """The gradient of the smooth part of one output's mean, shape (points, inputs)."""
+
+    def variance_gradient(self, x: Array) -> Array:
+        """The gradient of the smooth part of the diagonal of `covariance(x, x)`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Inference(Node):
+    """Turns a model and data, `x` of shape (runs, inputs) and `y` of shape (runs, outputs), into answers."""
+
+    def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
+        raise NotImplementedError
+
+    def posterior(self, model: Model, x: Array, y: Array) -> Posterior:
+        raise NotImplementedError
