@@ -1,0 +1,33 @@
+"""Emulators of expensive simulators. Names load on first use, so that importing this is quick."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from designs.errors import InputError as InputError
+from emulate.notices import EmulatorWarning as EmulatorWarning
+
+if TYPE_CHECKING:
+    from emulate.emulator.emulator import Emulator as Emulator
+    from emulate.emulator.emulator import load as load
+    from emulate.emulator.fitting import fit as fit
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "Emulator": "emulator.emulator",
+    "fit": "emulator.fitting",
+    "load": "emulator.emulator",
+}
+
+if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
+    __all__ = ["EmulatorWarning", "InputError", "gp", *_MODULES]
+
+    def __getattr__(name: str) -> object:
+        if name == "gp":
+            return import_module("emulate.gp")
+        if name not in _MODULES:
+            raise AttributeError(f"module 'emulate' has no attribute {name!r}")
+        return getattr(import_module(f"emulate.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

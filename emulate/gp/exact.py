@@ -84,7 +84,7 @@ def _covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Array],
 
 
 class ExactPosterior:
-    """See `Posterior`. The coefficients of output j have covariance `variance[j] * coefficient_covariance`."""
+    """See `Posterior`."""
 
     def __init__(self, model: Model, x: Array, y: Array) -> None:
         fit = _Regression(model, x, y)
@@ -146,7 +146,6 @@ class ExactPosterior:
         return gradient
 
     def leave_one_out(self) -> tuple[Array, Array]:
-        """Each run's error when predicted from the others at these parameters, and its variance over `variance`."""
         precision = _squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q)
         precision = np.maximum(precision, 1e-30)  # zero where one run alone determines a coefficient
         return self._alpha / precision[:, None], 1 / precision

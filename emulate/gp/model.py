@@ -47,8 +47,13 @@ class Posterior(Protocol):
     """
 
     model: Model
+    x: Array
     variance: Array
     dof: float
+    coefficients: Array
+    """Of the mean's terms, shape (terms, outputs)."""
+    coefficient_covariance: Array
+    """Like `covariance`, it is to be multiplied by an output's `variance`."""
 
     def mean(self, x: Array) -> Array:
         """Shape (points, outputs)."""
@@ -64,6 +69,9 @@ class Posterior(Protocol):
 
     def variance_gradient(self, x: Array) -> Array:
         """The gradient of the smooth part of the diagonal of `covariance(x, x)`."""
+
+    def leave_one_out(self) -> tuple[Array, Array]:
+        """Each run's error when predicted from the others at these parameters, and its variance over `variance`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,7 +60,9 @@ def maximize(
             return value / unit, gradient / unit
 
         options = {"ftol": 0.0, "gtol": tolerance / unit, "maxcor": 30}
-        minimize(scaled_loss, flat.start, jac=True, method="L-BFGS-B", bounds=Bounds(flat.low, flat.high), options=options)
+        minimize(
+            scaled_loss, flat.start, jac=True, method="L-BFGS-B", bounds=Bounds(flat.low, flat.high), options=options
+        )
     except _Settled:
         pass
     value, vector = records[-1]

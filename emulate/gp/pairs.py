@@ -14,6 +14,10 @@ from numba import njit
 
 from emulate.gp.arrays import Array, Indices
 
+# glibc gives freed arrays back to the system until it has seen a larger one freed. Faulting their pages in again
+# for every tile makes kernels four times slower; freeing one large array, never touched, avoids that.
+np.empty(30 * 2**20, dtype=np.uint8)
+
 
 @dataclass(frozen=True, eq=False)
 class Pairs:

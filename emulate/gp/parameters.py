@@ -152,7 +152,9 @@ def _builder(tree: Any, parameters: list[Parameter]) -> Callable[[list[Parameter
     if isinstance(tree, Node):
         parts = {field.name: _builder(getattr(tree, field.name), parameters) for field in fields(tree)}
         changing = {name: build for name, build in parts.items() if build}
-        return (lambda new: tree._copy_with({name: build(new) for name, build in changing.items()})) if changing else None
+        return (
+            (lambda new: tree._copy_with({name: build(new) for name, build in changing.items()})) if changing else None
+        )
     if isinstance(tree, tuple):
         builds = [_builder(item, parameters) for item in tree]
         if any(builds):

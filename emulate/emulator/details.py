@@ -1,0 +1,113 @@
+"""What was fitted to one output, in the user's units and in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from emulate import gp
+from emulate.display import Printable, Section, number
+from emulate.emulator.block import Block
+from emulate.emulator.encoding import Encoding
+from emulate.emulator.kernels import parts
+from emulate.emulator.trend import in_user_units
+
+_SMOOTHNESS = {
+    gp.Gaussian: "very smooth (Gaussian kernel)",
+    gp.Matern52: "smooth (Matern 5/2 kernel)",
+    gp.Matern32: "slightly rough (Matern 3/2 kernel)",
+    gp.Matern12: "rough (Matern 1/2 kernel)",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Details(Printable):
+    """Where several models are averaged, the figures are the heaviest one's.
+
+    `coefficients` has the columns estimate and standard_error. They, `variance`, `roughness` and `noise` (both
+    standard deviations) are on the transformed scale if there is one. `jitter` is a share of the variance.
+    `lengths` are in each input's units, or those of its logarithm where it is treated as logarithmic.
+    """
+
+    output: Hashable
+    description: str
+    coefficients: pd.DataFrame
+    variance: float
+    dof: float
+    jitter: float
+    roughness: float
+    noise: float
+    lengths: pd.Series
+    level_correlations: dict[Hashable, pd.DataFrame]
+
+    @classmethod
+    def of(cls, output: Hashable, block: Block, position: int, encoding: Encoding) -> Details:
+        posterior, transform = block.posteriors[0], block.transform.column(position)
+        model, variance = posterior.model, float(posterior.variance[position] * transform.spread**2)
+        terms = in_user_units(model.mean, encoding)
+        estimates = transform.spread * (terms @ posterior.coefficients[:, position])
+        estimates.iloc[0] += transform.centre
+        errors = np.sqrt(variance * ((terms @ posterior.coefficient_covariance) * terms).sum(axis=1))
+        return cls(
+            output,
+            _description(output, block, encoding),
+            pd.DataFrame({"estimate": estimates, "standard_error": errors}),
+            variance,
+            block.dof,
+            model.jitter,
+            float(np.sqrt(variance * model.roughness.value)) if model.roughness else 0.0,
+            float(np.sqrt(variance * model.likelihood.evaluate(posterior.x)[0].mean())),
+            _lengths(model, encoding),
+            _level_correlations(model, encoding),
+        )
+
+    @property
+    def delta(self) -> pd.Series:
+        """The lengths as the textbook writes them, for the correlation exp(-(dx / delta)^2)."""
+        return (np.sqrt(2) * self.lengths).rename("delta")
+
+    def sections(self) -> list[Section]:
+        figures = {
+            "variance": self.variance,
+            "degrees of freedom": self.dof,
+            "jitter (as a share of the variance)": self.jitter,
+            "fine-scale roughness (sd)": self.roughness,
+            "noise (sd)": self.noise,
+        }
+        sections: list[Section] = [
+            self.description,
+            "Residual process: " + ", ".join(f"{name} {number(size)}" for name, size in figures.items() if size) + ".",
+            self.coefficients.rename_axis(columns="coefficient"),
+        ]
+        if len(self.lengths):
+            sections.append(pd.concat([self.lengths, self.delta], axis=1).rename_axis(columns="correlation"))
+        return sections + [table.rename_axis(columns=name) for name, table in self.level_correlations.items()]
+
+
+def _lengths(model: gp.Model, encoding: Encoding) -> pd.Series:
+    """Those of the model's first radial kernel, if that spans all the numeric inputs."""
+    spans = encoding.axes()["span"].astype(float).rename("length")
+    radial = parts(model.kernel, gp.Radial)
+    is_partial = any(len(subset.columns) != len(spans) for subset in parts(model.kernel, gp.Subset))
+    return spans * radial[0].lengths.value if radial and not is_partial else spans.iloc[:0]
+
+
+def _level_correlations(model: gp.Model, encoding: Encoding) -> dict[Hashable, pd.DataFrame]:
+    tables = {}
+    for kernel in parts(model.kernel, gp.Levels):
+        name = encoding.names[encoding.active[kernel.column]]
+        levels = list(encoding.levels[name])
+        points = np.tile(np.arange(len(levels), dtype=float)[:, None], len(encoding.active))
+        tables[name] = pd.DataFrame(kernel(points), levels, levels)
+    return tables
+
+
+def _description(output: Hashable, block: Block, encoding: Encoding) -> str:
+    model, curve = block.posteriors[0].model, block.transform.curve
+    radial = parts(model.kernel, gp.Radial)
+    texture = _SMOOTHNESS.get(type(radial[0]), "") if radial else ""
+    scale = f" through {curve.describe(output)}," if curve else ""
+    return f"{output} is modelled{scale} as a regression mean plus a residual that is {texture}."

@@ -1,0 +1,242 @@
+"""The fitted emulator."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+import zlib
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from designs.errors import InputError, whole_number
+from designs.space import Space
+from emulate import __version__
+from emulate.display import Printable, Section
+from emulate.emulator import storage
+from emulate.emulator.block import Block, Structure
+from emulate.emulator.details import Details
+from emulate.emulator.domain import Domain
+from emulate.emulator.encoding import Encoding
+from emulate.emulator.estimation import estimate, prepared
+from emulate.emulator.joint import Joint
+from emulate.emulator.prediction import Form, Marginals, Prediction, side_by_side
+from emulate.emulator.runs import Runs
+from emulate.emulator.settings import Settings
+from emulate.emulator.suspects import suspicions
+from emulate.gp.arrays import Array, Mask
+from emulate.notices import counted, listing, suggestion, warn
+from emulate.threads import blas_threads_for
+
+MOST_JOINT_POINTS = 20_000  # their covariance takes 3.2 GB
+_OUTPUTS_IN_SUMMARY = 12
+
+
+class Emulator(Printable):
+    """A fast stand-in for a simulator, made by `emulate.fit` or `emulate.load`. It never changes.
+
+    Methods take points `x` as an array, or as a table whose columns are matched by name, and answer in kind.
+    Where they take an `output`, it can be left out if there is only one. `version` is the one that fitted it.
+    """
+
+    def __init__(
+        self,
+        runs: Runs,
+        settings: Settings,
+        encoding: Encoding,
+        structures: tuple[Structure, ...],
+        version: str = __version__,
+    ) -> None:
+        self._runs, self.settings, self.encoding, self.version = runs, settings, encoding, version
+        self._domain = Domain(runs, encoding)
+        outputs = runs.y.to_numpy()[runs.used]
+        with blas_threads_for(len(outputs)):
+            self.blocks = tuple(Block(structure, self._domain.points, outputs) for structure in structures)
+
+    @classmethod
+    def fitted(cls, runs: Runs, settings: Settings, starts: Mapping[Hashable, pd.Series] | None = None) -> Emulator:
+        runs = prepared(runs, settings)
+        return cls(runs, settings, *estimate(runs, settings, starts or {}))
+
+    @property
+    def inputs(self) -> list[Hashable]:
+        return list(self.encoding.names)
+
+    @property
+    def outputs(self) -> list[Hashable]:
+        return self._runs.y.columns.tolist()
+
+    @property
+    def space(self) -> Space | None:
+        return self.settings.space
+
+    @property
+    def runs(self) -> Runs:
+        """A copy of all the runs that were given, failed and excluded ones too."""
+        return replace(self._runs, x=self._runs.x.copy(), y=self._runs.y.copy(), excluded=self._runs.excluded.copy())
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about the runs: which were set aside, and which look wrong."""
+        held = [repr(name) for column, name in enumerate(self.inputs) if column not in self.encoding.active]
+        constant = [f"The same in every run, and so ignored: {listing(held)}."] if held else []
+        return (*self._runs.set_aside(), *constant, *suspicions(self._runs, self.blocks))
+
+    def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
+        """The distribution of the simulator's result at each point.
+
+        With a noisy simulator it describes a new run, or the noise-free mean if `noise` is False. Points outside
+        the runs' range or among failed runs are marked in the result, and warned of unless `quiet`.
+        """
+        values, index = self.encoding.values(x)
+        points = self.encoding.points(values)
+        marks = self._marks(values, points, quiet)
+        marginals = tuple(self._marginals(block, points, noise) for block in self.blocks)
+        return Prediction(marginals, Form(self._runs, index), *marks)
+
+    def mean(self, x: Any, *, quiet: bool = False) -> Any:
+        """`predict(x).mean`, without the cost of the variance unless a transform makes the mean depend on it."""
+        points, form = self._question(x, quiet)
+        means = [
+            block.transform.inverse(block.mean(points))
+            if block.transform.is_linear
+            else self._marginals(block, points, True).moments()[0]
+            for block in self.blocks
+        ]
+        return form(self._joined(means))
+
+    def parts(self, x: Any) -> tuple[Any, Any]:
+        """The regression part of the mean, and the interpolated residual that makes up the rest."""
+        points, form = self._question(x, quiet=True)
+        regression = form(self._joined([block.transform.inverse(block.regression(points)) for block in self.blocks]))
+        return regression, self.mean(x) - regression
+
+    def sample(self, x: Any, draws: int, seed: int | np.random.Generator | None = 0, *, noise: bool = True) -> Array:
+        """Joint draws, of shape (draws, points), or (draws, points, outputs) if the outputs were given as a table."""
+        rng, count = np.random.default_rng(seed), whole_number(draws, "draws")
+        points = self._question(x, quiet=False)[0]
+        samples = [self._joint(points, output, noise).sample(count, rng) for output in self.outputs]
+        return samples[0] if self._runs.flat_output else np.stack(samples, axis=2)
+
+    def covariance(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Any:
+        """One output's covariance between the points, in the user's units."""
+        points, form = self._question(x, quiet=False)
+        covariance = self._joint(points, output, noise).output_covariance()
+        return covariance if form.index is None else pd.DataFrame(covariance, form.index, form.index)
+
+    def joint(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Joint:
+        """One output's joint distribution at the points, on the scale on which it is a Student t."""
+        return self._joint(self.encode(x), output, noise)
+
+    def encode(self, x: Any) -> Array:
+        """The points as the models see them: the runs span 0 to 1 in each numeric input."""
+        return self.encoding.points(self.encoding.values(x)[0])
+
+    def update(self, x: Any, y: Any, *, refit: bool = True) -> Emulator:
+        """A new emulator with these runs added. Without `refit` it keeps this one's lengths, transform and weights."""
+        runs = self._runs.followed_by(self._runs.like(x, y))
+        updated = Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
+        for note in updated.notes if refit else updated._runs.set_aside():
+            if note not in self.notes:
+                warn(note)
+        return updated
+
+    def without(self, rows: Any, *, refit: bool = True) -> Emulator:
+        """A new emulator that leaves out the runs at these positions (or this mask) of `runs`, and their repeats."""
+        excluded = self._runs.excluded | self._runs.repeated
+        excluded[rows] = True
+        runs = replace(self._runs, excluded=excluded)
+        return Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
+
+    def details(self, output: Hashable | None = None) -> Details:
+        """One output's coefficients, variance, degrees of freedom, jitter and correlation lengths."""
+        block, position = self.block_of(output)
+        return Details.of(self._runs.y.columns[block.structure.columns[position]], block, position, self.encoding)
+
+    def block_of(self, output: Hashable | None = None) -> tuple[Block, int]:
+        """The block that models an output, and the output's column in its answers."""
+        names = self._runs.y.columns
+        if output is None and len(names) > 1:
+            raise InputError(f"There are several outputs, so name one: {listing(map(repr, names))}.")
+        if output is not None and output not in names:
+            raise InputError(f"There is no output {output!r}. {suggestion(output, names)}")
+        return self._places[0 if output is None else names.get_loc(output)]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `emulate.load`. An existing file is replaced only once the new one is complete."""
+        contents = {"runs": self._runs, "settings": self.settings, "encoding": self.encoding, "version": self.version}
+        storage.write(path, contents | {"structures": self._structures})
+
+    def sections(self) -> list[Section]:
+        fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"
+        sections: list[Section] = [f"Emulator of {listing(self.outputs)}, fitted to {fitted_to}.", *self.notes]
+        if len(self.outputs) > _OUTPUTS_IN_SUMMARY:
+            return [*sections, "For what was fitted to one output, see details(output)."]
+        return sections + [section for output in self.outputs for section in self.details(output).sections()]
+
+    @property
+    def _structures(self) -> tuple[Structure, ...]:
+        return tuple(block.structure for block in self.blocks)
+
+    @cached_property
+    def _places(self) -> dict[int, tuple[Block, int]]:
+        return {column: (block, at) for block in self.blocks for at, column in enumerate(block.structure.columns)}
+
+    def _conditioned_on(self, runs: Runs) -> Emulator:
+        return Emulator(prepared(runs, self.settings), self.settings, self.encoding, self._structures, self.version)
+
+    def _question(self, x: Any, quiet: bool) -> tuple[Array, Form]:
+        values, index = self.encoding.values(x)
+        points = self.encoding.points(values)
+        if not quiet:
+            self._marks(values, points, quiet)
+        return points, Form(self._runs, index)
+
+    def _marks(self, values: Array, points: Array, quiet: bool) -> tuple[Mask, Mask]:
+        outside, near_failed = self._domain.outside(values, points), self._domain.near_failed(points)
+        for caution in () if quiet else self._domain.cautions(outside, near_failed):
+            warn(caution)
+        return np.asarray(outside.any(axis=1)), near_failed
+
+    def _joined(self, answers: list[Array]) -> Array:
+        return side_by_side(zip((block.structure.columns for block in self.blocks), answers, strict=True))
+
+    def _marginals(self, block: Block, points: Array, noise: bool) -> Marginals:
+        mean, variance = block.predict(points, noise)
+        return Marginals(block.structure.columns, mean, np.sqrt(variance), block.dof, block.transform)
+
+    def _joint(self, points: Array, output: Hashable | None, noise: bool) -> Joint:
+        if len(points) > MOST_JOINT_POINTS:
+            raise InputError(f"A joint prediction takes at most {MOST_JOINT_POINTS:,} points, not {len(points):,}.")
+        block, column = self.block_of(output)
+        covariance = block.covariance(points, points, column)
+        if noise:
+            covariance[np.diag_indices(len(points))] += block.noise(points)[:, column]
+        return Joint(block.mean(points)[:, column], covariance, block.dof, block.transform.column(column))
+
+
+def load(path: str | os.PathLike[str], code: Iterable[Any] = ()) -> Emulator:
+    """Read a saved emulator. Files hold no code, so `code` must hold any trend, kernel or constraint of yours."""
+    try:
+        return Emulator(**storage.read(path, code))
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        ArithmeticError,
+        AttributeError,
+        EOFError,
+        LookupError,
+        OSError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise InputError(
+            f"{path} is damaged or is not a model file ({error}). Restore it from a copy, or fit the runs again."
+        ) from error

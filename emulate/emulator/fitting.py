@@ -1,0 +1,71 @@
+"""`emulate.fit`."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+from designs.errors import InputError
+from designs.space import Space
+from emulate import gp
+from emulate.emulator.emulator import Emulator
+from emulate.emulator.runs import Runs
+from emulate.emulator.settings import Settings, read_bounds, read_lengths
+from emulate.notices import warn
+
+
+def fit(
+    x: Any,
+    y: Any,
+    *,
+    space: Space | None = None,
+    kernel: str | gp.Kernel = "auto",
+    trend: str | Callable[[Any], Any] = "auto",
+    transform: str | None = "auto",
+    noise: str | None = None,
+    prior: str | gp.Prior = "robust",
+    lengths: Any = None,
+    start: Emulator | None = None,
+    bounds: Any = None,
+    failure_values: Any = (),
+    exclude: Iterable[Hashable] = (),
+    seed: int = 0,
+) -> Emulator:
+    """Fit an emulator to simulator runs.
+
+    Args:
+        x: The inputs, a row per run: an array or a table. A table's index, or a column named like a run id, labels
+            the runs. Columns of words are categories.
+        y: The outputs, one column or many. A run with a missing output is set aside as failed.
+        space: Declares which inputs are logarithmic, categories or ordinal.
+        kernel: "auto" finds the structure and averages the models that fit. "gaussian", "matern52", "matern32",
+            "matern12" or a `gp.Kernel` (on inputs scaled to 0 to 1) asks for that one classical model.
+        trend: The regression mean: "constant", "linear", "quadratic", or a function that takes inputs in the form
+            of `x` and returns a column per term. A constant is always included.
+        transform: "none", "log" or "boxcox". "auto" chooses with the automatic kernel, and is "none" otherwise.
+        noise: None for a deterministic simulator, whose runs are reproduced exactly, or "estimate".
+        prior: On the correlation lengths of the scaled inputs: "robust", which keeps them from collapsing, "flat",
+            or a `gp.Prior`.
+        lengths: For a named kernel: lengths to hold fixed, in the inputs' units (all in order, or some by name), or
+            "shared" to estimate a single one for all the scaled inputs.
+        start: An earlier emulator whose lengths the search starts from.
+        bounds: (low, high) that the outputs cannot pass, or a dict of them by output. Either end may be None.
+        failure_values: Outputs that mean that a run failed, such as 0 or -999.
+        exclude: The labels of runs to leave out.
+        seed: For the search's starting points.
+    """
+    if space is not None and not isinstance(space, Space):
+        space = Space(space)
+    runs = Runs.of(x, y, space, failure_values, exclude)
+    fixed, limits = read_lengths(lengths, runs.x.columns), read_bounds(bounds, runs.y.columns)
+    settings = Settings(space, kernel, trend, transform or "none", noise, prior, fixed, limits, seed)
+    emulator = Emulator.fitted(runs, settings, None if start is None else _earlier_lengths(start, runs))
+    for note in emulator.notes:
+        warn(note)
+    return emulator
+
+
+def _earlier_lengths(start: Emulator, runs: Runs) -> dict[Hashable, Any]:
+    if not isinstance(start, Emulator) or not set(start.inputs) & set(runs.x.columns):
+        raise InputError("`start` must be an emulator with some of the same inputs.")
+    if len(start.outputs) == 1:
+        return dict.fromkeys(runs.y.columns, start.details().lengths)
+    return {name: start.details(name).lengths for name in runs.y.columns.intersection(start.outputs)}

@@ -1,0 +1,35 @@
+"""Assembling a kernel for an encoding, and finding its parts again."""
+
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from emulate import gp
+from emulate.emulator.encoding import Encoding
+from emulate.gp.parameters import Node
+
+Part = TypeVar("Part")
+
+
+def with_categories(numeric: gp.Kernel, encoding: Encoding, rng: np.random.Generator) -> gp.Kernel:
+    """A kernel on the numeric inputs, times a learned correlation between the levels of each categorical one."""
+    count = encoding.numeric_count
+    if count == len(encoding.active):
+        return numeric
+    kernel: gp.Kernel = gp.Subset(numeric, tuple(range(count)))
+    for column in range(count, len(encoding.active)):
+        levels = len(encoding.levels[encoding.names[encoding.active[column]]])
+        # Positions start apart, as they have no gradient where all coincide.
+        positions = gp.Parameter(0.3 * rng.standard_normal((levels, 2)), prior=gp.Normal(), positive=False)
+        quirks = gp.Parameter(np.full(levels, 0.3), 1e-6, 1e3, gp.LogNormal(0.1, 3.0))
+        kernel = kernel * gp.Levels(column, positions, quirks)
+    return kernel
+
+
+def parts(tree: Any, kind: type[Part]) -> list[Part]:
+    """The nodes of one kind in a model, outermost and first ones first."""
+    found = [tree] if isinstance(tree, kind) else []
+    if isinstance(tree, Node):
+        found += [part for field in fields(tree) for part in parts(getattr(tree, field.name), kind)]
+    return found

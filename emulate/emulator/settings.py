@@ -1,0 +1,97 @@
+"""The user's choices, which an emulator keeps so that it can be fitted again in the same way."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from designs.errors import InputError
+from designs.space import Space
+from emulate import gp
+from emulate.gp.parameters import Node
+from emulate.notices import suggestion
+
+KERNELS: dict[str, type[gp.Radial]] = {
+    "gaussian": gp.Gaussian,
+    "matern52": gp.Matern52,
+    "matern32": gp.Matern32,
+    "matern12": gp.Matern12,
+}
+TREND_DEGREES = {"auto": 0, "constant": 0, "linear": 1, "quadratic": 2}
+TRANSFORMS = ("auto", "none", "log", "boxcox")
+NOISES = ("estimate",)
+PRIORS = ("robust", "flat")
+
+
+@dataclass(frozen=True, eq=False)
+class Settings(Node):
+    """See `emulate.fit`."""
+
+    space: Space | None
+    kernel: str | gp.Kernel
+    trend: str | Callable[[Any], Any]
+    transform: str
+    noise: str | None
+    prior: str | gp.Prior
+    lengths: str | dict[Hashable, float]
+    bounds: dict[Hashable, tuple[float, float]]
+    seed: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.kernel, gp.Kernel):
+            _check_choice("kernel", self.kernel, ["auto", *KERNELS])
+        if not callable(self.trend):
+            _check_choice("trend", self.trend, TREND_DEGREES)
+        if not isinstance(self.prior, gp.Prior):
+            _check_choice("prior", self.prior, PRIORS)
+        if self.noise is not None:
+            _check_choice("noise", self.noise, NOISES)
+        _check_choice("transform", self.transform, TRANSFORMS)
+        if self.lengths and self.kernel not in KERNELS:
+            raise InputError('Lengths can be set only for a kernel given by name. Add kernel="matern52", for example.')
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.kernel == "auto"
+
+
+def read_lengths(lengths: Any, inputs: Collection[Hashable]) -> str | dict[Hashable, float]:
+    """From None, "shared", a length per input in order, one for all, or some of them by name."""
+    if isinstance(lengths, str):
+        _check_choice("lengths", lengths, ["shared"])
+        return lengths
+    if lengths is None:
+        return {}
+    try:
+        if not hasattr(lengths, "keys"):
+            lengths = dict(zip(inputs, np.broadcast_to(lengths, len(inputs)), strict=True))
+        fixed = {name: float(length) for name, length in dict(lengths).items()}
+    except (TypeError, ValueError):
+        raise InputError(f"Give the lengths as {len(inputs)} numbers, or as a dict by input name.") from None
+    for name, length in fixed.items():
+        _check_choice("input", name, inputs)
+        if not 0 < length < np.inf:
+            raise InputError(f"The length of {name!r} must be positive and finite, but is {length}.")
+    return fixed
+
+
+def read_bounds(bounds: Any, outputs: Collection[Hashable]) -> dict[Hashable, tuple[float, float]]:
+    """From None, one (low, high) for all outputs, or some by name. Either end may be None."""
+    by_name = bounds if isinstance(bounds, Mapping) else {} if bounds is None else dict.fromkeys(outputs, bounds)
+    checked = {}
+    for name, ends in by_name.items():
+        _check_choice("output", name, outputs)
+        try:
+            low, high = ends
+            checked[name] = float(-np.inf if low is None else low), float(np.inf if high is None else high)
+        except (TypeError, ValueError):
+            raise InputError(f"Give the bounds of {name!r} as (low, high), such as (0, None), not {ends!r}.") from None
+        if not checked[name][0] < checked[name][1]:
+            raise InputError(f"The lower bound of {name!r} must be below the upper one, but they are {ends}.")
+    return checked
+
+
+def _check_choice(what: str, choice: Any, choices: Collection[Any]) -> None:
+    if not isinstance(choice, Hashable) or choice not in choices:
+        raise InputError(f"There is no {what} {choice!r}. {suggestion(choice, choices)}")

@@ -1,0 +1,38 @@
+"""Telling the user something: warnings, and the pieces that messages are made of."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+
+class EmulatorWarning(UserWarning):
+    """Something that the user should know, though the work could go on."""
+
+
+def warn(message: str) -> None:
+    """Raise an `EmulatorWarning` at the user's own line."""
+    frame, depth = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("emulate."):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, EmulatorWarning, stacklevel=depth)
+
+
+def listing(items: Iterable[Any], most: int = 8) -> str:
+    """'a, b and c', or 'a, b and 7 more'."""
+    words = [str(item) for item in items]
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def suggestion(name: Any, choices: Iterable[Any]) -> str:
+    """A sentence that offers the nearest of `choices`, or else lists them."""
+    names = [str(choice) for choice in choices]
+    nearest = get_close_matches(str(name), names, 1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"The choices are {listing(map(repr, names), 20)}."
