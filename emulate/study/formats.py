@@ -1,0 +1,97 @@
+"""Getting rows of cells out of text files and workbooks, within the size limits."""
+
+import csv
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import python_calamine
+from bs4.dammit import UnicodeDammit
+
+from designs.errors import InputError
+from emulate.study.cells import is_number
+from emulate.study.layout import Row
+from emulate.study.names import listing, suggestion
+
+MAX_BYTES = 1_000_000_000
+MAX_CELLS = 100_000_000
+
+_SEPARATORS = "\t;,|"
+
+
+def check_size(size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise InputError(f"it holds {size:,} {unit}, and the limit is {limit:,}. Keep fewer rows or columns.")
+
+
+def decode(content: bytes) -> str:
+    """Text by its byte-order mark, else as UTF-8, else as Excel saves it. Statistical detectors misread short files."""
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def split_lines(text: str) -> list[str]:
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)  # str.splitlines also splits at form feeds
+
+
+def text_rows(lines: list[str]) -> Iterator[Row]:
+    """The cells of each line, numbered by the line on which the row starts."""
+    if any(re.search("[\x01-\x08]", line) for line in lines[:5]):
+        raise InputError("it is not text. A workbook's name must end in .xlsx, and a Parquet file's in .parquet.")
+    separator = _separator(lines)
+    if separator == " ":  # a comment sign is not a column
+        lines = [re.sub(r"^([#%!]) +", r"\1", line.replace("\t", " ").strip()) for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield Row(number, [cell.strip().strip("\0\ufeff\u200b") for cell in cells])
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"row {number} cannot be split into cells ({error}). Check its quotation marks.") from None
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that splits most lines, and leaves the most numbers whole.
+
+    `csv.Sniffer` will not do: it splits `0,5;1,5` at the commas, and fails below a title.
+    """
+    sample = [line[:2000].strip(" \r\n") for line in lines[:200] if line.strip() and not line.startswith("# ")][-20:]
+    numbers = {}
+    for separator in _SEPARATORS:
+        rows = list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
+        if 2 * sum(len(row) > 1 for row in rows) >= len(rows):
+            numbers[separator] = sum(is_number(cell) for row in rows for cell in row)
+    if numbers:
+        return max(numbers, key=numbers.__getitem__)
+    return " " if any(len(words := line.split()) > 1 and any(map(is_number, words)) for line in sample[-2:]) else ","
+
+
+def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
+    """The cells of the named sheet, or of the only one that holds anything."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes when unpacked")
+    try:
+        with path.open("rb") as file:
+            book = python_calamine.CalamineWorkbook.from_filelike(file)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"there is no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}")
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else book.sheet_names)
+        ]
+    except python_calamine.CalamineError as error:
+        raise InputError(f"it cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
+    sheets = [found for found in sheets if found.start is not None]
+    if len(sheets) > 1:
+        raise InputError(f"it has several sheets ({listing(found.name for found in sheets)}). Choose with --sheet.")
+    return [
+        Row(number, [_spelling(value) for value in values])
+        for found in sheets
+        for number, values in enumerate(found.to_python(), start=(found.start or (0, 0))[0] + 1)
+    ]
+
+
+def _spelling(value: object) -> str:
+    """A workbook holds every number as a float: spell whole ones as a CSV file would."""
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()

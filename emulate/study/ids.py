@@ -1,0 +1,62 @@
+"""Run ids: recognising them, and labelling rows with them."""
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from designs.errors import InputError
+from emulate.study.names import BATCH_NAME, LABEL_NAME, ROW, RUN_NAME, Patterns, listing, matching, plain
+
+
+def is_whole(column: pd.Series) -> bool:
+    return is_numeric_dtype(column) and bool((column.dropna() % 1 == 0).all())
+
+
+def named_labels(table: pd.DataFrame, columns: list[str]) -> list[str]:
+    """The columns that both name and values mark as labels of runs, the likeliest id first."""
+
+    def is_label(name: str) -> bool:
+        if not LABEL_NAME.fullmatch(plain(name)) or (is_numeric_dtype(table[name]) and not is_whole(table[name])):
+            return False
+        return bool(RUN_NAME.fullmatch(plain(name))) or table[name].nunique() > 0.9 * len(table)
+
+    return sorted(filter(is_label, columns), key=lambda name: not RUN_NAME.fullmatch(plain(name)))
+
+
+def with_batch(table: pd.DataFrame, name: str, columns: list[str]) -> list[str]:
+    """The id column, after the column that numbers batches of runs if there is one: ids may restart in each."""
+    batches = [other for other in columns if other != name and BATCH_NAME.fullmatch(plain(other))]
+    return [*[batch for batch in batches if is_whole(table[batch]) or not is_numeric_dtype(table[batch])][:1], name]
+
+
+def id_columns(table: pd.DataFrame, id: Patterns | None) -> list[str]:
+    """The columns that `id` names, or else those whose names say that they identify the runs; maybe none."""
+    columns = list(table.columns)
+    if id:
+        return matching(id, columns)
+    labels = named_labels(table, columns)
+    return with_batch(table, labels[0], columns) if labels else []
+
+
+def labels(table: pd.DataFrame, ids: list[str]) -> pd.Index:
+    """Each row's id. The values of several columns are joined, as in `2/17`."""
+    for name in ids:
+        if (absent := table[name].isna()).any():
+            raise InputError(f"Row {table.index[absent][0]} has no id in column {name!r}. Give every run one.")
+    parts = [table[name].astype(np.int64) if is_whole(table[name]) else table[name] for name in ids]
+    values = parts[0] if len(ids) == 1 else ["/".join(map(str, row)) for row in zip(*parts, strict=True)]
+    return pd.Index(values, name=f"{ROW} id" if ids == [ROW] else "/".join(ids))
+
+
+def index_by(table: pd.DataFrame, ids: list[str]) -> pd.DataFrame:
+    """The table with the id columns as its index, which must tell the runs apart. Without ids, the table as it is."""
+    if not ids:
+        return table
+    index = labels(table, ids)
+    if index.has_duplicates:
+        repeated = index[index.duplicated()][0]
+        raise InputError(
+            f"Rows {listing(table.index[index == repeated])} have the same id, {index.name} {repeated}. "
+            "Give each run its own, or name several columns with --id."
+        )
+    return table.drop(columns=ids).set_axis(index)

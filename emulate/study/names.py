@@ -1,0 +1,58 @@
+"""What a column's name says about it, and finding columns by name or pattern."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from designs.errors import InputError
+
+Patterns = str | Sequence[str]
+
+ROW = "line"  # the name of an index that holds each row's place in its file, counted as a spreadsheet does
+
+_COUNTED = "run|case|sample|sim|simulation|job|task|trial|experiment|exp|member|design|point|row|record|test|eval"
+RUN_NAME = re.compile(rf"id|#|unnamed 0|run|({_COUNTED}) ?(id|no|nr|num|number|index|idx|name|label|#)")
+LABEL_NAME = re.compile(rf"{RUN_NAME.pattern}|{_COUNTED}|index|idx|no|nr|name|label|uuid|.* id")
+BATCH_NAME = re.compile(r"(study|batch|wave|ensemble|campaign)( (id|no|nr|number))?")
+
+
+def plain(name: str) -> str:
+    """The name in lower case, with single spaces for its punctuation."""
+    return " ".join(re.findall(r"[^\W_]+|#", unicodedata.normalize("NFKC", name).casefold()))
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The items in a line, cut short if there are many."""
+    words = [str(item) for item in items]
+    return ", ".join(words) if len(words) <= most else f"{', '.join(words[: most - 1])}, ... ({len(words)} in all)"
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    """A sentence that offers the nearest known name, or lists them."""
+    nearest = difflib.get_close_matches(name, known, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {listing(known, 25)}."
+
+
+def matching(patterns: Patterns, columns: Sequence[str]) -> list[str]:
+    """The columns that comma-separated names or shell-style patterns select, in the order asked for.
+
+    A name is taken literally where it can be, so `flow [m/s]` works. Case matters only where it tells columns apart.
+    """
+    known = set(columns)
+    found: list[str] = []
+    for option in [patterns] if isinstance(patterns, str) else patterns:
+        option = unicodedata.normalize("NFC", option)
+        for pattern in [option] if option in known else filter(None, map(str.strip, option.split(","))):
+            folded = pattern.casefold()
+            hits = (
+                ([pattern] if pattern in known else [])
+                or [name for name in columns if name.casefold() == folded]
+                or [name for name in columns if fnmatchcase(name, pattern)]
+                or [name for name in columns if fnmatchcase(name.casefold(), folded)]
+            )
+            if not hits:
+                raise InputError(f"There is no column {pattern!r}. {suggestion(pattern, columns)}")
+            found += hits
+    return list(dict.fromkeys(found))
