@@ -1,0 +1,40 @@
+"""The `emulate` command: arguments in, text out.
+
+A command is a function in a module of this package, registered below. It imports the rest of the project inside
+its body, so that `emulate --help` is quick.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from emulate import __version__
+from emulate.cli.common import plain_failures
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"emulate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _emulate(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Fit a fast stand-in to the runs of an expensive simulator, and find out whether to trust it.
+
+    Start with: emulate demo
+    """
+
+
+# One line for each command, in the order of the work: app.command()(module.function)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command and exit: with 0 when done, 1 when validation fails under --strict, and 2 on bad input."""
+    with plain_failures():
+        app(arguments, prog_name="emulate", windows_expand_args=False)  # 'mass_*' is for columns, not files

@@ -1,0 +1,91 @@
+"""What the commands share. Results go to standard output or a file, and everything else to standard error."""
+
+import json
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from designs.errors import InputError
+from emulate.files import atomic_write
+from emulate.notices import EmulatorWarning
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="An emulator saved by `emulate fit`.")]
+OutputFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, not standard output.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Give the result as JSON, for scripts.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+
+
+def tell(message: object) -> None:
+    """Say something that is not the result."""
+    typer.echo(message, err=True)
+
+
+def emit(text: str, path: Path | None = None) -> None:
+    """Deliver the result to a file, or else to standard output."""
+    text = text.removesuffix("\n")
+    if path is None:
+        typer.echo(text)
+        return
+    with atomic_write(path) as file:
+        file.write(f"{text}\n".encode())
+    tell(f"Wrote {path}")
+
+
+def show(result: Any, as_json: bool, path: Path | None = None) -> None:
+    """Deliver a result as it prints, or its `to_dict()` as JSON."""
+    emit(json_text(result.to_dict()) if as_json else str(result), path)
+
+
+def json_text(data: Any) -> str:
+    """Strict JSON, where what is not a finite number is null. Arrays become lists, and tables {row: {column: }}."""
+    return json.dumps(_plain(data), indent=2, default=str)
+
+
+def check_output(output: Path | None, *inputs: Path | None) -> None:
+    """Before any work is done, refuse an output that cannot be written or that would replace a file being read."""
+    if output is None:
+        return
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Give the name of a file to write.")
+    if not output.parent.is_dir():
+        raise InputError(f"Cannot write {output}: there is no folder {output.parent}. Create it, or choose another.")
+    if output.is_file() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is read by this command, and writing to it would destroy it. Choose another name.")
+
+
+def split(values: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated, and may hold several with commas between them."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Show warnings as one line each, and end with a message and status 2 on bad input or a refusal by the system."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", EmulatorWarning)
+        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        try:
+            yield
+        except (InputError, OSError) as error:
+            path = getattr(error, "filename", None)
+            tell(f"Error: {path}: {error.strerror}." if isinstance(error, OSError) and path else f"Error: {error}")
+            raise SystemExit(2) from None
+
+
+def _plain(data: Any) -> Any:
+    if hasattr(data, "iterrows"):
+        data = dict(zip(data.index, data.to_dict("records"), strict=True))
+    elif hasattr(data, "to_dict"):
+        data = data.to_dict()
+    elif hasattr(data, "tolist"):
+        data = data.tolist()
+    if isinstance(data, Mapping):
+        return {str(key): _plain(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_plain(item) for item in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
