@@ -1,11 +1,13 @@
 """Gaussian processes on plain arrays: the mathematics under the emulator."""
 
+from emulate.gp.contract import check_gradient, check_kernel
 from emulate.gp.exact import Exact, ExactPosterior
 from emulate.gp.kernels import (
     Anova,
     Gaussian,
     Kernel,
     Levels,
+    Linear,
     Matern12,
     Matern32,
     Matern52,
@@ -18,7 +20,7 @@ from emulate.gp.means import Mean, Polynomial
 from emulate.gp.model import Evidence, Inference, Model, Posterior
 from emulate.gp.optimizer import Optimum, maximize
 from emulate.gp.parameters import Parameter, Prior
-from emulate.gp.priors import InverseGamma, LogNormal, Normal
+from emulate.gp.priors import Gamma, InverseGamma, LogNormal, Normal
 
 __all__ = [
     "Anova",
@@ -26,11 +28,13 @@ __all__ = [
     "Evidence",
     "Exact",
     "ExactPosterior",
+    "Gamma",
     "Gaussian",
     "Inference",
     "InverseGamma",
     "Kernel",
     "Levels",
+    "Linear",
     "LogNormal",
     "Matern12",
     "Matern32",
@@ -47,5 +51,7 @@ __all__ = [
     "Radial",
     "Subset",
     "Warped",
+    "check_gradient",
+    "check_kernel",
     "maximize",
 ]

@@ -1,0 +1,100 @@
+"""The checks that every kernel must pass, built in or a user's own."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from emulate.gp.arrays import Array
+from emulate.gp.kernels import Kernel
+from emulate.gp.pairs import Pairs, tile_size
+from emulate.gp.parameters import Flat, Slopes, Tree
+
+_STEP = 1e-5
+
+
+def check_kernel(kernel: Kernel, x: Array, *, discrete: Sequence[int] = ()) -> None:
+    """Raise an `AssertionError` that names the first way in which `kernel` is not a sound covariance function.
+
+    `x` holds a few dozen distinct, typical points. Call it for each number of inputs that matters: a function can be
+    positive definite in one dimension and not in two. Columns in `discrete` hold codes and have no derivatives.
+    """
+    x, rng = np.array(x, dtype=float), np.random.default_rng(0)
+    _check_values(kernel, np.concatenate([x, x[:2]]))
+    few = x[:7]
+    for pairs in (Pairs.between(few[:3], few[3:]), Pairs.diagonal(few), *Pairs.triangle(few)):
+        _check_pullback(kernel, pairs, discrete, rng)
+    _check_pullback(kernel, Pairs.between(few, few), range(x.shape[1]), rng)  # a cusp has no derivative in the points
+    _check_tiles(kernel, x, rng)
+
+
+def check_gradient(tree: Tree, function: Callable[[Tree], tuple[float, Slopes]], *, tolerance: float = 1e-5) -> None:
+    """Compare the slopes that `function` gives for the free parameters of `tree` with central differences."""
+    flat = Flat(tree)
+    gradient = flat.log_posterior(flat.start, function)[1]
+    expected = _differences(lambda vector: flat.log_posterior(vector, function)[0], flat.start)
+    _require_close(gradient, expected, tolerance, "The gradient for the parameters disagrees with finite differences.")
+
+
+def _check_values(kernel: Kernel, x: Array) -> None:
+    """The last two points repeat the first two."""
+    matrix = kernel(x)
+    if not np.isfinite(matrix).all():
+        raise AssertionError("The kernel is not finite everywhere. Look at coincident points.")
+    _require_close(matrix, matrix.T, 1e-12, "The kernel is not symmetric.")
+    _require_close(matrix[-2:], matrix[:2], 1e-12, "Coincident points have different covariances.")
+    _require_close(kernel.diagonal(x), matrix.diagonal(), 1e-12, "The diagonal differs from the matrix's.")
+    _require_close(kernel(x[:3], x[3:]), matrix[:3, 3:], 1e-12, "A pair's value depends on the other points.")
+    eigenvalues = np.linalg.eigvalsh(matrix)
+    if eigenvalues[0] < -1e-10 * eigenvalues[-1]:
+        raise AssertionError(f"The kernel is not positive definite: its matrix has eigenvalue {eigenvalues[0]:.3g}.")
+
+
+def _check_pullback(kernel: Kernel, pairs: Pairs, unmoved: Sequence[int], rng: np.random.Generator) -> None:
+    weights = rng.standard_normal(pairs.size)
+    given, points = weights.copy(), pairs.points.copy()
+    gradient = kernel.evaluate(pairs)[1](given)
+    np.testing.assert_array_equal(given, weights, "The pullback changes its argument.")
+    np.testing.assert_array_equal(pairs.points, points, "The kernel changes the points.")
+    if not np.isfinite(gradient.points).all():
+        raise AssertionError("The gradient for the points is not finite. Look at coincident points.")
+
+    def loss(kernel: Kernel) -> tuple[float, Slopes]:
+        values, pullback = kernel.evaluate(pairs)
+        return float(weights @ values), pullback(weights).parameters
+
+    check_gradient(kernel, loss)
+    moving = np.delete(np.arange(points.shape[1]), list(unmoved))
+
+    def loss_at(columns: Array) -> float:
+        points[:, moving] = columns
+        return float(weights @ kernel.evaluate(pairs.moved(points))[0])
+
+    expected = _differences(loss_at, points[:, moving])
+    message = "The gradient for the points disagrees with finite differences."
+    _require_close(gradient.points[:, moving], expected, 1e-5, message)
+
+
+def _check_tiles(kernel: Kernel, x: Array, rng: np.random.Generator) -> None:
+    """Large matrices are made in tiles, which must add up to the whole."""
+    count = int(np.sqrt(3 * tile_size(x.shape[1])))
+    many = rng.permuted(x[rng.integers(len(x), size=count)], axis=0)
+    values, pullback = kernel.triangle(many)
+    whole, pull_whole = kernel.evaluate(Pairs.of(many, np.arange(count), 0, np.arange(count) + 1))
+    message = "The result depends on how the pairs are cut into tiles."
+    _require_close(values, whole, 1e-12, message)
+    _require_close(kernel(many)[np.tril_indices(count)], whole, 1e-12, message)
+    weights = rng.standard_normal(len(whole))
+    gradient, expected = pullback(weights), pull_whole(weights)
+    _require_close(gradient.points, expected.points, 1e-6, message)
+    for parameter, slope in expected.parameters.items():
+        _require_close(gradient.parameters[parameter], slope, 1e-6, message)
+
+
+def _differences(function: Callable[[Array], float], at: Array) -> Array:
+    shifts = _STEP * np.eye(at.size).reshape(at.size, *at.shape)
+    return np.reshape([function(at + shift) - function(at - shift) for shift in shifts], at.shape) / (2 * _STEP)
+
+
+def _require_close(found: Array, expected: Array, tolerance: float, message: str) -> None:
+    scale = max(np.abs(expected).max(initial=0.0), 1e-3)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * scale, equal_nan=False, err_msg=message)

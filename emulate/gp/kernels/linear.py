@@ -1,0 +1,64 @@
+"""The kernel of a plane with random slopes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from emulate.gp.arrays import Array, Indices
+from emulate.gp.kernels.base import Gradient, Kernel, Pullback
+from emulate.gp.pairs import Pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Kernel):
+    """sum(a_i (x_i - origin)(x'_i - origin)), with one variance a, or one per input."""
+
+    variances: Any = 1.0
+    origin: Any = 0.0
+
+    def __post_init__(self) -> None:
+        self._hold("variances", low=1e-12, high=1e12)
+
+    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        variances = self.variances.value
+        columns = np.ascontiguousarray((pairs.points - self.origin).T)
+        values = _products(columns * variances.reshape(-1, 1), columns, pairs.strips, pairs.size)
+
+        def pullback(slopes: Array) -> Gradient:
+            partners = _partners(columns, pairs.strips, slopes)
+            by_variance = 0.5 * np.einsum("ij,ij->i", partners, columns)
+            parameters = {self.variances: by_variance if variances.size > 1 else by_variance.sum()}
+            return Gradient(parameters, partners.T * variances)
+
+        return values, pullback
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _products(left: Array, right: Array, strips: Indices, size: int) -> Array:
+    values, at = np.zeros(size), np.uintp(0)
+    for strip in range(len(strips)):
+        row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]
+        for column in range(len(left)):
+            here = left[column, row]
+            for step in range(count):
+                values[at + step] += here * right[column, first + step]
+        at += count
+    return values
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+def _partners(columns: Array, strips: Indices, slopes: Array) -> Array:
+    """For each point, the sum over its pairs of the slope times the other point."""
+    pulled, at = np.zeros_like(columns), np.uintp(0)
+    for strip in range(len(strips)):
+        row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]
+        for column in range(len(columns)):
+            here, total = columns[column, row], 0.0
+            for step in range(count):
+                pulled[column, first + step] += slopes[at + step] * here
+                total += slopes[at + step] * columns[column, first + step]
+            pulled[column, row] += total
+        at += count
+    return pulled

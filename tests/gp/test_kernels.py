@@ -1,0 +1,126 @@
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.gaussian_process import kernels as sk
+
+from emulate import gp
+from emulate.gp import kernels
+from emulate.gp.pairs import Pairs
+
+
+def spread(inputs):
+    return np.linspace(0.4, 0.9, inputs)
+
+
+CASES = {
+    kernels.Gaussian: lambda d: gp.Gaussian(spread(d)),
+    kernels.Matern12: lambda d: gp.Matern12(spread(d)),
+    kernels.Matern32: lambda d: gp.Matern32(0.7),
+    kernels.Matern52: lambda d: gp.Matern52(spread(d)),
+    kernels.Linear: lambda d: gp.Linear(spread(d), origin=0.5) + gp.Linear(0.3),
+    kernels.Sum: lambda d: gp.Gaussian(0.5) + gp.Matern32(spread(d)),
+    kernels.Product: lambda d: gp.Gaussian(shared := gp.Parameter(spread(d))) * gp.Matern52(shared),
+    kernels.Scaled: lambda d: 2.5 * gp.Matern52(spread(d)),
+    kernels.Subset: lambda d: gp.Subset(gp.Matern52(0.6), tuple(range(d - 1, -1, -2))),
+    kernels.Warped: lambda d: gp.Warped(gp.Matern52(spread(d)), np.linspace(-2, 0, d)),
+    kernels.Anova: lambda d: gp.Anova(gp.Matern52(spread(d)), spread(d)),
+    kernels.Levels: lambda d: gp.Levels(0, [[0.1, 0.5], [-1.0, 0.2], [0.4, 0.9]], [0.2, 0.5, 1.0], 0.7),
+}
+ABSTRACT = {kernels.Radial}
+
+
+def descendants(kind):
+    return {found for child in kind.__subclasses__() for found in (child, *descendants(child))}
+
+
+def test_every_kernel_has_a_case():
+    assert {kind for kind in descendants(gp.Kernel) if kind.__module__.startswith("emulate.")} - ABSTRACT == set(CASES)
+
+
+@pytest.mark.parametrize("inputs", [1, 2, 5])
+@pytest.mark.parametrize("kind", CASES, ids=lambda kind: kind.__name__)
+def test_contract(kind, inputs):
+    x = np.random.default_rng(inputs).uniform(-0.3, 1.3, (40, inputs))
+    discrete = (0,) if kind is gp.Levels else ()
+    x[:, discrete] = np.arange(40)[:, None] % 3
+    gp.check_kernel(CASES[kind](inputs), x, discrete=discrete)
+
+
+class Tent(gp.Radial):
+    def profile(self, squared):
+        r = np.sqrt(squared)
+        return np.maximum(1 - r, 0), np.where((r > 0) & (r < 1), -0.5 / np.maximum(r, 1e-300), 0)
+
+
+class WrongSlope(gp.Radial):
+    def profile(self, squared):
+        return np.exp(-squared), -1.001 * np.exp(-squared)
+
+
+class UnguardedCusp(gp.Radial):
+    def profile(self, squared):
+        r = np.sqrt(squared)
+        with np.errstate(divide="ignore"):
+            return np.exp(-r), -0.5 * np.exp(-r) / r
+
+
+@dataclass(frozen=True, eq=False)
+class Lopsided(gp.Kernel):
+    def evaluate(self, pairs):
+        return pairs.points[pairs.indices()[0], 0], None
+
+
+class Immobile(gp.Gaussian):
+    def evaluate(self, pairs):
+        values, pullback = super().evaluate(pairs)
+        return values, lambda slopes: pullback(slopes)._replace(points=np.zeros_like(pairs.points))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "complaint"),
+    [
+        (Tent(0.5), "not positive definite"),
+        (WrongSlope(), "for the parameters"),
+        (UnguardedCusp(), "coincident"),
+        (Lopsided(), "not symmetric"),
+        (Immobile(), "for the points"),
+    ],
+)
+def test_contract_catches_faults(kernel, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        gp.check_kernel(kernel, np.random.default_rng(0).random((400, 2)))
+
+
+def test_gpabc_values_and_gradients(shared_data):
+    kinds = {"se": gp.Gaussian, "matern12": gp.Matern12, "matern32": gp.Matern32, "matern52": gp.Matern52}
+    cases = json.loads((shared_data / "gpabc" / "kernels.json").read_text())
+    assert len(cases) == 8
+    for case in cases:
+        sd, *lengths = np.exp(case["log_theta"])
+        kernel, x, z = kinds[case["kernel"]](lengths) * sd**2, np.array(case["x1"]), np.array(case["x2"])
+        assert_allclose(kernel(x, z), case["K_x1_x2"], rtol=1e-12)
+        assert_allclose(kernel(x), case["K_x1_x1"], rtol=1e-12)
+        slopes = kernel.evaluate(Pairs.between(x, x))[1](np.ravel(case["R"])).parameters
+        by_logs = [2 * sd**2 * slopes[kernel.variance], *(slopes[kernel.kernel.lengths] * np.array(lengths))]
+        assert_allclose(by_logs, case["grad"], rtol=1e-8)
+
+
+@given(st.integers(1, 6), st.floats(-3, 3))
+def test_values_match_scikit_learn_at_any_scale(inputs, log_length):
+    x, lengths = np.random.default_rng(inputs).random((12, inputs)), spread(inputs) * 10**log_length
+    for kind, nu in [(gp.Matern12, 0.5), (gp.Matern32, 1.5), (gp.Matern52, 2.5), (gp.Gaussian, np.inf)]:
+        assert_allclose(kind(lengths)(x), sk.Matern(lengths, nu=nu)(x), rtol=1e-10, atol=1e-80)
+
+
+def test_forms():
+    x, a = np.random.default_rng(0).random((6, 3)), spread(3)
+    assert_allclose(gp.Linear(a, origin=0.5)(x), ((x - 0.5) * a) @ (x - 0.5).T)
+    gaps = x[:, None] - x
+    assert_allclose(gp.Anova(gp.Gaussian(a), a)(x), (1 - a + a * np.exp(-0.5 * (gaps / a) ** 2)).prod(axis=2))
+    assert_allclose(gp.Warped(gp.Gaussian(), a)(x), sk.RBF()(np.expm1(a * (x - 0.5)) / a))
+    assert_allclose(gp.Subset(gp.Gaussian(a[:2]), (2, 0))(x), sk.RBF(a[:2])(x[:, [2, 0]]))
