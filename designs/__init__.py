@@ -9,8 +9,17 @@ from typing import TYPE_CHECKING
 from designs.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from designs.classical import box_behnken as box_behnken
+    from designs.classical import central_composite as central_composite
+    from designs.classical import factorial as factorial
+    from designs.classical import fractional_factorial as fractional_factorial
+    from designs.classical import plackett_burman as plackett_burman
+    from designs.extension import extend as extend
+    from designs.filling import halton as halton
     from designs.filling import latin_hypercube as latin_hypercube
     from designs.filling import maximin as maximin
+    from designs.filling import maxpro as maxpro
+    from designs.filling import sobol as sobol
     from designs.inputs import Categories as Categories
     from designs.inputs import Distribution as Distribution
     from designs.inputs import Fixed as Fixed
@@ -19,12 +28,25 @@ if TYPE_CHECKING:
     from designs.inputs import LogRange as LogRange
     from designs.inputs import Ordinal as Ordinal
     from designs.inputs import Range as Range
+    from designs.measures import Quality as Quality
+    from designs.measures import quality as quality
+    from designs.methods import METHODS as METHODS
+    from designs.methods import generate as generate
+    from designs.nearby import close_pairs as close_pairs
+    from designs.nearby import validation as validation
+    from designs.plots import plot_pairs as plot_pairs
     from designs.space import Space as Space
 
 _NAMES_BY_MODULE = {
+    "classical": ["box_behnken", "central_composite", "factorial", "fractional_factorial", "plackett_burman"],
     "errors": ["InputError"],
-    "filling": ["latin_hypercube", "maximin"],
+    "extension": ["extend"],
+    "filling": ["halton", "latin_hypercube", "maximin", "maxpro", "sobol"],
     "inputs": ["Categories", "Distribution", "Fixed", "Input", "Integer", "LogRange", "Ordinal", "Range"],
+    "measures": ["Quality", "quality"],
+    "methods": ["METHODS", "generate"],
+    "nearby": ["close_pairs", "validation"],
+    "plots": ["plot_pairs"],
     "space": ["Space"],
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}

@@ -168,7 +168,9 @@ class Distribution(Input):
     def __init__(self, distribution: Any) -> None:
         from scipy import stats
 
-        if isinstance(distribution, stats.rv_continuous | stats.rv_discrete):
+        if not hasattr(distribution, "ppf"):
+            distribution = _as_frozen(distribution)
+        elif isinstance(distribution, stats.rv_continuous | stats.rv_discrete):
             if distribution.numargs:
                 raise InputError(f"give the distribution its parameters: {distribution.name}({distribution.shapes})")
             distribution = distribution()
@@ -222,7 +224,7 @@ def as_input(spec: Any) -> Input:
     """The input that an entry of a `Space` describes."""
     if isinstance(spec, Input):
         return spec
-    if hasattr(spec, "ppf"):
+    if hasattr(spec, "ppf") or hasattr(spec, "icdf"):
         return Distribution(spec)
     if isinstance(spec, tuple):
         if len(spec) != 2 or any(isinstance(item, str | bool) for item in spec):
@@ -250,6 +252,24 @@ def input_from_dict(data: dict[str, Any]) -> Input:
         return Distribution.named(data["name"], *data["args"], **data["keywords"])
     types: dict[str, Any] = {cls.__name__: cls for cls in (Range, LogRange, Integer, Categories, Ordinal, Fixed)}
     return types[data["type"]](**{key: value for key, value in data.items() if key != "type"})
+
+
+def _as_frozen(variable: Any) -> Any:
+    """One of SciPy's newer random variables, such as `stats.Normal(mu=1, sigma=2)`, as a frozen distribution."""
+    from scipy import stats
+
+    if isinstance(variable, type):
+        raise InputError(f"give the distribution its parameters: {variable.__name__}(...)")
+    if isinstance(variable, stats.Normal):
+        return stats.norm(variable.mu, variable.sigma)
+    if isinstance(variable, stats.Uniform):
+        return stats.uniform(variable.a, variable.b - variable.a)
+    probe = math.sqrt(0.2)  # only a discrete variable's distribution function jumps past an arbitrary probability
+    discrete = np.all(variable.cdf(variable.icdf(probe)) > probe + 1e-6)
+    methods = {"_cdf": lambda _, x: variable.cdf(x), "_ppf": lambda _, q: variable.icdf(q)}
+    family = type("Variable", (stats.rv_discrete if discrete else stats.rv_continuous,), methods)
+    low, high = variable.support()
+    return family(a=low, b=high, name=str(variable))()
 
 
 def _scipy_families() -> dict[str, Any]:

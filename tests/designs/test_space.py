@@ -140,3 +140,25 @@ def test_a_damaged_space_is_refused(item):
 def test_importing_loads_nothing_heavy():
     code = "import designs, sys; designs.Space; print({'pandas', 'scipy', 'numba', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("variable", "frozen"),
+    [
+        (stats.Normal(mu=1, sigma=2), stats.norm(1, 2)),
+        (stats.Uniform(a=1, b=3), stats.uniform(1, 2)),
+        (stats.truncate(stats.Normal(), -1, 2), stats.truncnorm(-1, 2)),
+        (stats.rv_histogram(([1, 1], [0, 1, 2])), stats.uniform(0, 2)),
+        (stats.rv_discrete(values=([0, 1], [0.7, 0.3])), stats.bernoulli(0.3)),
+    ],
+)
+def test_scipys_other_ways_to_give_a_distribution_work(variable, frozen):
+    space = Space({"given": variable, "same": frozen})
+    table = space.from_unit(np.tile([[0.1], [0.5], [0.9]], 2))
+    np.testing.assert_allclose(table["given"], table["same"])
+    np.testing.assert_allclose(*space.to_unit(table).T)
+
+
+def test_a_distribution_without_a_name_is_not_saved_as_another():
+    with pytest.raises(InputError, match=r"'a'.*named distributions"):
+        Space({"a": stats.truncate(stats.Normal(), -1, 2)}).to_dict()
