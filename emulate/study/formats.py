@@ -10,9 +10,9 @@ import python_calamine
 from bs4.dammit import UnicodeDammit
 
 from designs.errors import InputError
+from emulate.notices import listing, suggestion
 from emulate.study.cells import is_number
 from emulate.study.layout import Row
-from emulate.study.names import listing, suggestion
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000

@@ -5,7 +5,8 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from designs.errors import InputError
-from emulate.study.names import BATCH_NAME, LABEL_NAME, ROW, RUN_NAME, Patterns, listing, matching, plain
+from emulate.notices import listing
+from emulate.study.names import BATCH_NAME, LABEL_NAME, ROW, RUN_NAME, Patterns, matching, plain
 
 
 def is_whole(column: pd.Series) -> bool:

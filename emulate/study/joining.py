@@ -12,8 +12,9 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from designs.errors import InputError
+from emulate.notices import listing
 from emulate.study.ids import id_columns, index_by, labels
-from emulate.study.names import Patterns, listing, matching
+from emulate.study.names import Patterns, matching
 from emulate.study.tables import FilePath, read_table
 
 

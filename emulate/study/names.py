@@ -1,12 +1,12 @@
 """What a column's name says about it, and finding columns by name or pattern."""
 
-import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from designs.errors import InputError
+from emulate.notices import suggestion
 
 Patterns = str | Sequence[str]
 
@@ -21,18 +21,6 @@ BATCH_NAME = re.compile(r"(study|batch|wave|ensemble|campaign)( (id|no|nr|number
 def plain(name: str) -> str:
     """The name in lower case, with single spaces for its punctuation."""
     return " ".join(re.findall(r"[^\W_]+|#", unicodedata.normalize("NFKC", name).casefold()))
-
-
-def listing(items: Iterable[object], most: int = 8) -> str:
-    """The items in a line, cut short if there are many."""
-    words = [str(item) for item in items]
-    return ", ".join(words) if len(words) <= most else f"{', '.join(words[: most - 1])}, ... ({len(words)} in all)"
-
-
-def suggestion(name: str, known: Sequence[str]) -> str:
-    """A sentence that offers the nearest known name, or lists them."""
-    nearest = difflib.get_close_matches(name, known, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {listing(known, 25)}."
 
 
 def matching(patterns: Patterns, columns: Sequence[str]) -> list[str]:

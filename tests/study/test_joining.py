@@ -17,7 +17,7 @@ def test_rows_are_paired_by_id_and_a_run_without_outputs_is_kept():
     [
         ("y,z\n1,1\n2,2\n7,7\n", "never paired by position"),
         ("run,y\n1,5\n9,6\n", "outputs but no inputs: 9"),
-        ("run,y\n1,5\n1,6\n", "Rows 2, 3 have the same id"),
+        ("run,y\n1,5\n1,6\n", "Rows 2 and 3 have the same id"),
         ("run,y\n1,5\n,6\n", "Row 3 has no id"),
         ("run,a,y\n1,0.2,5\n", "Run 1 has a = 0.1 among the inputs but 0.2"),
     ],

@@ -83,7 +83,7 @@ def test_categories_remarks_and_the_description():
     table = runs().assign(casing=["steel", "pvc"] * 32, notes=["rerun", None] * 32)
     assert str(assign_roles(table, outputs="Y")).splitlines() == [
         "Run id:   none; runs are labelled by their row in the file",
-        "Inputs:   a, b, c, casing (categories: steel, pvc)",
+        "Inputs:   a, b, c and casing (categories: steel and pvc)",
         "Outputs:  y",
         "Not used: notes",
     ]

@@ -1,0 +1,219 @@
+"""`study.toml`: the inputs, the outputs, the simulator and the budget of a study."""
+
+import re
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pandas as pd
+import pydantic
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+
+from designs.errors import InputError
+from designs.inputs import Categories, Distribution, Input, Integer, LogRange, Ordinal, Range, as_input
+from designs.space import Space
+from emulate.files import atomic_write
+from emulate.notices import suggestion
+from emulate.study import simulators
+from emulate.study.formats import decode
+from emulate.study.outputs import Output
+from emulate.study.roles import select_columns
+from emulate.study.runner import Runner
+from emulate.study.tables import FilePath, about_file, read_table
+
+_BOUNDED: dict[str, Callable[..., Input]] = {"range": Range, "log": LogRange, "integer": Integer}
+_LISTED: dict[str, Callable[..., Input]] = {"categories": Categories, "ordinal": Ordinal}
+_Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Text = Annotated[str, Field(min_length=1)]
+
+
+def _input(entry: Any) -> Input:
+    if isinstance(entry, list) and len(entry) == 2 and not all(isinstance(item, str | bool) for item in entry):
+        return as_input(tuple(entry))
+    if isinstance(entry, list) and not all(isinstance(item, str | bool) for item in entry):
+        raise InputError(
+            f"a range has two numbers, [low, high]. For a choice of levels write {{categories = {entry}}}."
+        )
+    if isinstance(entry, str) and re.search(r"\d\s*(,|-|to|\.\.)\s*-?\d", entry):
+        raise InputError(f"{entry!r} is text. Write a range without quotation marks, as [low, high].")
+    if not isinstance(entry, dict):
+        return as_input(entry)
+    if "distribution" in entry:
+        parameters = {key: value for key, value in entry.items() if key != "distribution"}
+        return Distribution.named(str(entry["distribution"]), **parameters)
+    kinds = [*_BOUNDED, *_LISTED, "distribution"]
+    _refuse_unknown(entry, kinds)
+    if len(entry) != 1:
+        raise InputError(f"give exactly one of {', '.join(kinds)}, as in {{log = [0.001, 10]}}.")
+    [(kind, values)] = entry.items()
+    if kind in _LISTED:
+        return _LISTED[kind](values)
+    if not isinstance(values, list) or len(values) != 2:
+        raise InputError(f"{kind} needs two numbers, as in {{{kind} = [1, 10]}}.")
+    return _BOUNDED[kind](*values)
+
+
+def _refuse_unknown(table: dict[str, Any], known: list[str]) -> None:
+    for key in table:
+        if key not in known:
+            raise InputError(f"there is no key {key!r}. {suggestion(key, known)}")
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+class _Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(strict=True, frozen=True, arbitrary_types_allowed=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            raise InputError(f"it must be a table, with keys from: {', '.join(cls.model_fields)}.")
+        _refuse_unknown(table, list(cls.model_fields))
+        return table
+
+
+class _OutputSection(_Section):
+    accuracy: _Positive | None = None
+    file: _Text | None = None
+    pattern: _Text | None = None
+    key: _Text | None = None
+    along: _Text | None = None
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        self.output()
+        return self
+
+    def output(self) -> Output:
+        return Output(self.file, self.pattern, self.key, self.along)
+
+
+class _SimulatorSection(_Section):
+    command: _Text | list[str] | None = None
+    function: _Text | None = None
+    template: Annotated[list[_Text], BeforeValidator(_as_list)] = []
+    output_file: _Text | None = None
+    time_limit: _Positive | None = None
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if (self.command is None) == (self.function is None):
+            raise InputError("give either a command or a function.")
+        if self.function and (self.template or self.output_file):
+            raise InputError("template and output_file go with a command, not with a function.")
+        return self
+
+
+class Settings(_Section):
+    """The section `[study]`."""
+
+    budget: PositiveInt | None = None
+    seed: pydantic.NonNegativeInt = 0
+    constraint: _Text | None = None
+    folder: _Text | None = None
+    workers: PositiveInt | None = None
+    scheduler: _Text | None = None
+
+
+class _File(_Section):
+    inputs: dict[str, Annotated[Input, BeforeValidator(_input)]] = Field(min_length=1)
+    outputs: dict[str, _OutputSection] = {}
+    simulator: _SimulatorSection | None = None
+    study: Settings = Settings()
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study file, checked. `accuracy` holds the root-mean-square error wanted, for the outputs that give one."""
+
+    path: Path
+    space: Space
+    outputs: dict[str, Output]
+    accuracy: dict[str, float]
+    settings: Settings
+    _simulator: _SimulatorSection | None
+
+    def runner(self, *, workers: int | None = None, scheduler: str | None = None) -> Runner:
+        """The study's simulator, ready to be called with a design. The arguments override the file's."""
+        section, home = self._simulator, self.path.parent
+        with about_file(self.path):
+            if section is None or not self.outputs:
+                raise InputError("running needs the sections [simulator] and [outputs]. `emulate init` shows them.")
+            simulator = (
+                simulators.function(section.function, home=home)
+                if section.function
+                else simulators.program(
+                    section.command or [], templates=section.template, output_file=section.output_file, home=home
+                )
+            )
+            return Runner(
+                simulator,
+                self.space,
+                self.outputs,
+                home / (self.settings.folder or f"{self.path.stem}.runs"),
+                time_limit=section.time_limit,
+                workers=workers or self.settings.workers,
+                scheduler=scheduler or (None if workers else self.settings.scheduler),
+            )
+
+    def read_design(self, path: FilePath) -> pd.DataFrame:
+        """A design from a file, labelled by its run ids if it has any."""
+        inputs = dict(zip(self.space.names, self.space.inputs, strict=True))
+        table = read_table(path, categories=[name for name, item in inputs.items() if str in map(type, item.levels)])
+        with about_file(path):
+            return select_columns(table, [name for name in inputs if inputs[name].kind != "fixed" or name in table])
+
+
+def read_study(path: FilePath) -> Study:
+    """Read and check a study file. Nothing that it names is run."""
+    path = Path(path)
+    with about_file(path):
+        try:
+            content = _File.model_validate(tomllib.loads(decode(path.read_bytes())))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"it is not valid TOML: {error}.") from None
+        except pydantic.ValidationError as error:
+            raise InputError("\n".join(map(_explain, error.errors()))) from None
+        constraint = content.study.constraint
+        space = Space(content.inputs, _Condition(constraint) if constraint else None)
+        space.feasible(space.from_unit([[0.5] * len(space)]))  # a mistake in the constraint shows now
+    outputs = {name: section.output() for name, section in content.outputs.items()}
+    accuracy = {name: section.accuracy for name, section in content.outputs.items() if section.accuracy}
+    return Study(path, space, outputs, accuracy, content.study, content.simulator)
+
+
+def write_example(path: FilePath) -> None:
+    """Write a commented study file to start from. An existing file is left alone."""
+    if Path(path).exists():
+        raise InputError(f"{path} exists already. Choose another name, or delete it first.")
+    with atomic_write(path) as file:
+        file.write(files("emulate.study").joinpath("example.toml").read_bytes())
+
+
+class _Condition:
+    """A constraint written as a pandas expression, such as `inner < outer`."""
+
+    def __init__(self, expression: str) -> None:
+        self.__name__ = expression
+
+    def __call__(self, points: pd.DataFrame) -> Any:
+        try:
+            return points.eval(self.__name__, local_dict={}, global_dict={})
+        except (SyntaxError, NameError, NotImplementedError) as error:
+            raise InputError(f"study.constraint: {error}. Write a condition on the inputs, as in 'a < b'.") from None
+
+
+def _explain(error: Any) -> str:
+    place = ".".join(str(part) for part in error["loc"] if not re.fullmatch(r"constrained-str|list\[str\]", str(part)))
+    if error["type"] == "missing":
+        return f"the section [{place}] is missing."
+    reason = (
+        str(error["ctx"]["error"]) if error["type"] == "value_error" else f"{error['msg']}, not {error['input']!r}."
+    )
+    return f"{place}: {reason}" if place else reason
