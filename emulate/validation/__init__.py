@@ -1,0 +1,1 @@
+"""Whether an emulator can be trusted, judged on runs that it has not seen."""

@@ -1,0 +1,114 @@
+"""From the pattern of the errors to their likely cause, after Bastos and O'Hagan (2009) and the MUCM toolkit."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from emulate.gp.arrays import Array
+from emulate.validation.diagnostics import Diagnostics
+
+
+class Cause(NamedTuple):
+    finding: str
+    remedy: str = ""
+
+
+def causes_of_narrow_bars(d: Diagnostics) -> list[Cause]:
+    """The two most telling patterns that the errors show."""
+    found = (pattern(d) for pattern in (_extrapolation, _stray_runs, _one_sign, _region, _scale, _pivots))
+    return [cause for cause in found if cause][:2]
+
+
+def cause_of_wide_bars(d: Diagnostics) -> Cause:
+    early, late = _pivot_sizes(d)
+    if late < early / 2:
+        return Cause("The simulator is smoother over short distances than the emulator assumes.")
+    if d.forecasts.censored.any():
+        return Cause("The output rests at its bound in part of the space, where it is easier to predict.")
+    return Cause(
+        "The emulator expects more variation than these runs show. Its training runs may be too few to settle that, "
+        "or one sharp feature may have widened the error bars everywhere."
+    )
+
+
+def _extrapolation(d: Diagnostics) -> Cause | None:
+    outside, missed = d.evidence.outside, ~d.covered()
+    if not missed.any() or (outside[missed].mean() < max(0.5, 2 * outside.mean()) and not outside.all()):
+        return None
+    return Cause(
+        "Most of the misses lie outside the range of the training runs.", "Stay inside that range, or add runs beyond."
+    )
+
+
+def _stray_runs(d: Diagnostics) -> Cause | None:
+    squares = d.forecasts.standardized**2
+    worst = np.argsort(-squares)[: min(3, len(squares) // 8)]
+    worst = worst[squares[worst] > max(16.0, squares.max() / 10)]
+    if not len(worst) or squares[worst].sum() < 0.6 * squares.sum():
+        return None
+    runs = d.evidence.named(worst)
+    return Cause(
+        f"Most of the misfit comes from {runs}: a faulty run, or a sharp feature that the other runs do not show.",
+        f"Check {runs}; if the simulator was right, add runs nearby.",
+    )
+
+
+def _one_sign(d: Diagnostics) -> Cause | None:
+    errors = d.forecasts.standardized
+    if len(errors) < 8 or abs(np.sign(errors).mean()) < 0.75:
+        return None
+    return Cause(
+        f"Nearly all the predictions are too {'low' if np.median(errors) > 0 else 'high'}: the regression mean is "
+        "wrong, or these runs come from a different version of the simulator.",
+        "Check that all runs used the same settings and units.",
+    )
+
+
+def _region(d: Diagnostics) -> Cause | None:
+    links = _links(d, d.evidence.points)
+    if links.empty:
+        return None
+    name = links.abs().idxmax()
+    is_numeric = d.evidence.x[name].dtype.kind in "fiu"
+    where = f"at {'high' if links[name] > 0 else 'low'} values of {name}" if is_numeric else f"at some levels of {name}"
+    return Cause(f"The misses gather {where}: the simulator behaves differently there.", f"Add runs {where}.")
+
+
+def _scale(d: Diagnostics) -> Cause | None:
+    links = _links(d, pd.DataFrame({"predicted": d.forecasts.predicted}))
+    if links.empty:
+        return None
+    return Cause(
+        f"The misses gather where the output is {'large' if links.iloc[0] > 0 else 'small'}.",
+        "Try fitting with a transform of the output, such as log or boxcox.",
+    )
+
+
+def _pivots(d: Diagnostics) -> Cause:
+    early, late = _pivot_sizes(d)
+    if late > 1.5 * early:
+        return Cause(
+            "The late pivoted errors are the large ones: the simulator is rougher over short distances than the "
+            "emulator assumes, or has some noise.",
+            "Try a rougher kernel or estimated noise.",
+        )
+    return Cause("The simulator varies more, at least in places, than the training runs revealed.")
+
+
+def _links(d: Diagnostics, columns: pd.DataFrame) -> pd.Series:
+    """Rank correlations with the size of the standardized errors, of the columns for which they are beyond chance."""
+    count, varying = len(columns), columns.loc[:, columns.nunique() > 1]
+    sizes = pd.Series(np.abs(d.forecasts.standardized))
+    if count < 10 or varying.empty or sizes.nunique() < 2:
+        return pd.Series(dtype=float)
+    links = varying.rank().corrwith(sizes.rank())
+    return links[links.abs() > max(0.2, -ndtri(0.005 / len(links)) / np.sqrt(count - 1))]
+
+
+def _pivot_sizes(d: Diagnostics) -> Array:
+    """The root mean square of the first and the second half of the pivoted errors, if there are enough to tell."""
+    if d.mahalanobis.expected < 2:
+        return np.ones(2)
+    return np.sqrt([np.mean(half**2) for half in np.array_split(d.forecasts.pivoted, 2)])

@@ -1,0 +1,129 @@
+"""The figures by which one output is judged."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import bdtr, bdtrc, bdtrik
+
+from emulate.emulator.transforms import unit_quantile
+from emulate.gp.arrays import Array, Mask
+from emulate.validation.evidence import Evidence
+from emulate.validation.forecasts import LEVEL, LEVELS, Forecasts
+from emulate.validation.mahalanobis import Mahalanobis
+
+_AT_LEVEL = LEVELS.tolist().index(LEVEL)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """`span` is the output's range over the training runs, and `contradicted` names runs that dispute others."""
+
+    output: Hashable
+    forecasts: Forecasts
+    evidence: Evidence
+    span: float
+    tolerance: float | None
+    contradicted: str | None
+
+    @property
+    def errors(self) -> Array:
+        return self.forecasts.simulated - self.forecasts.predicted
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(np.mean(self.errors**2)))
+
+    @property
+    def relative_rmse(self) -> float:
+        return self.rmse / self.span if self.span else np.nan
+
+    @property
+    def q2(self) -> float:
+        simulated = self.forecasts.simulated
+        return float(1 - np.mean(self.errors**2) / simulated.var()) if np.ptp(simulated) else np.nan
+
+    @property
+    def crps(self) -> float:
+        return float(self.forecasts.crps.mean())
+
+    @property
+    def log_score(self) -> float:
+        """Runs at a bound have no density, and are left out."""
+        scores = self.forecasts.log_score[~self.forecasts.censored]
+        return float(scores.mean()) if len(scores) else np.nan
+
+    @property
+    def share_within_tolerance(self) -> float:
+        return np.nan if self.tolerance is None else float(np.mean(np.abs(self.errors) <= self.tolerance))
+
+    @property
+    def within_tolerance(self) -> bool | None:
+        return None if self.tolerance is None else self.share_within_tolerance >= LEVEL
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether the errors are mere rounding, as for a constant output, which leaves no error bars to test."""
+        return bool((np.abs(self.errors) <= 1e-9 * self.span + 1e-13 * np.abs(self.forecasts.simulated)).all())
+
+    @cached_property
+    def mahalanobis(self) -> Mahalanobis:
+        """Cross-validation's is the sum over its folds, and is referred to as many new runs, which errs wide."""
+        is_testable = not self.is_exact and self.evidence.method != "leave-one-out"
+        return Mahalanobis.of(self.forecasts.pivoted if is_testable else np.empty(0), self.forecasts.dof)
+
+    def covered(self, level: float = LEVEL) -> Mask:
+        return self.is_exact | (np.abs(self.forecasts.standardized) <= self.reach(level))
+
+    def reach(self, level: float = LEVEL) -> float:
+        """The size of standardized error at which the interval ends."""
+        return float(unit_quantile((1 + level) / 2, self.forecasts.dof))
+
+    @property
+    def coverage(self) -> float:
+        return float(self.covered().mean())
+
+    @cached_property
+    def coverage_ranges(self) -> Array:
+        """For each of `LEVELS`, the (low, high) coverage that a sound emulator would show 95 times in 100.
+
+        Errors at new runs are correlated, so theirs is simulated. Each fold has its own fit, and theirs is binomial.
+        """
+        draws, count = self.forecasts.expected_coverage, len(self.errors)
+        if len(draws):
+            return np.quantile(draws, [0.025, 0.975], axis=0, method="inverted_cdf").T
+        return np.ceil(bdtrik(np.array([0.025, 0.975]), count, LEVELS[:, None])).clip(0, count) / count
+
+    @property
+    def coverage_range(self) -> tuple[float, float]:
+        low, high = self.coverage_ranges[_AT_LEVEL]
+        return float(low), float(high)
+
+    @property
+    def is_coverage_too_low(self) -> bool:
+        """Whether a sound emulator would cover this little less than once in a thousand."""
+        draws, covered = self.forecasts.expected_coverage[:, _AT_LEVEL], self.covered()
+        return bool(self.coverage < draws.min() if len(draws) else bdtr(covered.sum(), len(covered), LEVEL) < 1e-3)
+
+    @cached_property
+    def p_value(self) -> float:
+        """The Mahalanobis distance's, or for want of one the coverage's. It is 1 where nothing can be tested."""
+        if self.mahalanobis.expected:
+            return float(self.mahalanobis.p_value)
+        inside, count = int(self.covered().sum()), len(self.errors)
+        too_many = 1.0 if self.is_exact or self.forecasts.censored.any() else bdtrc(inside - 1, count, LEVEL)
+        return float(min(1.0, 2 * bdtr(inside, count, LEVEL), 2 * too_many))
+
+    @cached_property
+    def stretch(self) -> float:
+        """The factor on the intervals' width, on the modelled scale, that would make them hold 95% of these runs."""
+        sizes = np.abs(self.forecasts.standardized)
+        telling = sizes[~self.forecasts.censored | (sizes > 0)]
+        return float(np.quantile(telling, LEVEL) / self.reach()) if len(telling) and not self.is_exact else np.nan
+
+    @property
+    def is_overconfident(self) -> bool:
+        """Which way the test points."""
+        test = self.mahalanobis
+        return bool(test.distance > (test.low + test.high) / 2 if test.expected else self.coverage < LEVEL)

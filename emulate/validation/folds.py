@@ -1,0 +1,112 @@
+"""Cross-validation: each run is predicted by an emulator that was fitted without it."""
+
+import io
+import time
+from collections.abc import Iterator
+from contextlib import redirect_stderr
+from math import ceil
+
+import joblib
+import numpy as np
+import psutil
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from designs.errors import InputError, whole_number
+from emulate.emulator.emulator import Emulator
+from emulate.gp.arrays import Array, Indices
+from emulate.progress import track
+from emulate.validation.evidence import Evidence, scaled_inputs
+from emulate.validation.forecasts import Forecasts, forecast
+
+_FOLDS = 10  # with fewer, each fit lacks so many runs that the error is overstated
+_FEW_SITES = 20  # up to here each site is a fold
+_LEAST_DOF = 3
+_WORTH_PROCESSES = 8.0  # seconds of work; starting them takes about two
+
+
+def cross_validate(
+    emulator: Emulator, folds: int | str | None, seed: int, workers: int | None
+) -> tuple[Evidence, list[Forecasts]]:
+    runs, refit = emulator.runs, folds != "loo"
+    used = np.flatnonzero(runs.used)
+    x = runs.x.iloc[used]
+    points = scaled_inputs(emulator, x)
+    sites = _sites(points.to_numpy(), np.random.default_rng(seed))
+    count = _fold_count(emulator, folds, sites)
+    held_out = [np.flatnonzero(sites % count == fold) for fold in range(count)]
+    results = _each_fold(emulator, [used[rows] for rows in held_out], refit, seed, workers)
+    by_fold = [next(results) for _ in track(held_out, "Cross-validating")]
+    evidence = Evidence(
+        "cross-validation" if refit else "leave-one-out",
+        *(x, used, points, np.zeros(len(x), dtype=bool), len(x), count, (), {}),
+    )
+    return evidence, [Forecasts.pooled(parts, held_out) for parts in zip(*by_fold, strict=True)]
+
+
+def _sites(points: Array, rng: np.random.Generator) -> Indices:
+    """A number for each run. Replicates and close pairs share one, since either would give the other away.
+
+    Neighbouring sites get neighbouring numbers, so that dealing them out leaves no fold a large hole to fill.
+    """
+    distinct, place = np.unique(points, axis=0, return_inverse=True)
+    gaps, neighbours = KDTree(distinct).query(distinct, min(5, len(distinct)))
+    close = np.flatnonzero(gaps[:, 1] < 0.05 * np.median(gaps[:, -1]))
+    links = coo_array((np.ones(len(close)), (close, neighbours[close, 1])), shape=(len(distinct),) * 2)
+    cluster = connected_components(links, directed=False)[1]
+    centres = distinct[np.unique(cluster, return_index=True)[1]]
+    turned = centres @ np.linalg.qr(rng.standard_normal((points.shape[1],) * 2))[0]
+    return np.argsort(KDTree(turned, leafsize=1).indices)[cluster[place.ravel()]]
+
+
+def _fold_count(emulator: Emulator, folds: int | str | None, sites: Indices) -> int:
+    distinct = int(sites.max()) + 1
+    if folds == "loo" or (folds is None and distinct <= _FEW_SITES):
+        return distinct
+    if isinstance(folds, str):
+        raise InputError(f'folds must be a whole number, or "loo" for leave-one-out, not {folds!r}.')
+    if folds is not None:
+        return min(whole_number(folds, "folds", 2), distinct)
+    spare = min(block.dof for block in emulator.blocks) - _LEAST_DOF  # runs that the trend can do without
+    return min(max(_FOLDS, ceil(len(sites) / max(spare, 1))), distinct)
+
+
+def _each_fold(
+    emulator: Emulator, held_out: list[Indices], refit: bool, seed: int, workers: int | None
+) -> Iterator[list[Forecasts]]:
+    """The folds' forecasts in order. Unless `workers` is given, the first fold shows whether processes would pay."""
+    if workers is None:
+        started = time.perf_counter()
+        yield _fold(emulator, held_out[0], refit, seed)
+        held_out = held_out[1:]
+        workers = _room(emulator) if (time.perf_counter() - started) * len(held_out) > _WORTH_PROCESSES else 1
+    workers = min(whole_number(workers, "workers"), len(held_out))
+    task = joblib.delayed(_fold if workers == 1 else _quiet_fold)
+    pool = joblib.Parallel(workers, return_as="generator", max_nbytes=None)
+    yield from pool(task(emulator, rows, refit, seed) for rows in held_out)
+
+
+def _room(emulator: Emulator) -> int:
+    """How many processes there are cores and memory for. Each holds the emulator, and a second as it is fitted."""
+    matrices = 2 * sum(len(block.posteriors) for block in emulator.blocks) + 8
+    each = 3e8 + 8 * matrices * int(emulator.runs.used.sum()) ** 2
+    return max(1, min(joblib.cpu_count(), int(0.7 * psutil.virtual_memory().available / each)))
+
+
+def _fold(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> list[Forecasts]:
+    runs = emulator.runs
+    try:
+        rest = emulator.without(rows, refit=refit)
+    except InputError as error:
+        cause = str(error).partition(" Left out as asked")[0]  # by the fold, not by the user
+        raise InputError(
+            f"Cannot cross-validate, because the fit fails without {runs.named(rows)}. {cause} "
+            f"{'Use more folds, or validate' if len(rows) > 1 else 'Validate'} on new runs."
+        ) from None
+    return forecast(rest, runs.x.iloc[rows], runs.y.to_numpy()[rows], seed, simulate=False)
+
+
+def _quiet_fold(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> list[Forecasts]:
+    with redirect_stderr(io.StringIO()):  # several processes' progress bars would overwrite each other
+        return _fold(emulator, rows, refit, seed)

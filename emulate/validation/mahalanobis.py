@@ -1,0 +1,44 @@
+"""The joint test of Bastos and O'Hagan (2009), "Diagnostics for Gaussian process emulators"."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtr, chdtrc, chdtri, fdtr, fdtrc, fdtri
+
+from emulate.gp.arrays import Array
+
+
+@dataclass(frozen=True)
+class Mahalanobis:
+    """The `distance` e'V^-1 e of the errors, and what it would be if the emulator were right about itself.
+
+    It would have the mean `expected`, which is the number of runs tested, and the standard deviation `sd`, and would
+    lie between `low` and `high` 95 times in 100. The `p_value` is two-sided. With several outputs, each figure has
+    an entry per output.
+    """
+
+    distance: Any
+    expected: Any
+    sd: Any
+    low: Any
+    high: Any
+    p_value: Any
+
+    @classmethod
+    def of(cls, pivoted: Array, dof: float) -> Mahalanobis:
+        """For k errors of a Student t process, distance * dof / (k (dof - 2)) has the distribution F(k, dof)."""
+        count, distance = len(pivoted), float(pivoted @ pivoted)
+        if not count:
+            return cls(np.nan, 0.0, np.nan, np.nan, np.nan, np.nan)
+        if np.isinf(dof):
+            tails, variance = (chdtr(count, distance), chdtrc(count, distance)), 2.0 * count
+            low, high = chdtri(count, [0.975, 0.025])
+        else:
+            unit = count * (dof - 2) / dof
+            tails = fdtr(count, dof, distance / unit), fdtrc(count, dof, distance / unit)
+            variance = 2 * count * (count + dof - 2) / (dof - 4) if dof > 4 else np.inf
+            low, high = unit * fdtri(count, dof, [0.025, 0.975])
+        return cls(distance, float(count), float(np.sqrt(variance)), float(low), float(high), float(2 * min(tails)))

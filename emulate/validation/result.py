@@ -1,0 +1,204 @@
+"""What `emulate.validate` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from designs.errors import InputError
+from emulate.display import Printable, Section
+from emulate.notices import suggestion
+from emulate.validation.diagnostics import Diagnostics
+from emulate.validation.evidence import Evidence
+from emulate.validation.mahalanobis import Mahalanobis
+from emulate.validation.verdict import Verdict, judge, judge_together, standing
+
+if TYPE_CHECKING:
+    from emulate.plotting import Figure
+
+_OUTPUTS_PRINTED = 15
+_FIGURES = ("rmse", "relative_rmse", "q2", "crps", "log_score", "coverage", "stretch", "p_value")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation(Printable):
+    """How well an emulator predicted runs that it had not seen.
+
+    With one output a figure is a float, and errors have an entry per run. With several, a figure has an entry per
+    output, errors have a column per output, and `validation[name]` is one output's own validation. Answers are pandas
+    if the runs were. Errors are simulated minus predicted. Failed and repeated runs have none: `rows` gives the
+    positions of those that do.
+    """
+
+    diagnostics: tuple[Diagnostics, ...]
+    labelled: bool
+
+    def __getitem__(self, output: Hashable) -> Validation:
+        if output not in self._by_name:
+            raise InputError(f"There is no output {output!r}. {suggestion(output, self.outputs)}")
+        return replace(self, diagnostics=(self._by_name[output],))
+
+    @property
+    def outputs(self) -> list[Hashable]:
+        return list(self._by_name)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.diagnostics[0].evidence
+
+    @property
+    def rows(self) -> Any:
+        return self.evidence.rows.copy()
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """On the error bars. With several outputs it is the worst one's, allowing for their number."""
+        return judge(self.diagnostics[0]) if len(self.diagnostics) == 1 else judge_together(self.diagnostics)
+
+    @property
+    def verdicts(self) -> dict[Hashable, Verdict]:
+        """Each output's own."""
+        return {d.output: judge(d) for d in self.diagnostics}
+
+    @property
+    def within_tolerance(self) -> bool | None:
+        """Whether 95% of the errors are within the tolerance, for every output that has one. None if none has."""
+        findings = [d.within_tolerance for d in self.diagnostics if d.tolerance is not None]
+        return all(findings) if findings else None
+
+    @property
+    def failed(self) -> bool:
+        """Whether the verdict is invalid or a tolerance is missed."""
+        return self.verdict == "invalid" or self.within_tolerance is False
+
+    @property
+    def mahalanobis(self) -> Any:
+        """A `Mahalanobis`, or None after leave-one-out, whose distance is much the same for any emulator."""
+        if self.evidence.method == "leave-one-out":
+            return None
+        return Mahalanobis(*(self._by_output(f"mahalanobis.{field.name}") for field in fields(Mahalanobis)))
+
+    @property
+    def rmse(self) -> Any:
+        return self._by_output("rmse")
+
+    @property
+    def q2(self) -> Any:
+        """The share of the runs' variance that is explained: 1 is perfect, and 0 no better than their mean."""
+        return self._by_output("q2")
+
+    @property
+    def coverage(self) -> Any:
+        """The share of runs inside their 95% intervals."""
+        return self._by_output("coverage")
+
+    @property
+    def crps(self) -> Any:
+        """The mean continuous ranked probability score, in the output's units. Lower is better."""
+        return self._by_output("crps")
+
+    @property
+    def log_score(self) -> Any:
+        """The mean negative log density of the runs, in the output's units. Lower is better."""
+        return self._by_output("log_score")
+
+    @property
+    def predicted(self) -> Any:
+        return self._by_run("forecasts.predicted")
+
+    @property
+    def errors(self) -> Any:
+        return self._by_run("errors")
+
+    @property
+    def standardized_errors(self) -> Any:
+        """Each error over its predicted standard deviation, both on the scale on which the output is modelled."""
+        return self._by_run("forecasts.standardized")
+
+    @property
+    def pivoted_errors(self) -> Any:
+        """Uncorrelated errors, least certain run first, whose squares add up to the Mahalanobis distance.
+
+        One output's are labelled by run. Several outputs each have their own order, so theirs are numbered.
+        """
+        if len(self.diagnostics) == 1:
+            first = self.diagnostics[0]
+            errors = pd.Series(first.forecasts.pivoted, self.evidence.x.index[first.forecasts.pivot_rows])
+            return self._in_kind(errors.rename(first.output))
+        return self._in_kind(pd.DataFrame({d.output: pd.Series(d.forecasts.pivoted) for d in self.diagnostics}))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row of figures for each output."""
+        rows = [
+            {"verdict": (found := standing(d)).label, "error_bars": found.words}
+            | {name: getattr(d, name) for name in _FIGURES}
+            | {"distance": d.mahalanobis.distance, "expected": d.mahalanobis.expected}
+            | ({} if d.tolerance is None else {"tolerance": d.tolerance, "within_tolerance": d.within_tolerance})
+            for d in self.diagnostics
+        ]
+        return pd.DataFrame(rows, self.outputs)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdicts and figures as plain data, in one form for any number of outputs."""
+        outputs = {
+            str(d.output): judge(d).to_dict()
+            | {name: getattr(d, name) for name in (*_FIGURES, "coverage_range", "tolerance", "within_tolerance")}
+            | {"mahalanobis": asdict(d.mahalanobis) if d.mahalanobis.expected else None}
+            for d in self.diagnostics
+        }
+        evidence = {"method": self.evidence.method, "runs": len(self.rows), "folds": self.evidence.folds or None}
+        return self.verdict.to_dict() | evidence | {"within_tolerance": self.within_tolerance, "outputs": outputs}
+
+    def worst(self, count: int) -> list[Hashable]:
+        """The outputs that most need a look, in their own order: by verdict, then tolerance, then relative error."""
+        ranked = sorted(
+            self.diagnostics,
+            key=lambda d: (standing(d).severity, d.within_tolerance is False, np.nan_to_num(d.relative_rmse)),
+        )
+        chosen = {d.output for d in ranked[-count:]}
+        return [name for name in self.outputs if name in chosen]
+
+    def sections(self) -> list[Section]:
+        shown = self.to_frame().loc[self.worst(_OUTPUTS_PRINTED)]
+        shown = shown[["verdict", "error_bars", "rmse", "q2", "crps", "coverage", "p_value"]]
+        lead = [f"The {len(shown)} outputs that most need a look; to_frame() has them all."]
+        return [*self.verdict.paragraphs(), *lead * (len(shown) < len(self.outputs)), shown]
+
+    def plot(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
+        """One output's diagnostics, or a summary across several. `units` gives columns' units for the labels."""
+        from emulate.validation import plots
+
+        chosen = self if output is None else self[output]
+        if len(chosen.diagnostics) > 1:
+            return plots.across_outputs(chosen.diagnostics)
+        return plots.diagnostic_panels(chosen.diagnostics[0], units or {})
+
+    def plot_inputs(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
+        """One output's standardized errors against each input."""
+        from emulate.validation import plots
+
+        if output is None and len(self.outputs) > 1:
+            raise InputError(f"There are several outputs, so name one, such as {self.outputs[0]!r}.")
+        return plots.against_inputs((self if output is None else self[output]).diagnostics[0], units or {})
+
+    @cached_property
+    def _by_name(self) -> dict[Hashable, Diagnostics]:
+        return {d.output: d for d in self.diagnostics}
+
+    def _by_output(self, figure: str) -> Any:
+        values = [attrgetter(figure)(d) for d in self.diagnostics]
+        return values[0] if len(values) == 1 else self._in_kind(pd.Series(values, self.outputs))
+
+    def _by_run(self, figure: str) -> Any:
+        columns = np.transpose([attrgetter(figure)(d) for d in self.diagnostics])
+        table = pd.DataFrame(columns, self.evidence.x.index, self.outputs)
+        return self._in_kind(table.iloc[:, 0] if len(self.diagnostics) == 1 else table)
+
+    def _in_kind(self, answer: pd.Series | pd.DataFrame) -> Any:
+        return answer if self.labelled else answer.to_numpy(copy=True)

@@ -1,0 +1,250 @@
+"""Whether the error bars hold, with the reasons in plain words."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from emulate.notices import counted, listing
+from emulate.validation.causes import Cause, cause_of_wide_bars, causes_of_narrow_bars
+from emulate.validation.diagnostics import Diagnostics
+
+SUSPECT_BELOW, INVALID_BELOW = 0.05, 0.001
+_MANY_RUNS = 30  # from here on, coverage says enough to outweigh the joint test
+_USABLE_COVERAGE = 0.9
+_ABOUT_RIGHT, _LEAST_USABLE_STRETCH = (0.8, 1.15), 0.5
+
+
+class Verdict(str):
+    """Equal to "valid", "suspect" or "invalid". It judges the error bars, not whether the errors are small enough.
+
+    `headline` says in a sentence what the emulator is good for, and `findings` gives the reasons under their headings.
+    """
+
+    headline: str
+    findings: dict[str, str]
+
+    @classmethod
+    def of(cls, standing: Standing, headline: str, findings: dict[str, str]) -> Verdict:
+        verdict = cls(standing.label)
+        verdict.headline, verdict.findings = headline, {heading: text for heading, text in findings.items() if text}
+        return verdict
+
+    @property
+    def reasons(self) -> list[str]:
+        return [f"{heading}: {text}" for heading, text in self.findings.items()]
+
+    def paragraphs(self) -> list[str]:
+        return [f"{self.upper()}. {self.headline}", *self.reasons]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"verdict": str(self), "headline": self.headline, "reasons": self.reasons}
+
+    def __repr__(self) -> str:
+        return "\n".join(textwrap.fill(paragraph, 100, subsequent_indent="  ") for paragraph in self.paragraphs())
+
+
+class Standing(Enum):
+    """What the error bars are good for, from best to worst: the verdict's label, a few words, and a sentence."""
+
+    EXACT = "valid", "exact", "The emulator reproduces these runs exactly."
+    SOUND = "valid", "hold", "The error bars hold: the errors are as large as the emulator says."
+    POINTWISE = "suspect", "hold point by point", "Intervals hold point by point; joint statements need care."
+    WIDE = "suspect", "may be too wide", "The error bars may be wider than they need be, which errs on the safe side."
+    NARROW = "suspect", "may be too narrow", "The error bars may be too narrow. Use them with care."
+    FAR_TOO_WIDE = "invalid", "too wide", "The error bars are too wide: safe, but they overstate the uncertainty."
+    FAR_TOO_NARROW = (
+        "invalid",
+        "too narrow",
+        "Do not use this emulator's error bars: its errors are larger than it says.",
+    )
+    CONTRADICTED = "invalid", "contradicted", "Do not use this emulator: runs with the same inputs disagree."
+
+    def __init__(self, label: str, words: str, headline: str) -> None:
+        self.label, self.words, self.headline = label, words, headline
+
+    @property
+    def severity(self) -> int:
+        return list(Standing).index(self)
+
+
+def standing(d: Diagnostics, among: int = 1) -> Standing:
+    """Judge one output, allowing for chance `among` so many (by Bonferroni's rule, so however they are related)."""
+    p_value = d.p_value * among
+    if d.contradicted:
+        return Standing.CONTRADICTED
+    if d.is_exact:
+        return Standing.EXACT
+    # Coverage may fall short of what is usable by one standard error, or by as much as the least of `among` would.
+    slack = -ndtri(0.16 / among) * np.sqrt(_USABLE_COVERAGE * (1 - _USABLE_COVERAGE) / len(d.errors))
+    covers = d.coverage >= _USABLE_COVERAGE - slack
+    if p_value >= SUSPECT_BELOW:
+        return Standing.NARROW if d.is_coverage_too_low and not covers else Standing.SOUND
+    if covers and len(d.errors) >= _MANY_RUNS and d.mahalanobis.expected:  # enough runs expose any real emulator
+        if d.is_overconfident or d.stretch >= _ABOUT_RIGHT[0]:
+            return Standing.POINTWISE
+        if d.stretch >= _LEAST_USABLE_STRETCH:
+            return Standing.WIDE
+    if d.is_overconfident or (not covers and d.stretch > 1):
+        return Standing.FAR_TOO_NARROW if p_value < INVALID_BELOW else Standing.NARROW
+    return Standing.FAR_TOO_WIDE if p_value < INVALID_BELOW else Standing.WIDE
+
+
+def judge(d: Diagnostics) -> Verdict:
+    found = standing(d)
+    causes = _causes(d, found)
+    findings = {
+        "Evidence": " ".join([str(d.evidence), *d.evidence.notes]),
+        "Size of the errors": _size(d),
+        "Tolerance": _tolerance(d),
+        "Error bars": "" if found is Standing.EXACT else _error_bars(d, found),
+        "Likely cause": " ".join(cause.finding for cause in causes),
+        "What to do": " ".join(filter(None, [*(cause.remedy for cause in causes), *_advice([d], found)])),
+    }
+    return Verdict.of(found, found.headline, findings)
+
+
+def judge_together(outputs: Sequence[Diagnostics]) -> Verdict:
+    """The worst output's standing, once the number of outputs is allowed for."""
+    allowed = [standing(d, len(outputs)) for d in outputs]
+    found, alone = max(allowed, key=lambda each: each.severity), [standing(d) for d in outputs]
+    culprits = [d for d, each in zip(outputs, allowed, strict=True) if each is found]
+    is_general = found.label == "valid" or len(culprits) == len(outputs)
+    where = "" if is_general else f"For {listing((d.output for d in culprits), 3)}: "
+    worst = min(culprits, key=lambda d: d.coverage)
+    causes = _causes(worst, found)
+    findings = {
+        "Evidence": " ".join([str(worst.evidence), *worst.evidence.notes]),
+        "Size of the errors": _sizes(outputs),
+        "Tolerance": _tolerances(outputs),
+        "Error bars": _tally(outputs, alone, found),
+        "Likely cause": " ".join([f"For {worst.output}:", *(cause.finding for cause in causes)]) if causes else "",
+        "What to do": " ".join(filter(None, [*(cause.remedy for cause in causes), *_advice(outputs, found)])),
+    }
+    return Verdict.of(found, where + found.headline, findings)
+
+
+def percent(share: float) -> str:
+    """Two figures, or as many more as it takes not to round up to 100%."""
+    if np.isnan(share):
+        return "-"
+    if 0.995 <= share < 1:
+        return f"{np.floor(1e4 * share) / 100:g}%"
+    return f"{100 * share:.0f}%" if abs(share) >= 0.1 else f"{100 * share:.2g}%"
+
+
+def chance(p_value: float) -> str:
+    return f"p = {p_value:.2g}" if p_value >= 1e-4 else "p < 0.0001"
+
+
+def _size(d: Diagnostics) -> str:
+    worst = int(np.abs(d.errors).argmax())
+    text = f"The typical error (RMSE) is {d.rmse:.3g}"
+    text += f", which is {percent(d.relative_rmse)} of the output's range." if d.span else "."
+    if not d.is_exact:
+        text += f" The largest is {abs(d.errors[worst]):.3g}, in {d.evidence.named(np.array([worst]))}."
+    if d.q2 > 0:
+        text += f" The emulator explains {'only ' * (d.q2 < 0.7)}{percent(d.q2)} of the variation between these runs."
+    elif d.q2 <= 0:
+        text += " The emulator predicts these runs no better than their average would."
+    return text
+
+
+def _sizes(outputs: Sequence[Diagnostics]) -> str:
+    ranked = sorted((d for d in outputs if d.span), key=lambda d: d.relative_rmse)
+    if not ranked:
+        return ""
+    least, most = (f"{percent(d.relative_rmse)} for {d.output}" for d in (ranked[0], ranked[-1]))
+    poor = [d.output for d in outputs if d.q2 < 0.7]
+    text = f"As a share of each output's range, the typical error (RMSE) goes from {least} to {most}."
+    return text + (f" The emulator explains under 70% of the variation in {listing(poor, 3)}." if poor else "")
+
+
+def _tolerance(d: Diagnostics) -> str:
+    if d.tolerance is None:
+        return ""
+    share = f"{np.floor(1e3 * d.share_within_tolerance + 1e-9) / 10:g}%"  # 94.6% must not read as 95%
+    return (
+        f"{'Met' if d.within_tolerance else 'Missed'}: {share} of the errors are within {d.tolerance:.4g}; 95% must be."
+    )
+
+
+def _tolerances(outputs: Sequence[Diagnostics]) -> str:
+    given = [d for d in outputs if d.tolerance is not None]
+    if missed := [d.output for d in given if not d.within_tolerance]:
+        return f"Missed by {len(missed)} of {counted(len(given), 'output')}: {listing(missed, 5)}."
+    return f"Met: 95% of the errors are within it, for {listing((d.output for d in given), 3)}." if given else ""
+
+
+def _error_bars(d: Diagnostics, found: Standing) -> str:
+    (low, high), test, count = d.coverage_range, d.mahalanobis, len(d.errors)
+    text = (
+        f"The 95% intervals hold {d.covered().sum():,} of {counted(count, 'run')} ({percent(d.coverage)}), "
+        f"where a sound emulator would hold {percent(low)} to {percent(high)}."
+    )
+    if found.label != "valid" and count >= _MANY_RUNS and not _ABOUT_RIGHT[0] < d.stretch < _ABOUT_RIGHT[1]:
+        text += f" To hold just 95% they would have to be {d.stretch:.2g} times as wide."
+    if test.expected:
+        subject = "All the errors" if test.expected == count else f"The errors of {test.expected:,.0f} runs"
+        text += (
+            f" {subject} together give a Mahalanobis distance of {test.distance:.4g}, where {test.low:.3g} to "
+            f"{test.high:.4g} is expected ({chance(test.p_value)})."
+        )
+    if censored := int(d.forecasts.censored.sum()):
+        text += f" Runs at a declared bound ({censored:,}) are left out of that joint test."
+    return text
+
+
+def _tally(outputs: Sequence[Diagnostics], alone: Sequence[Standing], found: Standing) -> str:
+    counts = [f"{each.words} for {alone.count(each):,}" for each in Standing if each in alone]
+    coverages = [d.coverage for d in outputs]
+    text = (
+        f"Taking the {len(outputs):,} outputs one at a time: {'; '.join(counts)}. The 95% intervals hold "
+        f"{percent(float(np.mean(coverages)))} of the runs on average, and {percent(min(coverages))} at the least."
+    )
+    is_chance = found.label == "valid" and any(each.label != "valid" for each in alone)
+    return text + " Among so many outputs, the doubtful ones are no worse than chance would make them." * is_chance
+
+
+def _causes(d: Diagnostics, found: Standing) -> list[Cause]:
+    if found.label == "valid":
+        return []
+    if found is Standing.CONTRADICTED:
+        finding = (
+            f"An earlier run has the same inputs as {d.contradicted}, but another result. The simulator is random or "
+            "has changed, or depends on an input that the emulator lacks."
+        )
+        return [Cause(finding, "Find out which. If it is random, fit again with estimated noise.")]
+    is_narrow = d.is_overconfident or found in (Standing.NARROW, Standing.FAR_TOO_NARROW)
+    return causes_of_narrow_bars(d) if is_narrow else [cause_of_wide_bars(d)]
+
+
+def _advice(outputs: Sequence[Diagnostics], found: Standing) -> list[str]:
+    evidence = outputs[0].evidence
+    inputs, is_fresh = evidence.points.shape[1], evidence.method == "validation runs"
+    missed = any(d.within_tolerance is False for d in outputs)
+    more = "these runs to the training runs" if is_fresh else "runs"
+    advice = []
+    if found is Standing.POINTWISE:
+        advice.append(
+            "Use single predictions and their intervals. Allow a margin on the uncertainty of anything that combines "
+            "many points, such as an average or a difference, and on far tails."
+        )
+    elif found in (Standing.WIDE, Standing.FAR_TOO_WIDE):
+        advice.append(f"The predictions can be used. For sharper error bars, add {more} and fit again.")
+    elif found in (Standing.NARROW, Standing.FAR_TOO_NARROW):
+        advice.append(f"Add {more}, fit again, and validate on new ones.")
+    elif found.label == "valid" and not missed:
+        advice.append("If errors of this size are acceptable, use the emulator within the range of its runs.")
+    if missed:
+        advice.append("To meet the tolerance, add runs or narrow the inputs' ranges.")
+    if evidence.training_runs < 10 * inputs and (missed or found.severity > Standing.POINTWISE.severity):
+        advice.append(f"About ten training runs per input, {10 * inputs} here, is a good start.")
+    if is_fresh and len(evidence.x) < 3 * inputs:
+        advice.append(f"A firm verdict needs at least three validation runs per input, {3 * inputs} here.")
+    return advice

@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import emulate
+
+
+def test_folds_repeat_the_whole_fit(simulator, points):
+    x = pd.DataFrame({"a": np.linspace(0, 1, 9), "b": points(9, 0)["b"]})
+    y = simulator(x)
+    v = emulate.validate(emulate.fit(x, y, kernel="matern52"))
+    fresh = [emulate.fit(x.drop(i), y.drop(i), kernel="matern52").mean(x.loc[[i]], quiet=True)[i] for i in x.index]
+    np.testing.assert_allclose(v.predicted, fresh)
+    assert (v.pivoted_errors**2).sum() == pytest.approx(v.mahalanobis.distance)
+    np.testing.assert_allclose(v.pivoted_errors.sort_index(), v.standardized_errors)
+
+
+def test_leave_one_out_keeps_the_parameters_and_has_no_distance(simulator, points):
+    x = points(25, 0)
+    em = emulate.fit(x, simulator(x), kernel="matern52")
+    v = emulate.validate(em, folds="loo")
+    block = em.blocks[0]
+    np.testing.assert_allclose(v.errors, block.transform.spread * block.posteriors[0].leave_one_out()[0][:, 0], 1e-4)
+    assert v.mahalanobis is None
+    assert "flatters" in v.verdict.findings["Evidence"]
+
+
+def test_ten_folds_by_default_and_the_same_in_processes(em):
+    v = emulate.validate(em)
+    assert v.evidence.folds == 10
+    np.testing.assert_allclose(emulate.validate(em, workers=2).errors, v.errors)
+
+
+def test_close_pairs_do_not_flatter(em, simulator):
+    x = pd.concat([em.runs.x, em.runs.x + 1e-4], ignore_index=True)
+    paired = emulate.fit(x, simulator(x), kernel="matern32", lengths=0.4)
+    assert emulate.validate(paired).rmse > 0.3 * emulate.validate(em).rmse
+
+
+def test_runs_that_were_set_aside_stay_out(em):
+    y = em.runs.y["f"].mask(em.runs.y.index == 3)
+    with pytest.warns(emulate.EmulatorWarning):
+        partial = emulate.fit(em.runs.x, y, kernel="matern32", lengths=0.4, exclude=[5])
+    assert emulate.validate(partial).errors.index.tolist() == [row for row in range(40) if row not in (3, 5)]
+
+
+def test_folds_leave_the_trend_enough_runs():
+    x = np.random.default_rng(0).random((25, 5))
+    em = emulate.fit(x, np.sin(3 * x).sum(axis=1), kernel="matern52", trend="quadratic", lengths=1.0)
+    assert emulate.validate(em).evidence.folds == 25
+    with pytest.raises(emulate.InputError, match="Use more folds"):
+        emulate.validate(em, folds=5)
+
+
+@pytest.mark.parametrize("folds", [1, 2.5, "all"])
+def test_bad_folds(em, folds):
+    with pytest.raises(emulate.InputError, match="folds"):
+        emulate.validate(em, folds=folds)

@@ -1,0 +1,73 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import emulate
+
+
+@pytest.mark.parametrize("count", [15, 200])
+@pytest.mark.parametrize(
+    ("scale", "verdict", "words"), [(1, "valid", "hold"), (3, "invalid", "Do not use"), (0.2, "invalid", "too wide")]
+)
+def test_too_much_and_too_little_confidence_are_caught(em, own_runs, count, scale, verdict, words):
+    v = emulate.validate(em, *own_runs(count, scale))
+    assert v.verdict == verdict
+    assert words in v.verdict.headline
+    assert ("Likely cause" in v.verdict.findings) == v.failed == (scale != 1)
+
+
+def test_intervals_that_hold_point_by_point_are_not_condemned(em, own_runs):
+    x, y = own_runs(600, 0.8)
+    v = emulate.validate(em, x, y + 0.3 * em.predict(x).sd * np.random.default_rng(0).standard_normal(len(x)))
+    assert v.mahalanobis.p_value < 1e-6
+    assert v.verdict == "suspect"
+    assert "point by point" in v.verdict.headline
+    assert "late pivoted errors" in v.verdict.findings["Likely cause"]
+
+
+def test_causes_follow_the_pattern(em, own_runs):
+    x, y = own_runs(100)
+    errors, sd = y - em.mean(x), em.predict(x).sd
+    patterns = {
+        "row 17": 40 * sd * (x.index == 17),
+        "too low": 5 * sd,
+        "high values of b": 12 * errors * (x["b"] > 0.5),
+    }
+    for words, change in patterns.items():
+        assert words in emulate.validate(em, x, y + change).verdict.findings["Likely cause"]
+
+
+def test_tolerance_is_a_separate_finding(em, own_runs):
+    x, y = own_runs(20)
+    largest = np.sort(np.abs(y - em.mean(x)))[-2]  # one run in twenty may miss
+    assert emulate.validate(em, x, y).within_tolerance is None
+    assert emulate.validate(em, x, y, tolerance={"f": 1.001 * largest}).within_tolerance is True
+    missed = emulate.validate(em, x, y, tolerance=f"{99.9 * largest / np.ptp(em.runs.y)}%")
+    assert (missed.verdict, missed.within_tolerance, missed.failed) == ("valid", False, True)
+
+
+@pytest.mark.parametrize("tolerance", [0, "tight", {"g": 1}, [1, 2]])
+def test_bad_tolerances(em, tolerance):
+    with pytest.raises(emulate.InputError, match="tolerance"):
+        emulate.validate(em, tolerance=tolerance)
+
+
+def test_one_bad_output_among_several_is_named(em, own_runs):
+    (x, good), (_, bad), runs = own_runs(20), own_runs(20, 4), em.runs
+    outputs = pd.DataFrame({"good": runs.y["f"], "bad": runs.y["f"], "flat": 7.0})
+    several = emulate.fit(runs.x, outputs, kernel="matern32", lengths=0.4)
+    v = emulate.validate(several, x.assign(bad=bad, good=good, flat=7.0))
+    assert v.verdicts == {"good": "valid", "bad": "invalid", "flat": "valid"}
+    assert v.verdict == "invalid"
+    assert v.verdict.headline.startswith("For bad:")
+    assert v["good"].rmse == v.rmse["good"] == pytest.approx(emulate.validate(em, x, good).rmse)
+    assert v.standardized_errors.shape == v.pivoted_errors.shape == (20, 3)
+    assert json.loads(json.dumps(v.to_dict()))["outputs"]["bad"]["mahalanobis"]["distance"] == pytest.approx(16 * 20)
+
+
+def test_a_verdict_survives_pickling(em, own_runs):
+    verdict = emulate.validate(em, *own_runs(10)).verdict
+    assert pickle.loads(pickle.dumps(verdict)).reasons == verdict.reasons
