@@ -6,7 +6,7 @@ import numpy as np
 
 from designs import cube
 from designs.filling import Effort, maximin_unit, work
-from designs.space import Seed, Space
+from designs.space import Seed, Space, generator
 
 
 def extend(space: Space | int, x: Any, n: int, seed: Seed = 0, *, effort: Effort = "default") -> Any:
@@ -15,7 +15,7 @@ def extend(space: Space | int, x: Any, n: int, seed: Seed = 0, *, effort: Effort
     Old and new together are a Latin hypercube if the old runs allow it, unless that would leave a region empty, as it
     would after widening the ranges. `x` may hold other columns, and runs outside the space.
     """
-    existing, rng = cube.unit_runs(space, x), np.random.default_rng(seed)
+    existing, rng = cube.unit_runs(space, x), generator(seed)
     return cube.deliver(space, extend_unit(cube.as_space(space), existing, n, work(effort), rng), existing)
 
 

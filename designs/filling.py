@@ -11,7 +11,7 @@ import numpy as np
 
 from designs import cube
 from designs.errors import InputError
-from designs.space import Seed, Space
+from designs.space import Seed, Space, generator
 
 Effort = float | str
 EFFORTS = {"low": 0.1, "default": 1.0, "high": 20.0}
@@ -19,7 +19,7 @@ EFFORTS = {"low": 0.1, "default": 1.0, "high": 20.0}
 
 def latin_hypercube(space: Space | int, n: int, seed: Seed = 0) -> Any:
     """`n` random runs, one in each of `n` equally likely slices of every input."""
-    inputs, n, rng = cube.as_space(space), cube.run_count(n), np.random.default_rng(seed)
+    inputs, n, rng = cube.as_space(space), cube.run_count(n), generator(seed)
     # Discrete inputs stay at the middles of their slices, which is what balances their levels.
     jitter = rng.uniform(-0.5, 0.5, (n, len(inputs))) * cube.columns_of(inputs, "continuous") / n
     return cube.deliver(space, _latin(inputs, cube.slice_middles(n, len(inputs)) + jitter, rng))
@@ -30,7 +30,7 @@ def maximin(space: Space | int, n: int, seed: Seed = 0, *, effort: Effort = "def
 
     `effort` is "low", "default", "high" or a multiple of the default's work.
     """
-    return cube.deliver(space, maximin_unit(cube.as_space(space), n, work(effort), np.random.default_rng(seed)))
+    return cube.deliver(space, maximin_unit(cube.as_space(space), n, work(effort), generator(seed)))
 
 
 def maxpro(space: Space | int, n: int, seed: Seed = 0, *, effort: Effort = "default") -> Any:
@@ -38,13 +38,13 @@ def maxpro(space: Space | int, n: int, seed: Seed = 0, *, effort: Effort = "defa
     from designs.annealing import anneal
     from designs.criteria import Projections
 
-    inputs, rng = cube.as_space(space), np.random.default_rng(seed)
+    inputs, rng = cube.as_space(space), generator(seed)
     return cube.deliver(space, anneal(inputs, _start(inputs, n, rng), Projections, work(effort), rng))
 
 
 def sobol(space: Space | int, n: int, seed: Seed = 0) -> Any:
     """The first `n` feasible points of a scrambled Sobol' sequence, which is most even when `n` is a power of two."""
-    inputs, rng = cube.as_space(space), np.random.default_rng(seed)
+    inputs, rng = cube.as_space(space), generator(seed)
     return cube.deliver(space, _balanced(inputs, cube.feasible_sobol(inputs, cube.run_count(n), rng), rng))
 
 
@@ -52,7 +52,7 @@ def halton(space: Space | int, n: int, seed: Seed = 0) -> Any:
     """The first `n` feasible points of a scrambled Halton sequence."""
     from scipy.stats import qmc
 
-    inputs, rng = cube.as_space(space), np.random.default_rng(seed)
+    inputs, rng = cube.as_space(space), generator(seed)
     unit = inputs.first_feasible(cube.run_count(n), qmc.Halton(len(inputs), rng=rng).random)
     return cube.deliver(space, _balanced(inputs, unit, rng))
 
@@ -68,7 +68,8 @@ def maximin_unit(space: Space, n: int, effort: float, rng: np.random.Generator) 
     if plain_box and int(continuous.sum()) in (2, 3) and n > 2:
         # The search keeps its start unless it finds better, and melts it first, so it loses nothing by starting here.
         start[:, continuous] = rng.permutation(best_lattice(n, continuous.sum(), effort, rng) + 0.5) / n
-        effort /= 2
+        if continuous.sum() == 2 or n > 50:  # where annealing seldom wins
+            effort /= 2
     return anneal(space, start, Separation, effort, rng)
 
 

@@ -128,10 +128,16 @@ class Categories(Input):
         import pandas as pd
 
         codes = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(values, dtype=object))
+        # A trip through a text file turns the level "1" into 1, or 1 into "1" if other levels are words.
+        by_text = {str(level): code for code, level in enumerate(self.levels)}
+        codes[codes < 0] = [by_text.get(str(value), -1) for value in values[codes < 0]]
         return np.where(codes < 0, np.nan, (codes + 0.5) / len(self.levels))
 
     def to_dict(self) -> dict[str, Any]:
         return {"type": type(self).__name__, "levels": list(self.levels)}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({list(self.levels)})"
 
 
 class Ordinal(Categories):
@@ -195,8 +201,10 @@ class Distribution(Input):
             raise InputError(f"the parameters of {name} are numbers called {expected}") from error
 
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
-        # At exactly 0 or 1, SciPy gives an infinity, or a value below a discrete distribution's support.
-        values = self.distribution.ppf(np.clip(unit, 2.0**-53, 1 - 2.0**-53))
+        # At exactly 0 or 1, SciPy can give an infinity, a zero with no logarithm, or one below a discrete support.
+        open_below = self.kind == "integer" or math.isinf(self.low) or (self.log and self.low == 0)
+        tiny = 2.0**-53
+        values = self.distribution.ppf(np.clip(unit, tiny * open_below, 1 - tiny * math.isinf(self.high)))
         return values.astype(np.int64) if self.kind == "integer" and not np.any(values % 1) else values
 
     def to_unit(self, values: np.ndarray) -> np.ndarray:

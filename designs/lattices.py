@@ -13,7 +13,7 @@ def best_lattice(n: int, d: int, effort: float, rng: np.random.Generator) -> np.
     """The best separated periodic design found, as ranks from 0 to n - 1."""
     best, best_squared = np.empty((n, d)), 0
     for _ in range(int(np.ceil(effort))):
-        columns = _periodic_columns(n, min(8 * n, 300_000 // n + 200), rng)
+        columns = _periodic_columns(n, min(600 + 8 * n, 300_000 // n + 200), rng)
         for choice in rng.integers(len(columns), size=(1 if d == 2 else 25, d - 1)):
             squared = _climb(columns, choice)
             if squared > best_squared:

@@ -8,7 +8,7 @@ from designs import cube
 from designs.errors import InputError, whole_number
 from designs.extension import extend_unit, farthest_first
 from designs.filling import Effort, maximin_unit, work
-from designs.space import Seed, Space
+from designs.space import Seed, Space, generator
 
 # A close run lies between these shares of the way from its partner to the partner's nearest neighbour.
 NEAREST, FARTHEST = 0.1, 0.4
@@ -21,7 +21,7 @@ def close_pairs(
 
     A space-filling design has no short distances, and without them correlation lengths are poorly known.
     """
-    inputs, n, rng = cube.as_space(space), cube.run_count(n), np.random.default_rng(seed)
+    inputs, n, rng = cube.as_space(space), cube.run_count(n), generator(seed)
     pairs = min(-(-n // 10), n // 2) if pairs is None else whole_number(pairs, "pairs", least=0)
     if pairs > n // 2:
         raise InputError(f"{n} runs make at most {n // 2} pairs, not {pairs}: ask for fewer pairs or more runs")
@@ -34,7 +34,7 @@ def validation(space: Space | int, x: Any, n: int, seed: Seed = 0, *, near: int 
 
     Errors in the gaps test the model's variance, and errors close to its runs test its correlation lengths.
     """
-    inputs, n, rng = cube.as_space(space), cube.run_count(n, cube.MOST_SEARCHED_RUNS), np.random.default_rng(seed)
+    inputs, n, rng = cube.as_space(space), cube.run_count(n, cube.MOST_SEARCHED_RUNS), generator(seed)
     existing = cube.unit_runs(space, x)
     if near is None:
         near = (n + 1) // 3 if cube.columns_of(inputs, "continuous").any() else 0

@@ -20,6 +20,14 @@ Seed = int | np.random.Generator | None
 RAREST_FEASIBLE = 100_000
 
 
+def generator(seed: Seed) -> np.random.Generator:
+    """The random numbers that a user's seed stands for."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"the seed must be a whole number, 0 or more, not {seed!r}") from None
+
+
 class Space:
     """Named, independent inputs, with an optional constraint.
 
@@ -101,10 +109,12 @@ class Space:
     def select(self, table: Any) -> pd.DataFrame:
         """This space's columns of a table: by name from a DataFrame or a dict, by position from an array.
 
-        A fixed input that a table leaves out is filled in.
+        A dict or Series of single values is one row. A fixed input that a table leaves out is filled in.
         """
         import pandas as pd
 
+        if isinstance(table, Mapping | pd.Series) and all(np.ndim(table[name]) == 0 for name in self if name in table):
+            table = pd.DataFrame([dict(table)])
         if not isinstance(table, pd.DataFrame | Mapping):
             rows = pd.DataFrame(table).infer_objects()
             if rows.shape[1] != len(self):
@@ -131,7 +141,7 @@ class Space:
 
     def sample(self, n: int, seed: Seed = 0) -> pd.DataFrame:
         """`n` independent random points from the inputs' distributions, given that they meet the constraint."""
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         return self.from_unit(self.first_feasible(whole_number(n, "n"), lambda count: rng.random((count, len(self)))))
 
     def first_feasible(self, n: int, draw: Callable[[int], np.ndarray]) -> np.ndarray:
@@ -185,7 +195,7 @@ class Space:
             answer = np.array(self.constraint(table))
         except InputError:
             raise
-        except (KeyError, AttributeError, TypeError, ValueError) as error:
+        except Exception as error:
             raise InputError(f"the constraint failed with {error!r}: {usage}") from error
         if answer.dtype != bool or answer.shape != (len(table),):
             raise InputError(

@@ -124,6 +124,8 @@ def test_edge_cases_answer(design):
     for space, n in [(2, 0), (2, 2.5), (0, 5), ("cube", 5), (2, 10**9)]:
         with pytest.raises(InputError):
             design(space, n)
+    with pytest.raises(InputError, match="seed"):
+        design(2, 5, seed=-1)
 
 
 @pytest.mark.parametrize("effort", [0, -1, "huge", np.nan, np.inf, None])

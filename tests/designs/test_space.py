@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -162,3 +163,16 @@ def test_scipys_other_ways_to_give_a_distribution_work(variable, frozen):
 def test_a_distribution_without_a_name_is_not_saved_as_another():
     with pytest.raises(InputError, match=r"'a'.*named distributions"):
         Space({"a": stats.truncate(stats.Normal(), -1, 2)}).to_dict()
+
+
+def test_levels_are_recognised_after_a_trip_through_a_csv_file():
+    space = Space({"grade": ["1", "2", "3"], "order": [1, 2, "auto"], "cooled": [False, True]})
+    table = space.sample(12)
+    read_back = pd.read_csv(io.StringIO(table.to_csv(index=False)))
+    np.testing.assert_array_equal(space.to_unit(read_back), space.to_unit(table))
+
+
+def test_one_point_may_be_a_dict_or_a_row():
+    space = Space({"a": (0, 4), "kind": ["p", "q"]})
+    point = {"kind": "q", "a": 1}
+    assert space.to_unit(point).tolist() == space.to_unit(pd.Series(point)).tolist() == [[0.25, 0.75]]
