@@ -10,7 +10,10 @@ from math import lgamma, log, pi
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from designs.errors import InputError
 from emulate.gp.arrays import Array, Indices, row_blocks
+from emulate.gp.covariance import diagonal_of, factorize, run_covariance
+from emulate.gp.likelihoods import Noise
 from emulate.gp.model import Evidence, Inference, Model
 from emulate.gp.pairs import Pairs
 from emulate.gp.parameters import Slopes, add_slopes
@@ -21,73 +24,81 @@ class Exact(Inference):
     """By Cholesky factorisation. The evidence is the restricted one: it compares only models with the same mean."""
 
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
-        fit = _Regression(model, x, y)
-        outputs, dof = y.shape[1], fit.dof
-        value = -outputs * (np.log(fit.upper.diagonal()).sum() + np.log(np.abs(fit.r.diagonal())).sum())
-        if model.integrate_variance:
-            value += outputs * lgamma(dof / 2) - dof / 2 * np.log(pi * fit.misfit).sum()
-            precision = dof / fit.misfit
-        else:
-            value -= 0.5 * (outputs * dof * log(2 * pi) + fit.misfit.sum())
-            precision = np.ones(outputs)
-        # 2 dL/dA = sum over outputs of (precision alpha alpha' - A^-1 + U^-1 Q Q' U^-T)
-        alpha = fit.solve(fit.residuals)
-        factors = np.hstack([alpha * np.sqrt(precision), fit.solve(fit.q) * outputs**0.5])
-        inverse = lapack.dpotri(fit.upper, overwrite_c=True)[0]
-        slopes = blas.dsyrk(1.0, factors, beta=-outputs, c=inverse, overwrite_c=True)
-        return Evidence(float(value), fit.pullback(lapack.dtrttp(slopes)[0]), -alpha * precision)
+        noise, pull_noise = noise_at(model, x)
+        value, slopes, by_noise, alpha, precision = Regression(model, x, y, noise).evidence()
+        return Evidence(value, add_slopes(slopes, pull_noise(by_noise)), -alpha * precision)
 
     def posterior(self, model: Model, x: Array, y: Array) -> "ExactPosterior":
         return ExactPosterior(model, x, y)
 
 
-class _Regression:
-    """Generalised least squares of `y` on the mean's terms: the work that evidence and posterior share."""
+def noise_at(model: Model, x: Array) -> tuple[Array, Callable[[Array], Slopes]]:
+    if not isinstance(model.likelihood, Noise):
+        raise InputError(f"{type(model.likelihood).__name__} observations have no exact posterior. Use Laplace or EP.")
+    return model.likelihood.evaluate(x)
 
-    def __init__(self, model: Model, x: Array, y: Array) -> None:
-        triangle, self.white, self.pullback = _covariance(model, x)
-        self.upper, failed_at = lapack.dpotrf(lapack.dtpttr(len(x), triangle)[0], overwrite_a=True, clean=False)
-        if failed_at or not np.isfinite(self.upper[-1, -1]):
-            raise np.linalg.LinAlgError(f"The covariance of the runs is not positive definite (row {failed_at}).")
+
+class Regression:
+    """Generalised least squares of `y` on the mean's terms: the work that evidence and posterior share.
+
+    If `y` holds means of replicates, their `scatter` adds to the misfit, and the `repeats` to its degrees of freedom.
+    """
+
+    def __init__(
+        self, model: Model, x: Array, y: Array, noise: Array, scatter: Array | float = 0.0, repeats: int = 0
+    ) -> None:
+        self.model, self.noise = model, noise
+        matrix, self.white, self._pullback = run_covariance(model, x)
+        diagonal_of(matrix)[:] += noise
+        self.upper = factorize(matrix)
         terms = model.mean(x)
         count = terms.shape[1]
-        whitened = blas.dtrsm(1.0, self.upper, np.hstack([terms, y]), trans_a=True)
-        self.q, self.r = np.linalg.qr(whitened[:, :count])
+        whitened = blas.dtrsm(1.0, self.upper, np.concatenate([terms, y], axis=1), trans_a=True)
+        self.q, self.r = _qr(whitened[:, :count])
         self.projection = self.q.T @ whitened[:, count:]
         self.residuals = whitened[:, count:] - self.q @ self.projection
         # An output that the mean fits exactly has no misfit, and so no finite evidence.
-        self.misfit = np.einsum("ij,ij->j", self.residuals, self.residuals) + 1e-30
-        self.dof = len(x) - count
+        self.misfit = np.einsum("ij,ij->j", self.residuals, self.residuals) + (scatter + 1e-30)
+        self.dof = len(x) + repeats - count
 
     def solve(self, whitened: Array) -> Array:
         return blas.dtrsm(1.0, self.upper, whitened)
 
+    def evidence(self) -> tuple[float, Slopes, Array, Array, Array]:
+        """The log evidence, its slopes for the kernel and for each noise variance, alpha, and each output's precision.
 
-def _covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Array], Slopes]]:
-    """The packed triangle of A, its white term, and the pullback from the packed triangle of 2 dL/dA."""
-    values, pull_kernel = model.kernel.triangle(x)
-    noise, pull_noise = model.likelihood.evaluate(x)
-    diagonal = np.arange(1, len(x) + 1).cumsum() - 1
-    jitter_share = model.jitter / len(x)
-    white = jitter_share * values[diagonal].sum() + (model.roughness.value if model.roughness else 0.0)
-    triangle = values.copy()
-    triangle[diagonal] += white + noise
+        It uses up the factor.
+        """
+        outputs, dof = len(self.misfit), self.dof
+        value = -outputs * (np.log(self.upper.diagonal()).sum() + np.log(np.abs(self.r.diagonal())).sum())
+        if self.model.integrate_variance:
+            value += outputs * lgamma(dof / 2) - dof / 2 * np.log(pi * self.misfit).sum()
+            precision = dof / self.misfit
+        else:
+            value -= 0.5 * (outputs * dof * log(2 * pi) + self.misfit.sum())
+            precision = np.ones(outputs)
+        # 2 dL/dA = sum over outputs of (precision alpha alpha' - A^-1 + U^-1 Q Q' U^-T)
+        solved = self.solve(np.concatenate([self.residuals, self.q * outputs**0.5], axis=1))
+        alpha = solved[:, :outputs].copy()
+        solved[:, :outputs] *= np.sqrt(precision)
+        inverse = lapack.dpotri(self.upper, overwrite_c=True)[0]
+        slopes = blas.dsyrk(1.0, solved, beta=-outputs, c=inverse, overwrite_c=True)
+        return float(value), self._pullback(slopes), 0.5 * slopes.diagonal(), alpha, precision
 
-    def pullback(slopes: Array) -> Slopes:
-        by_diagonal = 0.5 * slopes[diagonal]  # entries off the diagonal stand for two
-        by_white = by_diagonal.sum()
-        slopes[diagonal] = by_diagonal + jitter_share * by_white
-        roughness = {model.roughness: by_white} if model.roughness else {}
-        return add_slopes(pull_kernel(slopes).parameters, pull_noise(by_diagonal) | roughness)
 
-    return triangle, float(white), pullback
+def _qr(matrix: Array) -> tuple[Array, Array]:
+    """For no column or one, `np.linalg.qr` would spend a tenth of a small fit's time on its checks."""
+    if matrix.shape[1] > 1:
+        return np.linalg.qr(matrix)
+    norm = np.sqrt(matrix.T @ matrix)
+    return matrix / norm.diagonal(), norm
 
 
 class ExactPosterior:
     """See `Posterior`."""
 
-    def __init__(self, model: Model, x: Array, y: Array) -> None:
-        fit = _Regression(model, x, y)
+    def __init__(self, model: Model, x: Array, y: Array, fit: Regression | None = None) -> None:
+        fit = fit or Regression(model, x, y, noise_at(model, x)[0])
         if model.integrate_variance and fit.dof <= 2:
             raise ValueError(f"{len(x)} runs leave {fit.dof} degrees of freedom, too few for a finite variance.")
         self.model, self.x, self.y, self.white = model, x, y, fit.white
@@ -100,7 +111,7 @@ class ExactPosterior:
         # Multiplying by a triangular inverse is faster than solving, and the jitter bounds its rounding error.
         self._upper_inverse = lapack.dtrtri(fit.upper, overwrite_c=True)[0]
         self._sites = Sites(x)
-        self._noise_free = not model.likelihood.evaluate(x)[0].any()
+        self._noise_free = not fit.noise.any()
 
     def mean(self, x: Array) -> Array:
         mean = np.empty((len(x), self.y.shape[1]))

@@ -19,10 +19,7 @@ class Mean(Node):
         raise NotImplementedError
 
     def input_gradient(self, x: Array, weights: Array) -> Array:
-        """For each row i of `x`, the gradient of sum_j weights[i, j] h_j(x_i).
-
-        Central differences are exact for polynomials up to degree two, and serve a user's own terms as well.
-        """
+        """For each row i of `x`, the gradient of sum_j weights[i, j] h_j(x_i), by central differences."""
         step = 1e-5
         slopes = [((self(x + shift) - self(x - shift)) * weights).sum(axis=1) for shift in step * np.eye(x.shape[1])]
         return np.reshape(slopes, x.shape[::-1]).T / (2 * step)
@@ -44,3 +41,11 @@ class Polynomial(Mean):
             for column in term:
                 values[:, position] *= x[:, column]
         return values
+
+    def input_gradient(self, x: Array, weights: Array) -> Array:
+        gradient = np.zeros(x.shape)
+        for position, term in enumerate(self.terms):
+            for place, column in enumerate(term):
+                others = [*term[:place], *term[place + 1 :]]
+                gradient[:, column] += weights[..., position] * x[:, others].prod(axis=1)
+        return gradient

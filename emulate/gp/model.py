@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from designs.errors import InputError
 from emulate.gp.arrays import Array
 from emulate.gp.kernels import Kernel
-from emulate.gp.likelihoods import Noise, NoNoise
+from emulate.gp.likelihoods import KnownNoise, Likelihood, NoNoise
 from emulate.gp.means import Mean, Polynomial
 from emulate.gp.parameters import Node, Parameter, Slopes
 
@@ -20,15 +22,23 @@ class Model(Node):
     function itself. Unlike noise, it is present wherever inputs coincide, so the runs still come back exactly.
 
     With `integrate_variance`, one unknown variance with prior 1 / variance multiplies the kernel, the white term and
-    the noise, and is integrated out: predictions are Student t. Without it they are Gaussian.
+    the noise, and is integrated out: predictions are Student t. Without it they are Gaussian. It has no effect
+    under a `Link`.
     """
 
     kernel: Kernel
     mean: Mean = field(default_factory=Polynomial)
-    likelihood: Noise = field(default_factory=NoNoise)
+    likelihood: Likelihood = field(default_factory=NoNoise)
     roughness: Parameter | None = None
     jitter: float = 1e-10
     integrate_variance: bool = True
+
+    def __post_init__(self) -> None:
+        if self.integrate_variance and isinstance(self.likelihood, KnownNoise):
+            raise InputError(
+                "Known noise cannot be multiplied by an unknown variance. "
+                "Use Model(1.0 * kernel, ..., integrate_variance=False)."
+            )
 
 
 class Evidence(NamedTuple):
@@ -83,3 +93,7 @@ class Inference(Node):
 
     def posterior(self, model: Model, x: Array, y: Array) -> Posterior:
         raise NotImplementedError
+
+    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
+        """The evidence as `maximize` takes it, for one search: an iterative method goes on from its last solution."""
+        return lambda model: self.evidence(model, x, y)[:2]

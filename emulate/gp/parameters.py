@@ -57,6 +57,8 @@ class Parameter(Node):
         value = np.array(self.value, dtype=float)
         if not np.isfinite(value).all() or (self.positive and (value <= 0).any()):
             raise InputError(f"A parameter must be finite{' and positive' * self.positive}, but is {value}.")
+        if np.any(np.greater(self.low, self.high)):
+            raise InputError(f"A parameter's low bound {self.low} lies above its high bound {self.high}. Swap them.")
         object.__setattr__(self, "value", value)
 
 
@@ -81,12 +83,28 @@ def named_parameters(tree: Any, path: str = "") -> Iterator[tuple[str, Parameter
             yield from named_parameters(item, f"{path}.{position}")
 
 
+def free_parameters(tree: Node) -> list[Parameter]:
+    """Each parameter that has a free entry, once."""
+    unique = dict.fromkeys(parameter for _, parameter in named_parameters(tree))
+    return [parameter for parameter in unique if not np.all(parameter.fixed)]
+
+
+def replaced(tree: Tree, changes: Mapping[Parameter, Parameter]) -> Tree:
+    """A copy of the tree with some of its parameters exchanged for others."""
+    build = _builder(tree, list(changes))
+    return build(list(changes.values())) if build else tree
+
+
+def held_fixed(tree: Tree) -> Tree:
+    """A copy of the tree with every parameter fixed at its value."""
+    return replaced(tree, {parameter: parameter._copy_with({"fixed": True}) for parameter in free_parameters(tree)})
+
+
 class Flat(Generic[Tree]):
     """The free entries of a tree's parameters as one vector, in the coordinates that are searched."""
 
     def __init__(self, tree: Tree) -> None:
-        unique = dict.fromkeys(parameter for _, parameter in named_parameters(tree))
-        self.parameters = [parameter for parameter in unique if not np.all(parameter.fixed)]
+        self.parameters = free_parameters(tree)
         ends = np.cumsum([parameter.value.size for parameter in self.parameters], dtype=int)
         self._places = [slice(end - p.value.size, end) for p, end in zip(self.parameters, ends, strict=True)]
         self._build = _builder(tree, self.parameters) or (lambda _: tree)
@@ -100,11 +118,15 @@ class Flat(Generic[Tree]):
 
     def tree(self, vector: Array) -> Tree:
         """The tree with its free parameters set from `vector`."""
-        return self._build(self._parameters_at(self._natural(vector)))
+        return self._build(self._parameters_at(self._all_values(vector)))
+
+    def natural(self, vectors: Array) -> Array:
+        """The free entries in natural units, for vectors along the last axis."""
+        return np.exp(vectors, out=vectors.copy(), where=self._positive)
 
     def log_posterior(self, vector: Array, evidence: Callable[[Tree], tuple[float, Slopes]]) -> tuple[float, Array]:
         """Log evidence plus log prior, as a density on `vector`, and its gradient."""
-        values = self._natural(vector)
+        values = self._all_values(vector)
         parameters = self._parameters_at(values)
         total, slopes = evidence(self._build(parameters))
         gradient = np.zeros(len(values))
@@ -117,9 +139,9 @@ class Flat(Generic[Tree]):
         gradient = gradient[self._free] * np.where(self._positive, values[self._free], 1.0)
         return total + float(self._jacobian @ vector), gradient + self._jacobian
 
-    def _natural(self, vector: Array) -> Array:
+    def _all_values(self, vector: Array) -> Array:
         values = self._values.copy()
-        values[self._free] = np.exp(vector, out=vector.copy(), where=self._positive)
+        values[self._free] = self.natural(vector)
         return values
 
     def _searched(self, values: Array) -> Array:

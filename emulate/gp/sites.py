@@ -1,4 +1,4 @@
-"""Finding the points that coincide."""
+"""Finding the points that coincide, and points that lie far apart."""
 
 import numpy as np
 from numba import njit
@@ -26,6 +26,33 @@ class Sites:
         """For each row of `x`, the first site that coincides with it, or -1."""
         x = np.ascontiguousarray(x)
         return _find(x, self._points, self._direction, self._tolerance, self._order, self._positions)
+
+
+class Groups:
+    """Runs grouped by site: run j was made at `points[site[j]]`."""
+
+    def __init__(self, x: Array) -> None:
+        first, self.site, self.counts = np.unique(Sites(x).find(x), return_inverse=True, return_counts=True)
+        self.points = x[first]
+
+    def sum(self, values: Array) -> Array:
+        """Add up the rows of each site."""
+        totals = np.zeros((len(self.points), *values.shape[1:]))
+        np.add.at(totals, self.site, values)
+        return totals
+
+
+def spread_out(x: Array, count: int) -> Array:
+    """Up to `count` distinct rows of `x`: the most central, then each time the farthest from those taken."""
+    ranges = np.ptp(x, axis=0)
+    unit = (x - x.mean(axis=0)) / np.where(ranges > 0, ranges, 1.0)
+    rows, distances = [int((unit**2).sum(axis=1).argmin())], np.full(len(x), np.inf)
+    while len(rows) < count:
+        distances = np.minimum(distances, ((unit - unit[rows[-1]]) ** 2).sum(axis=1))
+        if not distances.any():
+            break
+        rows.append(int(distances.argmax()))
+    return x[rows]
 
 
 @njit(cache=True, nogil=True)

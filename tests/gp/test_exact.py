@@ -20,6 +20,9 @@ MODELS = {
     "textbook": gp.Model(KERNEL, PLANE),
     "noisy": gp.Model(KERNEL, likelihood=gp.ConstantNoise(0.02)),
     "rough": gp.Model(KERNEL + gp.Linear([0.3, 2.0]), roughness=gp.Parameter(1e-3), jitter=1e-4),
+    "varying": gp.Model(
+        KERNEL, likelihood=gp.VaryingNoise(0.02, gp.Surface(gp.Gaussian(0.5), NEW[:3], [[1.0], [-0.5], [0.3]]))
+    ),
     "known variance": gp.Model(1.7 * KERNEL, ZERO, gp.ConstantNoise(0.02), integrate_variance=False),
 }
 every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.gaussian_process import kernels as sk
 
-from emulate import gp
+from emulate import InputError, gp
 from emulate.gp import kernels
 from emulate.gp.pairs import Pairs
 
@@ -17,7 +17,27 @@ def spread(inputs):
     return np.linspace(0.4, 0.9, inputs)
 
 
+def surface(inputs, functions):
+    rng = np.random.default_rng(0)
+    return gp.Surface(gp.Gaussian(0.5), rng.random((3, inputs)), rng.normal(0, 0.5, (3, functions)))
+
+
+@dataclass(frozen=True, eq=False)
+class Cauchy(gp.Formula):
+    lengths: object = 1.0
+
+    def covariance(self, a, b):
+        return (1 / (1 + ((a - b) / self.lengths.value) ** 2)).prod(axis=1)
+
+
 CASES = {
+    kernels.Constant: lambda d: gp.Constant(0.7),
+    kernels.Periodic: lambda d: gp.Periodic(spread(d), 0.8) + gp.Periodic(0.6, 2 * spread(d)),
+    kernels.NeuralNetwork: lambda d: gp.NeuralNetwork(0.6),
+    kernels.RationalQuadratic: lambda d: gp.Anova(k := gp.RationalQuadratic(spread(d), 1.7), spread(d)) + k,
+    kernels.Gibbs: lambda d: gp.Gibbs(spread(d), surface(d, 1)) + gp.Gibbs(0.5, surface(d, d)),
+    kernels.Terms: lambda d: gp.Terms(gp.Linear(0.3), gp.Polynomial.of_degree(2, range(d))),
+    kernels.Formula: lambda d: Cauchy(spread(d)),
     kernels.Gaussian: lambda d: gp.Gaussian(spread(d)),
     kernels.Matern12: lambda d: gp.Matern12(spread(d)),
     kernels.Matern32: lambda d: gp.Matern32(0.7),
@@ -124,3 +144,28 @@ def test_forms():
     assert_allclose(gp.Anova(gp.Gaussian(a), a)(x), (1 - a + a * np.exp(-0.5 * (gaps / a) ** 2)).prod(axis=2))
     assert_allclose(gp.Warped(gp.Gaussian(), a)(x), sk.RBF()(np.expm1(a * (x - 0.5)) / a))
     assert_allclose(gp.Subset(gp.Gaussian(a[:2]), (2, 0))(x), sk.RBF(a[:2])(x[:, [2, 0]]))
+    assert_allclose(gp.Constant(0.7)(x), np.full((6, 6), 0.7))
+    assert_allclose(gp.RationalQuadratic(0.4, 1.7)(x), sk.RationalQuadratic(0.4, 1.7)(x))
+    assert_allclose(gp.Periodic(a, a[::-1])(x), np.exp(-0.5 * ((np.sin(np.pi * gaps / a[::-1]) / a) ** 2).sum(axis=2)))
+    norms = np.sqrt(0.36 + 1 + (x * x).sum(axis=1))
+    assert_allclose(gp.NeuralNetwork(0.6)(x), np.arcsin((1 + x @ x.T) / np.outer(norms, norms)))
+    bumps = surface(3, 3)
+    lengths = a * np.exp(sk.RBF(0.5)(x, bumps.centres) @ bumps.weights.value)
+    total = lengths[:, None] ** 2 + lengths**2
+    factors = np.sqrt(2 * lengths[:, None] * lengths / total) * np.exp(-(gaps**2) / total)
+    assert_allclose(gp.Gibbs(a, bumps)(x), factors.prod(axis=2))
+
+
+def test_a_kernel_without_a_pullback_fits_as_one_with_it():
+    x = np.random.default_rng(0).random((15, 1))
+    objective = gp.Exact().objective(x, np.abs(x - 0.4))
+    own = gp.maximize(gp.Model(Cauchy(0.3)), objective)
+    built_in = gp.maximize(gp.Model(gp.RationalQuadratic(0.3, gp.Parameter(1.0, fixed=True))), objective)
+    assert own.value == pytest.approx(built_in.value, abs=1e-4)
+    assert own.best.kernel.lengths.value == pytest.approx(2**0.5 * built_in.best.kernel.lengths.value, rel=1e-3)
+
+
+@pytest.mark.parametrize("kind", [gp.Gaussian, gp.Linear, gp.Periodic])
+def test_the_wrong_number_of_entries_is_refused(kind):
+    with pytest.raises(InputError, match="3 entries for 1 inputs"):
+        kind(spread(3))(np.ones((4, 1)))

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from designs.errors import InputError
 from emulate.gp.arrays import Array, row_blocks
 from emulate.gp.pairs import Pairs, tile_size
-from emulate.gp.parameters import Node, Slopes, add_slopes
+from emulate.gp.parameters import Node, Parameter, Slopes, add_slopes
 
 
 class Gradient(NamedTuple):
@@ -117,3 +118,30 @@ class Scaled(Kernel):
         values, pullback = self.kernel.evaluate(pairs)
         variance = self.variance.value
         return variance * values, lambda slopes: pullback(variance * slopes).including({self.variance: slopes @ values})
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Kernel):
+    """A random offset with this variance."""
+
+    variance: Any = 1.0
+
+    def __post_init__(self) -> None:
+        self._hold("variance", low=1e-12, high=1e12)
+
+    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        values = np.full(pairs.size, self.variance.value)
+        return values, lambda slopes: Gradient({self.variance: slopes.sum()}, np.zeros(pairs.points.shape))
+
+
+def one_or_each(parameter: Parameter, pairs: Pairs) -> Array:
+    """The value of a parameter that has one entry for all inputs, or one for each."""
+    size, inputs = parameter.value.size, pairs.points.shape[1]
+    if size != inputs and size != 1:
+        raise InputError(f"A kernel parameter has {size} entries for {inputs} inputs. Give one, or one per input.")
+    return parameter.value
+
+
+def summed_for(parameter: Parameter, by_input: Array) -> Slopes:
+    """The pullback of `one_or_each`."""
+    return {parameter: by_input if parameter.value.size > 1 else by_input.sum()}

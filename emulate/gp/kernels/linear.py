@@ -1,4 +1,4 @@
-"""The kernel of a plane with random slopes."""
+"""The kernels of regressions with random coefficients."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 from numba import njit
 
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.kernels.base import Gradient, Kernel, Pullback
+from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
+from emulate.gp.means import Mean
 from emulate.gp.pairs import Pairs
 
 
@@ -22,15 +23,31 @@ class Linear(Kernel):
         self._hold("variances", low=1e-12, high=1e12)
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        variances = self.variances.value
+        variances = one_or_each(self.variances, pairs)
         columns = np.ascontiguousarray((pairs.points - self.origin).T)
         values = _products(columns * variances.reshape(-1, 1), columns, pairs.strips, pairs.size)
 
         def pullback(slopes: Array) -> Gradient:
             partners = _partners(columns, pairs.strips, slopes)
             by_variance = 0.5 * np.einsum("ij,ij->i", partners, columns)
-            parameters = {self.variances: by_variance if variances.size > 1 else by_variance.sum()}
-            return Gradient(parameters, partners.T * variances)
+            return Gradient(summed_for(self.variances, by_variance), partners.T * variances)
+
+        return values, pullback
+
+
+@dataclass(frozen=True, eq=False)
+class Terms(Kernel):
+    """A kernel on the terms of a regression mean. With `Linear`, it gives their coefficients a normal prior."""
+
+    kernel: Kernel
+    mean: Mean
+
+    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        values, pull_terms = self.kernel.evaluate(pairs.moved(self.mean(pairs.points)))
+
+        def pullback(slopes: Array) -> Gradient:
+            inner = pull_terms(slopes)
+            return Gradient(inner.parameters, self.mean.input_gradient(pairs.points, inner.points))
 
         return values, pullback
 

@@ -13,7 +13,7 @@ _compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="num
 
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # whole multiples of the head are exact
-_FADED = 200.0  # exp(-200) is nothing, yet a product of a few such values is not subnormal, which is slow
+FADED = 200.0  # exp(-200) is nothing, yet a product of a few such values is not subnormal, which is slow
 
 
 @intrinsic
@@ -26,7 +26,7 @@ def _float_from_bits(context: Any, bits: Any) -> Any:
 
 @_compiled
 def _decay(x: float) -> float:
-    """exp(-x) for 0 <= x <= _FADED, to rounding error. Unlike `math.exp`, a loop over it compiles to vector code."""
+    """exp(-x) for 0 <= x <= FADED, to rounding error. Unlike `math.exp`, a loop over it compiles to vector code."""
     halvings = np.floor(x * (1 / math.log(2)) + 0.5)
     rest = (halvings * _LOG2_HEAD - x) + halvings * _LOG2_TAIL
     series = 0.0
@@ -39,7 +39,7 @@ def _decay(x: float) -> float:
 def gaussian(squared: Array) -> tuple[Array, Array]:
     value, slope = np.empty_like(squared), np.empty_like(squared)
     for i in range(len(squared)):
-        decay = _decay(min(0.5 * squared[i], _FADED))
+        decay = _decay(min(0.5 * squared[i], FADED))
         value[i], slope[i] = decay, -0.5 * decay
     return value, slope
 
@@ -48,7 +48,7 @@ def gaussian(squared: Array) -> tuple[Array, Array]:
 def matern12(squared: Array) -> tuple[Array, Array]:
     value, slope = np.empty_like(squared), np.empty_like(squared)
     for i in range(len(squared)):
-        r = min(math.sqrt(squared[i]), _FADED)
+        r = min(math.sqrt(squared[i]), FADED)
         decay = _decay(r)
         value[i], slope[i] = decay, -0.5 * decay / r if r > 0 else 0.0  # the cusp at 0 has no slope
     return value, slope
@@ -58,7 +58,7 @@ def matern12(squared: Array) -> tuple[Array, Array]:
 def matern32(squared: Array) -> tuple[Array, Array]:
     value, slope = np.empty_like(squared), np.empty_like(squared)
     for i in range(len(squared)):
-        r = min(math.sqrt(3 * squared[i]), _FADED)
+        r = min(math.sqrt(3 * squared[i]), FADED)
         decay = _decay(r)
         value[i], slope[i] = (1 + r) * decay, -1.5 * decay
     return value, slope
@@ -68,7 +68,7 @@ def matern32(squared: Array) -> tuple[Array, Array]:
 def matern52(squared: Array) -> tuple[Array, Array]:
     value, slope = np.empty_like(squared), np.empty_like(squared)
     for i in range(len(squared)):
-        r = min(math.sqrt(5 * squared[i]), _FADED)
+        r = min(math.sqrt(5 * squared[i]), FADED)
         decay = _decay(r)
         value[i], slope[i] = (1 + r + r * r * (1 / 3)) * decay, (-5 / 6) * (1 + r) * decay
     return value, slope

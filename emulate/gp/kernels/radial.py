@@ -7,7 +7,7 @@ import numpy as np
 
 from emulate.gp.arrays import Array
 from emulate.gp.kernels import profiles
-from emulate.gp.kernels.base import Gradient, Kernel, Pullback
+from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.pairs import Pairs
 
 
@@ -30,7 +30,7 @@ class Radial(Kernel):
 
     def correlations(self, pairs: Pairs, per_input: bool) -> tuple[Array, Pullback]:
         """The profile of the whole distance, as one row, or of each input's part of it, as a row per input."""
-        lengths = self.lengths.value
+        lengths = one_or_each(self.lengths, pairs)
         scaled = pairs.moved(pairs.points / lengths)
         squared = scaled.squared_distances(per_input)
         shape = squared.shape
@@ -38,8 +38,7 @@ class Radial(Kernel):
 
         def pullback(slopes: Array) -> Gradient:
             points = scaled.distance_pullback(slopes * profile_slopes.reshape(shape)) / lengths
-            by_length = -np.einsum("ij,ij->j", points, scaled.points)
-            return Gradient({self.lengths: by_length if lengths.size > 1 else by_length.sum()}, points)
+            return Gradient(summed_for(self.lengths, -np.einsum("ij,ij->j", points, scaled.points)), points)
 
         return values.reshape(shape), pullback
 
@@ -70,3 +69,28 @@ class Matern52(Radial):
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
         return profiles.matern52(squared)
+
+
+@dataclass(frozen=True, eq=False)
+class RationalQuadratic(Radial):
+    """(1 + r^2 / (2 a))^-a: a mixture of Gaussian kernels of all lengths, the narrower the larger the `power` a."""
+
+    power: Any = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._hold("power", low=1e-3, high=1e4)
+
+    def profile(self, squared: Array) -> tuple[Array, Array]:
+        excess = squared / (2 * self.power.value)
+        values = np.exp(np.maximum(-self.power.value * np.log1p(excess), -profiles.FADED))
+        return values, -0.5 * values / (1 + excess)
+
+    def correlations(self, pairs: Pairs, per_input: bool) -> tuple[Array, Pullback]:
+        values, pull_distances = super().correlations(pairs, per_input)
+
+        def pullback(slopes: Array) -> Gradient:
+            logs = np.log(values) / self.power.value
+            return pull_distances(slopes).including({self.power: (slopes * values * (logs - np.expm1(logs))).sum()})
+
+        return values, pullback

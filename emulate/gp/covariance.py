@@ -1,0 +1,45 @@
+"""The prior covariance of the runs, which every way of inference starts from."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from emulate.gp.arrays import Array
+from emulate.gp.model import Model
+from emulate.gp.parameters import Slopes, add_slopes
+
+
+def run_covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Array], Slopes]]:
+    """The upper triangle of the function's covariance K at `x`, the white term that it includes, and its pullback.
+
+    The pullback reads the upper triangle of the symmetric matrix 2 dL/dK.
+    """
+    values, pull_kernel = model.kernel.triangle(x)
+    diagonal = np.arange(1, len(x) + 1).cumsum() - 1
+    jitter_share = model.jitter / len(x)
+    white = float(jitter_share * values[diagonal].sum() + (model.roughness.value if model.roughness else 0.0))
+    matrix = lapack.dtpttr(len(x), values)[0]
+    diagonal_of(matrix)[:] += white
+
+    def pullback(by_matrix: Array) -> Slopes:
+        slopes = lapack.dtrttp(by_matrix)[0]
+        by_diagonal = 0.5 * slopes[diagonal]  # entries off the diagonal stand for two
+        by_white = by_diagonal.sum()
+        slopes[diagonal] = by_diagonal + jitter_share * by_white
+        return add_slopes(pull_kernel(slopes).parameters, {model.roughness: by_white} if model.roughness else {})
+
+    return matrix, white, pullback
+
+
+def factorize(matrix: Array) -> Array:
+    """Overwrite the upper triangle of A with U, where A = U'U."""
+    upper, failed_at = lapack.dpotrf(matrix, overwrite_a=True, clean=False)
+    if failed_at or not np.isfinite(upper[-1, -1]):
+        raise np.linalg.LinAlgError(f"The covariance of the runs is not positive definite (row {failed_at}).")
+    return upper
+
+
+def diagonal_of(matrix: Array) -> Array:
+    """A view that can be written to, of a contiguous square matrix."""
+    return matrix.ravel("K")[:: len(matrix) + 1]

@@ -1,0 +1,46 @@
+"""The short way to write a kernel."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from emulate.gp.arrays import Array
+from emulate.gp.differences import STEP, parameter_slopes
+from emulate.gp.kernels.base import Gradient, Kernel, Pullback
+from emulate.gp.pairs import Pairs
+from emulate.gp.parameters import Node
+
+
+@dataclass(frozen=True, eq=False)
+class Formula(Kernel):
+    """A kernel given by its values alone: a subclass is a frozen dataclass that supplies `covariance`.
+
+    Fields given as plain numbers become positive parameters. Derivatives are taken by central differences.
+    """
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if not isinstance(getattr(self, field.name), Node):
+                self._hold(field.name, low=1e-6, high=1e6)
+
+    def covariance(self, a: Array, b: Array) -> Array:
+        """The covariance of each row of `a` with the same row of `b`."""
+        raise NotImplementedError
+
+    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        left, right = pairs.indices()
+        a, b = pairs.points[left], pairs.points[right]
+
+        def pullback(slopes: Array) -> Gradient:
+            ranges = pairs.points.max(axis=0, initial=-np.inf) - pairs.points.min(axis=0, initial=np.inf)
+            sizes = np.maximum(ranges, 1e-3 * np.abs(pairs.points).max(axis=0, initial=0.0))
+            steps = 0.1 * STEP * np.where(sizes > 0, sizes, 1.0)
+            points = np.zeros(pairs.points.shape)
+            for column, shift in enumerate(np.diag(steps)):
+                for rows, moving, other in ((left, a, b), (right, b, a)):
+                    change = self.covariance(moving + shift, other) - self.covariance(moving - shift, other)
+                    points[:, column] += np.bincount(rows, slopes * change, len(points))
+            parameters = parameter_slopes(self, lambda kernel: kernel.covariance(a, b), slopes)
+            return Gradient(parameters, points / (2 * steps))
+
+        return self.covariance(a, b), pullback
