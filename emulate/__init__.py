@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from emulate.emulator.emulator import Emulator as Emulator
     from emulate.emulator.emulator import load as load
     from emulate.emulator.fitting import fit as fit
+    from emulate.report.document import write_report as write_report
     from emulate.validation.validating import validate as validate
 
 __version__ = "0.1.0"
@@ -19,6 +20,7 @@ _MODULES = {
     "fit": "emulator.fitting",
     "load": "emulator.emulator",
     "validate": "validation.validating",
+    "write_report": "report.document",
 }
 
 if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name

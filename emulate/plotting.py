@@ -47,7 +47,7 @@ class Figure(matplotlib.figure.Figure):
         file = io.StringIO()
         with _house_style({"svg.fonttype": "none", "svg.hashsalt": "emulate"}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-            self.savefig(file, format="svg", dpi=200, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+            self.savefig(file, format="svg", dpi=140, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
         return file.getvalue()
 
     def _repr_png_(self) -> bytes:
@@ -95,6 +95,8 @@ def _style() -> dict[str, Any]:
         "font.family": ["DejaVu Sans", *(name for name in _WIDER_FONTS if name in installed), "sans-serif"],
         "font.size": 9,
         "figure.dpi": 110,
+        "figure.constrained_layout.hspace": 0.06,
+        "figure.constrained_layout.wspace": 0.04,
         "axes.prop_cycle": cycler(color=PALETTE),
         "axes.titlesize": 10,
         "axes.titlelocation": "left",

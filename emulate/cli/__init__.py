@@ -4,12 +4,14 @@ A command is a function in a module of this package, registered below. It import
 its body, so that `emulate --help` is quick.
 """
 
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from emulate import __version__
+from emulate.cli import fitting, validating
 from emulate.cli.common import plain_failures
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -32,9 +34,14 @@ def _emulate(
 
 
 # One line for each command, in the order of the work: app.command()(module.function)
+app.command()(validating.demo)
+app.command()(fitting.fit)
+app.command()(validating.validate)
+app.command()(fitting.predict)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit: with 0 when done, 1 when validation fails under --strict, and 2 on bad input."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     with plain_failures():
-        app(arguments, prog_name="emulate", windows_expand_args=False)  # 'mass_*' is for columns, not files
+        app(words, prog_name="emulate", obj=words)  # a command finds them in its context, to offer a corrected line

@@ -82,7 +82,7 @@ def _scale(d: Diagnostics) -> Cause | None:
         return None
     return Cause(
         f"The misses gather where the output is {'large' if links.iloc[0] > 0 else 'small'}.",
-        "Try fitting with a transform of the output, such as log or boxcox.",
+        "A transform of the output, such as log or boxcox, may help.",
     )
 
 

@@ -55,12 +55,8 @@ class Diagnostics:
         return float(scores.mean()) if len(scores) else np.nan
 
     @property
-    def share_within_tolerance(self) -> float:
-        return np.nan if self.tolerance is None else float(np.mean(np.abs(self.errors) <= self.tolerance))
-
-    @property
     def within_tolerance(self) -> bool | None:
-        return None if self.tolerance is None else self.share_within_tolerance >= LEVEL
+        return None if self.tolerance is None else self.rmse <= self.tolerance
 
     @cached_property
     def is_exact(self) -> bool:

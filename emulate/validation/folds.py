@@ -2,16 +2,18 @@
 
 import io
 import time
-from collections.abc import Iterator
-from contextlib import redirect_stderr
+from collections.abc import Generator
+from contextlib import closing, redirect_stderr
+from functools import partial
 from math import ceil
 
-import joblib
+import loky
 import numpy as np
 import psutil
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from threadpoolctl import threadpool_limits
 
 from designs.errors import InputError, whole_number
 from emulate.emulator.emulator import Emulator
@@ -36,8 +38,8 @@ def cross_validate(
     sites = _sites(points.to_numpy(), np.random.default_rng(seed))
     count = _fold_count(emulator, folds, sites)
     held_out = [np.flatnonzero(sites % count == fold) for fold in range(count)]
-    results = _each_fold(emulator, [used[rows] for rows in held_out], refit, seed, workers)
-    by_fold = [next(results) for _ in track(held_out, "Cross-validating")]
+    with closing(_each_fold(emulator, [used[rows] for rows in held_out], refit, seed, workers)) as results:
+        by_fold = [next(results) for _ in track(held_out, "Cross-validating")]
     evidence = Evidence(
         "cross-validation" if refit else "leave-one-out",
         *(x, used, points, np.zeros(len(x), dtype=bool), len(x), count, (), {}),
@@ -74,7 +76,7 @@ def _fold_count(emulator: Emulator, folds: int | str | None, sites: Indices) -> 
 
 def _each_fold(
     emulator: Emulator, held_out: list[Indices], refit: bool, seed: int, workers: int | None
-) -> Iterator[list[Forecasts]]:
+) -> Generator[list[Forecasts], None, None]:
     """The folds' forecasts in order. Unless `workers` is given, the first fold shows whether processes would pay."""
     if workers is None:
         started = time.perf_counter()
@@ -82,16 +84,21 @@ def _each_fold(
         held_out = held_out[1:]
         workers = _room(emulator) if (time.perf_counter() - started) * len(held_out) > _WORTH_PROCESSES else 1
     workers = min(whole_number(workers, "workers"), len(held_out))
-    task = joblib.delayed(_fold if workers == 1 else _quiet_fold)
-    pool = joblib.Parallel(workers, return_as="generator", max_nbytes=None)
-    yield from pool(task(emulator, rows, refit, seed) for rows in held_out)
+    if workers == 1:
+        yield from (_fold(emulator, rows, refit, seed) for rows in held_out)
+        return
+    pool = loky.ProcessPoolExecutor(workers)  # unlike the standard pool, it needs no guard in the user's script
+    try:
+        yield from pool.map(partial(_fold_in_process, emulator, refit=refit, seed=seed), held_out)
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 def _room(emulator: Emulator) -> int:
     """How many processes there are cores and memory for. Each holds the emulator, and a second as it is fitted."""
     matrices = 2 * sum(len(block.posteriors) for block in emulator.blocks) + 8
     each = 3e8 + 8 * matrices * int(emulator.runs.used.sum()) ** 2
-    return max(1, min(joblib.cpu_count(), int(0.7 * psutil.virtual_memory().available / each)))
+    return max(1, min(loky.cpu_count(), int(0.7 * psutil.virtual_memory().available / each)))
 
 
 def _fold(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> list[Forecasts]:
@@ -107,6 +114,7 @@ def _fold(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> list[For
     return forecast(rest, runs.x.iloc[rows], runs.y.to_numpy()[rows], seed, simulate=False)
 
 
-def _quiet_fold(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> list[Forecasts]:
-    with redirect_stderr(io.StringIO()):  # several processes' progress bars would overwrite each other
+def _fold_in_process(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> list[Forecasts]:
+    """With one thread and no progress bar, as the other processes share the cores and the terminal."""
+    with threadpool_limits(1), redirect_stderr(io.StringIO()):
         return _fold(emulator, rows, refit, seed)

@@ -28,10 +28,11 @@ _MOST_NAMED_OUTPUTS = 24
 def diagnostic_panels(d: Diagnostics, units: Units) -> Figure:
     """Predicted against simulated, with the diagnostics beside it."""
     has_joint_test = bool(d.mahalanobis.expected)
-    with panels(6 if has_joint_test else 4, 3 if has_joint_test else 2, (3.0, 2.7)) as (figure, axes):
+    with panels(6 if has_joint_test else 4, 3 if has_joint_test else 2, (3.0, 2.5)) as (figure, axes):
         _predicted_against_simulated(axes[0], d, units)
         _errors_against_predicted(axes[1], d, units)
         _standardized(axes[2], d, d.forecasts.predicted)
+        _name_extremes(axes[2], d)
         axes[2].set(title="Errors against error bars", xlabel=f"predicted {with_unit(d.output, units)}")
         axes[2].set_ylabel("standardized error")
         _coverage(axes[3], d)
@@ -48,11 +49,11 @@ def against_inputs(d: Diagnostics, units: Units) -> Figure:
     if len(names) > _MOST_INPUTS:
         links = np.abs((points - points.mean()).T @ np.abs(d.forecasts.standardized))
         names = [name for name in names if name in links.nlargest(_MOST_INPUTS).index]
-    columns = 4 if len(names) > 3 else len(names)
-    with panels(len(names), columns, (min(9 / columns, 4.5), 1.6 if len(names) > 4 else 2.2), sharey=True) as drawing:
-        figure, axes = drawing
+    columns = min(len(names), 4)
+    size = min(9 / columns, 4.5), 2.2 if len(names) <= 4 else 1.6 if len(names) <= 8 else 1.2
+    with panels(len(names), columns, size, sharey=True) as (figure, axes):
         for name, ax in zip(names, axes, strict=True):
-            _standardized(ax, d, positions(ax.xaxis, d.evidence.x[name]), labels=0)
+            _standardized(ax, d, positions(ax.xaxis, d.evidence.x[name]))
             ax.set_xlabel(with_unit(name, units))
         figure.supylabel("standardized error", fontsize=9)
     return figure
@@ -88,7 +89,7 @@ def across_outputs(outputs: Sequence[Diagnostics]) -> Figure:
                 marks = at[labels == label], values[labels == label]
                 size = 2.5 if is_curve else 5.5
                 ax.plot(*marks[:: 1 if is_curve else -1], "o", color=_COLOURS[label], markersize=size, label=label)
-            (ax.yaxis if is_curve else ax.xaxis).set_major_formatter(PercentFormatter(1))
+            (ax.yaxis if is_curve else ax.xaxis).set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
         first.set_title("Typical error, as a share of the output's range")
         second.set_title("Runs inside their 95% intervals")
         figure.legend(*second.get_legend_handles_labels(), loc="outside lower center", ncols=3)
@@ -102,7 +103,7 @@ def with_unit(name: Hashable, units: Units) -> str:
 def positions(axis: Any, values: pd.Series) -> Array:
     """Where an input's values go along an axis, which gets their names as ticks if they are categories."""
     if values.dtype.kind in "fiu":
-        axis.set_major_locator(MaxNLocator(4))
+        axis.set_major_locator(MaxNLocator(3))
         return values.to_numpy(dtype=float)
     codes, levels = pd.factorize(values.astype(str), sort=True)
     axis.set_ticks(range(len(levels)), [_short(level, 10) for level in levels])
@@ -147,23 +148,27 @@ def _errors_against_predicted(ax: Axes, d: Diagnostics, units: Units) -> None:
     ax.locator_params(nbins=5)
 
 
-def _standardized(ax: Axes, d: Diagnostics, x: Array, labels: int = 3) -> None:
+def _standardized(ax: Axes, d: Diagnostics, x: Array, ) -> None:
     errors = np.zeros(len(x)) if d.is_exact else d.forecasts.standardized
     _band(ax, d)
     _marks(ax, x, errors, d.covered())
-    worst = np.argsort(-np.abs(errors))[:labels]
-    for row in worst[~d.covered()[worst]]:
+
+
+def _name_extremes(ax: Axes, d: Diagnostics) -> None:
+    x, errors = d.forecasts.predicted, d.forecasts.standardized
+    extremes = np.unique([errors.argmin(), errors.argmax()])
+    for row in extremes[~d.covered()[extremes]]:
         left = x[row] > (x.min() + x.max()) / 2
         place: dict[str, Any] = {"xytext": (-5 if left else 5, 0), "ha": "right" if left else "left", "va": "center"}
         name = _short(d.evidence.named(np.array([row])), 20)
         ax.annotate(name, (x[row], errors[row]), textcoords="offset points", fontsize=7, **place)
-    if labels:
-        ax.locator_params(nbins=5)
+    ax.locator_params(nbins=5)
 
 
 def _band(ax: Axes, d: Diagnostics) -> None:
     ax.axhspan(-d.reach(), d.reach(), color=BAND, linewidth=0)
     ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.update_datalim([(0, -3), (0, 3)], updatex=False)  # so that the band's edges show
 
 
 def _coverage(ax: Axes, d: Diagnostics) -> None:

@@ -68,7 +68,7 @@ class Validation(Printable):
 
     @property
     def within_tolerance(self) -> bool | None:
-        """Whether 95% of the errors are within the tolerance, for every output that has one. None if none has."""
+        """Whether the RMSE is within the tolerance, for every output that has one. None if none has."""
         findings = [d.within_tolerance for d in self.diagnostics if d.tolerance is not None]
         return all(findings) if findings else None
 

@@ -33,7 +33,7 @@ def validate(
         emulator: From `emulate.fit` or `emulate.load`.
         x: The validation runs' inputs. Failed runs and repeats are set aside.
         y: Their outputs. It can be left out if `x` is a table that holds them too.
-        tolerance: The size that 95% of the errors must stay within: a number in the output's units, a share of its
+        tolerance: The largest RMSE that will do: a number in the output's units, a share of its
             range such as "2%", or a dict of those by output.
         folds: For cross-validation, where each fold repeats the whole fit. The default is ten, or more for very few
             runs. "loo" is the classical leave-one-out at fixed parameters, which is quick but optimistic.

@@ -104,7 +104,7 @@ def judge(d: Diagnostics) -> Verdict:
         "Tolerance": _tolerance(d),
         "Error bars": "" if found is Standing.EXACT else _error_bars(d, found),
         "Likely cause": " ".join(cause.finding for cause in causes),
-        "What to do": " ".join(filter(None, [*(cause.remedy for cause in causes), *_advice([d], found)])),
+        "What to do": _advice([d], found, causes),
     }
     return Verdict.of(found, found.headline, findings)
 
@@ -115,7 +115,7 @@ def judge_together(outputs: Sequence[Diagnostics]) -> Verdict:
     found, alone = max(allowed, key=lambda each: each.severity), [standing(d) for d in outputs]
     culprits = [d for d, each in zip(outputs, allowed, strict=True) if each is found]
     is_general = found.label == "valid" or len(culprits) == len(outputs)
-    where = "" if is_general else f"For {listing((d.output for d in culprits), 3)}: "
+    headline = found.headline if is_general else _about(culprits, found.headline)
     worst = min(culprits, key=lambda d: d.coverage)
     causes = _causes(worst, found)
     findings = {
@@ -123,10 +123,10 @@ def judge_together(outputs: Sequence[Diagnostics]) -> Verdict:
         "Size of the errors": _sizes(outputs),
         "Tolerance": _tolerances(outputs),
         "Error bars": _tally(outputs, alone, found),
-        "Likely cause": " ".join([f"For {worst.output}:", *(cause.finding for cause in causes)]) if causes else "",
-        "What to do": " ".join(filter(None, [*(cause.remedy for cause in causes), *_advice(outputs, found)])),
+        "Likely cause": _about([worst], " ".join(cause.finding for cause in causes)) if causes else "",
+        "What to do": _advice(outputs, found, causes),
     }
-    return Verdict.of(found, where + found.headline, findings)
+    return Verdict.of(found, headline, findings)
 
 
 def percent(share: float) -> str:
@@ -140,6 +140,10 @@ def percent(share: float) -> str:
 
 def chance(p_value: float) -> str:
     return f"p = {p_value:.2g}" if p_value >= 1e-4 else "p < 0.0001"
+
+
+def _about(outputs: Sequence[Diagnostics], sentence: str) -> str:
+    return f"For {listing((d.output for d in outputs), 3)}: {sentence[0].lower()}{sentence[1:]}"
 
 
 def _size(d: Diagnostics) -> str:
@@ -168,17 +172,16 @@ def _sizes(outputs: Sequence[Diagnostics]) -> str:
 def _tolerance(d: Diagnostics) -> str:
     if d.tolerance is None:
         return ""
-    share = f"{np.floor(1e3 * d.share_within_tolerance + 1e-9) / 10:g}%"  # 94.6% must not read as 95%
-    return (
-        f"{'Met' if d.within_tolerance else 'Missed'}: {share} of the errors are within {d.tolerance:.4g}; 95% must be."
-    )
+    finding = "Met: the RMSE is within" if d.within_tolerance else "Missed: the RMSE is above"
+    share = percent(float(np.mean(np.abs(d.errors) <= d.tolerance)))
+    return f"{finding} the tolerance of {d.tolerance:.4g}. Of the single errors, {share} are within it."
 
 
 def _tolerances(outputs: Sequence[Diagnostics]) -> str:
     given = [d for d in outputs if d.tolerance is not None]
     if missed := [d.output for d in given if not d.within_tolerance]:
         return f"Missed by {len(missed)} of {counted(len(given), 'output')}: {listing(missed, 5)}."
-    return f"Met: 95% of the errors are within it, for {listing((d.output for d in given), 3)}." if given else ""
+    return f"Met: the RMSE is within it for {listing((d.output for d in given), 3)}." if given else ""
 
 
 def _error_bars(d: Diagnostics, found: Standing) -> str:
@@ -224,12 +227,12 @@ def _causes(d: Diagnostics, found: Standing) -> list[Cause]:
     return causes_of_narrow_bars(d) if is_narrow else [cause_of_wide_bars(d)]
 
 
-def _advice(outputs: Sequence[Diagnostics], found: Standing) -> list[str]:
+def _advice(outputs: Sequence[Diagnostics], found: Standing, causes: list[Cause]) -> str:
     evidence = outputs[0].evidence
     inputs, is_fresh = evidence.points.shape[1], evidence.method == "validation runs"
     missed = any(d.within_tolerance is False for d in outputs)
     more = "these runs to the training runs" if is_fresh else "runs"
-    advice = []
+    advice = [cause.remedy for cause in causes if cause.remedy and found is not Standing.POINTWISE]
     if found is Standing.POINTWISE:
         advice.append(
             "Use single predictions and their intervals. Allow a margin on the uncertainty of anything that combines "
@@ -247,4 +250,4 @@ def _advice(outputs: Sequence[Diagnostics], found: Standing) -> list[str]:
         advice.append(f"About ten training runs per input, {10 * inputs} here, is a good start.")
     if is_fresh and len(evidence.x) < 3 * inputs:
         advice.append(f"A firm verdict needs at least three validation runs per input, {3 * inputs} here.")
-    return advice
+    return " ".join(advice)

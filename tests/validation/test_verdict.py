@@ -42,10 +42,10 @@ def test_causes_follow_the_pattern(em, own_runs):
 
 def test_tolerance_is_a_separate_finding(em, own_runs):
     x, y = own_runs(20)
-    largest = np.sort(np.abs(y - em.mean(x)))[-2]  # one run in twenty may miss
+    rmse = np.sqrt(np.mean((y - em.mean(x)) ** 2))
     assert emulate.validate(em, x, y).within_tolerance is None
-    assert emulate.validate(em, x, y, tolerance={"f": 1.001 * largest}).within_tolerance is True
-    missed = emulate.validate(em, x, y, tolerance=f"{99.9 * largest / np.ptp(em.runs.y)}%")
+    assert emulate.validate(em, x, y, tolerance={"f": 1.001 * rmse}).within_tolerance is True
+    missed = emulate.validate(em, x, y, tolerance=f"{99.9 * rmse / np.ptp(em.runs.y)}%")
     assert (missed.verdict, missed.within_tolerance, missed.failed) == ("valid", False, True)
 
 

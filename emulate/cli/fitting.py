@@ -1,0 +1,185 @@
+"""`emulate fit` and `emulate predict`."""
+
+from __future__ import annotations
+
+import shlex
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import emulate
+from designs.errors import InputError
+from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_output, emit, json_text, split, tell
+from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for, read_runs
+from emulate.notices import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from designs.space import Space
+
+_DESCRIBED = 12
+
+
+def _columns(help: str) -> Any:
+    return typer.Option(metavar="COLUMNS", help=help)
+
+
+def fit(
+    context: typer.Context,
+    tables: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUNS...", help="A table of runs; or one of inputs, then the files of outputs."),
+    ],
+    model: Annotated[Path, typer.Option("--output", "-o", help="Where to save the emulator, such as model.emu.")],
+    outputs: Annotated[list[str] | None, _columns("The results to emulate: names, or patterns like 'mass_*'.")] = None,
+    inputs: Annotated[list[str] | None, _columns("The inputs. By default, all the other columns.")] = None,
+    run_id: RunId = None,
+    space: Annotated[Path | None, typer.Option(help="A study file that declares the inputs and outputs.")] = None,
+    categories: Annotated[list[str] | None, _columns("Inputs that are categories, even if numbered.")] = None,
+    log: Annotated[list[str] | None, _columns("Inputs to treat on a logarithmic scale.")] = None,
+    failure_values: Annotated[
+        list[str] | None, typer.Option(metavar="NUMBERS", help="Outputs that mark a failed run, such as 0,-999.")
+    ] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="IDS", help="Runs to leave out.")] = None,
+    bounds: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[OUTPUT=]LOW:HIGH", help="Limits that an output cannot pass, such as flow=0: or 0:1."),
+    ] = None,
+    kernel: Annotated[str, typer.Option(help="auto, or one model: gaussian, matern52, matern32, matern12.")] = "auto",
+    trend: Annotated[str, typer.Option(help="The regression mean: auto, constant, linear or quadratic.")] = "auto",
+    transform: Annotated[str, typer.Option(help="Of the outputs: auto, none, log or boxcox.")] = "auto",
+    noise: Annotated[str | None, typer.Option(help="For a random simulator: estimate.")] = None,
+    prior: Annotated[str, typer.Option(help="On the correlation lengths: robust or flat.")] = "robust",
+    seed: Seed = 0,
+    along: Along = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit an emulator to a table of runs, and save it."""
+    from emulate.study.names import matching
+    from emulate.study.roles import DoubtfulRoles, assign_roles
+    from emulate.study.study_file import read_study
+
+    check_output(model, *tables, space)
+    if space and (log or categories):
+        raise InputError(f"--log and --categories cannot go with --space. Declare those inputs in {space}.")
+    study = read_study(space) if space else None
+    declared = study.space if study else None
+    if declared:
+        categories = [name for name in declared if str in map(type, declared[name].levels)]
+    table = read_runs(tables, run_id, along, categories or [], missing=missing, decimal=decimal, sheet=sheet)
+    if study:
+        inputs = inputs or [name for name in study.space if name in table or study.space[name].kind != "fixed"]
+        outputs = outputs or [name if name in table else f"{name}_*" for name in study.outputs]
+    if not outputs:
+        raise InputError(f"Name the results to emulate with --outputs. The columns are {listing(table.columns, 25)}.")
+    try:
+        roles = assign_roles(table, outputs=outputs, inputs=inputs, id=run_id, categories=categories or [])
+    except DoubtfulRoles as doubt:
+        corrected = shlex.join(["emulate", *context.obj, *(word for pair in doubt.options.items() for word in pair)])
+        raise InputError(f"{doubt}\n\nThe corrected command:\n  {corrected}") from None
+    tell(f"{roles}\n")
+    x = roles.x.astype({name: "category" for name in roles.x if categories and roles.x[name].dtype.kind in "OT"})
+    emulator = emulate.fit(
+        x,
+        roles.y,
+        space=_space_with_logs(x, matching(log, list(x))) if log else declared,
+        kernel=kernel,
+        trend=trend,
+        transform=transform,
+        noise=noise,
+        prior=prior,
+        bounds={name: _ends(text) for name, text in by_column(bounds, list(roles.y)).items()},
+        failure_values=[_failure_value(text) for text in split(failure_values)],
+        exclude=split(exclude),
+        seed=seed,
+    )
+    emulator.save(model)
+    emit(json_text(_summary(emulator)) if as_json else _account(emulator))
+    tell(f"\nWrote {model}. Before you rely on it, run: {shlex.join(['emulate', 'validate', str(model)])}")
+
+
+def predict(
+    model: ModelFile,
+    points: Annotated[Path, typer.Argument(help="A table with a column for each input.")],
+    output: OutputFile = None,
+    level: Annotated[float, typer.Option(help="The probability that each interval holds.")] = 0.95,
+    noise: Annotated[bool, typer.Option(help="For a random simulator: predict a new run, or else the mean.")] = True,
+    run_id: RunId = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    as_json: AsJson = False,
+) -> None:
+    """Predict the simulator at new points.
+
+    Writes a table of the points, with each output's mean, standard deviation and interval.
+    """
+    import pandas as pd
+
+    from emulate.study.names import ROW
+    from emulate.study.tables import write_table
+
+    check_output(output, model, points)
+    emulator = emulate.load(model)
+    x = read_for(emulator, emulator.inputs, [points], run_id, decimal=decimal, sheet=sheet)
+    prediction = emulator.predict(x, noise=noise)
+    marks = {"outside_runs": prediction.outside}
+    marks |= {"near_failed_run": prediction.near_failed} if emulator.runs.failed.any() else {}
+    table = pd.concat([x, prediction.to_frame(level), pd.DataFrame(marks, x.index)], axis=1)
+    if as_json:
+        emit(json_text(table.reset_index(drop=x.index.name == ROW).to_dict("records")), output)
+    else:
+        write_table(table, output)
+
+
+def _space_with_logs(x: pd.DataFrame, logarithmic: list[str]) -> Space:
+    """The region that the runs span."""
+    import designs
+
+    inputs: dict[str, Any] = {}
+    for name, column in x.items():
+        values = sorted(column.dropna().unique().tolist())
+        if name in logarithmic and (column.dtype.kind not in "fiu" or (column <= 0).any()):
+            raise InputError(f"Column {name!r} is not a positive number in every run, so it cannot go with --log.")
+        if column.dtype.kind not in "fiu" or len(values) < 2:
+            inputs[name] = values
+        else:
+            inputs[name] = designs.LogRange(values[0], values[-1]) if name in logarithmic else (values[0], values[-1])
+    return designs.Space(inputs)
+
+
+def _ends(text: str) -> tuple[float | None, float | None]:
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        raise InputError(f"Give bounds as LOW:HIGH, such as 0:1, or 0: for no upper one, not {text!r}.") from None
+    return low, high
+
+
+def _failure_value(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"The failure value {text!r} is not a number. For a word, use --missing.") from None
+
+
+def _account(emulator: emulate.Emulator) -> str:
+    """One output's model in full, or a sentence for each of several."""
+    if len(emulator.outputs) == 1:
+        return str(emulator.details())
+    sentences = [textwrap.fill(emulator.details(name).description, 100) for name in emulator.outputs[:_DESCRIBED]]
+    return "\n".join(sentences + ["..."] * (len(emulator.outputs) > _DESCRIBED))
+
+
+def _summary(emulator: emulate.Emulator) -> dict[str, Any]:
+    return {
+        "inputs": emulator.inputs,
+        "runs": emulator.runs.used.sum(),
+        "notes": emulator.notes,
+        "outputs": {name: vars(emulator.details(name)) for name in emulator.outputs},
+    }

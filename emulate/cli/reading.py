@@ -1,0 +1,78 @@
+"""The options by which commands are given tables, and settings for columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from emulate.cli.common import split, tell
+from emulate.notices import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from emulate.emulator.emulator import Emulator
+
+RunId = Annotated[list[str] | None, typer.Option("--id", metavar="COLUMN", help="The column that labels the runs.")]
+Missing = Annotated[list[str] | None, typer.Option(metavar="WORDS", help="More words that stand for a missing number.")]
+Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark, if the table leaves it in doubt.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook to read.")]
+Along = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The further tables hold curves along this column, such as time.")
+]
+
+
+def read_runs(
+    paths: Sequence[Path], run_id: list[str] | None, along: str | None, categories: Sequence[str], **reading: Any
+) -> pd.DataFrame:
+    """One table of runs, from a single file or from one of inputs followed by the files of outputs."""
+    from emulate.study.joining import curves_from_files, curves_from_long, join_tables
+    from emulate.study.tables import read_table
+
+    first, *others = paths
+    reading["missing"] = split(reading.get("missing"))
+    table = read_table(first, categories=categories, **reading)
+    if len(others) > 1:
+        curves = curves_from_files(others, along, **reading)
+    elif along:
+        curves = curves_from_long(read_table(others[0], **reading) if others else table, along, id=run_id)
+    else:
+        return join_tables(table, read_table(others[0], **reading), id=run_id) if others else table
+    if curves.incomplete:
+        reasons = (f"run {run} ({reason})" for run, reason in curves.incomplete.items())
+        tell(f"Warning: Incomplete curves, which count as failed: {listing(reasons)}.")
+    return join_tables(table, curves.table, id=run_id) if others else curves.table
+
+
+def read_for(
+    emulator: Emulator,
+    columns: Sequence[Hashable],
+    paths: Sequence[Path],
+    run_id: list[str] | None = None,
+    along: str | None = None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """These of an emulator's columns from a table, labelled by its run ids."""
+    from emulate.study.roles import select_columns
+    from emulate.study.tables import about_file
+
+    words = [str(name) for name, levels in emulator.encoding.levels.items() if str in map(type, levels)]
+    table = read_runs(paths, run_id, along, words, **reading)
+    with about_file(paths[0]):
+        return select_columns(table, [str(name) for name in columns], id=run_id).set_axis(list(columns), axis=1)
+
+
+def by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[Any, str]:
+    """From options such as `flow=0.5`, `'mass_*=2%'` or `a=1,b=2`. A value alone is for every column."""
+    from emulate.study.names import matching
+
+    named = {str(name): name for name in columns}
+    values: dict[Any, str] = {}
+    for option in settings or ():
+        for setting in option.split(",") if all("=" in part for part in option.split(",")) else [option]:
+            pattern, _, value = setting.rpartition("=")
+            values |= {named[name]: value.strip() for name in matching(pattern or "*", list(named))}
+    return values

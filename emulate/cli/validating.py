@@ -1,0 +1,110 @@
+"""`emulate validate` and `emulate demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import emulate
+from designs.errors import InputError
+from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_output, show, tell
+from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for
+
+_DEMO_RUNS, _DEMO_CHECKS = 80, 24  # ten and three for each input
+
+
+def validate(
+    model: ModelFile,
+    tables: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[CHECK]...", help="Runs that the emulator has not seen, given as to `emulate fit`."),
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Also write an HTML report to this file.")] = None,
+    tolerance: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[OUTPUT=]SIZE", help="The largest RMSE that will do, such as 0.5, or 2% of the range."),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or a tolerance is missed.")
+    ] = False,
+    folds: Annotated[
+        str | None, typer.Option(metavar="N|loo", help="For cross-validation. loo is quick, but optimistic.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes for the folds. By default, all cores.")] = None,
+    title: Annotated[str | None, typer.Option(help="The report's heading.")] = None,
+    units: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="For the report, such as flow=m3/yr.")
+    ] = None,
+    seed: Seed = 0,
+    run_id: RunId = None,
+    along: Along = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    output: OutputFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find out whether an emulator can be trusted.
+
+    It is tested on new runs if you give some, and otherwise by cross-validation, which fits it again several times.
+    """
+    for path in (report, output):
+        check_output(path, model, *tables or ())
+    if report and output and report.resolve() == output.resolve():
+        raise InputError(f"--report and -o both name {report}. Give each its own file.")
+    emulator = emulate.load(model)
+    columns = [*emulator.inputs, *emulator.outputs]
+    named_units = by_column(units, columns)
+    reading = {"missing": missing, "decimal": decimal, "sheet": sheet}
+    validation = emulate.validate(
+        emulator,
+        read_for(emulator, columns, tables, run_id, along, **reading) if tables else None,
+        tolerance=by_column(tolerance, emulator.outputs),
+        folds=int(folds) if folds and folds.isdecimal() else folds,
+        seed=seed,
+        workers=workers,
+    )
+    show(validation, as_json, output)
+    if report:
+        sources = {"Model file": model.name} | ({"Validation file": tables[0].name} if tables else {})
+        emulate.write_report(report, emulator, validation, title=title, units=named_units, sources=sources)
+        tell(f"Wrote {report}")
+    if strict and validation.failed:
+        raise typer.Exit(1)
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put the files.")] = Path("emulate-demo"),
+    seed: Seed = 0,
+) -> None:
+    """See the whole job on a built-in simulator, ending in a report."""
+    import designs
+    from emulate import borehole
+    from emulate.study.tables import write_table
+
+    names = ("borehole.emu", "borehole-runs.csv", "borehole-check.csv", "report.html")
+    model, runs_file, check_file, report = paths = [folder / name for name in names]
+    if not model.exists() and (taken := [path for path in paths if path.exists()]):
+        raise InputError(f"{taken[0]} exists, and no earlier demo made it. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+    tell(f"1. Designing {_DEMO_RUNS} runs and {_DEMO_CHECKS} more for checking. The first time, code is compiled too.")
+    x = designs.maximin(borehole.SPACE, _DEMO_RUNS, seed=seed)
+    both = [x, designs.validation(borehole.SPACE, x, _DEMO_CHECKS, seed=seed)]
+    tell("2. Running the simulator: the flow of water through a borehole, from 8 inputs.")
+    runs, checks = (design.assign(flow=borehole.flow) for design in both)
+    runs["run"], checks["run"] = range(1, len(runs) + 1), range(len(runs) + 1, len(runs) + len(checks) + 1)
+    runs, checks = runs.set_index("run"), checks.set_index("run")
+    tell("3. Fitting the emulator.")
+    emulator = emulate.fit(runs[x.columns], runs["flow"], space=borehole.SPACE, seed=seed)
+    emulator.save(model)
+    write_table(runs, runs_file)
+    write_table(checks, check_file)
+    tell("4. Validating it on the runs that it has not seen.\n")
+    validation = emulate.validate(emulator, checks, seed=seed)
+    show(validation, as_json=False)
+    emulate.write_report(report, emulator, validation, title="Flow through a borehole", units=borehole.UNITS)
+    tell(f"\nOpen the report in a browser: {report}\n\nTo take the same steps yourself, in {folder}:")
+    tell(f"  emulate fit {runs_file.name} --outputs flow -o {model.name}")
+    tell(f"  emulate validate {model.name} {check_file.name} --report {report.name}")
+    tell(f"  emulate predict {model.name} {check_file.name}")

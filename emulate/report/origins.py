@@ -1,0 +1,93 @@
+"""The sections on where the emulator came from: the design, and what was fitted to which data."""
+
+import hashlib
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from emulate import __version__
+from emulate.display import number
+from emulate.emulator.emulator import Emulator
+from emulate.notices import counted, listing
+from emulate.plotting import BLUE, ORANGE, RED, Figure, panels
+from emulate.report.parts import Facts, Part, Picture, Section, Table, printed
+from emulate.validation.plots import Units, mark_style, positions, with_unit
+from emulate.validation.result import Validation
+
+_MOST_PAIRS = 12
+
+
+def design_section(emulator: Emulator, validation: Validation, units: Units) -> Section:
+    runs = emulator.runs
+    groups = {"training runs": runs.x[runs.used], "failed runs": runs.x[runs.failed]}
+    if validation.evidence.method == "validation runs":
+        groups["validation runs"] = validation.evidence.x
+    groups = {name: x for name, x in groups.items() if len(x)}
+    ranges = pd.DataFrame({name.capitalize(): x.apply(_extent) for name, x in groups.items() if name != "failed runs"})
+    ranges.index = pd.Index([f"{name} ({units[name]})" if units.get(name) else name for name in runs.x], name="Input")
+    picture = Picture.of(
+        _pairs(groups, list(validation.evidence.points.columns), units),
+        "Where the simulator was run. The emulator can be trusted only where there are runs.",
+    )
+    return Section("The design", [picture, Table.of(ranges)], len(validation.outputs) > 1)
+
+
+def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapping[str, str]) -> Section:
+    runs, settings = emulator.runs, emulator.settings
+    choices = {name: getattr(settings, name) for name in ("kernel", "trend", "transform", "noise", "prior", "seed")}
+    choices |= {name: getattr(settings, name) for name in ("lengths", "bounds") if getattr(settings, name)}
+    facts = {
+        **sources,
+        "Fitted to": f"{counted(int(runs.used.sum()), 'run')} of {counted(len(emulator.inputs), 'input')} and "
+        f"{counted(len(emulator.outputs), 'output')}. {' '.join(emulator.notes)}",
+        "Fingerprint": f"{_fingerprint(emulator)} (the same training data always give the same one)",
+        "Settings": ", ".join(f"{name} {_choice(value)}" for name, value in choices.items()),
+        "Software": f"Fitted with emulate {emulator.version}, and validated with emulate {__version__}.",
+    }
+    if len(emulator.outputs) == 1:
+        return Section("What was fitted", [Facts(facts), *printed(emulator.details())])
+    details: list[Part] = [Section(str(name), printed(emulator.details(name))) for name in outputs]
+    return Section("What was fitted", [Facts(facts), *details])
+
+
+def _choice(value: object) -> str:
+    if isinstance(value, dict):
+        return listing((f"{name}: {setting}" for name, setting in value.items()), 4)
+    return (
+        str(value).lower() if isinstance(value, str | int | None) else getattr(value, "__name__", type(value).__name__)
+    )
+
+
+def _fingerprint(emulator: Emulator) -> str:
+    runs = emulator.runs
+    table = np.hstack([emulator.encoding.values(runs.x[runs.used])[0], runs.y.to_numpy()[runs.used]])
+    return hashlib.sha256(table.astype("<f8").tobytes()).hexdigest()[:16]
+
+
+def _extent(values: pd.Series) -> str:
+    if values.dtype.kind not in "fiu":
+        return listing(sorted(values.astype(str).unique()))
+    return " to ".join(dict.fromkeys(number(float(end)) for end in (values.min(), values.max())))
+
+
+def _pairs(groups: dict[str, pd.DataFrame], names: list[Hashable], units: Units) -> Figure:
+    """Every pair of a few inputs. Of more, enough pairs to show each once; of one, its values by kind of run."""
+    x, kinds = pd.concat(groups.values()), np.repeat(list(groups), [len(group) for group in groups.values()])
+    in_twos = list(zip(names[::2], [*names[1::2], names[0]], strict=False))
+    pairs = (list(combinations(names, 2)) if 2 <= len(names) <= 4 else in_twos)[:_MOST_PAIRS]
+    columns = 4 if len(pairs) in (4, 7, 8) or len(pairs) > 9 else 3
+    size = (4.5, 3.0 if len(names) > 1 else 1.6) if len(pairs) == 1 else (9 / columns, 2.3)
+    styles = {"validation runs": (ORANGE, "^"), "training runs": (BLUE, "o"), "failed runs": (RED, "X")}
+    with panels(len(pairs), columns, size) as (figure, axes):
+        for (first, second), ax in zip(pairs, axes, strict=True):
+            across = positions(ax.xaxis, x[first])
+            up = positions(ax.yaxis, x[second]) if len(names) > 1 else pd.factorize(kinds)[0]
+            for kind, (colour, marker) in styles.items():
+                if (rows := kinds == kind).any():
+                    ax.plot(across[rows], up[rows], marker, color=colour, label=kind, **mark_style(rows.sum()))
+            ax.set(xlabel=with_unit(first, units), ylabel=with_unit(second, units))
+            ax.yaxis.set_visible(len(names) > 1)
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure

@@ -1,0 +1,117 @@
+"""The sections on whether to trust the emulator."""
+
+from collections.abc import Hashable
+
+import pandas as pd
+
+from emulate.display import number
+from emulate.report.parts import Facts, Part, Picture, Section, Table, Tiles
+from emulate.validation.plots import Units
+from emulate.validation.result import Validation
+from emulate.validation.verdict import chance, percent
+
+_MOST_IN_FULL = 12
+_IN_FULL_AMONG_MANY = 4
+
+
+def shown_in_full(validation: Validation) -> list[Hashable]:
+    """The outputs that get pages of their own: all, or among many those that most need a look."""
+    return validation.worst(_MOST_IN_FULL if len(validation.outputs) <= _MOST_IN_FULL else _IN_FULL_AMONG_MANY)
+
+
+def trust_sections(validation: Validation, units: Units) -> list[Section]:
+    """The verdict first: one output's own, or a page across the outputs followed by a page for each."""
+    if len(validation.outputs) == 1:
+        verdict, diagnostics, inputs = _verdict(validation, units), *_pictures(validation, units)
+        return [Section("Verdict", verdict), Section("Diagnostics", [diagnostics, inputs, _figures(validation)])]
+    shown = shown_in_full(validation)
+    pages = [
+        Section(str(name), [*_verdict(validation[name], units, False), *_pictures(validation[name], units)], True)
+        for name in shown
+    ]
+    return [Section("Summary", _summary(validation, units, shown)), *pages]
+
+
+def reading_guide() -> Section:
+    terms = {
+        "Verdict": "It judges the error bars, not whether the errors are small enough for your purpose. Valid: the "
+        "errors are as large as the emulator says. Suspect: a sound emulator would do this less than once in 20 "
+        "tests, or the intervals hold only point by point. Invalid: less than once in 1,000.",
+        "RMSE, Q2": "The root-mean-square error is the size of a typical error. Q2 is the share of the variation "
+        "between runs that the emulator explains.",
+        "95% interval": "The range that the emulator expects to hold the simulator's result 95 times in 100. Coverage "
+        "is the share of runs that it did hold.",
+        "Standardized error": "An error divided by the size that the emulator expected of it. About 19 in 20 should "
+        "lie between -2 and 2.",
+        "Pivoted errors": "Standardized errors, less what neighbouring runs' errors already explain. Large ones on "
+        "the left mean that the simulator varies more than assumed; on the right, that it is rougher.",
+        "Mahalanobis distance": "The sum of the squared pivoted errors: one test of all the errors together. It "
+        "should be near the number of runs. p is the chance that a sound emulator would stray as far from that.",
+        "CRPS, log score": "They reward both small errors and honest error bars. Lower is better; use them to compare "
+        "emulators on the same runs.",
+    }
+    return Section("How to read this report", [Facts(terms)])
+
+
+def _verdict(validation: Validation, units: Units, stands_alone: bool = True) -> list[Part]:
+    d, verdict = validation.diagnostics[0], validation.verdict
+    tiles = {
+        "typical error (RMSE)": f"{d.rmse:.3g} {units.get(d.output, '')}",
+        "of the output's range": percent(d.relative_rmse),
+        "of the variation explained": percent(max(d.q2, 0.0)),
+        "of runs inside 95% intervals": percent(d.coverage),
+    }
+    findings = {heading: text for heading, text in verdict.findings.items() if stands_alone or heading != "Evidence"}
+    return [verdict, *[Tiles(tiles)] * stands_alone, Facts(findings)]
+
+
+def _pictures(validation: Validation, units: Units) -> tuple[Picture, Picture]:
+    return (
+        Picture.of(
+            validation.plot(units=units),
+            "Each mark is a run that the emulator had not seen. Shaded bands show where a sound emulator puts 95% of "
+            "the marks, so about one in twenty should be a red diamond, outside its 95% interval.",
+        ),
+        Picture.of(
+            validation.plot_inputs(units=units),
+            "Errors against each input. A funnel, a slope or a cluster of red shows where more runs are needed.",
+        ),
+    )
+
+
+def _figures(validation: Validation) -> Table:
+    d = validation.diagnostics[0]
+    test, (low, high) = d.mahalanobis, d.coverage_range
+    rows = {"Coverage of 95% intervals": (percent(d.coverage), f"{percent(low)} to {percent(high)}")}
+    if test.expected:
+        rows["Mahalanobis distance"] = (
+            f"{number(test.distance)} ({chance(test.p_value)})",
+            f"{number(test.low)} to {number(test.high)}",
+        )
+    rows |= {name: (number(value), "") for name, value in {"CRPS": d.crps, "Log score": d.log_score}.items()}
+    return Table.of(pd.DataFrame(rows, ["Found", "Expected of a sound emulator"]).T)
+
+
+def _summary(validation: Validation, units: Units, shown: list[Hashable]) -> list[Part]:
+    figures = validation.to_frame().loc[validation.worst(_MOST_IN_FULL)]
+    columns = {
+        "Verdict": figures["verdict"],
+        "Error bars": figures["error_bars"],
+        "RMSE": [f"{rmse:.3g} {units.get(name, '')}" for name, rmse in figures["rmse"].items()],
+        "Of range": figures["relative_rmse"].map(percent),
+        "Explained": figures["q2"].clip(lower=0).map(percent),
+        "Coverage": figures["coverage"].map(percent),
+    }
+    if "within_tolerance" in figures:
+        columns["Tolerance"] = figures["within_tolerance"].map({True: "met", False: "missed"})
+    selection = (
+        f"The table lists the {len(figures)} of the {len(validation.outputs):,} outputs that most need a look, and "
+        f"the {len(shown)} worst have pages of their own."
+    )
+    return [
+        validation.verdict,
+        Facts(validation.verdict.findings),
+        Table.of(pd.DataFrame(columns).rename_axis("Output")),
+        *[selection] * (len(figures) < len(validation.outputs)),
+        Picture.of(validation.plot(), "Shading shows the coverage that a sound emulator would have, 95 times in 100."),
+    ]

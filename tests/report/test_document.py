@@ -1,0 +1,82 @@
+import base64
+from dataclasses import dataclass
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+
+import emulate
+from emulate.display import Printable
+from emulate.plotting import panels
+
+INPUTS, OUTPUT = ["<script>x</script>", "温度 $T$", "casing"], r"cost in $ & \$"
+
+
+def runs(count, seed):
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame(dict(zip(INPUTS, [*rng.random((2, count)), rng.choice(["<b>", "$a$", "c"], count)], strict=True)))
+    return x, (np.sin(4 * x[INPUTS[0]]) + x[INPUTS[1]] + (x["casing"] == "c")).rename(OUTPUT)
+
+
+def read(path):
+    page = BeautifulSoup(path.read_text("utf-8"), "html.parser")
+    plots = [ElementTree.fromstring(base64.b64decode(image["src"].partition(",")[2])) for image in page("img")]
+    return page, [{text.strip() for text in plot.itertext()} for plot in plots]
+
+
+@dataclass(repr=False)
+class Analysis(Printable):
+    def sections(self):
+        return ["A <finding>.", pd.DataFrame({"share": [0.25]}, [("a", "b")])]
+
+    def plot(self):
+        with panels() as (figure, (ax,)):
+            ax.set_title("its own plot")
+        return figure
+
+
+@pytest.fixture(scope="module")
+def em():
+    return emulate.fit(*runs(30, 0), kernel="matern52")
+
+
+def test_one_output(em, tmp_path):
+    v, path = emulate.validate(em, *runs(12, 1), tolerance=1.0), tmp_path / "report.html"
+    emulate.write_report(path, em, v, {"More": Analysis()}, title="<i>Title", units={OUTPUT: "<€>"})
+    page, plots = read(path)
+    titles = ["Verdict", "Diagnostics", "More", "The design", "What was fitted", "How to read this report"]
+    assert [heading.text for heading in page("h2")] == titles
+    assert page.select_one(".verdict strong").text == v.verdict
+    assert all(text in page.text for text in [*v.verdict.findings.values(), *INPUTS, "<i>Title", "A <finding>."])
+    assert not page(["script", "b", "i", "link"])
+    assert all(link["href"].startswith("#") for link in page("a"))
+    assert f"simulated {OUTPUT} (<€>)" in plots[0]
+    assert {*INPUTS, "<b>", "$a$"} <= plots[1]
+    assert "its own plot" in plots[2]
+
+
+def test_many_outputs_get_a_summary_and_pages_for_the_worst(tmp_path):
+    x, new = np.linspace(0, 1, 12), np.linspace(0.03, 0.95, 10)
+    curves, checks = (pd.DataFrame({f"t{t}": np.sin(t / 9 * at) for t in range(30)}) for at in (x, new))
+    checks["t17"] += 5
+    em = emulate.fit(x, curves, kernel="matern32", lengths=1.0)
+    emulate.write_report(tmp_path / "report.html", em, emulate.validate(em, new, checks))
+    page = read(tmp_path / "report.html")[0]
+    assert "t17" in page.select_one(".verdict p").text
+    assert "t17" in [heading.text for heading in page("h2")]
+    assert len(page("h2")) == 8
+
+
+def test_a_constant_output_without_a_joint_test(tmp_path):
+    em = emulate.fit(np.linspace(0, 1, 6), np.full(6, 2.0), kernel="matern52")
+    emulate.write_report(tmp_path / "report.html", em)
+    text = read(tmp_path / "report.html")[0].text
+    assert "reproduces these runs exactly" in text
+    assert "nan" not in text.split()
+
+
+def test_a_misspelt_unit_is_refused(em, tmp_path):
+    with pytest.raises(emulate.InputError, match="Did you mean 'casing'"):
+        emulate.write_report(tmp_path / "report.html", em, units={"casings": "m"})
