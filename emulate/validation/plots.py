@@ -148,7 +148,11 @@ def _errors_against_predicted(ax: Axes, d: Diagnostics, units: Units) -> None:
     ax.locator_params(nbins=5)
 
 
-def _standardized(ax: Axes, d: Diagnostics, x: Array, ) -> None:
+def _standardized(
+    ax: Axes,
+    d: Diagnostics,
+    x: Array,
+) -> None:
     errors = np.zeros(len(x)) if d.is_exact else d.forecasts.standardized
     _band(ax, d)
     _marks(ax, x, errors, d.covered())

@@ -45,7 +45,7 @@ def test_fit_predict_validate(command, runs):
     result = json.loads(command("validate", "model.emu", "check.csv", "--json", "--report", "r.html").out)
     expected = emulate.validate(em, table(12, 2).astype({"grade": str}))
     assert result["outputs"]["flow"]["mahalanobis"]["distance"] == pytest.approx(expected.mahalanobis.distance)
-    assert f"in run {200 + 3 * expected.errors.abs().idxmax()}" in Path("r.html").read_text("utf-8")
+    assert f"in run {expected.errors.abs().idxmax()}" in Path("r.html").read_text("utf-8")
 
 
 def test_failures_exclusions_and_bounds(command, runs):
@@ -58,7 +58,9 @@ def test_failures_exclusions_and_bounds(command, runs):
 
 
 def test_a_study_file_gives_the_roles(command, runs):
-    Path("s.toml").write_text("[inputs]\na = [0, 1]\nk = { log = [1e-3, 1] }\ngrade = [1, 2, 3]\n[outputs]\nflow = {}")
+    Path("s.toml").write_text(
+        "[inputs]\na = [0, 1]\nk = { log = [1e-3, 1] }\ngrade.categories = [1, 2, 3]\n[outputs.flow]"
+    )
     assert command("fit", "runs.csv", "--space", "s.toml", "--kernel", "matern52", "-o", "model.emu").status == 0
     assert emulate.load("model.emu").encoding.levels == {"grade": (1, 2, 3)}
     assert command("validate", "model.emu", "check.csv").status == 0
@@ -82,8 +84,13 @@ def test_the_corrected_command_works(command, runs):
     assert emulate.load("model.emu").inputs == ["a", "k", "grade"]
 
 
+@pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
 def test_strict(command, runs):
-    command(*FIT, "--log", "k")
+    command(*FIT)
+    check = table(12, 2)
+    check.assign(flow=emulate.load("model.emu").sample(check, 1)[0]).to_csv("check.csv", index=False)
+    check.assign(flow=check["flow"] + 5).to_csv("shifted.csv", index=False)
+    assert command("validate", "model.emu", "shifted.csv", "--strict").status == 1
     validate = ["validate", "model.emu", "check.csv", "--tolerance"]
     assert command(*validate, "1e-9").status == 0
     assert command(*validate, "1e-9", "--strict").status == 1

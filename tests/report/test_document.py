@@ -16,7 +16,7 @@ INPUTS, OUTPUT = ["<script>x</script>", "温度 $T$", "casing"], r"cost in $ & \
 
 def runs(count, seed):
     rng = np.random.default_rng(seed)
-    x = pd.DataFrame(dict(zip(INPUTS, [*rng.random((2, count)), rng.choice(["<b>", "$a$", "c"], count)], strict=True)))
+    x = pd.DataFrame(dict(zip(INPUTS, [*rng.random((2, count)), np.resize(["<b>", "$a$", "c"], count)], strict=True)))
     return x, (np.sin(4 * x[INPUTS[0]]) + x[INPUTS[1]] + (x["casing"] == "c")).rename(OUTPUT)
 
 

@@ -1,0 +1,107 @@
+"""How often validation raises a false alarm, what it catches, and how near cross-validation comes to the true error.
+
+python benchmarks/validation_statistics.py alarms | power | folds
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+import designs
+import emulate
+from emulate import borehole
+
+
+def matern_draws(x, length, count, rng):
+    r = np.sqrt(5) * cdist(x, x) / length
+    factor = np.linalg.cholesky((1 + r + r**2 / 3) * np.exp(-r) + 1e-10 * np.eye(len(x)))
+    return factor @ rng.standard_normal((len(x), count))
+
+
+def own_model(runs, checks, inputs, length, count):
+    """Training and validation runs of `count` truths drawn from the emulator's own model, one in each output."""
+    rng = np.random.default_rng(0)
+    x = np.vstack([designs.maximin(inputs, runs, seed=0), rng.random((checks, inputs))])
+    y = matern_draws(x, length, count, rng)
+    return (x[:runs], y[:runs]), (x[runs:], y[runs:])
+
+
+def shares(validation):
+    verdicts = validation.to_frame()["verdict"]
+    return f"{(verdicts != 'valid').mean():.1%} ({(verdicts == 'invalid').mean():.1%})"
+
+
+def alarms():
+    """Sound emulators called suspect or worse, and in brackets invalid."""
+    rows = {}
+    for runs, checks, inputs, length in [(20, 6, 2, 0.4), (50, 15, 5, 1.0), (100, 15, 5, 1.0)]:
+        training, new = own_model(runs, checks, inputs, length, 1000)
+        true = emulate.validate(emulate.fit(*training, kernel="matern52", lengths=length), *new)
+        fitted = emulate.fit(training[0], training[1][:, :400], kernel="matern52")
+        fewer = emulate.fit(training[0], training[1][:, :100], kernel="matern52")
+        rows[f"{runs} runs, {inputs} inputs, {checks} checks"] = {
+            "true lengths": shares(true),
+            "uniform (KS p)": f"{stats.kstest(true.mahalanobis.p_value, 'uniform').pvalue:.2f}",
+            "fitted lengths": shares(emulate.validate(fitted, new[0], new[1][:, :400])),
+            "cross-validation": shares(emulate.validate(fewer, workers=1)),
+        }
+    return pd.DataFrame(rows).T
+
+
+def power():
+    """Emulators called suspect or worse (invalid), when their errors are some multiple of what they claim."""
+    rows = {}
+    for checks in (15, 200):
+        training, (x, y) = own_model(50, checks, 5, 1.0, 400)
+        emulator = emulate.fit(*training, kernel="matern52", lengths=1.0)
+        mean = emulator.mean(x)
+        rows[f"{checks} checks"] = {
+            f"x{scale:.2g}": shares(emulate.validate(emulator, x, mean + scale * (y - mean)))
+            for scale in (1 / 3, 1 / 2, 1, 1.5, 2, 3)
+        }
+    return pd.DataFrame(rows).T
+
+
+def ishigami(u):
+    a, b, c = np.pi * (2 * u.T - 1)
+    return np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2
+
+
+def friedman(u):
+    return 10 * np.sin(np.pi * u[:, 0] * u[:, 1]) + 20 * (u[:, 2] - 0.5) ** 2 + 10 * u[:, 3] + 5 * u[:, 4]
+
+
+PROBLEMS = {
+    "borehole": (8, lambda u: borehole.flow(borehole.SPACE.from_unit(u)).to_numpy()),
+    "Ishigami": (3, ishigami),
+    "Friedman": (5, friedman),
+    "Sobol' g": (4, lambda u: ((np.abs(4 * u - 2) + np.arange(4)) / (1 + np.arange(4))).prod(axis=1)),
+    "corner peak": (4, lambda u: (1 + u @ [0.9, 0.6, 0.3, 0.1]) ** -5),
+    "ripple": (2, lambda u: np.cos(9 * u[:, 0] + 4 * u[:, 1]) * np.exp(-u[:, 1])),
+}
+
+
+def folds():
+    """The default emulator's cross-validated RMSE over its RMSE on 2,000 new runs, at ten runs per input."""
+    rows = {}
+    for name, (inputs, simulator) in PROBLEMS.items():
+        ratios = []
+        for seed in range(2):
+            x, new = designs.maximin(inputs, 10 * inputs, seed=seed), np.random.default_rng(seed).random((2000, inputs))
+            emulator = emulate.fit(x, simulator(x))
+            true = np.sqrt(np.mean((emulator.mean(new) - simulator(new)) ** 2))
+            ratios.append([emulate.validate(emulator, folds=kind, workers=1).rmse / true for kind in (None, "loo")])
+        rows[name] = stats.gmean(ratios)
+    table = pd.DataFrame(rows, ["default folds", "leave-one-out"]).T
+    table.loc["geometric mean"] = stats.gmean(table)
+    return table.round(2)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", emulate.EmulatorWarning)
+    for study in [study for study in (alarms, power, folds) if study.__name__ in sys.argv[1:] or not sys.argv[1:]]:
+        print(study.__doc__, study().to_string(), "", sep="\n")
