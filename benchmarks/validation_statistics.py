@@ -94,9 +94,10 @@ def folds():
             x, new = designs.maximin(inputs, 10 * inputs, seed=seed), np.random.default_rng(seed).random((2000, inputs))
             emulator = emulate.fit(x, simulator(x))
             true = np.sqrt(np.mean((emulator.mean(new) - simulator(new)) ** 2))
-            ratios.append([emulate.validate(emulator, folds=kind, workers=1).rmse / true for kind in (None, "loo")])
+            validation = emulate.validate(emulator, workers=1)
+            ratios.append([validation.rmse / true, validation.held_out_rmse / true])
         rows[name] = stats.gmean(ratios)
-    table = pd.DataFrame(rows, ["default folds", "leave-one-out"]).T
+    table = pd.DataFrame(rows, ["rmse", "held_out_rmse"]).T
     table.loc["geometric mean"] = stats.gmean(table)
     return table.round(2)
 

@@ -18,12 +18,16 @@ _AT_LEVEL = LEVELS.tolist().index(LEVEL)
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
-    """`span` is the output's range over the training runs, and `contradicted` names runs that dispute others."""
+    """`span` is the output's range over the training runs, and `contradicted` names runs that dispute others.
+
+    `gap_factor` takes the held-out runs' RMSE to that at new points; see `folds.gap_factors`.
+    """
 
     output: Hashable
     forecasts: Forecasts
     evidence: Evidence
     span: float
+    gap_factor: float
     tolerance: float | None
     contradicted: str | None
 
@@ -32,8 +36,12 @@ class Diagnostics:
         return self.forecasts.simulated - self.forecasts.predicted
 
     @property
-    def rmse(self) -> float:
+    def held_out_rmse(self) -> float:
         return float(np.sqrt(np.mean(self.errors**2)))
+
+    @property
+    def rmse(self) -> float:
+        return float(self.gap_factor * self.held_out_rmse)
 
     @property
     def relative_rmse(self) -> float:
@@ -42,7 +50,7 @@ class Diagnostics:
     @property
     def q2(self) -> float:
         simulated = self.forecasts.simulated
-        return float(1 - np.mean(self.errors**2) / simulated.var()) if np.ptp(simulated) else np.nan
+        return float(1 - self.rmse**2 / simulated.var()) if np.ptp(simulated) else np.nan
 
     @property
     def crps(self) -> float:

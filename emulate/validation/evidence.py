@@ -25,6 +25,7 @@ class Evidence:
     """The inputs `x` of the runs that were predicted, which stand at `rows` among those given.
 
     `points` is `x` as the emulator sees it, and `outside` marks runs beyond the range of the training runs.
+    `folds` holds the positions in `x` of each fold's runs.
     `contradictions` names, for each output column that has any, the runs that repeat others with another result.
     """
 
@@ -34,7 +35,7 @@ class Evidence:
     points: pd.DataFrame
     outside: Mask
     training_runs: int
-    folds: int
+    folds: tuple[Indices, ...]
     notes: tuple[str, ...]
     contradictions: dict[int, str]
 
@@ -45,7 +46,7 @@ class Evidence:
         runs = counted(len(self.x), "run")
         account = {
             "validation runs": f"{runs} that the emulator had not seen; it was fitted to {self.training_runs:,}.",
-            "cross-validation": f"Cross-validation of the emulator's own {runs}: each of {self.folds} groups was "
+            "cross-validation": f"Cross-validation of the emulator's own {runs}: each of {len(self.folds)} groups was "
             "predicted by an emulator fitted afresh to the rest. New runs would be a sharper test.",
             "leave-one-out": f"Each of the emulator's own {runs} was predicted from the others without fitting again. "
             "That flatters it, since its parameters were chosen with all the runs in view.",
@@ -82,7 +83,7 @@ def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
         notes.append(f"Counted, though outside the range of the training runs: {rows_named(x.index, outside)}.")
     contradictions = {int(c): runs.named(rows[differs[:, c]]) for c in np.flatnonzero(differs.any(axis=0))}
     scaled = scaled_inputs(emulator, x)
-    return Evidence("validation runs", x, rows[is_new], scaled, outside, len(known_y), 0, tuple(notes), contradictions)
+    return Evidence("validation runs", x, rows[is_new], scaled, outside, len(known_y), (), tuple(notes), contradictions)
 
 
 def _first_copies(known: Array, new: Array, inputs: int) -> Indices:

@@ -9,6 +9,7 @@ from math import ceil
 
 import loky
 import numpy as np
+import pandas as pd
 import psutil
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from designs.errors import InputError, whole_number
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.prediction import side_by_side
 from emulate.gp.arrays import Array, Indices
 from emulate.progress import track
 from emulate.validation.evidence import Evidence, scaled_inputs
@@ -25,6 +27,7 @@ from emulate.validation.forecasts import Forecasts, forecast
 _FOLDS = 10  # with fewer, each fit lacks so many runs that the error is overstated
 _FEW_SITES = 20  # up to here each site is a fold
 _LEAST_DOF = 3
+_PROBES = 1000
 _WORTH_PROCESSES = 8.0  # seconds of work; starting them takes about two
 
 
@@ -42,9 +45,36 @@ def cross_validate(
         by_fold = [next(results) for _ in track(held_out, "Cross-validating")]
     evidence = Evidence(
         "cross-validation" if refit else "leave-one-out",
-        *(x, used, points, np.zeros(len(x), dtype=bool), len(x), count, (), {}),
+        *(x, used, points, np.zeros(len(x), dtype=bool), len(x), tuple(held_out), (), {}),
     )
     return evidence, [Forecasts.pooled(parts, held_out) for parts in zip(*by_fold, strict=True)]
+
+
+def gap_factors(emulator: Emulator, evidence: Evidence, seed: int) -> Array:
+    """For each output, what the held-out runs' RMSE must be multiplied by to describe new points.
+
+    Taking a run from a space-filling design leaves a gap twice as wide as any that the emulator has to bridge. The
+    factor is the emulator's own view of that at fixed parameters: its typical standard deviation across the runs' box,
+    over that at the held-out runs. It stops at 1, as runs that do not fill their box are not meant to cover it.
+    """
+    if evidence.method != "cross-validation":
+        return np.ones(len(emulator.outputs))
+    rng, points = np.random.default_rng(seed), evidence.points.to_numpy()
+    is_discrete = (evidence.points.nunique().to_numpy() <= 2) | emulator.encoding.categorical[emulator.encoding.active]
+    taken = rng.permuted(points[rng.integers(len(points), size=_PROBES)], axis=0)
+    probes = emulator.encoding.table(np.where(is_discrete, taken, rng.random(taken.shape)))
+    in_gaps = sum(
+        _total_variance(emulator.without(evidence.rows[rows], refit=False), evidence.x.iloc[rows])
+        for rows in evidence.folds
+    )
+    at_new_points = _total_variance(emulator, probes) * len(points) / _PROBES
+    return np.sqrt(np.divide(at_new_points, in_gaps, out=np.ones(len(at_new_points)), where=in_gaps > at_new_points))
+
+
+def _total_variance(emulator: Emulator, x: pd.DataFrame) -> Array:
+    """Each output's, on its modelled scale."""
+    parts = emulator.predict(x, quiet=True).marginals
+    return side_by_side((part.columns, (part.sd**2).sum(axis=0, keepdims=True)) for part in parts)[0]
 
 
 def _sites(points: Array, rng: np.random.Generator) -> Indices:

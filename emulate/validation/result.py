@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from emulate.plotting import Figure
 
 _OUTPUTS_PRINTED = 15
-_FIGURES = ("rmse", "relative_rmse", "q2", "crps", "log_score", "coverage", "stretch", "p_value")
+_FIGURES = ("rmse", "held_out_rmse", "relative_rmse", "q2", "crps", "log_score", "coverage", "stretch", "p_value")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +86,13 @@ class Validation(Printable):
 
     @property
     def rmse(self) -> Any:
+        """The root-mean-square error at new points. Cross-validation's allows for the gaps that its folds open."""
         return self._by_output("rmse")
+
+    @property
+    def held_out_rmse(self) -> Any:
+        """That of `errors` as they are."""
+        return self._by_output("held_out_rmse")
 
     @property
     def q2(self) -> Any:
@@ -152,7 +158,7 @@ class Validation(Printable):
             | {"mahalanobis": asdict(d.mahalanobis) if d.mahalanobis.expected else None}
             for d in self.diagnostics
         }
-        evidence = {"method": self.evidence.method, "runs": len(self.rows), "folds": self.evidence.folds or None}
+        evidence = {"method": self.evidence.method, "runs": len(self.rows), "folds": len(self.evidence.folds)}
         return self.verdict.to_dict() | evidence | {"within_tolerance": self.within_tolerance, "outputs": outputs}
 
     def worst(self, count: int) -> list[Hashable]:

@@ -12,7 +12,7 @@ from emulate.emulator.emulator import Emulator
 from emulate.notices import suggestion
 from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.evidence import new_runs
-from emulate.validation.folds import cross_validate
+from emulate.validation.folds import cross_validate, gap_factors
 from emulate.validation.forecasts import forecast
 from emulate.validation.result import Validation
 
@@ -55,8 +55,11 @@ def validate(
         runs = training.like(x, x if y is None else y)
         evidence = new_runs(emulator, runs)
         forecasts = forecast(emulator, evidence.x, runs.y.to_numpy()[evidence.rows], seed, simulate=True)
+    factors = gap_factors(emulator, evidence, seed)
     diagnostics = tuple(
-        Diagnostics(name, each, evidence, span, tolerances.get(name), evidence.contradictions.get(column))
+        Diagnostics(
+            name, each, evidence, span, factors[column], tolerances.get(name), evidence.contradictions.get(column)
+        )
         for column, ((name, span), each) in enumerate(zip(spans.items(), forecasts, strict=True))
     )
     labelled = training.named_inputs or training.named_outputs if x is None else is_labelled(x) or is_labelled(y)

@@ -148,8 +148,11 @@ def _about(outputs: Sequence[Diagnostics], sentence: str) -> str:
 
 def _size(d: Diagnostics) -> str:
     worst = int(np.abs(d.errors).argmax())
-    text = f"The typical error (RMSE) is {d.rmse:.3g}"
+    is_estimate = d.gap_factor < 1 and not d.is_exact
+    text = f"The typical error (RMSE) {'at new points should be about' if is_estimate else 'is'} {d.rmse:.3g}"
     text += f", which is {percent(d.relative_rmse)} of the output's range." if d.span else "."
+    if is_estimate:
+        text += f" It was {d.held_out_rmse:.3g} at the held-out runs, each of which leaves a gap behind it."
     if not d.is_exact:
         text += f" The largest is {abs(d.errors[worst]):.3g}, in {d.evidence.named(np.array([worst]))}."
     if d.q2 > 0:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import designs
 import emulate
 
 
@@ -27,8 +28,18 @@ def test_leave_one_out_keeps_the_parameters_and_has_no_distance(simulator, point
 
 def test_ten_folds_by_default_and_the_same_in_processes(em):
     v = emulate.validate(em)
-    assert v.evidence.folds == 10
+    assert len(v.evidence.folds) == 10
     np.testing.assert_allclose(emulate.validate(em, workers=2).errors, v.errors)
+
+
+def test_the_rmse_allows_for_the_gaps_that_folds_open():
+    x = np.vstack([designs.maximin(2, 30, seed=0), np.random.default_rng(0).random((200, 2))])
+    r = np.sqrt(5) * np.linalg.norm(x[:, None] - x, axis=2) / 0.5
+    truths = np.linalg.cholesky((1 + r + r**2 / 3) * np.exp(-r)) @ np.random.default_rng(1).standard_normal((230, 30))
+    em = emulate.fit(x[:30], truths[:30], kernel="matern52", lengths=0.5)
+    v, true = emulate.validate(em), np.sqrt(np.mean((em.mean(x[30:]) - truths[30:]) ** 2))
+    assert np.sqrt(np.mean(v.rmse**2)) == pytest.approx(true, rel=0.15)
+    assert np.sqrt(np.mean(v.held_out_rmse**2)) > 1.5 * true
 
 
 def test_close_pairs_do_not_flatter(em, simulator):
@@ -47,7 +58,7 @@ def test_runs_that_were_set_aside_stay_out(em):
 def test_folds_leave_the_trend_enough_runs():
     x = np.random.default_rng(0).random((25, 5))
     em = emulate.fit(x, np.sin(3 * x).sum(axis=1), kernel="matern52", trend="quadratic", lengths=1.0)
-    assert emulate.validate(em).evidence.folds == 25
+    assert len(emulate.validate(em).evidence.folds) == 25
     with pytest.raises(emulate.InputError, match="Use more folds"):
         emulate.validate(em, folds=5)
 
