@@ -1,7 +1,11 @@
 """Gaussian processes on plain arrays: the mathematics under the emulator."""
 
+from emulate.gp.chains import Chains
+from emulate.gp.classes import RobustMax, Softmax
 from emulate.gp.contract import check_gradient, check_kernel
+from emulate.gp.ep import EP
 from emulate.gp.exact import Exact, ExactPosterior
+from emulate.gp.fitting import Fit, fit, inference_for, log_evidence
 from emulate.gp.kernels import (
     Anova,
     Constant,
@@ -23,21 +27,34 @@ from emulate.gp.kernels import (
     Terms,
     Warped,
 )
+from emulate.gp.laplace import Laplace
+from emulate.gp.latent import LatentPosterior
 from emulate.gp.likelihoods import ConstantNoise, KnownNoise, Likelihood, Noise, NoNoise, VaryingNoise
+from emulate.gp.links import Exponential, Link, Logit, Poisson, Probit
 from emulate.gp.means import Mean, Polynomial
 from emulate.gp.model import Evidence, Inference, Model, Posterior
 from emulate.gp.optimizer import Optimum, maximize
 from emulate.gp.parameters import Parameter, Prior
 from emulate.gp.priors import Gamma, InverseGamma, LogNormal, Normal
 from emulate.gp.replicated import Replicated
+from emulate.gp.results import draw_prior
+from emulate.gp.sampler import run_chains
+from emulate.gp.sampling import Sampled, sample
+from emulate.gp.softmax import SoftmaxPosterior
+from emulate.gp.tables import parameter_table
+from emulate.gp.varying import fit_varying_noise
 
 __all__ = [
+    "EP",
     "Anova",
+    "Chains",
     "Constant",
     "ConstantNoise",
     "Evidence",
     "Exact",
     "ExactPosterior",
+    "Exponential",
+    "Fit",
     "Formula",
     "Gamma",
     "Gaussian",
@@ -46,10 +63,14 @@ __all__ = [
     "InverseGamma",
     "Kernel",
     "KnownNoise",
+    "Laplace",
+    "LatentPosterior",
     "Levels",
     "Likelihood",
     "Linear",
+    "Link",
     "LogNormal",
+    "Logit",
     "Matern12",
     "Matern32",
     "Matern52",
@@ -62,12 +83,18 @@ __all__ = [
     "Optimum",
     "Parameter",
     "Periodic",
+    "Poisson",
     "Polynomial",
     "Posterior",
     "Prior",
+    "Probit",
     "Radial",
     "RationalQuadratic",
     "Replicated",
+    "RobustMax",
+    "Sampled",
+    "Softmax",
+    "SoftmaxPosterior",
     "Subset",
     "Surface",
     "Terms",
@@ -75,5 +102,13 @@ __all__ = [
     "Warped",
     "check_gradient",
     "check_kernel",
+    "draw_prior",
+    "fit",
+    "fit_varying_noise",
+    "inference_for",
+    "log_evidence",
     "maximize",
+    "parameter_table",
+    "run_chains",
+    "sample",
 ]

@@ -43,3 +43,9 @@ def factorize(matrix: Array) -> Array:
 def diagonal_of(matrix: Array) -> Array:
     """A view that can be written to, of a contiguous square matrix."""
     return matrix.ravel("K")[:: len(matrix) + 1]
+
+
+def normal_draws(covariance: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Draws of shape (*shape, points), from the upper triangle of a covariance that may be singular."""
+    upper, order, rank, _ = lapack.dpstrf(covariance)
+    return rng.standard_normal((*shape, rank)) @ np.triu(upper[:rank])[:, np.argsort(order)]

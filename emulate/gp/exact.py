@@ -53,6 +53,8 @@ class Regression:
         self.upper = factorize(matrix)
         terms = model.mean(x)
         count = terms.shape[1]
+        if len(x) + repeats <= count or len(x) < count:
+            raise InputError(f"The mean has {count} terms for {len(x)} distinct runs. Give more runs, or fewer terms.")
         whitened = blas.dtrsm(1.0, self.upper, np.concatenate([terms, y], axis=1), trans_a=True)
         self.q, self.r = _qr(whitened[:, :count])
         self.projection = self.q.T @ whitened[:, count:]
@@ -95,19 +97,19 @@ def _qr(matrix: Array) -> tuple[Array, Array]:
 
 
 class ExactPosterior:
-    """See `Posterior`."""
+    """See `Posterior`. Its mean is the regression plus `model.kernel(x, self.x) @ weights`."""
 
     def __init__(self, model: Model, x: Array, y: Array, fit: Regression | None = None) -> None:
         fit = fit or Regression(model, x, y, noise_at(model, x)[0])
         if model.integrate_variance and fit.dof <= 2:
-            raise ValueError(f"{len(x)} runs leave {fit.dof} degrees of freedom, too few for a finite variance.")
+            raise InputError(f"{len(x)} runs leave {fit.dof} degrees of freedom, too few for a finite variance.")
         self.model, self.x, self.y, self.white = model, x, y, fit.white
         self.dof = float(fit.dof) if model.integrate_variance else np.inf
         self.variance = fit.misfit / (fit.dof - 2) if model.integrate_variance else np.ones(y.shape[1])
         self._q, self._r_inverse = fit.q, np.linalg.inv(fit.r)
         self.coefficients = self._r_inverse @ fit.projection
         self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
-        self._alpha = fit.solve(fit.residuals)
+        self.weights = fit.solve(fit.residuals)
         # Multiplying by a triangular inverse is faster than solving, and the jitter bounds its rounding error.
         self._upper_inverse = lapack.dtrtri(fit.upper, overwrite_c=True)[0]
         self._sites = Sites(x)
@@ -140,7 +142,7 @@ class ExactPosterior:
         return covariance
 
     def mean_gradient(self, x: Array, output: int) -> Array:
-        residual = self.model.kernel.input_gradient(x, self.x, self._alpha[:, output])
+        residual = self.model.kernel.input_gradient(x, self.x, self.weights[:, output])
         return residual + self.model.mean.input_gradient(x, self.coefficients[:, output])
 
     def variance_gradient(self, x: Array) -> Array:
@@ -159,14 +161,14 @@ class ExactPosterior:
     def leave_one_out(self) -> tuple[Array, Array]:
         precision = _squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q)
         precision = np.maximum(precision, 1e-30)  # zero where one run alone determines a coefficient
-        return self._alpha / precision[:, None], 1 / precision
+        return self.weights / precision[:, None], 1 / precision
 
     def _run_at(self, x: Array) -> Indices:
         """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""
         return self._sites.find(x) if self._noise_free else np.full(len(x), -1)
 
     def _mean(self, t: Array, x: Array, run: Indices) -> Array:
-        mean = t @ self._alpha + self.model.mean(x) @ self.coefficients
+        mean = t @ self.weights + self.model.mean(x) @ self.coefficients
         mean[run >= 0] = self.y[run[run >= 0]]
         return mean
 

@@ -39,7 +39,7 @@ class ReplicatedPosterior(ExactPosterior):
 
     def leave_one_out(self) -> tuple[Array, Array]:
         precision = (1 - self._share) / self._noise + self._share**2 / super().leave_one_out()[1][self._site]
-        return (self._within + self._share[:, None] * self._alpha[self._site]) / precision[:, None], 1 / precision
+        return (self._within + self._share[:, None] * self.weights[self._site]) / precision[:, None], 1 / precision
 
 
 class _Pooled:

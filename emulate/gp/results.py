@@ -1,0 +1,90 @@
+"""Predictions and draws, written once for a fitted model and a sampled one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from emulate.gp.arrays import Array, as_points
+from emulate.gp.covariance import normal_draws, run_covariance
+from emulate.gp.links import Link
+from emulate.gp.model import Model
+from emulate.gp.softmax import SoftmaxPosterior
+
+_MEMBERS = 200  # how many draws of the parameters a prediction averages over
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """An equal mixture of posteriors. Answers have a column per function, unless `y` was a vector and there is one."""
+
+    x: Array
+    y_is_vector: bool
+
+    def members(self, count: int) -> Iterator[tuple[Model, Any]]:
+        """Up to `count` models, each with its posterior."""
+        raise NotImplementedError
+
+    def predict(self, x: Any, *, noise: bool = False) -> tuple[Array, Array]:
+        """The mean and variance of the function. With `noise`, a new run's Gaussian noise is added."""
+        x = as_points(x, self.x.shape[1])
+        mean: Any = 0.0
+        variance: Any = 0.0
+        for seen, (model, posterior) in enumerate(self.members(_MEMBERS), 1):
+            own_mean, own_variance = _moments(posterior, x)
+            if noise and not isinstance(model.likelihood, Link):
+                own_variance = own_variance + np.outer(model.likelihood.evaluate(x)[0], posterior.variance)
+            gap = own_mean - mean
+            mean = mean + gap / seen
+            variance = variance + (own_variance + gap * (own_mean - mean) - variance) / seen
+        return self._shaped(mean), self._shaped(variance)
+
+    def response(self, x: Any) -> Array:
+        """The mean of a new observation: for two classes the chance of label 1, and for more each one's chance."""
+        x = as_points(x, self.x.shape[1])
+        return self._shaped(np.mean([_response(*member, x) for member in self.members(_MEMBERS)], axis=0))
+
+    def draw(self, x: Any, count: int = 1, *, seed: Any = 0) -> Array:
+        """Joint draws of the function, without noise: shape (count, points[, functions])."""
+        x, rng = as_points(x, self.x.shape[1]), np.random.default_rng(seed)
+        members = self.members(count)
+        shares = np.array_split(np.arange(count), min(count, self._size()))
+        draws = [_draw(member[1], x, len(share), rng) for member, share in zip(members, shares, strict=True)]
+        return self._shaped(np.concatenate(draws))
+
+    def _size(self) -> int:
+        """How many members there are."""
+        return 1
+
+    def _shaped(self, answer: Array) -> Array:
+        return answer[..., 0] if self.y_is_vector and answer.shape[-1] == 1 else answer
+
+
+def draw_prior(model: Model, x: Any, count: int = 1, *, seed: Any = 0) -> Array:
+    """Draws of the function about its mean at the model's present parameters, shape (count, points)."""
+    return normal_draws(run_covariance(model, as_points(x))[0], (count,), np.random.default_rng(seed))
+
+
+def _moments(posterior: Any, x: Array) -> tuple[Array, Array]:
+    if isinstance(posterior, SoftmaxPosterior):
+        mean, covariance = posterior.moments(x)
+        return mean, np.einsum("pcc->pc", covariance)
+    mean, share = posterior.predict(x)
+    return mean, np.outer(share, posterior.variance)
+
+
+def _response(model: Model, posterior: Any, x: Array) -> Array:
+    if isinstance(posterior, SoftmaxPosterior):
+        return posterior.response(x)
+    if isinstance(model.likelihood, Link):
+        return model.likelihood.response(*_moments(posterior, x))
+    return posterior.mean(x)
+
+
+def _draw(posterior: Any, x: Array, count: int, rng: np.random.Generator) -> Array:
+    if isinstance(posterior, SoftmaxPosterior):
+        return posterior.draw(x, count, rng)
+    shape, dof = (count, len(posterior.variance)), posterior.dof
+    variances = posterior.variance * ((dof - 2) / rng.chisquare(dof, shape) if np.isfinite(dof) else 1.0)
+    return posterior.mean(x) + (np.sqrt(variances)[..., None] * normal_draws(posterior.covariance(x, x), shape, rng)).mT
