@@ -83,7 +83,8 @@ class ColumnReader:
         if not words:
             return np.array([numbers.get(cell, np.nan) for cell in cells.tolist()], dtype=float)
         strays = [i for i, cell in enumerate(cells.tolist()) if cell in words]
-        if len(words) >= len(numbers) and len(strays) > sum(cell in numbers for cell in cells.tolist()):
+        mostly_words = len(words) >= len(numbers) and len(strays) > sum(cell in numbers for cell in cells.tolist())
+        if mostly_words and all(value.is_integer() for value in numbers.values()):
             return self.text(cells)
         raise InputError(
             f"column {name!r} holds numbers, but row {self.rows[strays[0]]} has {cells[strays[0]]!r}. Correct it, or "

@@ -36,6 +36,10 @@ def open_executor(workers: int | None = None, scheduler: str | None = None) -> I
         yield client.get_executor(pure=False)
 
 
+def is_dask(executor: Executor) -> bool:
+    return type(executor).__module__.startswith("distributed.")
+
+
 class _LocalProcesses(loky.ProcessPoolExecutor):
     """Processes that outlive a killed driver just long enough to finish and store the run in hand.
 

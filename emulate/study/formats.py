@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import python_calamine
 from bs4.dammit import UnicodeDammit
@@ -39,13 +40,13 @@ def text_rows(lines: list[str]) -> Iterator[Row]:
     if any(re.search("[\x01-\x08]", line) for line in lines[:5]):
         raise InputError("it is not text. A workbook's name must end in .xlsx, and a Parquet file's in .parquet.")
     separator = _separator(lines)
-    if separator == " ":  # a comment sign is not a column
-        lines = [re.sub(r"^([#%!]) +", r"\1", line.replace("\t", " ").strip()) for line in lines]
+    if separator == " ":  # a no-break space stops a comment sign from counting as a column
+        lines = [re.sub(r"^#+ +", "#\u00a0", line.replace("\t", " ").strip()) for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = 1
     try:
         for cells in reader:
-            yield Row(number, [cell.strip().strip("\0\ufeff\u200b") for cell in cells])
+            yield Row(number, [cell.strip().strip("\0\x1a\ufeff\u200b") for cell in cells])
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"row {number} cannot be split into cells ({error}). Check its quotation marks.") from None
@@ -68,7 +69,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
-    """The cells of the named sheet, or of the only one that holds anything."""
+    """The cells of the named sheet, or of the only one that holds numbers."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_size(sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes when unpacked")
@@ -83,6 +84,7 @@ def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
     except python_calamine.CalamineError as error:
         raise InputError(f"it cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
     sheets = [found for found in sheets if found.start is not None]
+    sheets = [found for found in sheets if _has_numbers(found.to_python(nrows=200))] or sheets
     if len(sheets) > 1:
         raise InputError(f"it has several sheets ({listing(found.name for found in sheets)}). Choose with --sheet.")
     return [
@@ -90,6 +92,10 @@ def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
         for found in sheets
         for number, values in enumerate(found.to_python(), start=(found.start or (0, 0))[0] + 1)
     ]
+
+
+def _has_numbers(rows: list[list[Any]]) -> bool:
+    return any(is_number(_spelling(value)) for row in rows for value in row)
 
 
 def _spelling(value: object) -> str:

@@ -14,7 +14,7 @@ _ROWS_SEARCHED = 200
 _COLUMNS_JUDGED = 100
 _SYMBOL = r"([numcdhkMG\u00b5\u03bc]?(m|g|s|l|L|N|Pa|J|W|Wh|V|A|K|Hz|mol|bar|rad)|°?[CF]|deg\w?|h|hr|min|yr|days?|rpm)"
 _UNIT = re.compile(rf"[\[(].*[\])]|[-=%°]+|units?|psi|ft|in|lbf?|({_SYMBOL}(\^?-?[\d²³])?([/*·. ]|$))+|1?/?\w+/\w+")
-_COMMENT = re.compile(r"[#%!]+(\s|$)|#(?=[a-z])")
+_COMMENT = re.compile(r"#+(\s|$)")
 _SUMMARY = re.compile(r"(grand )?total|sum|mean|average")
 
 
@@ -30,17 +30,13 @@ def find_table(rows: Iterable[Row], missing: Collection[str]) -> tuple[list[str]
     if not top:
         raise InputError("the file is empty.")
     header, first_data = _find_header(top, missing)
-    names = [unescape(cell) for cell in _uncommented(header.cells)]
+    first, *rest = header.cells
+    names = [unescape(cell) for cell in (first.lstrip("#").strip() or first, *rest)]  # NumPy comments out its header
     while not names[-1]:
         names.pop()
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"two columns are called {repeated[0]!r} in row {header.number}. Rename one.")
     return names, _body(chain(top[first_data:], filled), header, len(names))
-
-
-def _uncommented(cells: list[str]) -> list[str]:
-    """A header without the comment sign that NumPy and gnuplot files put before it."""
-    return [_COMMENT.sub("", cells[0], count=1) or cells[0], *cells[1:]] if _COMMENT.match(cells[0]) else cells
 
 
 def _find_header(top: list[Row], missing: Collection[str]) -> tuple[Row, int]:
@@ -64,28 +60,33 @@ def _find_header(top: list[Row], missing: Collection[str]) -> tuple[Row, int]:
         if not numbers_in[place] or has_words_for_numbers(header) or LABEL_NAME.fullmatch(plain(header.cells[0])):
             break
         if len(numbers_in[place]) == len(numeric) > 1:
-            raise InputError(f"no row above row {header.number} gives a name to every column. Add the names.")
+            raise InputError(
+                f"no row above row {header.number} gives a name to every column. Add a header with as many names "
+                "as that row has values, and the same separator."
+            )
     else:
         raise InputError("no row gives a name to every column. Add the names above the numbers.")
 
-    for below in range(place + 1, len(top)):
-        row = top[below]
+    below, rival = place + 1, None
+    for row, numbers in zip(top[below:], numbers_in[below:], strict=True):
         dashes = numeric and all(re.fullmatch("-*", cell) for cell in row.cells)
-        if numbers_in[below] or not (dashes or has_words_for_numbers(row)):
-            return header, below
-        if _are_units(row.cells) and _are_distinct(header.cells) and row.number <= header.number + 2:
-            continue
-        is_title = numbers_in[place] or _COMMENT.match(header.cells[0]) or row.number > header.number + 1
-        if names_every_column(row) and (is_title or not _are_distinct(header.cells)):
-            place, header = below, row
-        elif not _COMMENT.match(row.cells[0]):
-            raise InputError(f"rows {header.number} and {row.number} both look like headers. Keep only the names.")
-    return header, len(top)
+        if numbers or not (dashes or has_words_for_numbers(row)):
+            break
+        is_units = _are_units(row.cells) and _are_distinct(header.cells) and row.number <= header.number + 2
+        if not is_units and not (_COMMENT.match(row.cells[0]) and not names_every_column(row)):
+            is_title = numbers_in[place] or _COMMENT.match(header.cells[0]) or not _are_distinct(header.cells)
+            settled = names_every_column(row) and (is_title or row.number > header.number + 1)
+            place, header, rival = below, row, None if settled else header
+        below += 1
+    if rival:
+        raise InputError(f"rows {rival.number} and {header.number} both look like headers. Keep only the names.")
+    return header, below
 
 
 def _are_units(cells: list[str]) -> bool:
     words = [cell for cell in cells if cell]
-    return 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) >= len(words)
+    only_letters = all(len(word) == 1 and word.isalpha() for word in words)  # m, g and h are as likely to be names
+    return 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) >= len(words) and not only_letters
 
 
 def _are_distinct(cells: list[str]) -> bool:
@@ -96,8 +97,7 @@ def _are_distinct(cells: list[str]) -> bool:
 def _body(rows: Iterable[Row], header: Row, width: int) -> Iterator[Row]:
     last = None
     for number, cells in rows:
-        is_comment = _COMMENT.match(cells[0]) and not any(map(is_number, cells[1:width]))
-        if is_comment or cells == header.cells:  # files joined end to end repeat their header
+        if _COMMENT.match(cells[0]) or cells == header.cells:  # files joined end to end repeat their header
             continue
         if len(cells) < width or any(cells[width:]):
             raise InputError(

@@ -23,6 +23,11 @@ def plain(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", unicodedata.normalize("NFKC", name).casefold()))
 
 
+def called(name: str, columns: Sequence[str]) -> list[str]:
+    """The columns that have this name, in any letter case."""
+    return [column for column in columns if column.casefold() == name.casefold()]
+
+
 def matching(patterns: Patterns, columns: Sequence[str]) -> list[str]:
     """The columns that comma-separated names or shell-style patterns select, in the order asked for.
 
@@ -35,8 +40,7 @@ def matching(patterns: Patterns, columns: Sequence[str]) -> list[str]:
         for pattern in [option] if option in known else filter(None, map(str.strip, option.split(","))):
             folded = pattern.casefold()
             hits = (
-                ([pattern] if pattern in known else [])
-                or [name for name in columns if name.casefold() == folded]
+                ([pattern] if pattern in known else called(pattern, columns))
                 or [name for name in columns if fnmatchcase(name, pattern)]
                 or [name for name in columns if fnmatchcase(name.casefold(), folded)]
             )

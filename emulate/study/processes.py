@@ -25,8 +25,8 @@ class Interrupted(Exception):
 
 
 def run_program(command: Sequence[str], folder: Path, time_limit: float | None, is_wanted: Callable[[], bool]) -> int:
-    """Run to the end and give the exit status. Raises `subprocess.TimeoutExpired` or `Interrupted` otherwise."""
-    started = time.monotonic()
+    """Run to the end and give the exit status. Raises `TimeoutError` or `Interrupted` otherwise."""
+    deadline = time.monotonic() + (time_limit or float("inf"))
     with (folder / STDOUT).open("wb") as stdout, (folder / STDERR).open("wb") as stderr:
         try:
             process = subprocess.Popen(
@@ -40,19 +40,15 @@ def run_program(command: Sequence[str], folder: Path, time_limit: float | None, 
     try:
         with suppress(OSError, psutil.Error):  # only `end_abandoned` needs this
             (folder / _IDENTITY).write_text(json.dumps(_identity(process.pid)))
-        while True:
+        while process.poll() is None and time.monotonic() < deadline and is_wanted():
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_POLL_SECONDS)
-                break
-            if time_limit and time.monotonic() - started > time_limit:
-                raise subprocess.TimeoutExpired(command, time_limit)
-            if not is_wanted():
-                raise Interrupted("stopped")
     finally:
-        if process.poll() is None:
+        if cut_short := process.poll() is None:
             _end_tree(process.pid)
-            process.wait()
-    status = process.wait()
+        status = process.wait()
+    if cut_short and status:  # a program that finished just before the blow still counts
+        raise TimeoutError if time.monotonic() >= deadline else Interrupted("stopped")
     if -status in _KILLS or status - 128 in _KILLS:  # the second is how a wrapper script reports it
         raise Interrupted("killed from outside: by a user, a scheduler, or for lack of memory")
     return status

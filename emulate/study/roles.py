@@ -11,10 +11,10 @@ from designs.errors import InputError
 from emulate.notices import listing
 from emulate.study.dependence import explained, has_effect, ranks
 from emulate.study.ids import id_columns, index_by, is_whole, labels, named_labels, with_batch
-from emulate.study.names import Patterns, matching, plain
+from emulate.study.names import Patterns, called, matching, plain
 from emulate.study.results import as_numbers, find_results
 
-_REMARK_NAME = re.compile(r"(note|comment|remark|description|status|failure|message|date|timestamp|host|file|path)s?")
+_REMARK_NAME = re.compile(r"(note|comment|remark|description|status|failure|message|date|timestamp|host)s?")
 _SEED_NAME = re.compile(r"(random |rng )?seed|rep|replicate|replication")
 _QUANTITY = re.compile(r"[$€£<>~(]\s*-?\d[\d.,]*\)?|[-+]?\d[\d.,]*(\s*%|\s+[^\d\s]\S*)|[-+]?\d*[.,]\d+\D+")
 
@@ -101,9 +101,13 @@ def assign_roles(
 def select_columns(table: pd.DataFrame, names: Sequence[str], *, id: Patterns | None = None) -> pd.DataFrame:
     """The columns that a model or a study needs, under its spelling of their names, and labelled by any run id."""
     columns = list(table.columns)
-    found = [name if name in table.columns else matching([name], columns)[0] for name in names]
-    if len(set(found)) < len(found):
-        raise InputError(f"There is no column {next(name for name in names if name not in table.columns)!r}.")
+    wanted, found = set(names), []
+    others = [column for column in columns if column not in wanted]
+    for name in names:
+        hits = [name] if name in table.columns else called(name, others)
+        if len(hits) != 1:
+            raise InputError(f"There is no column {name!r}. The table has {listing(columns, 25)}.")
+        found += hits
     ids = id_columns(table, id) if id else _find_id(table, _without(columns, found))
     return table[found].set_axis(list(names), axis=1).set_axis(index_by(table, ids).index)
 
@@ -163,7 +167,8 @@ def _check_no_results(table: pd.DataFrame, inputs: list[str], outputs: list[str]
         more = f"\n  and {len(reasons) - 6} more" if len(reasons) > 6 else ""
         raise DoubtfulRoles(
             f"Some columns look like results, not inputs:{''.join(reasons[:6])}{more}\n"
-            "A result taken for an input makes an emulator look better than it is. Name the inputs with --inputs.",
+            "A result taken for an input makes an emulator look better than it is. Check which columns were chosen "
+            "before the runs, and name those with --inputs.",
             {"--inputs": ",".join(_without(inputs, list(results)) or inputs)},
         )
 

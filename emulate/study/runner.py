@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from designs.inputs import Fixed
 from designs.space import Space
 from emulate.notices import counted, listing, warn
 from emulate.progress import track
-from emulate.study.executors import open_executor
+from emulate.study.detached import call_detached
+from emulate.study.executors import is_dask, open_executor
 from emulate.study.names import ROW
 from emulate.study.outputs import Output
 from emulate.study.processes import STDOUT, Interrupted
@@ -173,9 +175,10 @@ class Runner:
         lease.touch()
         reasons: dict[int, str] = {}
         futures = {}
+        make = partial(call_detached, self._worker.make) if is_dask(executor) else self._worker.make
         try:
             for wait in (False, True):  # runs that another process has in hand come last, and are waited for
-                futures = {executor.submit(self._worker.make, run, *pending[run], lease, wait): run for run in pending}
+                futures = {executor.submit(make, run, *pending[run], lease, wait): run for run in pending}
                 busy = {}
                 completed = as_completed(futures)
                 for _ in track(range(len(futures)), "Running the simulator"):

@@ -44,7 +44,7 @@ class Simulator:
 
     def check_placeholders(self, names: Sequence[str], varied: Sequence[str]) -> None:
         """Refuse a misspelt placeholder, and an input that is varied but would never reach the program."""
-        texts = [*map(os.fsencode, self.command), *self.templates.values()]
+        texts = [*map(_as_bytes, self.command), *self.templates.values()]
         used = {found.decode(errors="replace") for text in texts for found in _PLACEHOLDER.findall(text)}
         unused = [name for name in names if name not in used]
         for stray in sorted(used - {*names, *BUILT_IN}):  # other braces are the program's own, and stay
@@ -60,16 +60,14 @@ class Simulator:
     def prepare(self, folder: Path, run: int, inputs: Inputs) -> list[str]:
         """Write the run's files into its folder, and give its command."""
         given = {"run": run, "study": self.home, "inputs": INPUTS_FILE, **inputs}
-        values = {
-            name.encode(): (str(v).lower() if isinstance(v, bool) else str(v)).encode() for name, v in given.items()
-        }
+        values = {_as_bytes(name): _as_bytes(value) for name, value in given.items()}
         fill = partial(_PLACEHOLDER.sub, lambda found: values.get(found[1], found[0]))
         files = {name: fill(template) for name, template in self.templates.items()}
         folder.mkdir(exist_ok=True)
         for name, content in {INPUTS_FILE: json.dumps(inputs).encode(), **self.attachments, **files}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
-        return [os.fsdecode(fill(os.fsencode(argument))) for argument in self.command]
+        return [os.fsdecode(fill(_as_bytes(argument))) for argument in self.command]
 
 
 def program(
@@ -128,7 +126,13 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=summary, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def _as_bytes(value: object) -> bytes:
+    """A value as a program gets it. `str` gives every digit of a float."""
+    return (str(value).lower() if isinstance(value, bool) else str(value)).encode(errors="surrogateescape")
+
+
 def _split(command: str) -> list[str]:
+    command = command.replace("\u00a0", " ")  # as copied from a web page
     try:
         words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
     except ValueError as error:

@@ -95,7 +95,7 @@ class _OutputSection(_Section):
 
 
 class _SimulatorSection(_Section):
-    command: _Text | list[str] | None = None
+    command: str | list[str] | None = None
     function: _Text | None = None
     template: Annotated[list[_Text], BeforeValidator(_as_list)] = []
     output_file: _Text | None = None
@@ -210,7 +210,7 @@ class _Condition:
 
 
 def _explain(error: Any) -> str:
-    place = ".".join(str(part) for part in error["loc"] if not re.fullmatch(r"constrained-str|list\[str\]", str(part)))
+    place = ".".join(str(part) for part in error["loc"] if not re.fullmatch(r"str|list\[str\]", str(part)))
     if error["type"] == "missing":
         return f"the section [{place}] is missing."
     reason = (

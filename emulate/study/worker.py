@@ -4,7 +4,6 @@ import errno
 import os
 import shutil
 import signal
-import subprocess
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -85,7 +84,7 @@ class Worker:
         command = self.simulator.prepare(folder, run, inputs)
         try:
             status = run_program(command, folder, self.time_limit, is_wanted)
-        except subprocess.TimeoutExpired:
+        except TimeoutError:
             result = replace(self._failed(inputs, f"timed out after {self.time_limit:g} s"), exceeded=self.time_limit)
         else:
             result = self._failed(inputs, _crash(status, folder)) if status else self._read(run, inputs)

@@ -122,7 +122,7 @@ def test_output_cut_short_by_a_full_disk_is_not_believed(make_study, monkeypatch
     resume(study)
 
 
-def test_a_killed_dask_worker(make_study, starts, wait_until, tmp_path):
+def test_a_run_survives_its_killed_dask_worker(make_study, starts, wait_until, tmp_path):
     distributed = pytest.importorskip("distributed")
     study = make_study(GATED)
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
@@ -131,11 +131,10 @@ def test_a_killed_dask_worker(make_study, starts, wait_until, tmp_path):
         try:
             runs = driver.submit(study.runner(scheduler=cluster.scheduler_address), DESIGN)
             wait_until(lambda: len([x for x in starts() if x > 2]) == 2)
-            abandoned = simulator_of(tmp_path, victim := int(starts()[-1]), wait_until)
-            assert abandoned.ppid() in [nanny.pid for nanny in cluster.workers.values()]
-            abandoned.parent().kill()
-            wait_until(lambda: starts().count(victim) == 2 or len(starts()) > 4)
+            dask_worker = simulator_of(tmp_path, int(starts()[-1]), wait_until).parent().parent()
+            assert dask_worker.pid in [nanny.pid for nanny in cluster.workers.values()]
+            dask_worker.kill()
         finally:
             (tmp_path / "go").touch()
         assert runs.result(60)["y"].tolist() == X
-    assert starts() == sorted([*X, victim])
+    assert starts() == X

@@ -32,6 +32,7 @@ SAME_TABLE = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "fortran": CLEAN.replace("1000.0", "1.0D+03").replace("0.05", "0.5-001"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
+    "row commented out": CLEAN.replace("4,0.5", "# 3,0.2,pvc,8\n4,0.5"),
     "repeated header": CLEAN.replace("4,0.5", f"{HEADER}\n4,0.5"),
 }
 
@@ -61,6 +62,8 @@ def test_encodings(tmp_path, encoding):
         (f"{HEADER}\nnumber,size,kind,rate\n{BODY}", "rows 1 and 2 both look like headers"),
         ("a;b\n1,234;2\n2,500;3\n", "could be 1234 or 1.234"),
         ("a;b\n1.234;2,5\n2.500;3,5\n", "could be 1234 or 1.234"),
+        ("a,y\n1,fail\n2,fail\n3,4.5\n", "row 2 has 'fail'"),
+        ("My test runs\nm g h\n1 2 3\n", "both look like headers"),
         (BODY, "name to every column"),
         (HEADER, "no rows of data"),
         ("", "empty"),
@@ -99,6 +102,8 @@ def test_one_column():
 def test_workbook(tmp_path):
     path = tmp_path / "t.xlsx"
     pd.DataFrame(EXPECTED).to_excel(path, index=False, startrow=2, startcol=1)
+    with pd.ExcelWriter(path, mode="a") as book:
+        pd.DataFrame({"About": ["Borehole runs"]}).to_excel(book, sheet_name="notes", index=False)
     table = read_table(path)
     assert (table.to_dict("list"), table.index.tolist()) == (EXPECTED, [4, 5, 6])
     with pd.ExcelWriter(path, mode="a") as book:

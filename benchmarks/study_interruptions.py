@@ -1,0 +1,121 @@
+"""Interrupt a study again and again, resume it, and count the finished runs that were lost or mispaired.
+
+python benchmarks/study_interruptions.py kill|ctrl-c|dask [--times 50]
+python benchmarks/study_interruptions.py full-disk --small-disk FOLDER [--times 10]
+
+FOLDER must be on a file system of its own, of under 100 MB, because it will be filled:
+`mount -t tmpfs -o size=20m tmpfs FOLDER` makes one. The simulator logs each time that it finishes, so a run that
+appears twice in that log was lost.
+"""
+
+import argparse
+import multiprocessing
+import os
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from emulate.study.runner import Unfinished
+from emulate.study.study_file import Study, read_study
+
+RUNS_PER_INTERRUPTION = {"kill": 12, "ctrl-c": 12, "dask": 4, "full-disk": 12}
+MODEL = 'sleep "0.$(($$ % 2))$(($$ % 9 + 1))"; echo "y = $1" && echo "$1" >> "$2/finished"\n'
+STUDY = """
+inputs.x = [0, 1]
+outputs.y = {{}}
+simulator.command = "sh model.sh {{x}} {{study}}"
+study = {{workers = 2, folder = "{folder}"}}
+"""
+
+
+def signal_driver(study: Study, runs: int, times: int, whole_group: bool) -> None:
+    def drive() -> None:
+        os.setpgid(0, 0)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        study.runner()(study.space.sample(runs))
+
+    for _ in range(times):
+        driver = multiprocessing.get_context("fork").Process(target=drive)
+        driver.start()
+        time.sleep(random.uniform(0.01, 1.5))
+        assert driver.pid and driver.is_alive(), "the study ended before the interruption"
+        if whole_group:
+            os.killpg(driver.pid, signal.SIGINT)
+        else:
+            driver.kill()
+        driver.join()
+
+
+def kill_dask_workers(study: Study, runs: int, times: int) -> None:
+    from distributed import LocalCluster
+
+    private = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=private)
+    with cluster, ThreadPoolExecutor(1) as thread, suppress(Unfinished):
+        driver = thread.submit(study.runner(scheduler=cluster.scheduler_address), study.space.sample(runs))
+        for _ in range(times):
+            cluster.wait_for_workers(2)
+            time.sleep(random.uniform(0.5, 1))
+            assert not driver.done(), "the study ended before the interruption"
+            os.kill(random.choice(list(cluster.workers.values())).pid, signal.SIGKILL)
+            time.sleep(0.2)
+        driver.result()
+
+
+def fill_disk(study: Study, runs: int, times: int, disk: Path) -> None:
+    def fill() -> None:
+        time.sleep(random.uniform(0.3, 1))
+        with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
+            while True:
+                ballast.write(bytes(4096))
+
+    for _ in range(times):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(fill)
+            try:
+                study.runner()(study.space.sample(runs))
+                raise AssertionError("the study ended before the disk was full")
+            except (Unfinished, OSError) as stop:
+                assert "No space left" in str(stop), stop
+        (disk / "ballast").unlink()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("kind", choices=RUNS_PER_INTERRUPTION)
+    parser.add_argument("--times", type=int, default=50)
+    parser.add_argument("--small-disk", type=Path)
+    options = parser.parse_args()
+    if options.kind == "full-disk" and not (options.small_disk and shutil.disk_usage(options.small_disk).total < 1e8):
+        parser.error("full-disk needs --small-disk, on a file system of under 100 MB")
+    random.seed(0)
+    runs = RUNS_PER_INTERRUPTION[options.kind] * options.times + 30
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory(dir=options.small_disk) as store:
+        Path(home, "model.sh").write_text(MODEL)
+        Path(home, "study.toml").write_text(STUDY.format(folder=Path(store).resolve()))
+        study = read_study(Path(home, "study.toml"))
+        if options.kind == "dask":
+            kill_dask_workers(study, runs, options.times)
+        elif options.kind == "full-disk":
+            fill_disk(study, runs, options.times, Path(store))
+        else:
+            signal_driver(study, runs, options.times, whole_group=options.kind == "ctrl-c")
+        design, early = study.space.sample(runs), len(list(Path(store, "results").glob("*.json")))
+        table = study.runner()(design)
+        finished = Counter(Path(home, "finished").read_text().split())
+    lost = sum(finished.values()) - len(finished)
+    wrong = int((table[["x", "y"]].to_numpy() != design[["x", "x"]].to_numpy()).any(axis=1).sum())
+    print(f"{options.kind} x {options.times}: {early} runs stored meanwhile, {len(table)} of {runs} after resuming")
+    print(f"{lost} lost, {wrong} failed or mispaired")
+    sys.exit(bool(lost or wrong))
+
+
+if __name__ == "__main__":
+    main()
