@@ -31,7 +31,7 @@ def design_section(emulator: Emulator, validation: Validation, units: Units) -> 
         _pairs(groups, list(validation.evidence.points.columns), units),
         "Where the simulator was run. The emulator can be trusted only where there are runs.",
     )
-    return Section("The design", [picture, Table.of(ranges)], len(validation.outputs) > 1)
+    return Section("The design", [picture, Table.of(ranges)])
 
 
 def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapping[str, str]) -> Section:

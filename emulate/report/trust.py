@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import pandas as pd
 
 from emulate.display import number
+from emulate.progress import track
 from emulate.report.parts import Facts, Part, Picture, Section, Table, Tiles
 from emulate.validation.plots import Units
 from emulate.validation.result import Validation
@@ -27,7 +28,7 @@ def trust_sections(validation: Validation, units: Units) -> list[Section]:
     shown = shown_in_full(validation)
     pages = [
         Section(str(name), [*_verdict(validation[name], units, False), *_pictures(validation[name], units)], True)
-        for name in shown
+        for name in track(shown, "Drawing the report")
     ]
     return [Section("Summary", _summary(validation, units, shown)), *pages]
 

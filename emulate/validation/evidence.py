@@ -17,6 +17,7 @@ from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.sites import Sites
 from emulate.notices import counted
 
+FEW_RUNS = 10
 _SAME_PLACE = 1e-6  # of the inputs' ranges; closer than this is one run written with fewer digits
 
 
@@ -51,7 +52,7 @@ class Evidence:
             "leave-one-out": f"Each of the emulator's own {runs} was predicted from the others without fitting again. "
             "That flatters it, since its parameters were chosen with all the runs in view.",
         }[self.method]
-        return account + " So few runs can reveal only gross faults." * (len(self.x) < 10)
+        return account + " So few runs can reveal only gross faults." * (len(self.x) < FEW_RUNS)
 
 
 def scaled_inputs(emulator: Emulator, x: pd.DataFrame) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from emulate.notices import counted, listing
 from emulate.validation.causes import Cause, cause_of_wide_bars, causes_of_narrow_bars
 from emulate.validation.diagnostics import Diagnostics
+from emulate.validation.evidence import FEW_RUNS
 
 SUSPECT_BELOW, INVALID_BELOW = 0.05, 0.001
 _MANY_RUNS = 30  # from here on, coverage says enough to outweigh the joint test
@@ -106,7 +107,7 @@ def judge(d: Diagnostics) -> Verdict:
         "Likely cause": " ".join(cause.finding for cause in causes),
         "What to do": _advice([d], found, causes),
     }
-    return Verdict.of(found, found.headline, findings)
+    return Verdict.of(found, _headline([d], [found], found), findings)
 
 
 def judge_together(outputs: Sequence[Diagnostics]) -> Verdict:
@@ -114,8 +115,6 @@ def judge_together(outputs: Sequence[Diagnostics]) -> Verdict:
     allowed = [standing(d, len(outputs)) for d in outputs]
     found, alone = max(allowed, key=lambda each: each.severity), [standing(d) for d in outputs]
     culprits = [d for d, each in zip(outputs, allowed, strict=True) if each is found]
-    is_general = found.label == "valid" or len(culprits) == len(outputs)
-    headline = found.headline if is_general else _about(culprits, found.headline)
     worst = min(culprits, key=lambda d: d.coverage)
     causes = _causes(worst, found)
     findings = {
@@ -126,7 +125,7 @@ def judge_together(outputs: Sequence[Diagnostics]) -> Verdict:
         "Likely cause": _about([worst], " ".join(cause.finding for cause in causes)) if causes else "",
         "What to do": _advice(outputs, found, causes),
     }
-    return Verdict.of(found, headline, findings)
+    return Verdict.of(found, _headline(outputs, allowed, found), findings)
 
 
 def percent(share: float) -> str:
@@ -140,6 +139,26 @@ def percent(share: float) -> str:
 
 def chance(p_value: float) -> str:
     return f"p = {p_value:.2g}" if p_value >= 1e-4 else "p < 0.0001"
+
+
+def _headline(outputs: Sequence[Diagnostics], standings: Sequence[Standing], found: Standing) -> str:
+    """The standing in a sentence, and whatever else must not be missed by someone who reads no further."""
+
+    def about(concerned: Sequence[Diagnostics], sentence: str) -> str:
+        return "" if not concerned else sentence if len(concerned) == len(outputs) else _about(concerned, sentence)
+
+    def those(wanted: Standing) -> list[Diagnostics]:
+        return [d for d, each in zip(outputs, standings, strict=True) if each is wanted]
+
+    is_thin = found is Standing.SOUND and len(outputs[0].errors) < FEW_RUNS
+    first = "These few runs show no fault in the error bars." if is_thin else found.headline
+    sentences = [
+        first if found.label == "valid" else about(those(found), first),
+        about(those(Standing.NARROW) * (found is Standing.FAR_TOO_WIDE), Standing.NARROW.headline),
+        about([d for d in outputs if d.within_tolerance is False], "The errors exceed the tolerance."),
+        about([d for d in outputs if d.q2 < 0.5], "The predictions miss most of the variation."),
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _about(outputs: Sequence[Diagnostics], sentence: str) -> str:

@@ -47,6 +47,7 @@ def test_tolerance_is_a_separate_finding(em, own_runs):
     assert emulate.validate(em, x, y, tolerance={"f": 1.001 * rmse}).within_tolerance is True
     missed = emulate.validate(em, x, y, tolerance=f"{99.9 * rmse / np.ptp(em.runs.y)}%")
     assert (missed.verdict, missed.within_tolerance, missed.failed) == ("valid", False, True)
+    assert "exceed the tolerance" in missed.verdict.headline
 
 
 @pytest.mark.parametrize("tolerance", [0, "tight", {"g": 1}, [1, 2]])
