@@ -1,6 +1,6 @@
 """How often validation raises a false alarm, what it catches, and how near cross-validation comes to the true error.
 
-python benchmarks/validation_statistics.py alarms | power | folds
+python benchmarks/validation_statistics.py alarms | power | folds [KERNEL]
 """
 
 import sys
@@ -85,14 +85,14 @@ PROBLEMS = {
 }
 
 
-def folds():
-    """The default emulator's cross-validated RMSE over its RMSE on 2,000 new runs, at ten runs per input."""
+def folds(kernel="auto"):
+    """The cross-validated RMSE over the RMSE on 2,000 new runs, at ten runs per input."""
     rows = {}
     for name, (inputs, simulator) in PROBLEMS.items():
         ratios = []
         for seed in range(2):
             x, new = designs.maximin(inputs, 10 * inputs, seed=seed), np.random.default_rng(seed).random((2000, inputs))
-            emulator = emulate.fit(x, simulator(x))
+            emulator = emulate.fit(x, simulator(x), kernel=kernel)
             true = np.sqrt(np.mean((emulator.mean(new) - simulator(new)) ** 2))
             validation = emulate.validate(emulator, workers=1)
             ratios.append([validation.rmse / true, validation.held_out_rmse / true])
@@ -104,5 +104,6 @@ def folds():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", emulate.EmulatorWarning)
-    for study in [study for study in (alarms, power, folds) if study.__name__ in sys.argv[1:] or not sys.argv[1:]]:
-        print(study.__doc__, study().to_string(), "", sep="\n")
+    studies = {study.__name__: study for study in (alarms, power, folds)}
+    for name in sys.argv[1:2] or studies:
+        print(studies[name].__doc__, studies[name](*sys.argv[2:]).to_string(), "", sep="\n")

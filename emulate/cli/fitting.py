@@ -31,9 +31,9 @@ def fit(
     context: typer.Context,
     tables: Annotated[
         list[Path],
-        typer.Argument(metavar="RUNS...", help="A table of runs; or one of inputs, then the files of outputs."),
+        typer.Argument(metavar="RUNS", help="A table of runs; or one of inputs, then the files of outputs."),
     ],
-    model: Annotated[Path, typer.Option("--output", "-o", help="Where to save the emulator, such as model.emu.")],
+    model: Annotated[Path, typer.Option("--model", "-o", help="Where to save the emulator, such as model.emu.")],
     outputs: Annotated[list[str] | None, _columns("The results to emulate: names, or patterns like 'mass_*'.")] = None,
     inputs: Annotated[list[str] | None, _columns("The inputs. By default, all the other columns.")] = None,
     run_id: RunId = None,

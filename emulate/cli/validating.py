@@ -17,7 +17,7 @@ def validate(
     model: ModelFile,
     tables: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[CHECK]...", help="Runs that the emulator has not seen, given as to `emulate fit`."),
+        typer.Argument(metavar="CHECK", help="Runs that the emulator has not seen, given as to `emulate fit`."),
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML report to this file.")] = None,
     tolerance: Annotated[
@@ -74,7 +74,7 @@ def validate(
 
 
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put the files.")] = Path("emulate-demo"),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put the files.")] = Path("emulate-demo"),
     seed: Seed = 0,
 ) -> None:
     """See the whole job on a built-in simulator, ending in a report."""

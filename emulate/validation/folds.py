@@ -4,7 +4,6 @@ import io
 import time
 from collections.abc import Generator
 from contextlib import closing, redirect_stderr
-from functools import partial
 from math import ceil
 
 import loky
@@ -118,10 +117,11 @@ def _each_fold(
         yield from (_fold(emulator, rows, refit, seed) for rows in held_out)
         return
     pool = loky.ProcessPoolExecutor(workers)  # unlike the standard pool, it needs no guard in the user's script
+    futures = [pool.submit(_fold_in_process, emulator, rows, refit, seed) for rows in held_out]
     try:
-        yield from pool.map(partial(_fold_in_process, emulator, refit=refit, seed=seed), held_out)
+        yield from (future.result() for future in futures)
     finally:
-        pool.shutdown(kill_workers=True)
+        pool.shutdown(kill_workers=not all(future.done() for future in futures))
 
 
 def _room(emulator: Emulator) -> int:

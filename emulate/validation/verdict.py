@@ -253,7 +253,7 @@ def _advice(outputs: Sequence[Diagnostics], found: Standing, causes: list[Cause]
     evidence = outputs[0].evidence
     inputs, is_fresh = evidence.points.shape[1], evidence.method == "validation runs"
     missed = any(d.within_tolerance is False for d in outputs)
-    more = "these runs to the training runs" if is_fresh else "runs"
+    more = "these runs added" if is_fresh else "more runs"
     advice = [cause.remedy for cause in causes if cause.remedy and found is not Standing.POINTWISE]
     if found is Standing.POINTWISE:
         advice.append(
@@ -261,9 +261,9 @@ def _advice(outputs: Sequence[Diagnostics], found: Standing, causes: list[Cause]
             "many points, such as an average or a difference, and on far tails."
         )
     elif found in (Standing.WIDE, Standing.FAR_TOO_WIDE):
-        advice.append(f"The predictions can be used. For sharper error bars, add {more} and fit again.")
+        advice.append(f"The predictions can be used. For sharper error bars, fit again with {more}.")
     elif found in (Standing.NARROW, Standing.FAR_TOO_NARROW):
-        advice.append(f"Add {more}, fit again, and validate on new ones.")
+        advice.append(f"Fit again with {more}, and validate on new ones.")
     elif found.label == "valid" and not missed:
         advice.append("If errors of this size are acceptable, use the emulator within the range of its runs.")
     if missed:
