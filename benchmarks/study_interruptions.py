@@ -25,7 +25,7 @@ from pathlib import Path
 from emulate.study.runner import Unfinished
 from emulate.study.study_file import Study, read_study
 
-RUNS_PER_INTERRUPTION = {"kill": 12, "ctrl-c": 12, "dask": 4, "full-disk": 12}
+RUNS_PER_INTERRUPTION = 12
 MODEL = 'sleep "0.$(($$ % 2))$(($$ % 9 + 1))"; echo "y = $1" && echo "$1" >> "$2/finished"\n'
 STUDY = """
 inputs.x = [0, 1]
@@ -89,14 +89,14 @@ def fill_disk(study: Study, runs: int, times: int, disk: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("kind", choices=RUNS_PER_INTERRUPTION)
+    parser.add_argument("kind", choices=["kill", "ctrl-c", "dask", "full-disk"])
     parser.add_argument("--times", type=int, default=50)
     parser.add_argument("--small-disk", type=Path)
     options = parser.parse_args()
     if options.kind == "full-disk" and not (options.small_disk and shutil.disk_usage(options.small_disk).total < 1e8):
         parser.error("full-disk needs --small-disk, on a file system of under 100 MB")
     random.seed(0)
-    runs = RUNS_PER_INTERRUPTION[options.kind] * options.times + 30
+    runs = RUNS_PER_INTERRUPTION * options.times + 30
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory(dir=options.small_disk) as store:
         Path(home, "model.sh").write_text(MODEL)
         Path(home, "study.toml").write_text(STUDY.format(folder=Path(store).resolve()))
