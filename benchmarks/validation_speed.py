@@ -28,6 +28,6 @@ if __name__ == "__main__":
     for outputs, checks in ((1, 50_000), (600, 500)):
         emulator = emulate.fit(x, simulator(x, outputs), kernel="matern52", lengths=1.0)
         print(f"{outputs} outputs, {checks} runs:", seconds(emulator, new[:checks], simulator(new[:checks], outputs)))
-    emulator = emulate.fit(x, simulator(x, 20), kernel="matern52")
+    emulator = emulate.fit(x, simulator(x, 100), kernel="matern52")
     for workers in (1, 2):
-        print(f"20 outputs, ten folds, {workers} processes:", seconds(emulator, workers=workers))
+        print(f"100 outputs, ten folds, {workers} processes:", seconds(emulator, workers=workers))

@@ -27,7 +27,7 @@ _FOLDS = 10  # with fewer, each fit lacks so many runs that the error is oversta
 _FEW_SITES = 20  # up to here each site is a fold
 _LEAST_DOF = 3
 _PROBES = 1000
-_WORTH_PROCESSES = 8.0  # seconds of work; starting them takes about two
+_WORTH_PROCESSES = 8.0  # seconds of work; starting them takes about three
 
 
 def cross_validate(
