@@ -55,12 +55,15 @@ def read_for(
     along: str | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
-    """These of an emulator's columns from a table, labelled by its run ids."""
+    """These of an emulator's columns from a table, labelled by its run ids. Fixed inputs may be left out."""
     from emulate.study.roles import select_columns
     from emulate.study.tables import about_file
 
     words = [str(name) for name, levels in emulator.encoding.levels.items() if str in map(type, levels)]
+    inputs = {name: emulator.space[name] for name in emulator.space} if emulator.space else {}
+    fixed = {name: emulator.runs.x[name].iloc[0] for name, item in inputs.items() if item.kind == "fixed"}
     table = read_runs(paths, run_id, along, words, **reading)
+    table = table.assign(**{name: value for name, value in fixed.items() if name not in table})
     with about_file(paths[0]):
         return select_columns(table, [str(name) for name in columns], id=run_id).set_axis(list(columns), axis=1)
 

@@ -59,7 +59,7 @@ def test_failures_exclusions_and_bounds(command, runs):
 
 def test_a_study_file_gives_the_roles(command, runs):
     Path("s.toml").write_text(
-        "[inputs]\na = [0, 1]\nk = { log = [1e-3, 1] }\ngrade.categories = [1, 2, 3]\n[outputs.flow]"
+        "[inputs]\ndepth = 3.0\na = [0, 1]\nk = { log = [1e-3, 1] }\ngrade.categories = [1, 2, 3]\n[outputs.flow]"
     )
     assert command("fit", "runs.csv", "--space", "s.toml", "--kernel", "matern52", "-o", "model.emu").status == 0
     assert emulate.load("model.emu").encoding.levels == {"grade": (1, 2, 3)}
