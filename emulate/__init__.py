@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from designs.errors import InputError as InputError
 from emulate.notices import EmulatorWarning as EmulatorWarning
+from emulate.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from emulate.emulator.emulator import Emulator as Emulator
@@ -12,8 +13,6 @@ if TYPE_CHECKING:
     from emulate.emulator.fitting import fit as fit
     from emulate.report.document import write_report as write_report
     from emulate.validation.validating import validate as validate
-
-__version__ = "0.1.0"
 
 _MODULES = {
     "Emulator": "emulator.emulator",

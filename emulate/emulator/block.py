@@ -12,23 +12,35 @@ from emulate.gp.exact import Exact
 from emulate.gp.model import Inference, Model
 from emulate.gp.parameters import Node
 
+_TRUSTED_MARGIN = 0.05  # of an input's range
+
 
 @dataclass(frozen=True, eq=False)
 class Member(Node):
-    """A fitted model and its weight. Its variance is multiplied by `widening`, for having been fitted to the runs."""
-
     model: Model
     weight: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(Node):
+    """Fitted models, the heaviest first. Their pooled covariance, noise aside, is multiplied by `widening`.
+
+    A structure that was chosen by the runs is untested beyond them, so a point that lies e outside their range in
+    one of the first `doubted_inputs` columns gets a further error with standard deviation e^2.
+    """
+
+    members: tuple[Member, ...]
     widening: float = 1.0
+    doubted_inputs: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Structure(Node):
-    """All that fitting finds out about the output `columns` of one block. The heaviest member comes first."""
+    """All that fitting finds out about the output `columns` of one block."""
 
     columns: tuple[int, ...]
     transform: Transform
-    members: tuple[Member, ...]
+    ensemble: Ensemble
     inference: Inference = field(default_factory=Exact)
 
 
@@ -42,13 +54,14 @@ class Block:
     def __init__(self, structure: Structure, points: Array, outputs: Array) -> None:
         self.structure, self.transform = structure, structure.transform
         values = self.transform.forward(outputs[:, list(structure.columns)])
-        self.posteriors = [structure.inference.posterior(member.model, points, values) for member in structure.members]
+        members, self._widening = structure.ensemble.members, structure.ensemble.widening
+        self.posteriors = [structure.inference.posterior(member.model, points, values) for member in members]
+        doubted = points[:, : structure.ensemble.doubted_inputs]
+        self._box = doubted.min(axis=0) - _TRUSTED_MARGIN, doubted.max(axis=0) + _TRUSTED_MARGIN
         self.dof = min(posterior.dof for posterior in self.posteriors)
-        self._weights = np.array([member.weight for member in structure.members])
+        self._weights = np.array([member.weight for member in members])
         # What each member's correlations are multiplied by in the pool, for each output.
-        self._variances = np.array(
-            [m.weight * m.widening * p.variance for m, p in zip(structure.members, self.posteriors, strict=True)]
-        )
+        self._variances = self._weights[:, None] * [posterior.variance for posterior in self.posteriors]
 
     def mean(self, points: Array) -> Array:
         return self._pool([posterior.mean(points) for posterior in self.posteriors])[0]
@@ -57,7 +70,8 @@ class Block:
         """The mean and the variance, with or without a new run's noise."""
         means, shares = zip(*(posterior.predict(points) for posterior in self.posteriors), strict=True)
         mean, deviations = self._pool(list(means))
-        variance = np.transpose(shares) @ self._variances + (deviations**2).sum(axis=0)
+        variance = self._widening * (np.transpose(shares) @ self._variances + (deviations**2).sum(axis=0))
+        variance += (self._excess(points) ** 4).sum(axis=1, keepdims=True)
         return mean, variance + self.noise(points) if noise else variance
 
     def noise(self, points: Array) -> Array:
@@ -72,6 +86,8 @@ class Block:
         if len(self.posteriors) > 1:
             here, there = (self._pool([p.mean(at)[:, column] for p in self.posteriors])[1] for at in (points, others))
             covariance += here.T @ there
+        covariance *= self._widening
+        covariance += self._excess(points) ** 2 @ (self._excess(others) ** 2).T
         return covariance
 
     def mean_gradient(self, points: Array, column: int) -> Array:
@@ -82,11 +98,17 @@ class Block:
         within = np.tensordot(self._variances[:, column], [p.variance_gradient(points) for p in self.posteriors], 1)
         deviations = self._pool([p.mean(points)[:, column] for p in self.posteriors])[1]
         slopes = self._pool([p.mean_gradient(points, column) for p in self.posteriors])[1]
-        return within + 2 * np.einsum("mp,mpi->pi", deviations, slopes)
+        gradient = self._widening * (within + 2 * np.einsum("mp,mpi->pi", deviations, slopes))
+        gradient[:, : len(self._box[0])] += 4 * self._excess(points) ** 3
+        return gradient
 
     def regression(self, points: Array) -> Array:
         """The part of the mean that the regression terms give."""
         return self._pool([p.model.mean(points) @ p.coefficients for p in self.posteriors])[0]
+
+    def _excess(self, points: Array) -> Array:
+        doubted = points[:, : len(self._box[0])]
+        return doubted - np.clip(doubted, *self._box)
 
     def _pool(self, answers: list[Array]) -> tuple[Array, Array]:
         """The members' weighted mean, and each one's deviation from it times the root of its weight."""

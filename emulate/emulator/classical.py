@@ -1,13 +1,14 @@
 """Fitting the one model that the user named."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from emulate import gp
-from emulate.emulator.candidates import Bend, Candidate
-from emulate.emulator.kernels import with_categories
-from emulate.emulator.problem import Problem
+from emulate.emulator.bend import Bend
+from emulate.emulator.block import Ensemble, Member
+from emulate.emulator.kernels import level_kernels, with_levels
+from emulate.emulator.problem import Candidate, Problem
 from emulate.emulator.settings import KERNELS
 from emulate.gp.arrays import Array
 from emulate.gp.parameters import Flat
@@ -16,25 +17,39 @@ _SHORTEST, _LONGEST = 1e-3, 1e4  # of the runs' range
 _SEARCH_RUNS = 150  # starts are compared on this many runs; the winner then climbs on more
 
 
-def fit_classical(problem: Problem, bend: Bend | None, start: Array | None) -> Candidate:
+@dataclass(frozen=True, eq=False)
+class _Named(Candidate):
+    named: gp.Model
+
+    def model(self) -> gp.Model:
+        return self.named
+
+
+def fit_classical(problem: Problem, start: Array | None) -> tuple[Ensemble, Bend | None]:
     """The most probable parameters from several starts, or from the earlier lengths `start` alone."""
-    runs, inputs = problem.points.shape
     rng = np.random.default_rng(problem.settings.seed)
-    if start is not None:
-        return problem.climb(Candidate(_model(problem, start, rng), bend), 1e-5).best
+    best = _best_start(problem, rng) if start is None else _Named(_model(problem, start, rng))
+    starts = (
+        [replace(best, bend=bend) for bend in problem.bends()] if problem.settings.transform == "boxcox" else [best]
+    )
+    tolerance = 1e-5 if len(problem.points) <= 50 else 2e-4 * len(problem.points)
+    best = max((problem.climb(candidate, tolerance) for candidate in starts), key=lambda peak: peak.value).best
+    return Ensemble((Member(best.named),)), best.bend
+
+
+def _best_start(problem: Problem, rng: np.random.Generator) -> _Named:
+    runs, inputs = problem.points.shape
     small = problem.thinned(max(_SEARCH_RUNS, 10 * inputs) if runs > 2 * _SEARCH_RUNS else runs)
-    starts = [Candidate(model, bend) for model in _starting_models(problem, rng)]
+    starts = [_Named(model) for model in _starting_models(problem, rng)]
     starts.sort(key=lambda candidate: -small.climb(candidate, 0.0, evaluations=1).value)
     # The fewer the runs, the more peaks the evidence has, and the less each costs to climb.
     climbs = 6 if runs <= 50 else 3 if runs <= 2 * _SEARCH_RUNS else 2
     peaks = [small.climb(candidate, 1e-2) for candidate in starts[:climbs]]
     best = max(peaks, key=lambda peak: peak.value - _jitter_handicap(small, peak.best)).best
-    if runs > 4 * len(small.points):
-        best = problem.thinned(runs // 3).climb(best, 0.3).best
-    return problem.climb(best, 1e-5 if runs <= 50 else 2e-4 * runs).best
+    return problem.thinned(runs // 3).climb(best, 0.3).best if runs > 4 * len(small.points) else best
 
 
-def length_prior(problem: Problem) -> gp.Prior | None:
+def _length_prior(problem: Problem) -> gp.Prior | None:
     """By default, a wall below the spacing of the runs, where they could say nothing, and almost flat above it."""
     prior, (runs, inputs) = problem.settings.prior, problem.points.shape
     if isinstance(prior, gp.Prior):
@@ -44,7 +59,7 @@ def length_prior(problem: Problem) -> gp.Prior | None:
 
 def _jitter_handicap(problem: Problem, candidate: Candidate) -> float:
     """Nats held against a false peak, where the variance is so vast that the jitter acts as noise of visible size."""
-    posterior, jitter = problem.posterior(candidate), candidate.model.jitter
+    posterior, jitter = problem.posterior(candidate), candidate.model().jitter
     is_visible = jitter * posterior.variance.max() > 1e-6
     return 0.5 * float((jitter / posterior.leave_one_out()[1]).sum()) if is_visible else 0.0
 
@@ -64,13 +79,13 @@ def _starting_models(problem: Problem, rng: np.random.Generator) -> list[gp.Mode
 def _model(problem: Problem, lengths: Array, rng: np.random.Generator) -> gp.Model:
     kernel = problem.settings.kernel
     if isinstance(kernel, str):
-        kernel = with_categories(KERNELS[kernel](_length_parameter(problem, lengths)), problem.encoding, rng)
+        kernel = with_levels(KERNELS[kernel](_length_parameter(problem, lengths)), level_kernels(problem.encoding, rng))
     model = gp.Model(kernel, problem.mean)
     return replace(model, likelihood=gp.ConstantNoise()) if problem.settings.noise else model
 
 
 def _length_parameter(problem: Problem, lengths: Array) -> gp.Parameter:
-    given, prior = problem.settings.lengths, length_prior(problem)
+    given, prior = problem.settings.lengths, _length_prior(problem)
     if isinstance(given, str):
         return gp.Parameter(np.exp(np.log(lengths).mean()), _SHORTEST, _LONGEST, prior)
     fixed = np.array([given.get(name, np.nan) / span for name, span in problem.encoding.axes()["span"].items()])

@@ -11,16 +11,10 @@ import pandas as pd
 from emulate import gp
 from emulate.display import Printable, Section, number
 from emulate.emulator.block import Block
+from emulate.emulator.description import describe, member_table
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.kernels import parts
 from emulate.emulator.trend import in_user_units
-
-_SMOOTHNESS = {
-    gp.Gaussian: "very smooth (Gaussian kernel)",
-    gp.Matern52: "smooth (Matern 5/2 kernel)",
-    gp.Matern32: "slightly rough (Matern 3/2 kernel)",
-    gp.Matern12: "rough (Matern 1/2 kernel)",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +28,7 @@ class Details(Printable):
 
     output: Hashable
     description: str
+    members: pd.DataFrame
     coefficients: pd.DataFrame
     variance: float
     dof: float
@@ -53,7 +48,8 @@ class Details(Printable):
         errors = np.sqrt(variance * ((terms @ posterior.coefficient_covariance) * terms).sum(axis=1))
         return cls(
             output,
-            _description(output, block, encoding),
+            describe(output, block, position, encoding),
+            member_table(block),
             pd.DataFrame({"estimate": estimates, "standard_error": errors}),
             variance,
             block.dof,
@@ -79,6 +75,7 @@ class Details(Printable):
         }
         sections: list[Section] = [
             self.description,
+            *([self.members] if len(self.members) > 1 else []),
             "Residual process: " + ", ".join(f"{name} {number(size)}" for name, size in figures.items() if size) + ".",
             self.coefficients.rename_axis(columns="coefficient"),
         ]
@@ -92,7 +89,7 @@ def _lengths(model: gp.Model, encoding: Encoding) -> pd.Series:
     spans = encoding.axes()["span"].astype(float).rename("length")
     radial = parts(model.kernel, gp.Radial)
     is_partial = any(len(subset.columns) != len(spans) for subset in parts(model.kernel, gp.Subset))
-    return spans * radial[0].lengths.value if radial and not is_partial else spans.iloc[:0]
+    return spans * np.ravel(radial[0].lengths.value)[: len(spans)] if radial and not is_partial else spans.iloc[:0]
 
 
 def _level_correlations(model: gp.Model, encoding: Encoding) -> dict[Hashable, pd.DataFrame]:
@@ -103,11 +100,3 @@ def _level_correlations(model: gp.Model, encoding: Encoding) -> dict[Hashable, p
         points = np.tile(np.arange(len(levels), dtype=float)[:, None], len(encoding.active))
         tables[name] = pd.DataFrame(kernel(points), levels, levels)
     return tables
-
-
-def _description(output: Hashable, block: Block, encoding: Encoding) -> str:
-    model, curve = block.posteriors[0].model, block.transform.curve
-    radial = parts(model.kernel, gp.Radial)
-    texture = _SMOOTHNESS.get(type(radial[0]), "") if radial else ""
-    scale = f" through {curve.describe(output)}," if curve else ""
-    return f"{output} is modelled{scale} as a regression mean plus a residual that is {texture}."

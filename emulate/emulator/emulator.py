@@ -15,7 +15,6 @@ import pandas as pd
 
 from designs.errors import InputError, whole_number
 from designs.space import Space
-from emulate import __version__
 from emulate.display import Printable, Section
 from emulate.emulator import storage
 from emulate.emulator.block import Block, Structure
@@ -31,6 +30,7 @@ from emulate.emulator.suspects import suspicions
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import counted, listing, suggestion, warn
 from emulate.threads import blas_threads_for
+from emulate.version import __version__
 
 MOST_JOINT_POINTS = 20_000  # their covariance takes 3.2 GB
 _OUTPUTS_IN_SUMMARY = 12

@@ -1,19 +1,20 @@
 """From runs and settings to fitted structures."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import psutil
 
 from designs.errors import InputError
 from emulate import gp
-from emulate.emulator.block import Member, Structure
-from emulate.emulator.candidates import Bend
+from emulate.emulator.bend import Bend
+from emulate.emulator.block import Ensemble, Member, Structure
 from emulate.emulator.classical import fit_classical
 from emulate.emulator.encoding import Encoding, find_levels
 from emulate.emulator.problem import Problem
 from emulate.emulator.runs import Runs
+from emulate.emulator.search import fit_automatic
 from emulate.emulator.settings import Settings
 from emulate.emulator.transforms import BoxCox, Transform
 from emulate.emulator.trend import regression_mean
@@ -57,19 +58,21 @@ def estimate(
         for column in track(range(outputs.shape[1]), "Fitting outputs"):
             name, y = runs.y.columns[column], outputs[:, [column]]
             curve = _logarithm(runs, name) if settings.transform == "log" else None
-            problem = Problem(points, Transform.of(y, curve).forward(y), encoding, mean, settings, gp.Exact())
+            scaling = Transform.of(y, curve)
+            problem = Problem(
+                points, scaling.forward(y), float(scaling.forward(np.zeros(1))[0]), encoding, mean, settings, gp.Exact()
+            )
             start = (starts[name] / encoding.axes()["span"]).reindex(encoding.axes().index) if name in starts else None
-            members, bend = _fit(problem, None if start is None else start.fillna(1.0).to_numpy(dtype=float))
+            ensemble, bend = _fit(problem, None if start is None else start.fillna(1.0).to_numpy(dtype=float))
             transform = Transform.of(y, bend.curve(y) if bend else curve, *settings.bounds.get(name, ()))
-            structures.append(Structure((column,), transform, members, problem.inference))
+            structures.append(Structure((column,), transform, ensemble, problem.inference))
     return encoding, tuple(structures)
 
 
-def _fit(problem: Problem, start: Array | None) -> tuple[tuple[Member, ...], Bend | None]:
-    if problem.settings.is_automatic:
-        problem = replace(problem, settings=replace(problem.settings, kernel="matern52"))
-    found = fit_classical(problem, None, start)
-    return (Member(found.model),), found.bend
+def _fit(problem: Problem, start: Array | None) -> tuple[Ensemble, Bend | None]:
+    if not problem.values.any():  # a constant output has nothing to teach
+        return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean)),)), None
+    return (fit_automatic if problem.settings.is_automatic else fit_classical)(problem, start)
 
 
 def _logarithm(runs: Runs, name: Hashable) -> BoxCox:

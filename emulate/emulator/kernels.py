@@ -1,6 +1,8 @@
 """Assembling a kernel for an encoding, and finding its parts again."""
 
 from dataclasses import fields
+from functools import reduce
+from operator import mul
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,19 +14,21 @@ from emulate.gp.parameters import Node
 Part = TypeVar("Part")
 
 
-def with_categories(numeric: gp.Kernel, encoding: Encoding, rng: np.random.Generator) -> gp.Kernel:
-    """A kernel on the numeric inputs, times a learned correlation between the levels of each categorical one."""
-    count = encoding.numeric_count
-    if count == len(encoding.active):
-        return numeric
-    kernel: gp.Kernel = gp.Subset(numeric, tuple(range(count)))
-    for column in range(count, len(encoding.active)):
+def level_kernels(encoding: Encoding, rng: np.random.Generator) -> tuple[gp.Levels, ...]:
+    """A correlation between levels, yet to be learned, for each categorical input."""
+    kernels = []
+    for column in range(encoding.numeric_count, len(encoding.active)):
         levels = len(encoding.levels[encoding.names[encoding.active[column]]])
         # Positions start apart, as they have no gradient where all coincide.
         positions = gp.Parameter(0.3 * rng.standard_normal((levels, 2)), prior=gp.Normal(), positive=False)
         quirks = gp.Parameter(np.full(levels, 0.3), 1e-6, 1e3, gp.LogNormal(0.1, 3.0))
-        kernel = kernel * gp.Levels(column, positions, quirks)
-    return kernel
+        kernels.append(gp.Levels(column, positions, quirks))
+    return tuple(kernels)
+
+
+def with_levels(numeric: gp.Kernel, levels: tuple[gp.Levels, ...]) -> gp.Kernel:
+    """A kernel on the numeric inputs, times those on the categorical ones."""
+    return reduce(mul, levels, gp.Subset(numeric, tuple(range(levels[0].column)))) if levels else numeric
 
 
 def parts(tree: Any, kind: type[Part]) -> list[Part]:

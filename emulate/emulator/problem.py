@@ -2,45 +2,71 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
 from emulate import gp
-from emulate.emulator.candidates import Candidate
+from emulate.emulator.bend import Bend
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.settings import Settings
 from emulate.emulator.transforms import Transform
 from emulate.gp.arrays import Array
+from emulate.gp.parameters import Node, Slopes
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate(Node):
+    """A model and an optional output transform, with the parameters that fitting adjusts."""
+
+    bend: Bend | None = field(default=None, kw_only=True)
+
+    def model(self) -> gp.Model:
+        raise NotImplementedError
+
+
+AnyCandidate = TypeVar("AnyCandidate", bound=Candidate)
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Encoded `points`, and `values` scaled onto -1 to 1 with a column per output."""
+    """Encoded `points`, and `values` scaled onto -1 to 1 with a column per output. An output of 0 scales to `zero`."""
 
     points: Array
     values: Array
+    zero: float
     encoding: Encoding
     mean: gp.Mean
     settings: Settings
     inference: gp.Inference
 
-    def climb(self, start: Candidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[Candidate]:
-        return gp.maximize(
-            start,
-            lambda candidate: candidate.evidence(self.points, self.values, self.inference),
-            tolerance=tolerance,
-            evaluations=evaluations,
-        )
+    def climb(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
+        return gp.maximize(start, self.evidence, tolerance=tolerance, evaluations=evaluations)
+
+    def evidence(self, candidate: Candidate) -> tuple[float, Slopes]:
+        if candidate.bend:
+            return candidate.bend.evidence(candidate.model(), self.points, self.values, self.inference)
+        return self.inference.evidence(candidate.model(), self.points, self.values)[:2]
+
+    def transform(self, bend: Bend | None) -> Transform:
+        return Transform.of(self.values, bend.curve(self.values) if bend else None)
 
     def posterior(self, candidate: Candidate) -> gp.Posterior:
-        values = candidate.bend.curve(self.values).forward(self.values) if candidate.bend else self.values
-        return self.inference.posterior(candidate.model, self.points, Transform.of(values).forward(values))
+        values = self.transform(candidate.bend).forward(self.values)
+        return self.inference.posterior(candidate.model(), self.points, values)
+
+    def bends(self) -> list[Bend]:
+        """Starts for a transform that spreads out the low outputs, and for one that spreads out the high ones."""
+        return [Bend.starting(self.values, self.zero, side) for side in (1, -1)]
 
     def thinned(self, count: int) -> Problem:
         """The problem on about `count` of the runs, or whole if those would not determine the regression."""
+        if count >= len(self.points):
+            return self
         rows = np.random.default_rng(self.settings.seed).permutation(len(self.points))[:count]
+        rows = np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)])  # a bend rests on these
         terms = self.mean(self.points[rows])
-        if count >= len(self.points) or np.linalg.matrix_rank(terms) < terms.shape[1] or count < 2 * terms.shape[1]:
+        if count < 2 * terms.shape[1] or np.linalg.matrix_rank(terms) < terms.shape[1]:
             return self
         return replace(self, points=self.points[rows], values=self.values[rows])

@@ -13,9 +13,9 @@ import pandas as pd
 
 from designs.errors import InputError
 from designs.space import Space
-from emulate import __version__
 from emulate.files import atomic_write
 from emulate.gp.parameters import Node
+from emulate.version import __version__
 
 FORMAT, FORMAT_VERSION = "emulate model", 1
 LARGEST_UNPACKED = 4 * 2**30

@@ -47,7 +47,8 @@ CASES = {
     kernels.Product: lambda d: gp.Gaussian(shared := gp.Parameter(spread(d))) * gp.Matern52(shared),
     kernels.Scaled: lambda d: 2.5 * gp.Matern52(spread(d)),
     kernels.Subset: lambda d: gp.Subset(gp.Matern52(0.6), tuple(range(d - 1, -1, -2))),
-    kernels.Warped: lambda d: gp.Warped(gp.Matern52(spread(d)), np.linspace(-2, 0, d)),
+    kernels.Warped: lambda d: gp.Warped(gp.Matern52(spread(d)), np.linspace(-2, 1, 3 * d).reshape(3, d)),
+    kernels.Projected: lambda d: gp.Projected(gp.Matern52(spread(d + 2)), np.linspace(-1, 2, 2 * d).reshape(d, 2)),
     kernels.Anova: lambda d: gp.Anova(gp.Matern52(spread(d)), spread(d)),
     kernels.Levels: lambda d: gp.Levels(0, [[0.1, 0.5], [-1.0, 0.2], [0.4, 0.9]], [0.2, 0.5, 1.0], 0.7),
 }
@@ -142,7 +143,7 @@ def test_forms():
     assert_allclose(gp.Linear(a, origin=0.5)(x), ((x - 0.5) * a) @ (x - 0.5).T)
     gaps = x[:, None] - x
     assert_allclose(gp.Anova(gp.Gaussian(a), a)(x), (1 - a + a * np.exp(-0.5 * (gaps / a) ** 2)).prod(axis=2))
-    assert_allclose(gp.Warped(gp.Gaussian(), a)(x), sk.RBF()(np.expm1(a * (x - 0.5)) / a))
+    assert_allclose(gp.Warped(gp.Gaussian(), a)(x), sk.RBF()(np.expm1(a * x) / np.expm1(a)))
     assert_allclose(gp.Subset(gp.Gaussian(a[:2]), (2, 0))(x), sk.RBF(a[:2])(x[:, [2, 0]]))
     assert_allclose(gp.Constant(0.7)(x), np.full((6, 6), 0.7))
     assert_allclose(gp.RationalQuadratic(0.4, 1.7)(x), sk.RationalQuadratic(0.4, 1.7)(x))

@@ -1,0 +1,78 @@
+"""What was fitted, in plain words."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from emulate import gp
+from emulate.emulator.block import Block
+from emulate.emulator.encoding import Encoding
+from emulate.emulator.kernels import parts
+from emulate.notices import listing
+
+_SMOOTHNESS = {
+    gp.Gaussian: "very smooth (Gaussian kernel)",
+    gp.Matern52: "smooth (Matern 5/2 kernel)",
+    gp.Matern32: "slightly rough (Matern 3/2 kernel)",
+    gp.Matern12: "rough (Matern 1/2 kernel)",
+}
+_VISIBLE_ROUGHNESS = 1e-6  # a variance, for outputs scaled onto -1 to 1
+
+
+def describe(output: Hashable, block: Block, position: int, encoding: Encoding) -> str:
+    members, curve = block.structure.ensemble.members, block.transform.curve
+    sentences = [
+        f"{output} is modelled through {curve.describe(output)}."
+        if curve
+        else f"{output} is modelled as it is, with no transform."
+    ]
+    if logarithmic := [repr(encoding.names[column]) for column in np.flatnonzero(encoding.stretch)]:
+        sentences.append(f"Taken on a logarithmic scale: {listing(logarithmic)}.")
+    traits = "; ".join(_traits(block.posteriors[0], position, encoding))
+    if len(members) == 1:
+        return " ".join([*sentences, f"The response is {traits}."])
+    heaviest = (
+        f"In the heaviest ({members[0].weight:.0%}), to which the figures below belong, the response is {traits}."
+    )
+    return " ".join([*sentences, f"{len(members)} models are averaged.", heaviest])
+
+
+def member_table(block: Block) -> pd.DataFrame:
+    """A row for each model that is averaged."""
+    members = block.structure.ensemble.members
+    names = {gp.Anova: "near-additive", gp.Warped: "warps", gp.Projected: "combinations", gp.Linear: "trend"}
+    rows = []
+    for member in members:
+        kernels = [type(kernel).__name__ for kernel in parts(member.model.kernel, gp.Radial)]
+        extras = [name for kind, name in names.items() if parts(member.model.kernel, kind)]
+        rows.append((round(member.weight, 2), " + ".join(kernels), ", ".join(extras)))
+    return pd.DataFrame(rows, range(1, len(rows) + 1), ["weight", "kernel", "with"]).rename_axis(columns="model")
+
+
+def _traits(posterior: gp.Posterior, position: int, encoding: Encoding) -> list[str]:
+    model, names = posterior.model, np.array([repr(name) for name in encoding.axes().index])
+    radial = parts(model.kernel, gp.Radial)
+    traits = [
+        _SMOOTHNESS.get(type(radial[0]) if radial else gp.Radial, f"drawn from a {type(model.kernel).__name__} kernel")
+    ]
+    if len(radial) > 1:
+        traits[0] += ", with a second kernel for finer detail"
+    if len(posterior.coefficients) > 1:
+        traits.append(f"it varies about a regression mean of {len(posterior.coefficients)} terms")
+    elif parts(model.kernel, gp.Linear):
+        traits.append("it varies about a linear trend")
+    for anova in parts(model.kernel, gp.Anova):
+        is_additive = np.sort(anova.weights.value)[-2:][0] < 0.1
+        traits.append("the inputs' effects mostly add up" if is_additive else "some inputs interact more than others")
+    for projected in parts(model.kernel, gp.Projected):
+        sizes = np.abs(projected.directions.value[:, 0])
+        traits.append(f"it follows a combination of inputs, chiefly {listing(names[sizes > 0.3 * sizes.max()], 5)}")
+    for warped in parts(model.kernel, gp.Warped):
+        if len(uneven := names[np.abs(np.atleast_2d(warped.rates.value)).sum(axis=0) > 0.7]):
+            traits.append(f"it changes faster in one part of the range of {listing(uneven, 5)}")
+    if model.roughness and model.roughness.value * posterior.variance[position] > _VISIBLE_ROUGHNESS:
+        traits.append(
+            "it has fine-scale roughness, as from solver noise or rounding, and still passes through the runs"
+        )
+    return traits

@@ -1,0 +1,132 @@
+"""Weighting fitted recipes, keeping the few that matter, and setting the width of their error bars.
+
+The constants here were chosen on analytic functions and real simulators; docs/accuracy.md says how.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from emulate import gp
+from emulate.emulator.block import Ensemble, Member
+from emulate.emulator.problem import Problem
+from emulate.emulator.recipes import Recipe
+from emulate.gp.arrays import Array
+from emulate.gp.parameters import Flat
+
+_PROBES = 200
+_LEAST_WEIGHT = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A fitted recipe with `size` parameters, and how it fares when one run at a time is left out.
+
+    `errors` and `variances` are on the modelled scale, and `output_errors` on the output's own. `probes` are
+    predictions between the runs, by which recipes are told apart.
+    """
+
+    recipe: Recipe
+    score: float
+    size: int
+    errors: Array
+    variances: Array
+    output_errors: Array
+    probes: Array
+
+    @classmethod
+    def fitted(cls, problem: Problem, start: Recipe, evaluations: int) -> Trial:
+        """The score stands in for the evidence with the parameters integrated out, by a charge for each of them.
+
+        A normalised prior already makes most of that charge, so a parameter without one pays more.
+        """
+        peak = problem.climb(start.restarted(), 0.15, evaluations)
+        flat = Flat(peak.best)
+        unpriced = sum(parameter.value.size for parameter in flat.parameters if parameter.prior is None)
+        score = peak.value - 0.3 * len(flat.start) - 1.2 * unpriced
+        posterior, transform = problem.posterior(peak.best), problem.transform(peak.best.bend)
+        errors, shares = posterior.leave_one_out()
+        output_errors = problem.values - transform.inverse(transform.forward(problem.values) - errors)
+        runs, inputs = problem.points.shape
+        between = np.take_along_axis(problem.points, np.random.default_rng(0).integers(runs, size=(_PROBES, inputs)), 0)
+        arrays = errors, np.outer(shares, posterior.variance), output_errors, posterior.mean(between)
+        return cls(peak.best, score, len(flat.start), *(array.ravel() for array in arrays))
+
+    @property
+    def error(self) -> float:
+        return _root_mean_square(self.output_errors)
+
+
+def best_of(trials: Sequence[Trial]) -> Trial:
+    return max(trials, key=lambda trial: trial.score)
+
+
+def contenders(trials: Sequence[Trial], runs: int, reach: float) -> list[Trial]:
+    """Those within `reach` nats per run of the best."""
+    return [trial for trial in trials if trial.score > best_of(trials).score - reach * runs - 5]
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Trials that share a transform, with their weights."""
+
+    trials: list[Trial]
+    weights: Array
+
+    @classmethod
+    def of(cls, trials: list[Trial], runs: int) -> Pool:
+        """Weights are tempered: no simulator is drawn from these models, so the evidence is far too sure of itself.
+
+        For the same reason the infinitely smooth kernel starts behind, and a recipe loses weight if one with no more
+        parameters predicts left-out runs better. The plain recipe starts ahead, as it is one against many variants.
+        """
+        sizes, errors = np.array([trial.size for trial in trials]), np.array([trial.error for trial in trials])
+        logits = np.array(
+            [
+                4 * trial.score / runs
+                - 0.4 * (trial.recipe.smoothness is gp.Gaussian)
+                - 6 * np.log(trial.error / errors[sizes <= trial.size].min())
+                + 1.4 * trial.recipe.is_plain
+                for trial in trials
+            ]
+        )
+        return cls(trials, softmax(logits))
+
+    def error(self) -> float:
+        return _root_mean_square(self.weights @ [trial.output_errors for trial in self.trials])
+
+    def reduced(self, most: int) -> Pool:
+        """At most `most` members, heaviest first. A member that goes gives its weight to the one most like it."""
+        probes = np.array([trial.probes for trial in self.trials])
+        distances = ((probes[:, None] - probes) ** 2).sum(axis=2)
+        weights = np.where(self.weights >= _LEAST_WEIGHT, self.weights, 0.0)
+        negligible = 0.01 * weights @ distances @ weights
+        while len(kept := np.flatnonzero(weights)) > 1:
+            cost, gone, heir = min((weights[i] * distances[i, j], i, j) for i in kept for j in kept if i != j)
+            if len(kept) <= most and cost > negligible:
+                break
+            weights[heir], weights[gone] = weights[heir] + weights[gone], 0.0
+        order = kept[np.argsort(-weights[kept])]
+        return Pool([self.trials[i] for i in order], weights[order] / weights.sum())
+
+    def ensemble(self, problem: Problem) -> Ensemble:
+        """The variance is scaled most of the way to match the leave-one-out errors, and then widened.
+
+        Those errors flatter the pool, which was fitted to the very runs that are left out: the more so, the more
+        parameters it has for each run, and the fewer runs there are to choose a structure by.
+        """
+        runs, errors = len(problem.points), self.weights @ [trial.errors for trial in self.trials]
+        variances = self.weights @ [trial.variances + (trial.errors - errors) ** 2 for trial in self.trials]
+        parameters_per_run = min(1.0, float(self.weights @ [trial.size for trial in self.trials]) / runs)
+        misfit = max(float(np.mean(errors**2 / variances)), 0.02)
+        widening = misfit**0.85 * np.exp(1.4 * parameters_per_run + 4 / np.sqrt(runs))
+        members = (Member(trial.recipe.model(), float(w)) for trial, w in zip(self.trials, self.weights, strict=True))
+        return Ensemble(tuple(members), float(widening), problem.encoding.numeric_count)
+
+
+def _root_mean_square(errors: Array) -> float:
+    return float(np.sqrt(np.mean(errors**2))) + 1e-15  # exact fits must still compare

@@ -1,0 +1,109 @@
+"""The automatic emulator: climb from recipe to recipe, then pool the ones that fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from emulate.emulator.bend import Bend
+from emulate.emulator.block import Ensemble
+from emulate.emulator.pooling import Pool, Trial, best_of, contenders
+from emulate.emulator.problem import Problem
+from emulate.emulator.recipes import Recipe
+from emulate.gp.arrays import Array
+
+_SEARCH_RUNS = 300  # with more, recipes are compared on a sample, and only the chosen ones see every run
+_BEND_CHARGE = 3.0  # nats; a transform moves every member at once, so averaging cannot hedge against a wrong one
+_DECISIVE = 0.6  # nats per run; a transform that gains this much needs no second opinion
+
+
+def fit_automatic(problem: Problem, start: Array | None) -> tuple[Ensemble, Bend | None]:
+    runs = len(problem.points)
+    sample = problem.thinned(_SEARCH_RUNS)
+    trials = _explore(sample, np.ones(problem.encoding.numeric_count) if start is None else start)
+    pool, bend = _under_one_transform(sample, trials)
+    if sample is not problem:
+        recipes = [trial.recipe for trial in pool.reduced(4 if runs <= 1500 else 3).trials]
+        for stage in [problem.thinned(runs // 3), problem] if runs > 4 * _SEARCH_RUNS else [problem]:
+            evaluations = int(np.clip(3e4 / len(stage.points), 15, 60))
+            lead = Trial.fitted(stage, replace(recipes[0], bend=bend), evaluations)
+            bend = lead.recipe.bend
+            trials = [lead, *(Trial.fitted(stage, _sharing(recipe, bend), evaluations) for recipe in recipes[1:])]
+            recipes = [trial.recipe for trial in trials]
+        pool = Pool.of(trials, runs)
+    return pool.reduced(5).ensemble(problem), bend
+
+
+def _explore(problem: Problem, lengths: Array) -> list[Trial]:
+    """Every recipe tried on two greedy paths, one with interacting inputs and one with nearly additive ones."""
+    trials: list[Trial] = []
+
+    def fitted(recipe: Recipe) -> Trial:
+        trials.append(Trial.fitted(problem, recipe, 80))
+        return trials[-1]
+
+    def walk(current: Trial, *steps: Callable[[Recipe], Recipe | None]) -> Trial:
+        for step in steps:
+            if neighbour := step(current.recipe):
+                current = best_of([current, fitted(neighbour)])
+        return current
+
+    def bend(recipe: Recipe) -> Recipe | None:
+        if recipe.bend or problem.settings.transform not in ("auto", "boxcox"):
+            return None
+        return best_of([Trial.fitted(problem, replace(recipe, bend=start), 12) for start in problem.bends()]).recipe
+
+    def fuller_warp(recipe: Recipe) -> Recipe | None:
+        return recipe.warped(3) if len(problem.points) >= 5 * (len(lengths) + 1) else None
+
+    def first_direction(recipe: Recipe) -> Recipe | None:
+        return None if recipe.directions else recipe.with_direction(problem)
+
+    def second_direction(recipe: Recipe) -> Recipe | None:
+        return recipe.with_direction(problem) if recipe.directions else None
+
+    def detail(recipe: Recipe) -> Recipe | None:
+        return recipe.with_detail(base.recipe.lengths.value)
+
+    plain = fitted(Recipe.plain(problem, lengths))
+    # Warps often pay only once the other parts are in place, so both paths keep them unless they do harm.
+    tilted = plain.recipe.warped(1)
+    base = fitted(tilted) if tilted else plain
+    base = walk(base if base.error < 1.2 * plain.error else plain, bend)
+    additive = base.recipe.additive()
+    ends = [
+        walk(start, first_direction, Recipe.smoother, Recipe.with_trend, fuller_warp)
+        for start in ([base, fitted(additive)] if additive else [base])
+    ]
+    for end in contenders(ends, len(problem.points), reach=0.4):
+        walk(end, bend, second_direction, detail, Recipe.rougher, fuller_warp, Recipe.with_trend, first_direction)
+    return trials
+
+
+def _under_one_transform(problem: Problem, trials: list[Trial]) -> tuple[Pool, Bend | None]:
+    """Choose between the best transform found and none, and fit the contenders again under that choice."""
+    runs = len(problem.points)
+    bent, straight = ([trial for trial in trials if bool(trial.recipe.bend) == wanted] for wanted in (True, False))
+    field = contenders(trials, runs, reach=1.0)
+
+    def pool(bend: Bend | None) -> Pool:
+        refits = [Trial.fitted(problem, _sharing(t.recipe, bend), 20) if bend or t.recipe.bend else t for t in field]
+        return Pool.of(refits, runs)
+
+    forced = problem.settings.transform == "boxcox"
+    if not bent or (not forced and best_of(bent).score < best_of(straight).score):
+        return pool(None), None
+    bend = best_of(bent).recipe.bend
+    with_bend = pool(bend)
+    if forced:
+        return with_bend, bend
+    without = pool(None)
+    gain = best_of(with_bend.trials).score - best_of(without.trials).score
+    # The evidence also rewards a transform for evening out the errors' sizes, which need not make them smaller.
+    if gain > _DECISIVE * runs + _BEND_CHARGE or (gain > _BEND_CHARGE and with_bend.error() < without.error()):
+        return with_bend, bend
+    return without, None
+
+
+def _sharing(recipe: Recipe, bend: Bend | None) -> Recipe:
+    return replace(recipe, bend=bend and bend.held())

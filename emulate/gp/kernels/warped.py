@@ -1,0 +1,107 @@
+"""A kernel on inputs that are stretched where the function varies quickly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.polynomial import legendre, polynomial
+
+from emulate.gp.arrays import Array
+from emulate.gp.kernels.base import Gradient, Kernel, Pullback
+from emulate.gp.pairs import Pairs
+
+_REACH = 0.6  # from the middle of the unit interval; the warp goes on straight from there
+
+# The warp has no closed form, so it is the integral of the polynomial that meets its slope at Chebyshev's nodes.
+_NODES = np.cos(np.pi * (np.arange(16) + 0.5) / 16)
+_INTEGRAL_FROM_SLOPES = _REACH * polynomial.polyint(np.linalg.inv(polynomial.polyvander(_NODES, len(_NODES) - 1)))
+_SPAN_FROM_SLOPES = np.diff(polynomial.polyval([-0.5 / _REACH, 0.5 / _REACH], _INTEGRAL_FROM_SLOPES)).ravel()
+_LOG_SLOPES = legendre.legvander(2 * _REACH * _NODES, 4)[:, 1:] / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Warped(Kernel):
+    """A kernel on inputs from [0, 1], each passed through its own smooth, increasing warp onto an interval of length 1.
+
+    The warp's slope is proportional to exp(sum_k rate_k P_k(2x - 1) / 2), with Legendre polynomials P_1, P_2, ...
+    `rates` has a column per input and up to four rows. With one row, the slope is exp(rate) times as
+    steep at 1 as at 0.
+    """
+
+    kernel: Kernel
+    rates: Any
+
+    def __post_init__(self) -> None:
+        self._hold("rates", low=-10.0, high=10.0, positive=False)
+
+    def warp(self, x: Array) -> tuple[Array, Array]:
+        """The warped points, and their derivatives with respect to `x`."""
+        warped, slopes = _polynomials(np.ascontiguousarray(x.T), _INTEGRAL_FROM_SLOPES @ self._node_slopes()[0])
+        return warped.T, slopes.T
+
+    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        warped, by_input = self.warp(pairs.points)
+        values, pull_inner = self.kernel.evaluate(pairs.moved(warped))
+
+        def pullback(slopes: Array) -> Gradient:
+            inner, (node_slopes, basis) = pull_inner(slopes), self._node_slopes()
+            columns, by_warped = np.ascontiguousarray(pairs.points.T), np.ascontiguousarray(inner.points.T)
+            by_coefficient = _polynomials_pullback(columns, by_warped, len(_INTEGRAL_FROM_SLOPES))
+            by_log_slope = node_slopes * (_INTEGRAL_FROM_SLOPES.T @ by_coefficient)
+            rates = basis.T @ (by_log_slope - _SPAN_FROM_SLOPES[:, None] * node_slopes * by_log_slope.sum(axis=0))
+            gradient = Gradient(inner.parameters, inner.points * by_input)
+            return gradient.including({self.rates: rates.reshape(self.rates.value.shape)})
+
+        return values, pullback
+
+    def _node_slopes(self) -> tuple[Array, Array]:
+        """Each warp's slope at the nodes, and the Legendre polynomials there."""
+        rates = np.atleast_2d(self.rates.value)
+        basis = _LOG_SLOPES[:, : len(rates)]
+        slopes = np.exp(basis @ rates)
+        return slopes / (_SPAN_FROM_SLOPES @ slopes), basis
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _within_and_beyond(x: Array) -> tuple[Array, Array]:
+    """(x - 1/2) / reach, split into its part within -1 to 1 and the rest."""
+    within, beyond = np.empty_like(x), np.empty_like(x)
+    for i in range(len(x)):
+        t = (x[i] - 0.5) * (1 / _REACH)
+        within[i] = min(max(t, -1.0), 1.0)
+        beyond[i] = t - within[i]
+    return within, beyond
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _polynomials(columns: Array, coefficients: Array) -> tuple[Array, Array]:
+    values, slopes = np.zeros_like(columns), np.zeros_like(columns)
+    for column in range(len(columns)):
+        value, slope = values[column], slopes[column]
+        within, beyond = _within_and_beyond(columns[column])
+        for power in range(len(coefficients) - 1, -1, -1):
+            coefficient = coefficients[power, column]
+            for i in range(len(within)):
+                slope[i] = slope[i] * within[i] + value[i]
+                value[i] = value[i] * within[i] + coefficient
+        for i in range(len(within)):
+            value[i] += slope[i] * beyond[i]
+            slope[i] *= 1 / _REACH
+    return values, slopes
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+def _polynomials_pullback(columns: Array, by_value: Array, count: int) -> Array:
+    by_coefficient = np.zeros((count, len(columns)))
+    for column in range(len(columns)):
+        within, beyond = _within_and_beyond(columns[column])
+        pull = by_value[column].copy()  # times within^(power - 1)
+        by_coefficient[0, column] = pull.sum()
+        for power in range(1, count):
+            total = 0.0
+            for i in range(len(within)):
+                total += pull[i] * (within[i] + power * beyond[i])
+                pull[i] *= within[i]
+            by_coefficient[power, column] = total
+    return by_coefficient
