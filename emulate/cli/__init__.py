@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from emulate import __version__
 from emulate.cli import fitting, validating
 from emulate.cli.common import plain_failures
+from emulate.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 

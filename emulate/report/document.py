@@ -7,7 +7,6 @@ from datetime import date
 import jinja2
 
 from designs.errors import InputError
-from emulate import __version__
 from emulate.display import Printable
 from emulate.emulator.emulator import Emulator
 from emulate.files import atomic_write
@@ -18,6 +17,7 @@ from emulate.report.trust import reading_guide, shown_in_full, trust_sections
 from emulate.validation.plots import Units
 from emulate.validation.result import Validation
 from emulate.validation.validating import validate
+from emulate.version import __version__
 
 
 def write_report(

@@ -7,7 +7,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from emulate import __version__
 from emulate.display import number
 from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing
@@ -15,6 +14,7 @@ from emulate.plotting import BLUE, ORANGE, RED, Figure, panels
 from emulate.report.parts import Facts, Part, Picture, Section, Table, printed
 from emulate.validation.plots import Units, mark_style, positions, with_unit
 from emulate.validation.result import Validation
+from emulate.version import __version__
 
 _MOST_PAIRS = 12
 
