@@ -62,9 +62,11 @@ def ep():
 
 
 def nuts(chains=2, warmup=300, draws=500):
-    """The least effective sample size of 9 parameters, over the time with warm-up, imports and compilation."""
+    """The least effective sample size of 9 parameters, over the time with warm-up and compilation, but not imports."""
+    import arviz_stats.base  # noqa: F401
     import jax
     import jax.numpy as jnp
+    import mici  # noqa: F401
     import numpyro
     from numpyro import distributions
 

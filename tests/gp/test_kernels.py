@@ -72,6 +72,19 @@ def test_contract(kind, inputs):
     gp.check_kernel(CASES[kind](inputs), x, discrete=discrete)
 
 
+@pytest.mark.parametrize("kind", [gp.Matern12, gp.RationalQuadratic])
+def test_many_inputs_lose_no_accuracy_at_close_points(kind):
+    rng = np.random.default_rng(0)
+    x = 1000 + rng.random((20, 40))
+    x = np.concatenate([x, x[:3], x[:3] + 1e-7])
+    kernel, weights = 2.0 * kind(3 * spread(40)) + gp.Constant(), rng.standard_normal(26 * 27 // 2)
+    (values, pullback), (expected, pull_expected) = kernel.triangle(x), kernel.evaluate(*Pairs.triangle(x))
+    assert_allclose(values, expected, rtol=1e-13)
+    assert_allclose(pullback(weights).points, pull_expected(weights).points, atol=1e-8)
+    for parameter, slope in pull_expected(weights).parameters.items():
+        assert_allclose(pullback(weights).parameters[parameter], slope, atol=1e-5)
+
+
 class Tent(gp.Radial):
     def profile(self, squared):
         r = np.sqrt(squared)

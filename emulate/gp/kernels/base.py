@@ -12,6 +12,7 @@ from designs.errors import InputError
 from emulate.gp.arrays import Array, row_blocks
 from emulate.gp.pairs import Pairs, tile_size
 from emulate.gp.parameters import Node, Parameter, Slopes, add_slopes
+from emulate.gp.wide import is_wide
 
 
 class Gradient(NamedTuple):
@@ -90,7 +91,13 @@ class Sum(Kernel):
     second: Kernel
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        (first, pull_first), (second, pull_second) = self.first.evaluate(pairs), self.second.evaluate(pairs)
+        return self._added(*self.first.evaluate(pairs), *self.second.evaluate(pairs))
+
+    def triangle(self, x: Array) -> tuple[Array, Pullback]:
+        return self._added(*self.first.triangle(x), *self.second.triangle(x)) if is_wide(x) else super().triangle(x)
+
+    @staticmethod
+    def _added(first: Array, pull_first: Pullback, second: Array, pull_second: Pullback) -> tuple[Array, Pullback]:
         return first + second, lambda slopes: pull_first(slopes).plus(pull_second(slopes))
 
 
@@ -115,7 +122,12 @@ class Scaled(Kernel):
         self._hold("variance")
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        values, pullback = self.kernel.evaluate(pairs)
+        return self._scaled(*self.kernel.evaluate(pairs))
+
+    def triangle(self, x: Array) -> tuple[Array, Pullback]:
+        return self._scaled(*self.kernel.triangle(x)) if is_wide(x) else super().triangle(x)
+
+    def _scaled(self, values: Array, pullback: Pullback) -> tuple[Array, Pullback]:
         variance = self.variance.value
         return variance * values, lambda slopes: pullback(variance * slopes).including({self.variance: slopes @ values})
 

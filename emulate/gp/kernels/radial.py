@@ -9,6 +9,7 @@ from emulate.gp.arrays import Array
 from emulate.gp.kernels import profiles
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.pairs import Pairs
+from emulate.gp.wide import WideTriangle, is_wide
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,9 @@ class Radial(Kernel):
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         values, pullback = self.correlations(pairs, per_input=False)
         return values[0], pullback
+
+    def triangle(self, x: Array) -> tuple[Array, Pullback]:
+        return self.evaluate(WideTriangle.among(x)) if is_wide(x) else super().triangle(x)
 
     def correlations(self, pairs: Pairs, per_input: bool) -> tuple[Array, Pullback]:
         """The profile of the whole distance, as one row, or of each input's part of it, as a row per input."""
