@@ -1,4 +1,4 @@
-"""Accuracy of `emulate.gp` on public data: python benchmarks/gp_accuracy.py [ato] [pop2]"""
+"""Accuracy of `emulate.gp` on public data: python benchmarks/gp_accuracy.py [ato] [pop2] [classes]"""
 
 import json
 import sys
@@ -27,7 +27,7 @@ def ato():
     meta, *parts = read("ato_inventory")
     published = meta["published"]
     (x, y), (x_test, y_test) = (((x - 1) / 19, (y - published["Zm"]) / published["Zv"] ** 0.5) for x, y in parts)
-    product = gp.Anova(gp.Matern52(np.ones(8)), gp.Parameter(np.ones(8), fixed=True))  # the kernel that hetGP used
+    product = gp.Anova(gp.Matern52(np.ones(8)), gp.Parameter(np.ones(8), fixed=True))
     anova = gp.Anova(gp.Matern52(np.ones(8)), np.full(8, 0.9))
     kernels = {"radial": anova.factor, "product": product, "ANOVA": anova, "warped": gp.Warped(anova, np.zeros(8))}
     for name, kernel in kernels.items():
@@ -64,6 +64,19 @@ def pop2():
         )
 
 
+def classes():
+    """Three separable classes of two inputs: the mean log loss over 5 seeds, with 60 runs to fit and 600 to test."""
+    kernel = gp.Gaussian([1.0, 1.0]) * gp.Parameter(1.0, prior=gp.LogNormal(10.0, 2.0))
+    for link, inference in [(gp.Probit(), gp.OneAgainstRest()), (gp.Softmax(3), gp.Laplace())]:
+        losses = []
+        for seed in range(5):
+            x = np.random.default_rng(seed).random((660, 2))
+            y = np.digitize(x[:, 0] + 0.3 * np.sin(5 * x[:, 1]), [0.35, 0.75])
+            fit = gp.fit(gp.Model(kernel, likelihood=link), x[:60], y[:60], inference)
+            losses.append(log_loss(y[60:], fit.response(x[60:])))
+        print(f"{type(link).__name__}, {type(inference).__name__}: log loss {np.mean(losses):.2f}")
+
+
 if __name__ == "__main__":
-    for case in sys.argv[1:] or ["ato", "pop2"]:
-        {"ato": ato, "pop2": pop2}[case]()
+    for case in sys.argv[1:] or ["ato", "pop2", "classes"]:
+        {"ato": ato, "pop2": pop2, "classes": classes}[case]()

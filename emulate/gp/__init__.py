@@ -3,6 +3,7 @@
 from emulate.gp.chains import Chains
 from emulate.gp.classes import RobustMax, Softmax
 from emulate.gp.contract import check_gradient, check_kernel
+from emulate.gp.contrasts import OneAgainstRest
 from emulate.gp.ep import EP
 from emulate.gp.exact import Exact, ExactPosterior
 from emulate.gp.fitting import Fit, fit, inference_for, log_evidence
@@ -81,6 +82,7 @@ __all__ = [
     "NoNoise",
     "Noise",
     "Normal",
+    "OneAgainstRest",
     "Optimum",
     "Parameter",
     "Periodic",

@@ -19,7 +19,8 @@ from emulate.gp.parameters import Slopes
 
 _MOST_SWEEPS = 500
 _TOLERANCE = 1e-6  # of a posterior sd; the evidence is stationary, so its error is about the square
-_MEMORY = 8
+_DAMPING = 0.8  # at its lightest
+_CLOSE, _MEMORY = 0.01, 8  # the mismatch below which to extrapolate, and from how many sweeps
 
 
 class EP(Approximation):
@@ -53,28 +54,41 @@ class _Sweep(NamedTuple):
 def _propagate(covariance: Array, link: Link, y: Array, start: Array | None) -> _Sweep:
     """Damped sweeps, extrapolated from the last few by Anderson's method once they are close."""
     if isinstance(link, Multiclass):
-        raise InputError("EP takes two classes. Use Laplace with Softmax for more.")
+        raise InputError("EP takes two classes. Use Laplace with Softmax, or OneAgainstRest with Probit.")
     sites = start
     if sites is None:
         prior = covariance.diagonal()[:, None]
         sites = _matched(link, y, np.zeros(y.shape), prior)[1]
-    damping = 0.8
-    history: list[tuple[Array, Array]] = []
-    for _ in range(_MOST_SWEEPS):
+    damping, previous = _DAMPING, None
+    history: list[_Sweep] = []
+    for count in range(_MOST_SWEEPS):
         sweep = _sweep(covariance, link, y, sites)
-        size = np.abs(sweep.mismatch).max()
-        if size < _TOLERANCE:
+        if np.abs(sweep.mismatch).max() < _TOLERANCE:
             return sweep
-        if history and np.linalg.norm(sweep.mismatch) > 2 * np.linalg.norm(history[-1][1]):
-            damping, history = max(0.5 * damping, 0.1), []
-        sites = damped = sweep.sites + damping * sweep.change
-        history = [*history[-_MEMORY:], (damped, sweep.mismatch)]
-        if len(history) > 1 and size < 1:
-            proposals, mismatches = (np.diff(column, axis=0) for column in zip(*history, strict=True))
-            mix = np.linalg.lstsq(mismatches.reshape(len(proposals), -1).T, sweep.mismatch.ravel())[0]
-            sites = damped - np.tensordot(mix, proposals, 1)
-            sites = np.where(sites[:, :1] > 0.1 * damped[:, :1], sites, damped)
+        size = np.linalg.norm(sweep.mismatch)
+        if previous is not None and len(history) < 3:
+            # Correlated sites all correct the same error, and overshoot: the mismatch then changes sign.
+            echo = float(np.vdot(sweep.mismatch, previous) / np.vdot(previous, previous))
+            if echo < -0.5:
+                damping, history = max(damping / min(1 - echo, 4), 0.02), []
+            elif echo > 0:
+                damping = min(1.2 * damping, _DAMPING)
+        elif previous is not None and size > np.linalg.norm(previous):
+            history = []
+        history = [*history[-_MEMORY:], sweep] if size < _CLOSE and count < _MOST_SWEEPS // 5 else []
+        sites, previous = sweep.sites + damping * sweep.change, sweep.mismatch
+        if len(history) >= 3:
+            sites = _extrapolated(history, damping)
     raise np.linalg.LinAlgError(f"EP did not settle in {_MOST_SWEEPS} sweeps. Bound the variance, or use Laplace.")
+
+
+def _extrapolated(history: list[_Sweep], damping: float) -> Array:
+    """The mix of the last sweeps' proposals that should leave the least mismatch, keeping the precisions positive."""
+    proposals = np.array([sweep.sites + damping * sweep.change for sweep in history])
+    mismatches = np.array([sweep.mismatch.ravel() for sweep in history])
+    mix = np.linalg.lstsq(np.diff(mismatches, axis=0).T, mismatches[-1])[0]
+    sites = proposals[-1] - np.tensordot(mix, np.diff(proposals, axis=0), 1)
+    return np.where(sites[:, :1] > 0.1 * proposals[-1][:, :1], sites, proposals[-1])
 
 
 def _sweep(covariance: Array, link: Link, y: Array, sites: Array) -> _Sweep:

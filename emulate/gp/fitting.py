@@ -1,7 +1,7 @@
 """The short way from a model and data to its evidence, or to its most probable parameters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from emulate.gp.laplace import Laplace
 from emulate.gp.links import Link, Logit, Probit
 from emulate.gp.model import Inference, Model
 from emulate.gp.optimizer import maximize
-from emulate.gp.parameters import Flat
+from emulate.gp.parameters import Flat, free_parameters, replaced
 from emulate.gp.replicated import Replicated
 from emulate.gp.results import Result
 from emulate.gp.sites import Groups
@@ -22,6 +22,8 @@ from emulate.gp.tables import ParameterTable, parameter_table
 from emulate.notices import warn
 from emulate.progress import track
 from emulate.threads import blas_threads_for
+
+_REACH = 1e8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +75,7 @@ def fit(
     if starts < 1:
         raise InputError(f"Give 1 start or more, not {starts}.")
     y_is_vector, (x, y) = np.ndim(y) == 1, as_runs(x, y)
-    inference, flat = inference or inference_for(model, x), Flat(model)
+    inference, flat = inference or inference_for(model, x), Flat(_fenced(model))
     shifts = [0.0, *np.random.default_rng(seed).standard_normal((starts - 1, len(flat.start)))]
     with blas_threads_for(len(x)):
         peaks = [
@@ -87,3 +89,19 @@ def fit(
         warn("The search for parameters had not converged. Fit again from the result's model, or add priors.")
     table = parameter_table(peak.best, slopes)
     return Fit(x, y_is_vector, peak.best, inference, posterior, value, table, peak.trace, peak.converged)
+
+
+def _fenced(model: Model) -> Model:
+    """Separable classes draw the variance towards infinity, so under a link every parameter gets far bounds."""
+    if not isinstance(model.likelihood, Link):
+        return model
+    changes = {
+        old: replace(
+            old,
+            low=np.where(np.greater(old.low, 0), old.low, np.minimum(old.value, old.high) / _REACH),
+            high=np.where(np.isfinite(old.high), old.high, np.maximum(old.value, old.low) * _REACH),
+        )
+        for old in free_parameters(model)
+        if old.positive
+    }
+    return replaced(model, changes)

@@ -41,14 +41,16 @@ class LogNormal(Prior):
 
 
 @dataclass(frozen=True, eq=False)
-class InverseGamma(Prior):
-    """Density proportional to value^-(shape + 1) exp(-scale / value): a wall below `scale` and a long tail above."""
-
+class _ShapeAndScale(Prior):
     shape: Any
     scale: Any
 
     def __post_init__(self) -> None:
         _hold_positive(self, "shape", "scale")
+
+
+class InverseGamma(_ShapeAndScale):
+    """Density proportional to value^-(shape + 1) exp(-scale / value): a wall below `scale` and a long tail above."""
 
     @classmethod
     def centred(cls, centre: Any, strength: Any) -> Self:
@@ -61,15 +63,8 @@ class InverseGamma(Prior):
         return density, (ratio - self.shape - 1) / value
 
 
-@dataclass(frozen=True, eq=False)
-class Gamma(Prior):
+class Gamma(_ShapeAndScale):
     """Density proportional to value^(shape - 1) exp(-value / scale): a wall above `scale` and a long tail below."""
-
-    shape: Any
-    scale: Any
-
-    def __post_init__(self) -> None:
-        _hold_positive(self, "shape", "scale")
 
     @classmethod
     def centred(cls, centre: Any, strength: Any) -> Self:

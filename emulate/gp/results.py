@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from emulate.gp.arrays import Array, as_points
+from emulate.gp.contrasts import ContrastPosterior
 from emulate.gp.covariance import normal_draws, run_covariance
 from emulate.gp.links import Link
 from emulate.gp.model import Model
 from emulate.gp.softmax import SoftmaxPosterior
 
+_OF_CLASSES = (SoftmaxPosterior, ContrastPosterior)
 _MEMBERS = 200  # how many draws of the parameters a prediction averages over
 
 
@@ -67,7 +69,7 @@ def draw_prior(model: Model, x: Any, count: int = 1, *, seed: Any = 0) -> Array:
 
 
 def _moments(posterior: Any, x: Array) -> tuple[Array, Array]:
-    if isinstance(posterior, SoftmaxPosterior):
+    if isinstance(posterior, _OF_CLASSES):
         mean, covariance = posterior.moments(x)
         return mean, np.einsum("pcc->pc", covariance)
     mean, share = posterior.predict(x)
@@ -75,7 +77,7 @@ def _moments(posterior: Any, x: Array) -> tuple[Array, Array]:
 
 
 def _response(model: Model, posterior: Any, x: Array) -> Array:
-    if isinstance(posterior, SoftmaxPosterior):
+    if isinstance(posterior, _OF_CLASSES):
         return posterior.response(x)
     if isinstance(model.likelihood, Link):
         return model.likelihood.response(*_moments(posterior, x))
@@ -83,7 +85,7 @@ def _response(model: Model, posterior: Any, x: Array) -> Array:
 
 
 def _draw(posterior: Any, x: Array, count: int, rng: np.random.Generator) -> Array:
-    if isinstance(posterior, SoftmaxPosterior):
+    if isinstance(posterior, _OF_CLASSES):
         return posterior.draw(x, count, rng)
     shape, dof = (count, len(posterior.variance)), posterior.dof
     variances = posterior.variance * ((dof - 2) / rng.chisquare(dof, shape) if np.isfinite(dof) else 1.0)

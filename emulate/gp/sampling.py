@@ -50,8 +50,6 @@ def sample(
     """
     y_is_vector, (x, y) = np.ndim(y) == 1, as_runs(x, y)
     _require_proper_priors(model)
-    if isinstance(model.likelihood, Link):
-        model.likelihood.check(y)
     tree, evidence, condition = _target(model, x, y, inference, inducing)
     flat = Flat(tree)
     names = [entry.name.removeprefix("model.") for entry in parameter_table(tree) if not entry.fixed]
@@ -80,6 +78,8 @@ def _target(
         return model, method.objective(x, y), lambda drawn: (drawn, method.posterior(drawn, x, y))
     if inference:
         raise InputError("Give inducing points or a way of inference, not both.")
+    if isinstance(model.likelihood, Link):
+        model.likelihood.check(y)
     functions = model.likelihood.functions(y)
     if inducing is None:
         tree = Whitened.at(model, x, functions)

@@ -11,7 +11,7 @@ from scipy.linalg import blas, lapack
 from emulate.gp.arrays import Array, row_blocks
 from emulate.gp.classes import Softmax
 from emulate.gp.covariance import factorize, normal_draws, run_covariance
-from emulate.gp.latent import StandIns
+from emulate.gp.latent import LEAST_PRECISION, StandIns
 from emulate.gp.model import Model
 
 
@@ -37,8 +37,8 @@ class SoftmaxCurvature:
         return self._chances * (f - (self._chances * f).sum(axis=1, keepdims=True))
 
     def newton(self, gradient: Array) -> Array:
-        """(I + W K)^-1 times a gradient in f: the step in alpha."""
-        return gradient - self.solve(self._covariance @ gradient)
+        """(I + W K)^-1 times a gradient in f whose rows sum to zero: the step in alpha."""
+        return self.solve(gradient / np.maximum(self._chances, LEAST_PRECISION))
 
     def determinant_slopes(self) -> tuple[Array, Array]:
         """The sum of R's diagonal blocks, and the derivative of -log|I + K W| / 2 in the mode."""

@@ -31,13 +31,14 @@ def fit_varying_noise(model: Model, x: Any, y: Any, *, rounds: int = 3) -> Fit:
     if not isinstance(model.likelihood, ConstantNoise):
         raise InputError("Varying noise starts from constant noise. Give the model likelihood=ConstantNoise().")
     x, columns = as_runs(x, y)
-    groups, tolerance = Groups(x), 1e-3 + 2e-4 * len(x) ** 0.75
+    groups = Groups(x)
+    tolerance = 1e-4 * len(groups.points)
     result, log_noise = fit(model, x, y, tolerance=tolerance), _log_noise_model(groups.points)
     level = model.likelihood.variance
     for _ in track(range(rounds), "Fitting the noise"):
         with blas_threads_for(len(groups.points)):
             variances, dof = _residual_variances(result, groups, columns)
-            typical = np.average(variances, weights=dof)
+            typical = max(float(np.average(variances, weights=dof)), 1e-30)
             ratios = np.maximum(variances / typical, 1e-12)[:, None]
             log_noise = replace(log_noise, likelihood=Exponential(dof / 2))
             log_noise = maximize(log_noise, Laplace().objective(groups.points, ratios), tolerance=tolerance).best

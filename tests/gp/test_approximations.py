@@ -102,6 +102,42 @@ def test_settles_on_separable_classes_at_any_parameters(method, name, log_length
     assert ((chances >= 0) & (chances <= 1 + 1e-12)).all()
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("method", "link", "edges"),
+    [
+        (gp.EP(), gp.Probit(), [0.5]),
+        (gp.EP(), gp.Probit(), [-1.0]),
+        (gp.Laplace(), gp.Logit(), [0.5]),
+        (gp.OneAgainstRest(), gp.Probit(), [0.3, 0.6]),
+    ],
+)
+def test_fits_separable_or_absent_classes_without_priors(method, link, edges, seed):
+    x = np.random.default_rng(seed).random((15 + 15 * seed, 2))
+    labels = np.digitize(x[:, 0], edges)
+    chances = gp.fit(gp.Model(1.0 * gp.Gaussian([1, 1]), likelihood=link), x, labels, method).response(x)
+    assert np.mean((chances.argmax(axis=1) if chances.ndim > 1 else chances > 0.5) == labels) > 0.9
+
+
+def test_softmax_finds_its_mode_at_a_vast_variance():
+    labels = 1.0 * np.digitize(X[:, :1], [0.3, 0.6])
+    posterior = gp.Laplace().posterior(gp.Model(1e8 * gp.Gaussian(), likelihood=gp.Softmax(4)), X, labels)
+    assert (posterior.moments(X)[0].argmax(axis=1) == labels[:, 0]).all()
+
+
+def test_one_against_rest():
+    model, method = gp.Model(KERNEL, likelihood=gp.Probit()), gp.OneAgainstRest()
+    gp.check_gradient(model, method.objective(X, CLASSES), tolerance=1e-4)
+    both, one = method.posterior(model, X, LABELS), gp.EP().posterior(model, X, LABELS)
+    assert_allclose(both.response(NEW)[:, 1:], one.response(NEW))
+    fit = gp.fit(model, X, CLASSES, method)
+    draws, (mean, variance) = fit.draw(NEW, 20_000), fit.predict(NEW)
+    assert_allclose((draws.mean(axis=0) - mean) / variance**0.5, 0, atol=0.03)
+    assert_allclose(draws.var(axis=0), variance, rtol=0.05)
+    with pytest.raises(InputError, match="Renumber"):
+        gp.fit(model, X, CLASSES + 1, method)
+
+
 @every_method
 @pytest.mark.parametrize(("link", "scale"), [(gp.Poisson(), 1e6), (gp.Exponential(), 1e-9), (gp.Exponential(), 1e9)])
 def test_observations_far_from_one(method, link, scale):
