@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from emulate.emulator.transforms import Transform
 from emulate.gp.arrays import Array
-from emulate.gp.exact import Exact
 from emulate.gp.model import Inference, Model
 from emulate.gp.parameters import Node
 
@@ -41,7 +42,10 @@ class Structure(Node):
     columns: tuple[int, ...]
     transform: Transform
     ensemble: Ensemble
-    inference: Inference = field(default_factory=Exact)
+    inference: Inference
+
+    def conditioned(self, points: Array, outputs: Array) -> Block:
+        return Block(self, points, outputs)
 
 
 class Block:
@@ -58,6 +62,7 @@ class Block:
         self.posteriors = [structure.inference.posterior(member.model, points, values) for member in members]
         doubted = points[:, : structure.ensemble.doubted_inputs]
         self._box = doubted.min(axis=0) - _TRUSTED_MARGIN, doubted.max(axis=0) + _TRUSTED_MARGIN
+        self.offset = np.zeros(values.shape[1])
         self.dof = min(posterior.dof for posterior in self.posteriors)
         self._weights = np.array([member.weight for member in members])
         # What each member's correlations are multiplied by in the pool, for each output.
@@ -80,31 +85,58 @@ class Block:
 
     def covariance(self, points: Array, others: Array, column: int) -> Array:
         """One output's covariance, without noise."""
-        covariance = np.zeros((len(points), len(others)))
-        for variance, posterior in zip(self._variances[:, column], self.posteriors, strict=True):
-            covariance += variance * posterior.covariance(points, others)
-        if len(self.posteriors) > 1:
-            here, there = (self._pool([p.mean(at)[:, column] for p in self.posteriors])[1] for at in (points, others))
-            covariance += here.T @ there
-        covariance *= self._widening
-        covariance += self._excess(points) ** 2 @ (self._excess(others) ** 2).T
-        return covariance
+        return reduce(np.add, (block._covariance(points, others, mix) for block, mix in self.sources(column)))
 
     def mean_gradient(self, points: Array, column: int) -> Array:
-        return self._pool([posterior.mean_gradient(points, column) for posterior in self.posteriors])[0]
+        slopes = (
+            mix[k] * block._gradients(points, k)[0] for block, mix in self.sources(column) for k in np.flatnonzero(mix)
+        )
+        return sum(slopes, np.zeros(points.shape))
 
     def variance_gradient(self, points: Array, column: int) -> Array:
         """The gradient of one output's variance, without noise."""
-        within = np.tensordot(self._variances[:, column], [p.variance_gradient(points) for p in self.posteriors], 1)
-        deviations = self._pool([p.mean(points)[:, column] for p in self.posteriors])[1]
-        slopes = self._pool([p.mean_gradient(points, column) for p in self.posteriors])[1]
-        gradient = self._widening * (within + 2 * np.einsum("mp,mpi->pi", deviations, slopes))
-        gradient[:, : len(self._box[0])] += 4 * self._excess(points) ** 3
-        return gradient
+        return reduce(np.add, (block._variance_gradient(points, mix) for block, mix in self.sources(column)))
+
+    def leave_one_out(self) -> tuple[Array, Array]:
+        """Each run's error, and its variance, when it is predicted from the others at the fitted parameters."""
+        errors, shares = zip(*(posterior.leave_one_out() for posterior in self.posteriors), strict=True)
+        error, deviations = self._pool(list(errors))
+        return error, np.transpose(shares) @ self._variances + (deviations**2).sum(axis=0)
+
+    def sources(self, column: int) -> list[tuple[Block, Array]]:
+        """The blocks whose independent columns add up to one output, each with its columns' multipliers."""
+        return [(self, (np.arange(len(self.structure.columns)) == column).astype(float))]
 
     def regression(self, points: Array) -> Array:
         """The part of the mean that the regression terms give."""
         return self._pool([p.model.mean(points) @ p.coefficients for p in self.posteriors])[0]
+
+    def _covariance(self, points: Array, others: Array, mix: Array) -> Array:
+        covariance = np.zeros((len(points), len(others)))
+        for variance, posterior in zip(self._variances @ mix**2, self.posteriors, strict=True):
+            covariance += variance * posterior.covariance(points, others)
+        if len(self.posteriors) > 1:
+            here = self._deviations(points) * mix
+            covariance += np.tensordot(here, here if others is points else self._deviations(others) * mix, ((0, 2), (0, 2)))
+        covariance *= self._widening
+        covariance += mix @ mix * self._excess(points) ** 2 @ (self._excess(others) ** 2).T
+        return covariance
+
+    def _variance_gradient(self, points: Array, mix: Array) -> Array:
+        gradient = np.tensordot(self._variances @ mix**2, [p.variance_gradient(points) for p in self.posteriors], 1)
+        if len(self.posteriors) > 1:
+            deviations = self._deviations(points)
+            for k in np.flatnonzero(mix):
+                gradient += 2 * mix[k] ** 2 * np.einsum("mp,mpi->pi", deviations[..., k], self._gradients(points, k)[1])
+        gradient *= self._widening
+        gradient[:, : len(self._box[0])] += 4 * mix @ mix * self._excess(points) ** 3
+        return gradient
+
+    def _deviations(self, points: Array) -> Array:
+        return self._pool([posterior.mean(points) for posterior in self.posteriors])[1]
+
+    def _gradients(self, points: Array, column: Any) -> tuple[Array, Array]:
+        return self._pool([posterior.mean_gradient(points, column) for posterior in self.posteriors])
 
     def _excess(self, points: Array) -> Array:
         doubted = points[:, : len(self._box[0])]

@@ -25,10 +25,10 @@ class _Named(Candidate):
         return self.named
 
 
-def fit_classical(problem: Problem, start: Array | None) -> tuple[Ensemble, Bend | None]:
-    """The most probable parameters from several starts, or from the earlier lengths `start` alone."""
+def fit_classical(problem: Problem) -> tuple[Ensemble, Bend | None]:
+    """The most probable parameters from several starts, or from the given one alone."""
     rng = np.random.default_rng(problem.settings.seed)
-    best = _best_start(problem, rng) if start is None else _Named(_model(problem, start, rng))
+    best = _best_start(problem, rng) if problem.start is None else _Named(_model(problem, problem.start, rng))
     starts = (
         [replace(best, bend=bend) for bend in problem.bends()] if problem.settings.transform == "boxcox" else [best]
     )

@@ -8,8 +8,9 @@ import pandas as pd
 from emulate import gp
 from emulate.emulator.block import Block
 from emulate.emulator.encoding import Encoding
+from emulate.emulator.field import Field, FieldStructure
 from emulate.emulator.kernels import parts
-from emulate.notices import listing
+from emulate.notices import counted, listing
 
 _SMOOTHNESS = {
     gp.Gaussian: "very smooth (Gaussian kernel)",
@@ -20,22 +21,36 @@ _SMOOTHNESS = {
 _VISIBLE_ROUGHNESS = 1e-6  # a variance, for outputs scaled onto -1 to 1
 
 
-def describe(output: Hashable, block: Block, position: int, encoding: Encoding) -> str:
-    members, curve = block.structure.ensemble.members, block.transform.curve
+def describe(output: Hashable, block: Block, inner: Block, encoding: Encoding) -> str:
+    """`inner` is the block itself, or the part of a field that matters most to this output."""
+    members, curve = inner.structure.ensemble.members, block.transform.curve
     sentences = [
         f"{output} is modelled through {curve.describe(output)}."
         if curve
         else f"{output} is modelled as it is, with no transform."
     ]
+    if isinstance(block, Field):
+        sentences += [describe_field(block), "What follows is about the part that matters most to this output."]
     if logarithmic := [repr(encoding.names[column]) for column in np.flatnonzero(encoding.stretch)]:
         sentences.append(f"Taken on a logarithmic scale: {listing(logarithmic)}.")
-    traits = "; ".join(_traits(block.posteriors[0], position, encoding))
+    traits = "; ".join(_traits(inner.posteriors[0], encoding))
     if len(members) == 1:
         return " ".join([*sentences, f"The response is {traits}."])
     heaviest = (
         f"In the heaviest ({members[0].weight:.0%}), to which the figures below belong, the response is {traits}."
     )
     return " ".join([*sentences, f"{len(members)} models are averaged.", heaviest])
+
+
+def describe_field(field: Field) -> str:
+    assert isinstance(field.structure, FieldStructure)
+    outputs, patterns = f"The {len(field.offset):,} outputs", len(field.structure.patterns)
+    if not patterns:
+        return f"{outputs} share one correlation, and each has its own mean and variance."
+    return (
+        f"{outputs} are modelled together: through {counted(patterns, 'leading pattern')}, each with a model of its "
+        "own, and one shared correlation for all that those leave over."
+    )
 
 
 def member_table(block: Block) -> pd.DataFrame:
@@ -50,7 +65,7 @@ def member_table(block: Block) -> pd.DataFrame:
     return pd.DataFrame(rows, range(1, len(rows) + 1), ["weight", "kernel", "with"]).rename_axis(columns="model")
 
 
-def _traits(posterior: gp.Posterior, position: int, encoding: Encoding) -> list[str]:
+def _traits(posterior: gp.Posterior, encoding: Encoding) -> list[str]:
     model, names = posterior.model, np.array([repr(name) for name in encoding.axes().index])
     radial = parts(model.kernel, gp.Radial)
     traits = [
@@ -71,7 +86,7 @@ def _traits(posterior: gp.Posterior, position: int, encoding: Encoding) -> list[
     for warped in parts(model.kernel, gp.Warped):
         if len(uneven := names[np.abs(np.atleast_2d(warped.rates.value)).sum(axis=0) > 0.7]):
             traits.append(f"it changes faster in one part of the range of {listing(uneven, 5)}")
-    if model.roughness and model.roughness.value * posterior.variance[position] > _VISIBLE_ROUGHNESS:
+    if model.roughness and model.roughness.value * posterior.variance.max() > _VISIBLE_ROUGHNESS:
         traits.append(
             "it has fine-scale roughness, as from solver noise or rounding, and still passes through the runs"
         )

@@ -40,16 +40,19 @@ class Details(Printable):
 
     @classmethod
     def of(cls, output: Hashable, block: Block, position: int, encoding: Encoding) -> Details:
-        posterior, transform = block.posteriors[0], block.transform.column(position)
-        model, variance = posterior.model, float(posterior.variance[position] * transform.spread**2)
+        transform = block.transform.column(position)
+        sources = [(inner, inner.posteriors[0], transform.spread * mix) for inner, mix in block.sources(position)]
+        inner, posterior, mix = max(sources, key=lambda source: np.var(source[1].mean(source[1].x) @ source[2]))
+        model, variance = posterior.model, float(posterior.variance @ mix**2)
         terms = in_user_units(model.mean, encoding)
-        estimates = transform.spread * (terms @ posterior.coefficients[:, position])
-        estimates.iloc[0] += transform.centre
-        errors = np.sqrt(variance * ((terms @ posterior.coefficient_covariance) * terms).sum(axis=1))
+        estimates = terms @ sum(part.coefficients @ mix for _, part, mix in sources)
+        estimates.iloc[0] += transform.centre + transform.spread * block.offset[position]
+        covariance = sum(part.variance @ mix**2 * part.coefficient_covariance for _, part, mix in sources)
+        errors = np.sqrt(((terms @ covariance) * terms).sum(axis=1))
         return cls(
             output,
-            describe(output, block, position, encoding),
-            member_table(block),
+            describe(output, block, inner, encoding),
+            member_table(inner),
             pd.DataFrame({"estimate": estimates, "standard_error": errors}),
             variance,
             block.dof,

@@ -6,6 +6,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Hashable, Iterable, Mapping
+from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -18,10 +19,12 @@ from designs.space import Space
 from emulate.display import Printable, Section
 from emulate.emulator import storage
 from emulate.emulator.block import Block, Structure
+from emulate.emulator.description import describe_field
 from emulate.emulator.details import Details
 from emulate.emulator.domain import Domain
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.estimation import estimate, prepared
+from emulate.emulator.field import Field
 from emulate.emulator.joint import Joint
 from emulate.emulator.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.runs import Runs
@@ -55,12 +58,18 @@ class Emulator(Printable):
         self._domain = Domain(runs, encoding)
         outputs = runs.y.to_numpy()[runs.used]
         with blas_threads_for(len(outputs)):
-            self.blocks = tuple(Block(structure, self._domain.points, outputs) for structure in structures)
+            self.blocks = tuple(structure.conditioned(self._domain.points, outputs) for structure in structures)
 
     @classmethod
-    def fitted(cls, runs: Runs, settings: Settings, starts: Mapping[Hashable, pd.Series] | None = None) -> Emulator:
+    def fitted(
+        cls,
+        runs: Runs,
+        settings: Settings,
+        starts: Mapping[Hashable, pd.Series] | None = None,
+        executor: Executor | None = None,
+    ) -> Emulator:
         runs = prepared(runs, settings)
-        return cls(runs, settings, *estimate(runs, settings, starts or {}))
+        return cls(runs, settings, *estimate(runs, settings, starts or {}, executor))
 
     @property
     def inputs(self) -> list[Hashable]:
@@ -69,6 +78,11 @@ class Emulator(Printable):
     @property
     def outputs(self) -> list[Hashable]:
         return self._runs.y.columns.tolist()
+
+    @property
+    def output_index(self) -> Array | None:
+        """A number for each output, such as its year, if they form a curve."""
+        return None if self.settings.index is None else self.settings.index.copy()
 
     @property
     def space(self) -> Space | None:
@@ -174,6 +188,8 @@ class Emulator(Printable):
     def sections(self) -> list[Section]:
         fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"
         sections: list[Section] = [f"Emulator of {listing(self.outputs)}, fitted to {fitted_to}.", *self.notes]
+        if isinstance(self.blocks[0], Field):
+            sections.append(describe_field(self.blocks[0]))
         if len(self.outputs) > _OUTPUTS_IN_SUMMARY:
             return [*sections, "For what was fitted to one output, see details(output)."]
         return sections + [section for output in self.outputs for section in self.details(output).sections()]
@@ -213,10 +229,11 @@ class Emulator(Printable):
         if len(points) > MOST_JOINT_POINTS:
             raise InputError(f"A joint prediction takes at most {MOST_JOINT_POINTS:,} points, not {len(points):,}.")
         block, column = self.block_of(output)
-        covariance = block.covariance(points, points, column)
+        covariance, sources = block.covariance(points, points, column), block.sources(column)
         if noise:
-            covariance[np.diag_indices(len(points))] += block.noise(points)[:, column]
-        return Joint(block.mean(points)[:, column], covariance, block.dof, block.transform.column(column))
+            covariance[np.diag_indices(len(points))] += sum(inner.noise(points) @ mix**2 for inner, mix in sources)
+        mean = block.offset[column] + sum(inner.mean(points) @ mix for inner, mix in sources)
+        return Joint(mean, covariance, block.dof, block.transform.column(column))
 
 
 def load(path: str | os.PathLike[str], code: Iterable[Any] = ()) -> Emulator:

@@ -1,6 +1,8 @@
 """From runs and settings to fitted structures."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,11 @@ from emulate.emulator.bend import Bend
 from emulate.emulator.block import Ensemble, Member, Structure
 from emulate.emulator.classical import fit_classical
 from emulate.emulator.encoding import Encoding, find_levels
+from emulate.emulator.field import FieldStructure
 from emulate.emulator.problem import Problem
+from emulate.emulator.related import FIELD_FROM, Basis, choose_basis, shared_problem
 from emulate.emulator.runs import Runs
-from emulate.emulator.search import fit_automatic
+from emulate.emulator.search import fit_automatic, loans
 from emulate.emulator.settings import Settings
 from emulate.emulator.transforms import BoxCox, Transform
 from emulate.emulator.trend import regression_mean
@@ -38,12 +42,18 @@ def prepared(runs: Runs, settings: Settings) -> Runs:
                 f"{name!r} lies outside its bounds ({low:g}, {high:g}) in {runs.named(beyond)}. "
                 "Widen the bounds, or exclude what is wrong."
             )
+    if settings.transform == "log":
+        for row, column in np.argwhere((runs.y.to_numpy() <= 0) & runs.used[:, None])[:1]:
+            raise InputError(
+                f"{runs.y.columns[column]!r} is not positive in {runs.named(row)}, so it has no logarithm. "
+                'Use transform="boxcox".'
+            )
     _check_memory(int(runs.used.sum()), runs.y.shape[1])
     return runs
 
 
 def estimate(
-    runs: Runs, settings: Settings, starts: Mapping[Hashable, pd.Series]
+    runs: Runs, settings: Settings, starts: Mapping[Hashable, pd.Series], executor: Executor | None
 ) -> tuple[Encoding, tuple[Structure, ...]]:
     """`starts` holds, by output, earlier lengths in the user's units."""
     encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic)
@@ -52,40 +62,63 @@ def estimate(
     points = encoding.points(encoding.values(runs.x[runs.used])[0])
     mean = regression_mean(settings.trend, encoding, points)
     runs.require(mean(points[:1]).shape[1] + _SPARE_RUNS, "for this trend. Add runs, or choose a simpler trend")
-    outputs = runs.y.to_numpy()[runs.used]
-    structures = []
+    outputs, names = runs.y.to_numpy()[runs.used], runs.y.columns
+    whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings, gp.Exact())
     with blas_threads_for(len(points)):
-        for column in track(range(outputs.shape[1]), "Fitting outputs"):
-            name, y = runs.y.columns[column], outputs[:, [column]]
-            curve = _logarithm(runs, name) if settings.transform == "log" else None
-            scaling = Transform.of(y, curve)
-            problem = Problem(
-                points, scaling.forward(y), float(scaling.forward(np.zeros(1))[0]), encoding, mean, settings, gp.Exact()
-            )
-            start = (starts[name] / encoding.axes()["span"]).reindex(encoding.axes().index) if name in starts else None
-            ensemble, bend = _fit(problem, None if start is None else start.fillna(1.0).to_numpy(dtype=float))
-            transform = Transform.of(y, bend.curve(y) if bend else curve, *settings.bounds.get(name, ()))
-            structures.append(Structure((column,), transform, ensemble, problem.inference))
+        if basis := _basis(whole, names):
+            *own, rest = (ensemble for ensemble, _ in _fit_each(basis.problems(whole), executor))
+            transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
+            columns = tuple(range(len(names)))
+            return encoding, (FieldStructure(columns, transform, rest, whole.inference, basis.patterns, tuple(own)),)
+        if settings.is_automatic and len(names) > 1:
+            whole = replace(whole, loans=loans(shared_problem(whole, whole.values)))
+        problems = [_one_output(whole, outputs[:, [j]], starts.get(name)) for j, name in enumerate(names)]
+        structures = []
+        for column, (ensemble, bend) in enumerate(_fit_each(problems, executor)):
+            transform = _scaling(outputs[:, [column]], settings, settings.bounds.get(names[column], ()), bend)
+            structures.append(Structure((column,), transform, ensemble, whole.inference))
     return encoding, tuple(structures)
 
 
-def _fit(problem: Problem, start: Array | None) -> tuple[Ensemble, Bend | None]:
+def _basis(whole: Problem, names: pd.Index) -> Basis | None:
+    """The basis for the outputs, or None if they are to be fitted one by one."""
+    settings = whole.settings
+    is_uniform = settings.transform != "boxcox" and len({settings.bounds.get(name) for name in names}) == 1
+    if settings.layout == "field" and not is_uniform:
+        raise InputError('A field takes the same bounds for all its outputs, and no transform but "log".')
+    is_wanted = settings.layout == "field" or (settings.layout == "auto" and len(names) >= FIELD_FROM)
+    return choose_basis(whole, settings.layout == "auto") if is_wanted and is_uniform and whole.values.any() else None
+
+
+def _one_output(whole: Problem, y: Array, lengths: pd.Series | None) -> Problem:
+    scaling = _scaling(y, whole.settings)
+    problem = replace(whole, values=scaling.forward(y), zero=float(scaling.forward(np.zeros(1))[0]))
+    if lengths is None:
+        return problem
+    spans = whole.encoding.axes()["span"]
+    return replace(problem, start=(lengths / spans).reindex(spans.index).fillna(1.0).to_numpy(dtype=float))
+
+
+def _scaling(y: Array, settings: Settings, bounds: Sequence[float] = (), bend: Bend | None = None) -> Transform:
+    if settings.transform == "log":
+        return Transform.of(y, BoxCox(0.0, 1.0, 0.0, 1e-6 * y.min(), 1e2 * y.max()), *bounds)
+    return Transform.of(y, bend.curve(y) if bend else None, *bounds)
+
+
+def _fit_each(problems: list[Problem], executor: Executor | None) -> list[tuple[Ensemble, Bend | None]]:
+    fits = (executor.map if executor and len(problems) > 1 else map)(_fit, problems)
+    return [next(fits) for _ in track(problems, "Fitting outputs")]
+
+
+def _fit(problem: Problem) -> tuple[Ensemble, Bend | None]:
     if not problem.values.any():  # a constant output has nothing to teach
         return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean)),)), None
-    return (fit_automatic if problem.settings.is_automatic else fit_classical)(problem, start)
-
-
-def _logarithm(runs: Runs, name: Hashable) -> BoxCox:
-    values = runs.y[name].to_numpy()
-    if (bad := runs.used & (values <= 0)).any():
-        raise InputError(
-            f'{name!r} is not positive in {runs.named(bad)}, so it has no logarithm. Use transform="boxcox".'
-        )
-    return BoxCox(0.0, 1.0, 0.0, 1e-6 * values[runs.used].min(), 1e2 * values[runs.used].max())
+    with blas_threads_for(len(problem.points)):
+        return (fit_automatic if problem.settings.is_automatic else fit_classical)(problem)
 
 
 def _check_memory(runs: int, outputs: int) -> None:
-    needed, present = 8 * runs**2 * (3 + outputs), psutil.virtual_memory().total
+    needed, present = 8 * runs**2 * (3 + min(outputs, FIELD_FROM)), psutil.virtual_memory().total
     if needed > 0.8 * present:
         raise InputError(
             f"Fitting {counted(outputs, 'output')} to {runs:,} runs needs {needed / 1e9:.0f} GB of memory, and this "

@@ -1,14 +1,16 @@
 """`emulate.fit`."""
 
 from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import Executor
 from typing import Any
 
 from designs.errors import InputError
 from designs.space import Space
 from emulate import gp
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.field import Field
 from emulate.emulator.runs import Runs
-from emulate.emulator.settings import Settings, read_bounds, read_lengths
+from emulate.emulator.settings import Settings, read_bounds, read_index, read_lengths
 from emulate.notices import warn
 
 
@@ -27,6 +29,9 @@ def fit(
     bounds: Any = None,
     failure_values: Any = (),
     exclude: Iterable[Hashable] = (),
+    layout: str = "auto",
+    index: Any = None,
+    executor: Executor | None = None,
     seed: int = 0,
 ) -> Emulator:
     """Fit an emulator to simulator runs.
@@ -50,14 +55,30 @@ def fit(
         bounds: (low, high) that the outputs cannot pass, or a dict of them by output. Either end may be None.
         failure_values: Outputs that mean that a run failed, such as 0 or -999.
         exclude: The labels of runs to leave out.
+        layout: "separate" fits each output by itself, and "field" fits them together through a basis. "auto" takes
+            more than twenty outputs as a field, unless they are predicted clearly better one by one.
+        index: A number for each output, such as its year. By default it is read from names like mass_2020.
+        executor: A `concurrent.futures` executor on which to fit the outputs.
         seed: For the search's starting points.
     """
     if space is not None and not isinstance(space, Space):
         space = Space(space)
     runs = Runs.of(x, y, space, failure_values, exclude)
     fixed, limits = read_lengths(lengths, runs.x.columns), read_bounds(bounds, runs.y.columns)
-    settings = Settings(space, kernel, trend, transform or "none", noise, prior, fixed, limits, seed)
-    emulator = Emulator.fitted(runs, settings, None if start is None else _earlier_lengths(start, runs))
+    settings = Settings(
+        space,
+        kernel,
+        trend,
+        transform or "none",
+        noise,
+        prior,
+        fixed,
+        limits,
+        layout,
+        read_index(index, runs.y.columns),
+        seed,
+    )
+    emulator = Emulator.fitted(runs, settings, None if start is None else _earlier_lengths(start, runs), executor)
     for note in emulator.notes:
         warn(note)
     return emulator
@@ -66,6 +87,8 @@ def fit(
 def _earlier_lengths(start: Emulator, runs: Runs) -> dict[Hashable, Any]:
     if not isinstance(start, Emulator) or not set(start.inputs) & set(runs.x.columns):
         raise InputError("`start` must be an emulator with some of the same inputs.")
+    if isinstance(start.blocks[0], Field):
+        raise InputError("`start` must be an emulator whose outputs were fitted separately.")
     if len(start.outputs) == 1:
         return dict.fromkeys(runs.y.columns, start.details().lengths)
     return {name: start.details(name).lengths for name in runs.y.columns.intersection(start.outputs)}

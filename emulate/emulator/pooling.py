@@ -32,7 +32,7 @@ class Trial:
 
     recipe: Recipe
     score: float
-    size: int
+    size: float
     errors: Array
     variances: Array
     output_errors: Array
@@ -48,17 +48,39 @@ class Trial:
         flat = Flat(peak.best)
         unpriced = sum(parameter.value.size for parameter in flat.parameters if parameter.prior is None)
         score = peak.value - 0.3 * len(flat.start) - 1.2 * unpriced
-        posterior, transform = problem.posterior(peak.best), problem.transform(peak.best.bend)
+        return cls.of(problem, peak.best, score, len(flat.start))
+
+    @classmethod
+    def of(cls, problem: Problem, recipe: Recipe, score: float, size: float) -> Trial:
+        posterior, transform = problem.posterior(recipe), problem.transform(recipe.bend)
         errors, shares = posterior.leave_one_out()
         output_errors = problem.values - transform.inverse(transform.forward(problem.values) - errors)
         runs, inputs = problem.points.shape
         between = np.take_along_axis(problem.points, np.random.default_rng(0).integers(runs, size=(_PROBES, inputs)), 0)
         arrays = errors, np.outer(shares, posterior.variance), output_errors, posterior.mean(between)
-        return cls(peak.best, score, len(flat.start), *(array.ravel() for array in arrays))
+        return cls(recipe, score, size, *(array.ravel() for array in arrays))
 
     @property
     def error(self) -> float:
         return _root_mean_square(self.output_errors)
+
+
+@dataclass(frozen=True, eq=False)
+class Loan:
+    """A recipe fitted to several outputs at once, and each one's share of its `charge` in nats and of its `size`."""
+
+    recipe: Recipe
+    charge: float
+    size: float
+
+    @classmethod
+    def of(cls, shared: Problem, trial: Trial) -> Loan:
+        outputs = shared.values.shape[1]
+        return cls(trial.recipe, (shared.evidence(trial.recipe)[0] - trial.score) / outputs, trial.size / outputs)
+
+    def lent_to(self, problem: Problem, recipe: Recipe) -> Trial:
+        """`recipe` is this one under the borrower's transform."""
+        return Trial.of(problem, recipe, problem.evidence(recipe)[0] - self.charge, self.size)
 
 
 def best_of(trials: Sequence[Trial]) -> Trial:
@@ -121,7 +143,7 @@ class Pool:
         """
         runs, errors = len(problem.points), self.weights @ [trial.errors for trial in self.trials]
         variances = self.weights @ [trial.variances + (trial.errors - errors) ** 2 for trial in self.trials]
-        parameters_per_run = min(1.0, float(self.weights @ [trial.size for trial in self.trials]) / runs)
+        parameters_per_run = min(1.0, float(self.weights @ [trial.size for trial in self.trials]) / problem.values.size)
         misfit = max(float(np.mean(errors**2 / variances)), 0.02)
         widening = misfit**0.85 * np.exp(1.4 * parameters_per_run + 4 / np.sqrt(runs))
         members = (Member(trial.recipe.model(), float(w)) for trial, w in zip(self.trials, self.weights, strict=True))

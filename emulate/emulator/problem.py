@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -31,15 +31,20 @@ AnyCandidate = TypeVar("AnyCandidate", bound=Candidate)
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Encoded `points`, and `values` scaled onto -1 to 1 with a column per output. An output of 0 scales to `zero`."""
+    """Encoded `points`, and `values` scaled onto -1 to 1 with a column per output.
+
+    An output of 0 scales to `zero`. `start` holds lengths to start from, and `loans` models fitted to related outputs.
+    """
 
     points: Array
     values: Array
-    zero: float
     encoding: Encoding
     mean: gp.Mean
     settings: Settings
     inference: gp.Inference
+    zero: float = np.inf
+    start: Array | None = None
+    loans: tuple[Any, ...] = ()
 
     def climb(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
         return gp.maximize(start, self.evidence, tolerance=tolerance, evaluations=evaluations)

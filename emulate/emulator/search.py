@@ -7,7 +7,7 @@ import numpy as np
 
 from emulate.emulator.bend import Bend
 from emulate.emulator.block import Ensemble
-from emulate.emulator.pooling import Pool, Trial, best_of, contenders
+from emulate.emulator.pooling import Loan, Pool, Trial, best_of, contenders
 from emulate.emulator.problem import Problem
 from emulate.emulator.recipes import Recipe
 from emulate.gp.arrays import Array
@@ -17,10 +17,25 @@ _BEND_CHARGE = 3.0  # nats; a transform moves every member at once, so averaging
 _DECISIVE = 0.6  # nats per run; a transform that gains this much needs no second opinion
 
 
-def fit_automatic(problem: Problem, start: Array | None) -> tuple[Ensemble, Bend | None]:
-    runs = len(problem.points)
-    sample = problem.thinned(_SEARCH_RUNS)
-    trials = _explore(sample, np.ones(problem.encoding.numeric_count) if start is None else start)
+def fit_automatic(problem: Problem) -> tuple[Ensemble, Bend | None]:
+    pool, bend = _search(problem)
+    if problem.loans:
+        borrowed = [loan.lent_to(problem, _sharing(loan.recipe, bend)) for loan in problem.loans]
+        pool = Pool.of([*pool.trials, *borrowed], len(problem.points))
+    return pool.reduced(5).ensemble(problem), bend
+
+
+def loans(shared: Problem) -> tuple[Loan, ...]:
+    """The best recipes for several outputs at once. They rest on more data than any one output's own."""
+    outputs = shared.values.shape[1]
+    if outputs < 2:
+        return ()
+    return tuple(Loan.of(shared, trial) for trial in _search(shared)[0].reduced(4).trials)
+
+
+def _search(problem: Problem) -> tuple[Pool, Bend | None]:
+    runs, sample = len(problem.points), problem.thinned(_SEARCH_RUNS)
+    trials = _explore(sample, np.ones(problem.encoding.numeric_count) if problem.start is None else problem.start)
     pool, bend = _under_one_transform(sample, trials)
     if sample is not problem:
         recipes = [trial.recipe for trial in pool.reduced(4 if runs <= 1500 else 3).trials]
@@ -30,8 +45,8 @@ def fit_automatic(problem: Problem, start: Array | None) -> tuple[Ensemble, Bend
             bend = lead.recipe.bend
             trials = [lead, *(Trial.fitted(stage, _sharing(recipe, bend), evaluations) for recipe in recipes[1:])]
             recipes = [trial.recipe for trial in trials]
-        pool = Pool.of(trials, runs)
-    return pool.reduced(5).ensemble(problem), bend
+        pool = Pool.of(trials, problem.values.size)
+    return pool, bend
 
 
 def _explore(problem: Problem, lengths: Array) -> list[Trial]:
@@ -75,14 +90,14 @@ def _explore(problem: Problem, lengths: Array) -> list[Trial]:
         walk(start, first_direction, Recipe.smoother, Recipe.with_trend, fuller_warp)
         for start in ([base, fitted(additive)] if additive else [base])
     ]
-    for end in contenders(ends, len(problem.points), reach=0.4):
+    for end in contenders(ends, problem.values.size, reach=0.4):
         walk(end, bend, second_direction, detail, Recipe.rougher, fuller_warp, Recipe.with_trend, first_direction)
     return trials
 
 
 def _under_one_transform(problem: Problem, trials: list[Trial]) -> tuple[Pool, Bend | None]:
     """Choose between the best transform found and none, and fit the contenders again under that choice."""
-    runs = len(problem.points)
+    runs = problem.values.size
     bent, straight = ([trial for trial in trials if bool(trial.recipe.bend) == wanted] for wanted in (True, False))
     field = contenders(trials, runs, reach=1.0)
 

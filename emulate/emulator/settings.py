@@ -1,5 +1,6 @@
 """The user's choices, which an emulator keeps so that it can be fitted again in the same way."""
 
+import re
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from designs.errors import InputError
 from designs.space import Space
 from emulate import gp
+from emulate.emulator.columns import as_table, numbers
+from emulate.gp.arrays import Array
 from emulate.gp.parameters import Node
 from emulate.notices import suggestion
 
@@ -21,6 +24,7 @@ KERNELS: dict[str, type[gp.Radial]] = {
 TREND_DEGREES = {"auto": 0, "constant": 0, "linear": 1, "quadratic": 2}
 TRANSFORMS = ("auto", "none", "log", "boxcox")
 NOISES = ("estimate",)
+LAYOUTS = ("auto", "separate", "field")
 PRIORS = ("robust", "flat")
 
 
@@ -36,6 +40,8 @@ class Settings(Node):
     prior: str | gp.Prior
     lengths: str | dict[Hashable, float]
     bounds: dict[Hashable, tuple[float, float]]
+    layout: str
+    index: Array | None
     seed: int
 
     def __post_init__(self) -> None:
@@ -47,6 +53,7 @@ class Settings(Node):
             _check_choice("prior", self.prior, PRIORS)
         if self.noise is not None:
             _check_choice("noise", self.noise, NOISES)
+        _check_choice("layout", self.layout, LAYOUTS)
         _check_choice("transform", self.transform, TRANSFORMS)
         if self.lengths and self.kernel not in KERNELS:
             raise InputError('Lengths can be set only for a kernel given by name. Add kernel="matern52", for example.')
@@ -90,6 +97,23 @@ def read_bounds(bounds: Any, outputs: Collection[Hashable]) -> dict[Hashable, tu
         if not checked[name][0] < checked[name][1]:
             raise InputError(f"The lower bound of {name!r} must be below the upper one, but they are {ends}.")
     return checked
+
+
+def read_index(index: Any, outputs: Collection[Hashable]) -> Array | None:
+    """A number for each output: as given, or else from names that differ only in a number, such as mass_2020."""
+    if index is None:
+        parts = [re.fullmatch(r"(.*?)(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)(\D*)", str(name)) for name in outputs]
+        found = [part for part in parts if part]
+        is_series = len(found) == len(parts) > 2 and len({(part[1], part[3]) for part in found}) == 1
+        if not is_series:
+            return None
+        values = np.array([float(part[2]) for part in found])
+        is_hyphen = found[0][1][-1:].isalpha() and (values <= 0).all()  # as in "mass-2020"
+        return np.abs(values) if is_hyphen else values
+    values = numbers(as_table(np.ravel(index), "index"))[:, 0]
+    if len(values) != len(outputs):
+        raise InputError(f"The index has {len(values)} numbers for {len(outputs)} outputs. Give one for each.")
+    return values
 
 
 def _check_choice(what: str, choice: Any, choices: Collection[Any]) -> None:

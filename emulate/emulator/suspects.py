@@ -12,6 +12,7 @@ from emulate.notices import listing
 
 _MARKERS = (0.0, -1.0, -99.0, 999.0, -999.0, 9999.0, -9999.0, 99999.0, -99999.0, -999.9, -999.99, -9999.9)
 _HUGE = 1e20
+_COLUMNS_CHECKED = 200  # of a field
 
 
 def suspicions(runs: Runs, blocks: Sequence[Block]) -> list[str]:
@@ -20,15 +21,19 @@ def suspicions(runs: Runs, blocks: Sequence[Block]) -> list[str]:
     markers: dict[tuple[float, str], list[str]] = {}
     outliers: dict[int, list[str]] = {}
     for block in blocks:
-        errors, variances = block.posteriors[0].leave_one_out()
-        for position, column in enumerate(block.structure.columns):
+        errors, variances = block.leave_one_out()
+        for position, column in list(enumerate(block.structure.columns))[:: 1 + errors.shape[1] // _COLUMNS_CHECKED]:
             y, name = outputs[:, column], repr(runs.y.columns[column])
             if (marked := _marked(y)).any():
                 markers.setdefault((y[marked][0], runs.named(rows[marked])), []).append(name)
             elif (row := _far_from_all(y, block, position)) is not None or (
-                row := _contradicted(errors[:, position], variances, block, position)
+                row := _contradicted(errors[:, position], variances[:, position])
             ) is not None:
                 outliers.setdefault(int(rows[row]), []).append(name)
+    # Among a field's many columns, some will look odd by chance.
+    least = 0.1 * min(len(blocks[0].structure.columns), _COLUMNS_CHECKED)
+    markers = {key: names for key, names in markers.items() if len(names) > least}
+    outliers = {row: names for row, names in outliers.items() if len(names) > least}
     return [
         f"The value {value:g} of {listing(names, 3)} in {where} is far from all others and may mark a failure. "
         "It was fitted as a result; if it is not one, name it as a failure value."
@@ -61,11 +66,11 @@ def _far_from_all(y: Array, block: Block, position: int) -> int | None:
     return row if len(y) >= 10 and abs(z[row] - np.median(z)) > 3 * np.ptp(others) else None
 
 
-def _contradicted(errors: Array, variances: Array, block: Block, position: int) -> int | None:
-    """The run, if any, whose leave-one-out error is far beyond what the other runs' misfit allows."""
-    dof = min(block.dof, len(errors) - 1)
-    squared = errors**2 / (variances * block.posteriors[0].variance[position] * (dof - 2))  # its share of the misfit
+def _contradicted(errors: Array, variances: Array) -> int | None:
+    """The run, if any, that accounts for most of the misfit when runs are left out one at a time."""
+    runs, squared = len(errors), errors**2 / (variances + 1e-300)
     row = int(squared.argmax())
-    t = np.sqrt((dof - 1) * squared[row] / max(1 - squared[row], 1e-12))
+    share = min(squared[row] / runs, 1 - 1e-12)  # the squares average about 1, and none can pass their number
+    t = np.sqrt((runs - 2) * share / (1 - share))
     is_sizeable = abs(errors[row]) > 0.1  # of the output's half range
-    return row if is_sizeable and t > 6 and 2 * len(errors) * stdtr(dof - 1, -t) < 1e-5 else None
+    return row if is_sizeable and t > 6 and 2 * runs * stdtr(runs - 2, -t) < 1e-5 else None
