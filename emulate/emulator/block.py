@@ -62,7 +62,7 @@ class Block:
         self.posteriors = [structure.inference.posterior(member.model, points, values) for member in members]
         doubted = points[:, : structure.ensemble.doubted_inputs]
         self._box = doubted.min(axis=0) - _TRUSTED_MARGIN, doubted.max(axis=0) + _TRUSTED_MARGIN
-        self.offset = np.zeros(values.shape[1])
+        self.offset, self.widths = np.zeros(values.shape[1]), np.ones(values.shape[1])  # see `Field`
         self.dof = min(posterior.dof for posterior in self.posteriors)
         self._weights = np.array([member.weight for member in members])
         # What each member's correlations are multiplied by in the pool, for each output.
@@ -85,7 +85,7 @@ class Block:
 
     def covariance(self, points: Array, others: Array, column: int) -> Array:
         """One output's covariance, without noise."""
-        return reduce(np.add, (block._covariance(points, others, mix) for block, mix in self.sources(column)))
+        return reduce(np.add, (block._covariance(points, others, mix) for block, mix in self.error_sources(column)))
 
     def mean_gradient(self, points: Array, column: int) -> Array:
         slopes = (
@@ -95,7 +95,7 @@ class Block:
 
     def variance_gradient(self, points: Array, column: int) -> Array:
         """The gradient of one output's variance, without noise."""
-        return reduce(np.add, (block._variance_gradient(points, mix) for block, mix in self.sources(column)))
+        return reduce(np.add, (block._variance_gradient(points, mix) for block, mix in self.error_sources(column)))
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each run's error, and its variance, when it is predicted from the others at the fitted parameters."""
@@ -107,6 +107,10 @@ class Block:
         """The blocks whose independent columns add up to one output, each with its columns' multipliers."""
         return [(self, (np.arange(len(self.structure.columns)) == column).astype(float))]
 
+    def error_sources(self, column: int) -> list[tuple[Block, Array]]:
+        """The same for the output's deviation from its mean."""
+        return [(block, self.widths[column] * mix) for block, mix in self.sources(column)]
+
     def regression(self, points: Array) -> Array:
         """The part of the mean that the regression terms give."""
         return self._pool([p.model.mean(points) @ p.coefficients for p in self.posteriors])[0]
@@ -117,7 +121,9 @@ class Block:
             covariance += variance * posterior.covariance(points, others)
         if len(self.posteriors) > 1:
             here = self._deviations(points) * mix
-            covariance += np.tensordot(here, here if others is points else self._deviations(others) * mix, ((0, 2), (0, 2)))
+            covariance += np.tensordot(
+                here, here if others is points else self._deviations(others) * mix, ((0, 2), (0, 2))
+            )
         covariance *= self._widening
         covariance += mix @ mix * self._excess(points) ** 2 @ (self._excess(others) ** 2).T
         return covariance

@@ -229,10 +229,12 @@ class Emulator(Printable):
         if len(points) > MOST_JOINT_POINTS:
             raise InputError(f"A joint prediction takes at most {MOST_JOINT_POINTS:,} points, not {len(points):,}.")
         block, column = self.block_of(output)
-        covariance, sources = block.covariance(points, points, column), block.sources(column)
+        covariance = block.covariance(points, points, column)
         if noise:
-            covariance[np.diag_indices(len(points))] += sum(inner.noise(points) @ mix**2 for inner, mix in sources)
-        mean = block.offset[column] + sum(inner.mean(points) @ mix for inner, mix in sources)
+            covariance[np.diag_indices(len(points))] += sum(
+                inner.noise(points) @ mix**2 for inner, mix in block.error_sources(column)
+            )
+        mean = block.offset[column] + sum(inner.mean(points) @ mix for inner, mix in block.sources(column))
         return Joint(mean, covariance, block.dof, block.transform.column(column))
 
 

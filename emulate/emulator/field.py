@@ -30,7 +30,9 @@ class FieldStructure(Structure):
 class Field(Block):
     """Its value on the modelled scale is `offset` plus each of the `terms`: an inner block's value times loadings.
 
-    An inner block has at most a column per run, however many outputs there are, and its columns are independent.
+    An inner block has at most a column per run, however many outputs there are, and its columns are taken as
+    independent. Their errors do add up in some outputs and cancel in others, so each output's deviation from its
+    mean is multiplied by its entry in `widths`.
     """
 
     def __init__(self, structure: FieldStructure, points: Array, outputs: Array) -> None:
@@ -57,23 +59,27 @@ class Field(Block):
             self.terms.append(term(structure.ensemble, rest @ turn, turn.T @ loadings))
         self.posteriors = [posterior for inner, _ in self.terms for posterior in inner.posteriors]
         self.dof = min(inner.dof for inner, _ in self.terms)
+        errors, variances = zip(*(inner.leave_one_out() for inner, _ in self.terms), strict=True)
+        expected = self._mapped(variances, 2) + 1e-300
+        together, apart = self._mapped(errors) ** 2, self._mapped([error**2 for error in errors], 2)
+        self.widths = np.sqrt((together / expected + 1e-12).sum(axis=0) / (apart / expected + 1e-12).sum(axis=0))
 
     def mean(self, points: Array) -> Array:
         return self.offset + self._mapped([inner.mean(points) for inner, _ in self.terms])
 
     def predict(self, points: Array, noise: bool) -> tuple[Array, Array]:
         means, variances = zip(*(inner.predict(points, noise) for inner, _ in self.terms), strict=True)
-        return self.offset + self._mapped(means), self._mapped(variances, 2)
+        return self.offset + self._mapped(means), self.widths**2 * self._mapped(variances, 2)
 
     def noise(self, points: Array) -> Array:
-        return self._mapped([inner.noise(points) for inner, _ in self.terms], 2)
+        return self.widths**2 * self._mapped([inner.noise(points) for inner, _ in self.terms], 2)
 
     def regression(self, points: Array) -> Array:
         return self.offset + self._mapped([inner.regression(points) for inner, _ in self.terms])
 
     def leave_one_out(self) -> tuple[Array, Array]:
         errors, variances = zip(*(inner.leave_one_out() for inner, _ in self.terms), strict=True)
-        return self._mapped(errors), self._mapped(variances, 2)
+        return self._mapped(errors), self.widths**2 * self._mapped(variances, 2)
 
     def sources(self, column: int) -> list[tuple[Block, Array]]:
         return [(inner, loadings[:, column]) for inner, loadings in self.terms]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from designs.errors import InputError
 from emulate.gp.arrays import Array
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback
 from emulate.gp.kernels.radial import Radial
@@ -28,6 +29,10 @@ class Anova(Kernel):
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         correlations, pull_correlations = self.factor.correlations(pairs, per_input=True)
         weights = self.weights.value
+        if weights.shape != correlations.shape[:1]:
+            raise InputError(
+                f"Anova needs a weight for each of the {len(correlations)} inputs, but has {weights.size}."
+            )
         values = _product(correlations, weights)
 
         def pullback(slopes: Array) -> Gradient:

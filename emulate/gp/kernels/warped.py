@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.polynomial import legendre, polynomial
 
+from designs.errors import InputError
 from emulate.gp.arrays import Array
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback
 from emulate.gp.pairs import Pairs
@@ -37,6 +38,9 @@ class Warped(Kernel):
 
     def warp(self, x: Array) -> tuple[Array, Array]:
         """The warped points, and their derivatives with respect to `x`."""
+        shape = np.atleast_2d(self.rates.value).shape
+        if shape[1] != x.shape[1] or shape[0] > _LOG_SLOPES.shape[1]:
+            raise InputError(f"Warped needs up to four rows of rates for {x.shape[1]} inputs, but has shape {shape}.")
         warped, slopes = _polynomials(np.ascontiguousarray(x.T), _INTEGRAL_FROM_SLOPES @ self._node_slopes()[0])
         return warped.T, slopes.T
 
