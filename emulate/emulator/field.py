@@ -59,10 +59,7 @@ class Field(Block):
             self.terms.append(term(structure.ensemble, rest @ turn, turn.T @ loadings))
         self.posteriors = [posterior for inner, _ in self.terms for posterior in inner.posteriors]
         self.dof = min(inner.dof for inner, _ in self.terms)
-        errors, variances = zip(*(inner.leave_one_out() for inner, _ in self.terms), strict=True)
-        expected = self._mapped(variances, 2) + 1e-300
-        together, apart = self._mapped(errors) ** 2, self._mapped([error**2 for error in errors], 2)
-        self.widths = np.sqrt((together / expected + 1e-12).sum(axis=0) / (apart / expected + 1e-12).sum(axis=0))
+        self.widths = self._widths()
 
     def mean(self, points: Array) -> Array:
         return self.offset + self._mapped([inner.mean(points) for inner, _ in self.terms])
@@ -83,6 +80,13 @@ class Field(Block):
 
     def sources(self, column: int) -> list[tuple[Block, Array]]:
         return [(inner, loadings[:, column]) for inner, loadings in self.terms]
+
+    def _widths(self) -> Array:
+        """Each output's leave-one-out errors, over what they would be if the terms' errors were independent."""
+        errors, variances = zip(*(inner.leave_one_out() for inner, _ in self.terms), strict=True)
+        expected = self._mapped(variances, 2) + 1e-300
+        together, apart = self._mapped(errors) ** 2, self._mapped([error**2 for error in errors], 2)
+        return np.sqrt((together / expected + 1e-12).sum(axis=0) / (apart / expected + 1e-12).sum(axis=0))
 
     def _mapped(self, answers: Sequence[Array], power: int = 1) -> Array:
         return np.hstack(answers) @ (self._loadings if power == 1 else self._squared_loadings)
