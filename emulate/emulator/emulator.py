@@ -19,6 +19,7 @@ from designs.space import Space
 from emulate.display import Printable, Section
 from emulate.emulator import storage
 from emulate.emulator.block import Block, Structure
+from emulate.emulator.derivatives import Gradients, Tangent
 from emulate.emulator.description import describe_field
 from emulate.emulator.details import Details
 from emulate.emulator.domain import Domain
@@ -128,6 +129,13 @@ class Emulator(Printable):
         points, form = self._question(x, quiet=True)
         regression = form(self._joined([block.transform.inverse(block.regression(points)) for block in self.blocks]))
         return regression, self.mean(x) - regression
+
+    def gradient(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Gradients:
+        """The derivatives of one output's predicted `mean` and `sd` with respect to each input, in the user's units."""
+        values, index = self.encoding.values(x)
+        points = self.encoding.points(values)
+        self._marks(values, points, quiet=False)
+        return Tangent.of(*self.block_of(output), points, noise).by_input(self.encoding, values, index)
 
     def sample(self, x: Any, draws: int, seed: int | np.random.Generator | None = 0, *, noise: bool = True) -> Array:
         """Joint draws, of shape (draws, points), or (draws, points, outputs) if the outputs were given as a table."""

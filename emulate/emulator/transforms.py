@@ -106,7 +106,7 @@ class Transform(Node):
 
     def at_scores(self, mean: Array, sd: Array, dof: float) -> Array:
         """The output's quantiles that match `NORMAL_SCORES`, along a new first axis."""
-        return self.inverse(mean + np.multiply.outer(_unit_nodes(dof), sd))
+        return self.inverse(mean + np.multiply.outer(unit_nodes(dof), sd))
 
 
 def unit_quantile(probability: Any, dof: float) -> Array:
@@ -115,6 +115,6 @@ def unit_quantile(probability: Any, dof: float) -> Array:
 
 
 @lru_cache
-def _unit_nodes(dof: float) -> Array:
+def unit_nodes(dof: float) -> Array:
     nodes = -np.sign(NORMAL_SCORES) * unit_quantile(ndtr(-np.abs(NORMAL_SCORES)), dof)
     return nodes / np.sqrt(SCORE_WEIGHTS @ nodes**2)  # makes up for the tails that the grid leaves out
