@@ -8,6 +8,8 @@ from emulate.notices import EmulatorWarning as EmulatorWarning
 from emulate.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from emulate.emulator.classifier import Classifier as Classifier
+    from emulate.emulator.classifier import classify as classify
     from emulate.emulator.emulator import Emulator as Emulator
     from emulate.emulator.emulator import load as load
     from emulate.emulator.fitting import fit as fit
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from emulate.validation.validating import validate as validate
 
 _MODULES = {
+    "Classifier": "emulator.classifier",
+    "classify": "emulator.classifier",
     "Emulator": "emulator.emulator",
     "fit": "emulator.fitting",
     "load": "emulator.emulator",

@@ -11,17 +11,26 @@ Text is never read as mathematics, so users' names need no escaping.
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from textwrap import shorten
 from typing import Any
 
 import matplotlib.figure
 import matplotlib.style
+import numpy as np
+import pandas as pd
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+
+from emulate.gp.arrays import Array
+
+Units = Mapping[Any, str]
+
+FEW_MARKS = 200  # beyond this, marks are small, have no error bars, and are stored as pixels
 
 # Told apart with any kind of colour blindness. RED is kept for what is wrong, BAND for what is expected.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#1f66a8", "#e08a00", "#12876f", "#c8372d", "#9467bd", "#56b4e9"
@@ -79,6 +88,31 @@ def panels(
         for spare in axes[count:]:
             spare.remove()
         yield figure, axes[:count]
+
+
+def with_unit(name: Hashable, units: Units) -> str:
+    return f"{short(name)} ({units[name]})" if units.get(name) else short(name)
+
+
+def positions(axis: Any, values: pd.Series, jitter: float = 0.15) -> Array:
+    """Where an input's values go along an axis, which gets their names as ticks if they are categories."""
+    if values.dtype.kind in "fiu":
+        axis.set_major_locator(MaxNLocator(3))
+        return values.to_numpy(dtype=float)
+    codes, levels = pd.factorize(values.astype(str), sort=True)
+    axis.set_ticks(range(len(levels)), [short(level, 10) for level in levels])
+    return codes + np.random.default_rng(0).uniform(-jitter, jitter, len(codes))
+
+
+def mark_style(count: int) -> dict[str, Any]:
+    is_crowded = count > FEW_MARKS
+    style = {"markeredgewidth": 0, "rasterized": is_crowded}
+    return style | ({"markersize": 2.6, "alpha": 0.6} if is_crowded else {"markersize": 4.2, "alpha": 0.85})
+
+
+def short(name: object, most: int = 30) -> str:
+    text = shorten(str(name), 1000)  # joins lines
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
 def _house_style(more: dict[str, Any] | None = None) -> AbstractContextManager[None]:

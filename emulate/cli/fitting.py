@@ -129,7 +129,7 @@ def predict(
     x = read_for(emulator, emulator.inputs, [points], run_id, decimal=decimal, sheet=sheet)
     prediction = emulator.predict(x, noise=noise)
     marks = {"outside_runs": prediction.outside}
-    marks |= {"near_failed_run": prediction.near_failed} if emulator.runs.failed.any() else {}
+    marks |= {"failure_probability": emulator.failure_probability(x)} if emulator.runs.failed.any() else {}
     table = pd.concat([x, prediction.to_frame(level), pd.DataFrame(marks, x.index)], axis=1)
     if as_json:
         emit(json_text(table.reset_index(drop=x.index.name == ROW).to_dict("records")), output)

@@ -1,7 +1,6 @@
 """Where an emulator has runs to go by."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.runs import Runs
@@ -10,7 +9,7 @@ from emulate.notices import listing
 
 
 class Domain:
-    """The box around the used runs, and the neighbourhoods of the failed ones."""
+    """The box around the used runs."""
 
     def __init__(self, runs: Runs, encoding: Encoding) -> None:
         self._encoding = encoding
@@ -21,8 +20,7 @@ class Domain:
         self._low, self._high = self.points.min(axis=0) - margin, self.points.max(axis=0) + margin
         self._held = np.setdiff1d(np.arange(len(encoding.names)), encoding.active)
         self._levels = {column: np.unique(values[:, column]) for column in np.flatnonzero(encoding.categorical)}
-        failed = encoding.points(encoding.values(runs.x[runs.failed])[0])
-        self._tree = KDTree(np.vstack([self.points, failed])) if len(failed) else None
+        encoding.values(runs.x[runs.failed])  # a fault in these must show now, not when failures are first modelled
 
     def outside(self, values: Array, points: Array) -> Mask:
         """For each point and each input, whether it lies beyond the runs."""
@@ -34,23 +32,11 @@ class Domain:
             outside[:, column] = ~np.isin(values[:, column], levels)
         return outside
 
-    def near_failed(self, points: Array) -> Mask:
-        """For each point, whether its nearest run is a failed one."""
-        if self._tree is None:
-            return np.zeros(len(points), dtype=bool)
-        return self._tree.query(points)[1] >= len(self.points)
-
-    def cautions(self, outside: Mask, near_failed: Mask) -> list[str]:
-        cautions = []
-        if outside.any():
-            names = listing(repr(self._encoding.names[column]) for column in np.flatnonzero(outside.any(axis=0)))
-            cautions.append(
-                f"Outside the range of the runs in {names}: {outside.any(axis=1).sum():,} of {len(outside):,} points. "
-                "Predictions there are extrapolations, and their error bars are untested."
-            )
-        if near_failed.any():
-            cautions.append(
-                f"Nearer to a failed run than to any good one: {near_failed.sum():,} of {len(outside):,} points. "
-                "The simulator may fail there too, and the emulator has little to go by."
-            )
-        return cautions
+    def cautions(self, outside: Mask) -> list[str]:
+        if not outside.any():
+            return []
+        names = listing(repr(self._encoding.names[column]) for column in np.flatnonzero(outside.any(axis=0)))
+        return [
+            f"Outside the range of the runs in {names}: {outside.any(axis=1).sum():,} of {len(outside):,} points. "
+            "Predictions there are extrapolations, and their error bars are untested."
+        ]

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Hashable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,15 @@ from designs.space import Space
 from emulate.display import Printable, Section
 from emulate.emulator import storage
 from emulate.emulator.block import Block, Structure
+from emulate.emulator.classifier import Classifier
+from emulate.emulator.classifier_model import ClassModel
 from emulate.emulator.derivatives import Gradients, Tangent
 from emulate.emulator.description import describe_field
 from emulate.emulator.details import Details
 from emulate.emulator.domain import Domain
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.estimation import estimate, prepared
+from emulate.emulator.failures import Failures
 from emulate.emulator.field import Field
 from emulate.emulator.joint import Joint
 from emulate.emulator.prediction import Form, Marginals, Prediction, side_by_side
@@ -54,9 +57,10 @@ class Emulator(Printable):
         encoding: Encoding,
         structures: tuple[Structure, ...],
         version: str = __version__,
+        failures: ClassModel | None = None,
     ) -> None:
         self._runs, self.settings, self.encoding, self.version = runs, settings, encoding, version
-        self._domain = Domain(runs, encoding)
+        self._domain, self._failures = Domain(runs, encoding), Failures(runs, settings, failures)
         outputs = runs.y.to_numpy()[runs.used]
         with blas_threads_for(len(outputs)):
             self.blocks = tuple(structure.conditioned(self._domain.points, outputs) for structure in structures)
@@ -105,13 +109,13 @@ class Emulator(Printable):
         """The distribution of the simulator's result at each point.
 
         With a noisy simulator it describes a new run, or the noise-free mean if `noise` is False. Points outside
-        the runs' range or among failed runs are marked in the result, and warned of unless `quiet`.
+        the runs' range or where it probably fails are marked in the result, and warned of unless `quiet`.
         """
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
-        marks = self._marks(values, points, quiet)
+        outside = self._marks(values, points, quiet)
         marginals = tuple(self._marginals(block, points, noise) for block in self.blocks)
-        return Prediction(marginals, Form(self._runs, index), *marks)
+        return Prediction(marginals, Form(self._runs, index), outside, partial(self._failures.likely, values.copy()))
 
     def mean(self, x: Any, *, quiet: bool = False) -> Any:
         """`predict(x).mean`, without the cost of the variance unless a transform makes the mean depend on it."""
@@ -123,6 +127,17 @@ class Emulator(Printable):
             for block in self.blocks
         ]
         return form(self._joined(means))
+
+    def failure_probability(self, x: Any) -> Any:
+        """The chance that the simulator fails at each point, learned from the failed runs. Without any it is zero."""
+        values, index = self.encoding.values(x)
+        chances = self._failures.probability(values)
+        return chances if index is None else pd.Series(chances, index, name="failure_probability")
+
+    @property
+    def failure_model(self) -> Classifier | None:
+        """The classifier behind `failure_probability`, if any run failed. It is fitted when first needed."""
+        return self._failures.classifier
 
     def parts(self, x: Any) -> tuple[Any, Any]:
         """The regression part of the mean, and the interpolated residual that makes up the rest."""
@@ -191,7 +206,7 @@ class Emulator(Printable):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `emulate.load`. An existing file is replaced only once the new one is complete."""
         contents = {"runs": self._runs, "settings": self.settings, "encoding": self.encoding, "version": self.version}
-        storage.write(path, contents | {"structures": self._structures})
+        storage.write(path, contents | {"structures": self._structures, "failures": self._failures.model})
 
     def sections(self) -> list[Section]:
         fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"
@@ -220,11 +235,11 @@ class Emulator(Printable):
             self._marks(values, points, quiet)
         return points, Form(self._runs, index)
 
-    def _marks(self, values: Array, points: Array, quiet: bool) -> tuple[Mask, Mask]:
-        outside, near_failed = self._domain.outside(values, points), self._domain.near_failed(points)
-        for caution in () if quiet else self._domain.cautions(outside, near_failed):
+    def _marks(self, values: Array, points: Array, quiet: bool) -> Mask:
+        outside = self._domain.outside(values, points)
+        for caution in () if quiet else self._domain.cautions(outside) + self._failures.cautions(values):
             warn(caution)
-        return np.asarray(outside.any(axis=1)), near_failed
+        return np.asarray(outside.any(axis=1))
 
     def _joined(self, answers: list[Array]) -> Array:
         return side_by_side(zip((block.structure.columns for block in self.blocks), answers, strict=True))
@@ -246,10 +261,11 @@ class Emulator(Printable):
         return Joint(mean, covariance, block.dof, block.transform.column(column))
 
 
-def load(path: str | os.PathLike[str], code: Iterable[Any] = ()) -> Emulator:
-    """Read a saved emulator. Files hold no code, so `code` must hold any trend, kernel or constraint of yours."""
+def load(path: str | os.PathLike[str], code: Iterable[Any] = ()) -> Any:
+    """Read a saved `Emulator` or `Classifier`. Files hold no code: give your own trend or kernel again in `code`."""
     try:
-        return Emulator(**storage.read(path, code))
+        contents = storage.read(path, code)
+        return (Classifier if "classes" in contents else Emulator)(**contents)
     except InputError:
         raise
     except (

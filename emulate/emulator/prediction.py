@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -58,13 +58,17 @@ def side_by_side(parts: Iterable[tuple[tuple[int, ...], Array]]) -> Array:
 class Prediction(Printable):
     """The predictive distribution at each point, in the user's units.
 
-    `outside` marks the points beyond the range of the runs, and `near_failed` those whose nearest run failed.
+    `outside` marks the points beyond the range of the runs, and `near_failed` those where a run would probably fail.
     """
 
     marginals: tuple[Marginals, ...]
     form: Form
     outside: Mask
-    near_failed: Mask
+    find_near_failed: Callable[[], Mask]
+
+    @cached_property
+    def near_failed(self) -> Mask:
+        return self.find_near_failed()
 
     @property
     def mean(self) -> Any:

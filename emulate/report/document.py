@@ -11,10 +11,10 @@ from emulate.display import Printable
 from emulate.emulator.emulator import Emulator
 from emulate.files import atomic_write
 from emulate.notices import counted, listing, suggestion
+from emulate.plotting import Units
 from emulate.report.origins import design_section, model_section
 from emulate.report.parts import Section
 from emulate.report.trust import reading_guide, shown_in_full, trust_sections
-from emulate.validation.plots import Units
 from emulate.validation.result import Validation
 from emulate.validation.validating import validate
 from emulate.version import __version__

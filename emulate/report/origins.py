@@ -10,9 +10,8 @@ import pandas as pd
 from emulate.display import number
 from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing
-from emulate.plotting import BLUE, ORANGE, RED, Figure, panels
+from emulate.plotting import BLUE, ORANGE, RED, Figure, Units, mark_style, panels, positions, with_unit
 from emulate.report.parts import Facts, Part, Picture, Section, Table, printed
-from emulate.validation.plots import Units, mark_style, positions, with_unit
 from emulate.validation.result import Validation
 from emulate.version import __version__
 

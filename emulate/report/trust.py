@@ -5,9 +5,9 @@ from collections.abc import Hashable
 import pandas as pd
 
 from emulate.display import number
+from emulate.plotting import Units
 from emulate.progress import track
 from emulate.report.parts import Facts, Part, Picture, Section, Table, Tiles
-from emulate.validation.plots import Units
 from emulate.validation.result import Validation
 from emulate.validation.verdict import chance, percent
 

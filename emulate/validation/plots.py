@@ -1,7 +1,6 @@
 """The diagnostic plots. In each, a shaded band shows where a sound emulator would put 95% of the marks."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from textwrap import shorten
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,29 @@ from scipy.special import ndtri
 
 from emulate.emulator.joint import student_scales
 from emulate.gp.arrays import Array, Mask
-from emulate.plotting import BAND, BLUE, GREEN, GREY, INK, ORANGE, RED, Figure, canvas, panels
+from emulate.plotting import (
+    BAND,
+    BLUE,
+    FEW_MARKS,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    Figure,
+    Units,
+    canvas,
+    mark_style,
+    panels,
+    positions,
+    short,
+    with_unit,
+)
 from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.forecasts import LEVEL, LEVELS
 from emulate.validation.verdict import standing
 
-Units = Mapping[Any, str]
-
 _COLOURS = {"valid": GREEN, "suspect": ORANGE, "invalid": RED}
-_FEW_MARKS = 200  # beyond this, marks are small, have no error bars, and are stored as pixels
 _MOST_INPUTS = 24
 _MOST_NAMED_OUTPUTS = 24
 
@@ -76,12 +89,12 @@ def across_outputs(outputs: Sequence[Diagnostics]) -> Figure:
             first.set_ylim(0, 1.08 * np.nan_to_num(errors).max() or 1)
             if not is_numbered:
                 ticks = np.linspace(0, len(names) - 1, 6).astype(int)
-                second.set_xticks(ticks, [_short(names[tick]) for tick in ticks])
+                second.set_xticks(ticks, [short(names[tick]) for tick in ticks])
         else:
             second.barh(at, high - low, 0.8, low, color=BAND)
             second.use_sticky_edges = False
             first.hlines(at, 0, errors, color=BAND, linewidth=2)
-            first.set_yticks(at, map(_short, names))
+            first.set_yticks(at, map(short, names))
             first.set_ylim(len(names) - 0.4, -0.6)
         (second.axhline if is_curve else second.axvline)(LEVEL, color=GREY, linewidth=0.8)
         for ax, values in ((first, errors), (second, coverage)):
@@ -96,31 +109,6 @@ def across_outputs(outputs: Sequence[Diagnostics]) -> Figure:
     return figure
 
 
-def with_unit(name: Hashable, units: Units) -> str:
-    return f"{_short(name)} ({units[name]})" if units.get(name) else _short(name)
-
-
-def positions(axis: Any, values: pd.Series) -> Array:
-    """Where an input's values go along an axis, which gets their names as ticks if they are categories."""
-    if values.dtype.kind in "fiu":
-        axis.set_major_locator(MaxNLocator(3))
-        return values.to_numpy(dtype=float)
-    codes, levels = pd.factorize(values.astype(str), sort=True)
-    axis.set_ticks(range(len(levels)), [_short(level, 10) for level in levels])
-    return codes + np.random.default_rng(0).uniform(-0.15, 0.15, len(codes))
-
-
-def mark_style(count: int) -> dict[str, Any]:
-    is_crowded = count > _FEW_MARKS
-    style = {"markeredgewidth": 0, "rasterized": is_crowded}
-    return style | ({"markersize": 2.6, "alpha": 0.6} if is_crowded else {"markersize": 4.2, "alpha": 0.85})
-
-
-def _short(name: object, most: int = 30) -> str:
-    text = shorten(str(name), 1000)  # joins lines
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
-
-
 def _marks(ax: Axes, x: Array, y: Array, inside: Mask) -> None:
     ax.plot(x[inside], y[inside], "o", color=BLUE, **mark_style(len(x)))
     ax.plot(x[~inside], y[~inside], "D", color=RED, **mark_style(len(x)))
@@ -130,7 +118,7 @@ def _predicted_against_simulated(ax: Axes, d: Diagnostics, units: Units) -> None
     simulated, predicted = d.forecasts.simulated, d.forecasts.predicted
     ends = [min(simulated.min(), predicted.min()), max(simulated.max(), predicted.max())]
     ax.plot(ends, ends, color=GREY, linewidth=0.8)
-    if len(simulated) <= _FEW_MARKS:
+    if len(simulated) <= FEW_MARKS:
         ax.vlines(simulated, d.forecasts.low, d.forecasts.high, color=BLUE, alpha=0.35, linewidth=1)
     _marks(ax, simulated, predicted, d.covered())
     ax.set(title="Predicted against simulated", xlabel=f"simulated {with_unit(d.output, units)}", ylabel="predicted")
@@ -164,7 +152,7 @@ def _name_extremes(ax: Axes, d: Diagnostics) -> None:
     for row in extremes[~d.covered()[extremes]]:
         left = x[row] > (x.min() + x.max()) / 2
         place: dict[str, Any] = {"xytext": (-5 if left else 5, 0), "ha": "right" if left else "left", "va": "center"}
-        name = _short(d.evidence.named(np.array([row])), 20)
+        name = short(d.evidence.named(np.array([row])), 20)
         ax.annotate(name, (x[row], errors[row]), textcoords="offset points", fontsize=7, **place)
     ax.locator_params(nbins=5)
 

@@ -54,7 +54,7 @@ def test_failures_exclusions_and_bounds(command, runs):
     assert json.loads(fitted.out)["runs"] == 38
     assert "run 106" in fitted.err
     assert emulate.load("model.emu").settings.bounds == {"flow": (0, np.inf)}
-    assert "near_failed_run" in command("predict", "model.emu", "check.csv").out
+    assert "failure_probability" in command("predict", "model.emu", "check.csv").out
 
 
 def test_a_study_file_gives_the_roles(command, runs):
