@@ -62,7 +62,8 @@ class Block:
         self.posteriors = [structure.inference.posterior(member.model, points, values) for member in members]
         doubted = points[:, : structure.ensemble.doubted_inputs]
         self._box = doubted.min(axis=0) - _TRUSTED_MARGIN, doubted.max(axis=0) + _TRUSTED_MARGIN
-        self.offset, self.widths = np.zeros(values.shape[1]), np.ones(values.shape[1])  # see `Field`
+        self.offset: Array = np.zeros(values.shape[1])  # this and the widths matter only in a `Field`
+        self.widths: Array = np.ones(values.shape[1])
         self.dof = min(posterior.dof for posterior in self.posteriors)
         self._weights = np.array([member.weight for member in members])
         # What each member's correlations are multiplied by in the pool, for each output.

@@ -103,7 +103,8 @@ class Emulator(Printable):
         """What the user should know about the runs: which were set aside, and which look wrong."""
         held = [repr(name) for column, name in enumerate(self.inputs) if column not in self.encoding.active]
         constant = [f"The same in every run, and so ignored: {listing(held)}."] if held else []
-        return (*self._runs.set_aside(), *constant, *suspicions(self._runs, self.blocks))
+        with blas_threads_for(len(self._domain.points)):
+            return (*self._runs.set_aside(), *constant, *suspicions(self._runs, self._domain.points, self.blocks))
 
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
         """The distribution of the simulator's result at each point.

@@ -6,14 +6,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from emulate import gp
 from emulate.emulator.bend import Bend
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.settings import Settings
 from emulate.emulator.transforms import Transform
-from emulate.gp.arrays import Array
+from emulate.gp.arrays import Array, Indices
 from emulate.gp.parameters import Node, Slopes
+
+
+_STEPS = 2.0**24
+_MOST_IN_A_CROWD = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,12 @@ class Problem:
     start: Array | None = None
     loans: tuple[Any, ...] = ()
 
+    def __post_init__(self) -> None:
+        # A search magnifies rounding errors. Far below the jitter they are dropped, so that units change nothing.
+        object.__setattr__(self, "points", np.round(self.points * _STEPS) / _STEPS)
+        object.__setattr__(self, "values", _rounded(self.values))
+        object.__setattr__(self, "zero", float(_rounded(np.array(self.zero))))
+
     def climb(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
         return gp.maximize(start, self.evidence, tolerance=tolerance, evaluations=evaluations)
 
@@ -65,13 +76,30 @@ class Problem:
         """Starts for a transform that spreads out the low outputs, and for one that spreads out the high ones."""
         return [Bend.starting(self.values, self.zero, side) for side in (1, -1)]
 
+    def uncrowded(self) -> Problem:
+        """Without the runs that nearly coincide with several earlier ones, which would count as evidence but add none."""
+        runs, inputs = self.points.shape
+        radius = min(0.005, 0.05 * runs ** (-1 / inputs))
+        cells = np.unique(np.floor(self.points / radius + 0.5), axis=0, return_inverse=True)[1]
+        kept = pd.Series(cells.ravel()).groupby(cells.ravel()).cumcount().to_numpy() < _MOST_IN_A_CROWD
+        return self if kept.all() or self.settings.noise else self._on(np.flatnonzero(kept))
+
     def thinned(self, count: int) -> Problem:
         """The problem on about `count` of the runs, or whole if those would not determine the regression."""
         if count >= len(self.points):
             return self
-        rows = np.random.default_rng(self.settings.seed).permutation(len(self.points))[:count]
+        return self._on(np.random.default_rng(self.settings.seed).permutation(len(self.points))[:count])
+
+    def _on(self, rows: Indices) -> Problem:
         rows = np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)])  # a bend rests on these
         terms = self.mean(self.points[rows])
-        if count < 2 * terms.shape[1] or np.linalg.matrix_rank(terms) < terms.shape[1]:
+        if len(rows) < 2 * terms.shape[1] + 2 or np.linalg.matrix_rank(terms) < terms.shape[1]:
             return self
         return replace(self, points=self.points[rows], values=self.values[rows])
+
+
+def _rounded(values: Array) -> Array:
+    """Keeps 24 bits of the distance from -1 or 1, where a transform may spread out very small differences."""
+    end = np.where(values < 0, -1.0, 1.0)
+    fraction, exponent = np.frexp(np.round((values - end) * 2.0**46) / 2.0**46)
+    return end + np.ldexp(np.round(fraction * _STEPS) / _STEPS, exponent)

@@ -53,7 +53,10 @@ class Runs(Node):
         if inputs.shape[1] == 0 or outputs.shape[1] == 0:
             raise InputError("At least one column of inputs and one of outputs are needed.")
         for name in outputs.columns.intersection(inputs.columns) if named_outputs else ():
-            raise InputError(f"Column {name!r} is among both the inputs and the outputs. Remove it from the inputs.")
+            if not flat_output or (outputs[name].to_numpy() == inputs[name].to_numpy()).all():
+                raise InputError(f"Column {name!r} is among both the inputs and the outputs. Remove it from the inputs.")
+            # A Series that was computed from an input keeps that input's name.
+            outputs, named_outputs = outputs.set_axis(["y" if name != "y" else "output"], axis="columns"), False
         outputs = pd.DataFrame(numbers(outputs.set_axis(inputs.index), True), inputs.index, outputs.columns)
         failures = tuple(numbers(as_table(np.atleast_1d(failure_values), "failure values"), True).ravel().tolist())
         forms = named_inputs or space is not None, named_outputs, flat_output

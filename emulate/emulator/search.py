@@ -17,12 +17,18 @@ _BEND_CHARGE = 3.0  # nats; a transform moves every member at once, so averaging
 _DECISIVE = 0.6  # nats per run; a transform that gains this much needs no second opinion
 
 
-def fit_automatic(problem: Problem) -> tuple[Ensemble, Bend | None]:
+def fit_automatic(whole: Problem) -> tuple[Ensemble, Bend | None]:
+    problem = whole.uncrowded()
     pool, bend = _search(problem)
     if problem.loans:
         borrowed = [loan.lent_to(problem, _sharing(loan.recipe, bend)) for loan in problem.loans]
         pool = Pool.of([*pool.trials, *borrowed], len(problem.points))
-    return pool.reduced(5).ensemble(problem), bend
+    pool = pool.reduced(5)
+    ensemble = pool.ensemble(problem)
+    if problem is not whole:  # runs that add nothing would dilute the estimate of the variance
+        variances = [part.posterior(pool.trials[0].recipe).variance.mean() for part in (problem, whole)]
+        ensemble = replace(ensemble, widening=float(ensemble.widening * variances[0] / variances[1]))
+    return ensemble, bend
 
 
 def loans(shared: Problem) -> tuple[Loan, ...]:

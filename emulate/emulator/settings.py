@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from designs.errors import InputError
+from designs.errors import InputError, whole_number
 from designs.space import Space
 from emulate import gp
 from emulate.emulator.columns import as_table, numbers
@@ -53,6 +53,7 @@ class Settings(Node):
             _check_choice("prior", self.prior, PRIORS)
         if self.noise is not None:
             _check_choice("noise", self.noise, NOISES)
+        whole_number(self.seed, "seed", 0)
         _check_choice("layout", self.layout, LAYOUTS)
         _check_choice("transform", self.transform, TRANSFORMS)
         if self.lengths and self.kernel not in KERNELS:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtr
 
+from emulate import gp
 from emulate.emulator.block import Block
 from emulate.emulator.runs import Runs
 from emulate.gp.arrays import Array, Mask
@@ -12,26 +12,27 @@ from emulate.notices import listing
 
 _MARKERS = (0.0, -1.0, -99.0, 999.0, -999.0, 9999.0, -9999.0, 99999.0, -99999.0, -999.9, -999.99, -9999.9)
 _HUGE = 1e20
-_COLUMNS_CHECKED = 200  # of a field
+_COLUMNS_CHECKED = 12  # of a field
+_NEIGHBOURS = 120
 
 
-def suspicions(runs: Runs, blocks: Sequence[Block]) -> list[str]:
+def suspicions(runs: Runs, points: Array, blocks: Sequence[Block]) -> list[str]:
     """A sentence for each likely marker of failure, and for each run that the others contradict."""
     rows, outputs = np.flatnonzero(runs.used), runs.y.to_numpy()[runs.used]
     markers: dict[tuple[float, str], list[str]] = {}
     outliers: dict[int, list[str]] = {}
     for block in blocks:
-        errors, variances = block.leave_one_out()
+        errors = block.leave_one_out()[0]
         for position, column in list(enumerate(block.structure.columns))[:: 1 + errors.shape[1] // _COLUMNS_CHECKED]:
             y, name = outputs[:, column], repr(runs.y.columns[column])
             if (marked := _marked(y)).any():
                 markers.setdefault((y[marked][0], runs.named(rows[marked])), []).append(name)
-            elif (row := _far_from_all(y, block, position)) is not None or (
-                row := _contradicted(errors[:, position], variances[:, position])
-            ) is not None:
-                outliers.setdefault(int(rows[row]), []).append(name)
+            else:
+                row = int(np.abs(errors[:, position]).argmax())
+                if _is_outlier(points, block.transform.column(position).forward(y), row):
+                    outliers.setdefault(int(rows[row]), []).append(name)
     # Among a field's many columns, some will look odd by chance.
-    least = 0.1 * min(len(blocks[0].structure.columns), _COLUMNS_CHECKED)
+    least = 0.2 * min(len(blocks[0].structure.columns), _COLUMNS_CHECKED)
     markers = {key: names for key, names in markers.items() if len(names) > least}
     outliers = {row: names for row, names in outliers.items() if len(names) > least}
     return [
@@ -58,19 +59,21 @@ def _marked(y: Array) -> Mask:
     return np.zeros(len(y), dtype=bool)
 
 
-def _far_from_all(y: Array, block: Block, position: int) -> int | None:
-    """The run, if any, that lies many times the others' range away from them, even on the modelled scale."""
-    z = block.transform.column(position).forward(y)
-    row = int(np.abs(z - np.median(z)).argmax())
-    others = np.delete(z, row)
-    return row if len(y) >= 10 and abs(z[row] - np.median(z)) > 3 * np.ptp(others) else None
+def _is_outlier(points: Array, values: Array, row: int) -> bool:
+    """Whether a plain model of a run's neighbours misses it by far more than it misses any of them.
 
-
-def _contradicted(errors: Array, variances: Array) -> int | None:
-    """The run, if any, that accounts for most of the misfit when runs are left out one at a time."""
-    runs, squared = len(errors), errors**2 / (variances + 1e-300)
-    row = int(squared.argmax())
-    share = min(squared[row] / runs, 1 - 1e-12)  # the squares average about 1, and none can pass their number
-    t = np.sqrt((runs - 2) * share / (1 - share))
-    is_sizeable = abs(errors[row]) > 0.1  # of the output's half range
-    return row if is_sizeable and t > 6 and 2 * runs * stdtr(runs - 2, -t) < 1e-5 else None
+    The emulator itself is no judge, since it has bent to fit the run.
+    """
+    near = np.argsort(((points - points[row]) ** 2).sum(axis=1), kind="stable")[: _NEIGHBOURS + 1]
+    near = near[near != row]
+    if len(near) < 10 or not np.ptp(values[near]):
+        return False
+    x, y = points[near], values[near, None]
+    lengths = gp.Parameter(np.ones(x.shape[1]), 0.03, 1e3)
+    start = gp.Model(gp.Matern52(lengths), roughness=gp.Parameter(1e-4, 1e-10, 10.0))
+    model = gp.maximize(start, gp.Exact().objective(x, y), tolerance=0.3, evaluations=30).best
+    posterior = gp.Exact().posterior(model, x, y)
+    mean, share = posterior.predict(points[[row]])
+    miss = abs(values[row] - mean.item())
+    usual = 8 * np.sqrt(share * posterior.variance).item(), 3 * np.abs(posterior.leave_one_out()[0]).max()
+    return miss > max(*usual, 0.05 * np.ptp(y))
