@@ -1,6 +1,7 @@
 """Turning what the user hands over into checked tables with named columns."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,10 @@ from designs.errors import InputError
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing, suggestion
 
-_ID_NAME = re.compile(r"id|index|unnamed: 0|(run|case|sim|simulation|sample|job|member|row)[ _.-]?(id|no|nr|number|#)?")
+_COUNTED = "run|case|sample|sim|simulation|job|task|trial|experiment|exp|member|design|point|row|record|test|eval"
+# Both match plain names. The first can only mean a run's id; the second may, as "case" or "material id" does.
+RUN_NAME = re.compile(rf"id|#|unnamed 0|run|({_COUNTED}) ?(id|no|nr|num|number|index|idx|name|label|#)")
+LABEL_NAME = re.compile(rf"{RUN_NAME.pattern}|{_COUNTED}|index|idx|no|nr|name|label|uuid|.* id")
 
 
 def is_labelled(data: Any) -> bool:
@@ -105,10 +109,21 @@ def codes(table: pd.DataFrame, levels: Mapping[Hashable, tuple[Any, ...]]) -> Ar
     return numbers(coded)
 
 
+def plain(name: Hashable) -> str:
+    """The name in lower case, with single spaces for its punctuation."""
+    return " ".join(re.findall(r"[^\W_]+|#", unicodedata.normalize("NFKC", str(name)).casefold()))
+
+
+def is_run_label(name: Hashable, column: pd.Series) -> bool:
+    """Whether both the name and the values, whole numbers or words, mark a column as labelling the runs."""
+    if not LABEL_NAME.fullmatch(plain(name)) or (column.dtype.kind == "f" and (column.dropna() % 1 != 0).any()):
+        return False
+    return bool(RUN_NAME.fullmatch(plain(name))) or column.nunique() > 0.9 * len(column)
+
+
 def is_run_id(name: Hashable, column: pd.Series) -> bool:
-    """Whether a column is named like a run id and holds distinct whole numbers or words."""
-    whole = column.dtype.kind != "f" or bool((column % 1 == 0).all())
-    return bool(_ID_NAME.fullmatch(str(name).strip().lower())) and column.is_unique and whole
+    """Whether a column labels the runs and tells them all apart."""
+    return is_run_label(name, column) and column.nunique() == len(column)
 
 
 def rows_named(index: pd.Index, rows: Any) -> str:

@@ -1,12 +1,15 @@
 """Run ids: recognising them, and labelling rows with them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from designs.errors import InputError
+from emulate.emulator.columns import RUN_NAME, is_run_label, plain
 from emulate.notices import listing
-from emulate.study.names import BATCH_NAME, LABEL_NAME, ROW, RUN_NAME, Patterns, matching, plain
+from emulate.study.names import BATCH_NAME, ROW, Patterns, matching
 
 
 def is_whole(column: pd.Series) -> bool:
@@ -15,13 +18,8 @@ def is_whole(column: pd.Series) -> bool:
 
 def named_labels(table: pd.DataFrame, columns: list[str]) -> list[str]:
     """The columns that both name and values mark as labels of runs, the likeliest id first."""
-
-    def is_label(name: str) -> bool:
-        if not LABEL_NAME.fullmatch(plain(name)) or (is_numeric_dtype(table[name]) and not is_whole(table[name])):
-            return False
-        return bool(RUN_NAME.fullmatch(plain(name))) or table[name].nunique() > 0.9 * len(table)
-
-    return sorted(filter(is_label, columns), key=lambda name: not RUN_NAME.fullmatch(plain(name)))
+    found = [name for name in columns if is_run_label(name, table[name])]
+    return sorted(found, key=lambda name: not RUN_NAME.fullmatch(plain(name)))
 
 
 def with_batch(table: pd.DataFrame, name: str, columns: list[str]) -> list[str]:
@@ -61,3 +59,10 @@ def index_by(table: pd.DataFrame, ids: list[str]) -> pd.DataFrame:
             "Give each run its own, or name several columns with --id."
         )
     return table.drop(columns=ids).set_axis(index)
+
+
+def numbered_after(design: pd.DataFrame, earlier: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The design with run ids that go on from those of the earlier tables, so that no id is used twice."""
+    ids = [str(label) for table in earlier if table.index.name != ROW for label in table.index]
+    last = max([sum(map(len, earlier)), *(int(label) for label in ids if label.isdecimal())])
+    return design.set_axis(pd.RangeIndex(last + 1, last + 1 + len(design), name="run"))

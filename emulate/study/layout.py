@@ -7,8 +7,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from designs.errors import InputError
+from emulate.emulator.columns import LABEL_NAME, plain
 from emulate.study.cells import is_number, is_word, unescape
-from emulate.study.names import LABEL_NAME, plain
 
 _ROWS_SEARCHED = 200
 _COLUMNS_JUDGED = 100

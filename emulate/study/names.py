@@ -11,16 +11,7 @@ from emulate.notices import suggestion
 Patterns = str | Sequence[str]
 
 ROW = "line"  # the name of an index that holds each row's place in its file, counted as a spreadsheet does
-
-_COUNTED = "run|case|sample|sim|simulation|job|task|trial|experiment|exp|member|design|point|row|record|test|eval"
-RUN_NAME = re.compile(rf"id|#|unnamed 0|run|({_COUNTED}) ?(id|no|nr|num|number|index|idx|name|label|#)")
-LABEL_NAME = re.compile(rf"{RUN_NAME.pattern}|{_COUNTED}|index|idx|no|nr|name|label|uuid|.* id")
 BATCH_NAME = re.compile(r"(study|batch|wave|ensemble|campaign)( (id|no|nr|number))?")
-
-
-def plain(name: str) -> str:
-    """The name in lower case, with single spaces for its punctuation."""
-    return " ".join(re.findall(r"[^\W_]+|#", unicodedata.normalize("NFKC", name).casefold()))
 
 
 def called(name: str, columns: Sequence[str]) -> list[str]:

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from emulate.emulator.columns import plain
 from emulate.study.dependence import explained, ranks, unevenness
-from emulate.study.names import plain
 
 _MOST_ROWS = 400
 _MOST_COLUMNS = 100

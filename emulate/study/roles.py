@@ -8,10 +8,11 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from designs.errors import InputError
+from emulate.emulator.columns import plain
 from emulate.notices import listing
 from emulate.study.dependence import explained, has_effect, ranks
 from emulate.study.ids import id_columns, index_by, is_whole, labels, named_labels, with_batch
-from emulate.study.names import Patterns, called, matching, plain
+from emulate.study.names import Patterns, called, matching
 from emulate.study.results import as_numbers, find_results
 
 _REMARK_NAME = re.compile(r"(note|comment|remark|description|status|failure|message|date|timestamp|host)s?")
