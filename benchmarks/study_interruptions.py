@@ -54,14 +54,17 @@ def signal_driver(study: Study, runs: int, times: int, whole_group: bool) -> Non
 
 
 def kill_dask_workers(study: Study, runs: int, times: int) -> None:
+    import dask
     from distributed import LocalCluster
 
+    # Otherwise the cluster retires, for good, a worker that is restarting again 15 s after an earlier kill.
+    dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
     private = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=private)
     with cluster, ThreadPoolExecutor(1) as thread, suppress(Unfinished):
         driver = thread.submit(study.runner(scheduler=cluster.scheduler_address), study.space.sample(runs))
         for _ in range(times):
-            cluster.wait_for_workers(2)
+            cluster.wait_for_workers(2, timeout=60)
             time.sleep(random.uniform(0.5, 1))
             assert not driver.done(), "the study ended before the interruption"
             os.kill(random.choice(list(cluster.workers.values())).pid, signal.SIGKILL)
