@@ -30,8 +30,10 @@ if TYPE_CHECKING:
     from designs.inputs import Range as Range
     from designs.measures import Quality as Quality
     from designs.measures import quality as quality
+    from designs.methods import DEFAULT_METHOD as DEFAULT_METHOD
     from designs.methods import METHODS as METHODS
     from designs.methods import generate as generate
+    from designs.methods import takes_size as takes_size
     from designs.nearby import close_pairs as close_pairs
     from designs.nearby import validation as validation
     from designs.plots import plot_pairs as plot_pairs
@@ -44,7 +46,7 @@ _NAMES_BY_MODULE = {
     "filling": ["halton", "latin_hypercube", "maximin", "maxpro", "sobol"],
     "inputs": ["Categories", "Distribution", "Fixed", "Input", "Integer", "LogRange", "Ordinal", "Range"],
     "measures": ["Quality", "quality"],
-    "methods": ["METHODS", "generate"],
+    "methods": ["DEFAULT_METHOD", "METHODS", "generate", "takes_size"],
     "nearby": ["close_pairs", "validation"],
     "plots": ["plot_pairs"],
     "space": ["Space"],

@@ -22,16 +22,21 @@ METHODS: dict[str, Callable[..., Any]] = {
     "central-composite": classical.central_composite,
 }
 
+DEFAULT_METHOD = "maxpro"
+
+
+def takes_size(method: str) -> bool:
+    """Whether the design takes a number of runs. A classical one sets its own."""
+    return "n" in inspect.signature(_named(method)).parameters
+
 
 def generate(method: str, space: Space | int, n: int | None = None, seed: Seed = 0, **options: Any) -> Any:
     """The design that `METHODS` has under this name. A classical design sets its own size, and takes no `n`."""
-    design = METHODS.get(method.replace("_", "-"))
-    if design is None:
-        raise InputError(f"there is no design method {method!r}: choose from {', '.join(METHODS)}")
+    design = _named(method)
     accepted = inspect.signature(design).parameters
     for option in options.keys() - accepted.keys():
         raise InputError(f"the {method} design has no setting {option!r}: leave it out")
-    if "n" in accepted:
+    if takes_size(method):
         if n is None:
             raise InputError(f"the {method} design needs a number of runs")
         return design(space, n, seed, **options)
@@ -39,3 +44,9 @@ def generate(method: str, space: Space | int, n: int | None = None, seed: Seed =
     if n not in (None, len(runs)):
         raise InputError(f"the {method} design of this space has {len(runs)} runs, not {n}: leave the number out")
     return runs
+
+
+def _named(method: str) -> Callable[..., Any]:
+    if (design := METHODS.get(method.replace("_", "-"))) is None:
+        raise InputError(f"there is no design method {method!r}: choose from {', '.join(METHODS)}")
+    return design

@@ -8,12 +8,14 @@ from emulate.notices import EmulatorWarning as EmulatorWarning
 from emulate.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from emulate.analysis.next_runs import next_runs as next_runs
     from emulate.emulator.classifier import Classifier as Classifier
     from emulate.emulator.classifier import classify as classify
     from emulate.emulator.emulator import Emulator as Emulator
     from emulate.emulator.emulator import load as load
     from emulate.emulator.fitting import fit as fit
     from emulate.report.document import write_report as write_report
+    from emulate.study.loop import run_study as run_study
     from emulate.validation.validating import validate as validate
 
 _MODULES = {
@@ -22,6 +24,8 @@ _MODULES = {
     "Emulator": "emulator.emulator",
     "fit": "emulator.fitting",
     "load": "emulator.emulator",
+    "next_runs": "analysis.next_runs",
+    "run_study": "study.loop",
     "validate": "validation.validating",
     "write_report": "report.document",
 }

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from emulate.cli import fitting, validating
+from emulate.cli import designing, fitting, running, validating
 from emulate.cli.common import plain_failures
 from emulate.version import __version__
 
@@ -35,13 +35,18 @@ def _emulate(
 
 # One line for each command, in the order of the work: app.command()(module.function)
 app.command()(validating.demo)
+app.command()(designing.init)
+app.command()(running.study)
+app.command()(designing.design)
+app.command()(running.run)
 app.command()(fitting.fit)
 app.command()(validating.validate)
 app.command()(fitting.predict)
+app.command("next")(designing.next_runs)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command and exit: with 0 when done, 1 when validation fails under --strict, and 2 on bad input."""
+    """Run the command and exit: 0 when done, 1 if it fails under --strict, 2 on bad input, 3 if runs are left."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     with plain_failures():
         app(words, prog_name="emulate", obj=words)  # a command finds them in its context, to offer a corrected line

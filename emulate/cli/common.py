@@ -12,9 +12,10 @@ import typer
 
 from designs.errors import InputError
 from emulate.files import atomic_write
-from emulate.notices import EmulatorWarning
+from emulate.notices import EmulatorWarning, counted
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="An emulator saved by `emulate fit`.")]
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file, as `emulate init` writes.")]
 OutputFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, not standard output.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Give the result as JSON, for scripts.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
@@ -34,6 +35,19 @@ def emit(text: str, path: Path | None = None) -> None:
     with atomic_write(path) as file:
         file.write(f"{text}\n".encode())
     tell(f"Wrote {path}")
+
+
+def emit_table(table: Any, as_json: bool, path: Path | None = None) -> None:
+    """Deliver a table, or a JSON list of its rows."""
+    from emulate.study.names import ROW
+    from emulate.study.tables import write_table
+
+    if as_json:
+        emit(json_text(table.reset_index(drop=table.index.name == ROW).to_dict("records")), path)
+        return
+    write_table(table, path)
+    if path:
+        tell(f"Wrote {counted(len(table), 'row')} to {path}")
 
 
 def show(result: Any, as_json: bool, path: Path | None = None) -> None:

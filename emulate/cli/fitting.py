@@ -11,7 +11,18 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_output, emit, json_text, split, tell
+from emulate.cli.common import (
+    AsJson,
+    ModelFile,
+    OutputFile,
+    Seed,
+    check_output,
+    emit,
+    emit_table,
+    json_text,
+    split,
+    tell,
+)
 from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for, read_runs
 from emulate.notices import listing
 
@@ -92,7 +103,7 @@ def fit(
         kernel=kernel,
         trend=trend,
         transform=transform,
-        noise=noise,
+        noise=noise or (study.settings.noise if study else None),
         prior=prior,
         bounds={name: _ends(text) for name, text in by_column(bounds, list(roles.y)).items()},
         failure_values=[_failure_value(text) for text in split(failure_values)],
@@ -121,9 +132,6 @@ def predict(
     """
     import pandas as pd
 
-    from emulate.study.names import ROW
-    from emulate.study.tables import write_table
-
     check_output(output, model, points)
     emulator = emulate.load(model)
     x = read_for(emulator, emulator.inputs, [points], run_id, decimal=decimal, sheet=sheet)
@@ -131,10 +139,7 @@ def predict(
     marks = {"outside_runs": prediction.outside}
     marks |= {"failure_probability": emulator.failure_probability(x)} if emulator.runs.failed.any() else {}
     table = pd.concat([x, prediction.to_frame(level), pd.DataFrame(marks, x.index)], axis=1)
-    if as_json:
-        emit(json_text(table.reset_index(drop=x.index.name == ROW).to_dict("records")), output)
-    else:
-        write_table(table, output)
+    emit_table(table, as_json, output)
 
 
 def _space_with_logs(x: pd.DataFrame, logarithmic: list[str]) -> Space:

@@ -17,6 +17,7 @@ from filelock import Timeout
 from designs.errors import InputError
 from designs.inputs import Fixed
 from designs.space import Space
+from emulate.emulator.columns import rows_named
 from emulate.notices import counted, listing, warn
 from emulate.progress import track
 from emulate.study.detached import call_detached
@@ -101,9 +102,9 @@ class Runner:
             raise Unfinished({run: reasons.get(run, "its result was removed") for run in unfinished}, table)
         return table
 
-    def prepare(self, design: Any) -> list[int]:
+    def prepare(self, design: Any, *, retry_failed: bool = False) -> list[int]:
         """For a job array: write the folders of the design's pending runs, and give their numbers."""
-        pending = self._pending(self._enrol(design)[0])
+        pending = self._pending(self._enrol(design)[0], retry_failed)
         for run, (inputs, _) in pending.items():
             with suppress(Timeout), self.store.lock(run).acquire(blocking=False):
                 if not (self.store.run_folder(run) / STDOUT).exists():
@@ -234,6 +235,18 @@ class Runner:
         table = pd.concat([inputs, outputs, pd.Series(failures, name=FAILURE, dtype=object)], axis=1)
         index = pd.Index(runs, name="run") if labels is None else labels
         return table.set_axis(index[[run in finished for run in runs]]), [run for run in runs if run not in finished]
+
+
+def failures_in_words(runs: pd.DataFrame) -> str:
+    """How many of a table's runs failed, and the commonest reasons. Empty if none did."""
+    failures = runs[FAILURE].dropna()
+    if not len(failures):
+        return ""
+    reasons = [
+        f"{reason.rstrip('.')} ({rows_named(failures.index, (failures == reason).to_numpy())})"
+        for reason in failures.value_counts().index[:3]
+    ]
+    return f"{len(failures):,} of {counted(len(runs), 'run')} failed: {'; '.join(reasons)}."
 
 
 def _why_interrupted(error: Exception) -> str:

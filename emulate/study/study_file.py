@@ -2,11 +2,11 @@
 
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
 import pydantic
@@ -114,6 +114,8 @@ class Settings(_Section):
     """The section `[study]`."""
 
     budget: PositiveInt | None = None
+    batch: PositiveInt | None = None
+    noise: Literal["estimate"] | None = None
     seed: pydantic.NonNegativeInt = 0
     constraint: _Text | None = None
     folder: _Text | None = None
@@ -161,6 +163,19 @@ class Study:
                 workers=workers or self.settings.workers,
                 scheduler=scheduler or (None if workers else self.settings.scheduler),
             )
+
+    def output_columns(self, columns: Sequence[str]) -> dict[str, list[str]]:
+        """Which of these columns hold each output. A curve has many, such as `mass_1840`."""
+        found: dict[str, list[str]] = {name: [] for name in self.outputs}
+        for column in columns:
+            if owners := [name for name in found if column == name or column.startswith(f"{name}_")]:
+                found[max(owners, key=len)].append(column)
+        return found
+
+    def tolerance(self, columns: Sequence[str]) -> dict[str, float]:
+        """`accuracy`, by column."""
+        found = self.output_columns(columns)
+        return {column: wanted for name, wanted in self.accuracy.items() for column in found[name]}
 
     def read_design(self, path: FilePath) -> pd.DataFrame:
         """A design from a file, labelled by its run ids if it has any."""

@@ -1,0 +1,131 @@
+"""`emulate init`, `emulate design` and `emulate next`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import emulate
+from designs.errors import InputError
+from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, StudyFile, check_output, emit_table, tell
+from emulate.cli.reading import by_column, read_for
+
+
+def init(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")] = Path("study.toml"),
+) -> None:
+    """Write a commented study file to start from."""
+    from emulate.study.study_file import write_example
+
+    path = path / "study.toml" if path.is_dir() else path
+    write_example(path)
+    tell(f"Wrote {path}. Put in your inputs, outputs and simulator, then run: emulate study {shlex.quote(str(path))}")
+
+
+def design(
+    study_file: StudyFile,
+    n: Annotated[
+        int | None, typer.Option("--runs", "-n", help="By default ten for each input, or three for validation.")
+    ] = None,
+    output: OutputFile = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help="maxpro (the default), maximin, close-pairs, latin-hypercube, sobol, halton, factorial, "
+            "fractional-factorial, plackett-burman, box-behnken or central-composite."
+        ),
+    ] = None,
+    extend: Annotated[
+        list[Path] | None, typer.Option(metavar="RUNS", help="Give more runs, in the gaps among these. Repeatable.")
+    ] = None,
+    validation: Annotated[
+        list[Path] | None, typer.Option(metavar="RUNS", help="Give runs that check an emulator of these. Repeatable.")
+    ] = None,
+    effort: Annotated[str | None, typer.Option(help="Of the search: low, default or high.")] = None,
+    levels: Annotated[int | None, typer.Option(help="Of each input, in a factorial design.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="By default the study file's.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Choose where to run the simulator.
+
+    Writes a table with a run id and a column for each input.
+    """
+    import pandas as pd
+
+    import designs
+    from emulate.study.ids import numbered_after
+    from emulate.study.study_file import read_study
+
+    earlier_files = [*(extend or ()), *(validation or ())]
+    check_output(output, study_file, *earlier_files)
+    if (extend and validation) or (earlier_files and (method or levels)) or (validation and effort):
+        raise InputError(
+            "Give only one of --method, --extend and --validation, and no setting that belongs to another."
+        )
+    study = read_study(study_file)
+    space, seed = study.space, study.settings.seed if seed is None else seed
+    if n is None and designs.takes_size(method or designs.DEFAULT_METHOD):
+        n = max(10, (3 if validation else 10) * sum(item.kind != "fixed" for item in space.inputs))
+    options: dict[str, Any] = {
+        name: value for name, value in {"effort": effort, "levels": levels}.items() if value is not None
+    }
+    earlier = [space.select(study.read_design(path)) for path in earlier_files]
+    if earlier:
+        choose: Any = designs.extend if extend else designs.validation
+        points = choose(space, pd.concat(earlier), n, seed, **options)
+    else:
+        points = designs.generate(method or designs.DEFAULT_METHOD, space, n, seed, **options)
+    emit_table(numbered_after(points, earlier), as_json, output)
+
+
+def next_runs(
+    model: ModelFile,
+    n: Annotated[int, typer.Option("--runs", "-n", help="How many runs to choose.")] = 10,
+    output: OutputFile = None,
+    space: Annotated[Path | None, typer.Option(help="A study file with the inputs' ranges and any constraint.")] = None,
+    pending: Annotated[
+        list[Path] | None, typer.Option(metavar="RUNS", help="Runs that are begun or planned. Repeatable.")
+    ] = None,
+    outputs: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMNS", help="The outputs to improve. By default, all.")
+    ] = None,
+    threshold: Annotated[
+        list[str] | None, typer.Option(metavar="[OUTPUT=]VALUE", help="Refine the contour where this is crossed.")
+    ] = None,
+    adapt: Annotated[bool, typer.Option(help="Go where the runs so far were hardest to predict.")] = True,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Choose the runs that would improve an emulator most.
+
+    Writes a table as `emulate design` does, with the most useful run first.
+    """
+    import pandas as pd
+
+    from designs.space import MissingConstraint
+    from emulate.study.ids import numbered_after
+    from emulate.study.names import matching
+    from emulate.study.study_file import read_study
+
+    check_output(output, model, space, *pending or ())
+    emulator, study = emulate.load(model), read_study(space) if space else None
+    if not study and emulator.space and isinstance(emulator.space.constraint, MissingConstraint):
+        raise InputError(f"New runs must meet the constraint that {model} was fitted under. Add --space study.toml.")
+    if not study and not emulator.space:
+        tell("The runs stay within the range of the earlier ones. For other ranges, add --space study.toml.")
+    begun = [read_for(emulator, emulator.inputs, [path]) for path in pending or ()]
+    names = list(map(str, emulator.outputs))
+    points = emulate.next_runs(
+        emulator,
+        n,
+        space=study.space if study else None,
+        pending=pd.concat(begun) if begun else None,
+        outputs=matching(outputs, names) if outputs else None,
+        tolerance=study.tolerance(names) if study else None,
+        threshold=by_column(threshold, emulator.outputs),
+        adapt=adapt,
+        seed=seed,
+    )
+    points = pd.DataFrame(points, columns=(study.space.names if study else emulator.inputs))
+    emit_table(numbered_after(points, [emulator.runs.x, *begun]), as_json, output)

@@ -1,0 +1,140 @@
+"""`emulate run` and `emulate study`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import emulate
+from designs.errors import InputError
+from emulate.cli.common import AsJson, OutputFile, StudyFile, check_output, emit, emit_table, json_text, show, tell
+from emulate.notices import counted
+
+UNFINISHED = 3  # the exit status that asks for the same command again
+
+Workers = Annotated[int | None, typer.Option(min=1, help="Runs at a time here. By default, one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on instead.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Make the failed runs again.")]
+KeepRuns = Annotated[
+    bool, typer.Option("--keep-runs", help="The simulator has changed, but would give the same results.")
+]
+
+
+def run(
+    study_file: StudyFile,
+    design: Annotated[Path | None, typer.Argument(metavar="DESIGN", help="A table of the inputs to run.")] = None,
+    output: OutputFile = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    retry_failed: RetryFailed = False,
+    keep_runs: KeepRuns = False,
+    prepare: Annotated[
+        bool, typer.Option("--prepare", help="For a job array: write the runs' folders, and list their numbers.")
+    ] = False,
+    one: Annotated[int | None, typer.Option(metavar="NUMBER", help="In a job array: make this prepared run.")] = None,
+    collect: Annotated[
+        bool, typer.Option("--collect", help="Give the design's finished runs, or all, without making any.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run the simulator at each row of a design.
+
+    Writes a table of the inputs and outputs. Each run is stored as it finishes, and is never made twice.
+    """
+    from emulate.study.runner import FAILURE, failures_in_words
+    from emulate.study.study_file import read_study
+
+    check_output(output, study_file, design)
+    if prepare + collect + (one is not None) > 1:
+        raise InputError("--prepare, --one and --collect are the three steps of a job array. Give one at a time.")
+    if one is not None and (design or output):
+        raise InputError("--one takes no design and writes no table. Give those to --prepare and --collect.")
+    if not (design or collect or keep_runs or one is not None):
+        raise InputError("Name the design to run, as in: emulate run study.toml design.csv -o runs.csv")
+    study = read_study(study_file)
+    points = study.read_design(design) if design else None
+    runner = study.runner(workers=workers, scheduler=scheduler)
+    if keep_runs:
+        runner.keep_runs()
+    with _resumable():
+        if one is not None:
+            failure = runner.run_one(one, retry_failed=retry_failed)
+            tell(f"Run {one} failed: {failure}" if failure else f"Run {one} is stored.")
+        elif prepare and points is not None:
+            numbers = runner.prepare(points, retry_failed=retry_failed)
+            emit(json_text(numbers) if as_json else _ranges(numbers), output)
+            tell(f"{counted(len(numbers), 'run')} to make, each with: emulate run {study_file} --one NUMBER")
+        elif collect or points is not None:
+            table = runner.collect(points) if collect else runner(points, retry_failed=retry_failed)
+            if not table[FAILURE].isna().any():
+                found = failures_in_words(table) or "None has finished."
+                raise InputError(f"No run has given a result. {found} The runs' logs are in {runner.store.folder}.")
+            emit_table(table, as_json, output)
+            if failures := failures_in_words(table):
+                tell(f"Warning: {failures} The runs' logs are in {runner.store.folder}.")
+
+
+def study(
+    study_file: StudyFile,
+    model: Annotated[
+        Path | None, typer.Option("--model", "-o", help="Where to save the emulator. By default, with the runs.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Where to write the report. By default, with the runs.")] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or the accuracy is not reached.")
+    ] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    retry_failed: RetryFailed = False,
+    keep_runs: KeepRuns = False,
+    as_json: AsJson = False,
+) -> None:
+    """Do the whole job: design, run, fit, add runs, check and report.
+
+    It stops at the accuracy or the budget that the study file gives. If it is interrupted, run it again.
+    """
+    from emulate.study.study_file import read_study
+
+    for path in (model, report):
+        check_output(path, study_file)
+    if model and report and model.resolve() == report.resolve():
+        raise InputError(f"--report and -o both name {report}. Give each its own file.")
+    plan = read_study(study_file)
+    runner = plan.runner(workers=workers, scheduler=scheduler)
+    if keep_runs:
+        runner.keep_runs()
+    with _resumable():
+        outcome = emulate.run_study(
+            plan, runner=runner, model=model, report=report, retry_failed=retry_failed, tell=tell
+        )
+    tell("")
+    show(outcome, as_json)
+    tell(f"\n{outcome.validation.verdict.paragraphs()[0]}\n")
+    tell(f"Emulator: {outcome.model}\nRuns:     {outcome.table}\nReport:   {outcome.report}")
+    if strict and (outcome.validation.failed or outcome.reached is False):
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    from emulate.study.runner import Unfinished
+
+    try:
+        yield
+    except Unfinished as stop:
+        tell(f"Error: {stop}")
+        raise typer.Exit(UNFINISHED) from None
+    except KeyboardInterrupt:
+        tell("\nInterrupted. Finished runs are stored; run the same command to go on.")
+        raise typer.Exit(130) from None
+
+
+def _ranges(numbers: list[int]) -> str:
+    """'1-5,8', as job schedulers take it."""
+    known = set(numbers)
+    firsts, lasts = ([number for number in sorted(known) if number + step not in known] for step in (-1, 1))
+    return ",".join(
+        f"{first}-{last}" if last > first else str(first) for first, last in zip(firsts, lasts, strict=True)
+    )

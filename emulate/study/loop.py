@@ -1,0 +1,216 @@
+"""`emulate.run_study`: design, run, fit, add runs where they help, check, and report.
+
+Every step follows from the journal of batches and the stored runs, so starting again is resuming.
+"""
+
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import designs
+from designs.cube import feasible_sobol
+from designs.errors import InputError
+from emulate.analysis.next_runs import MOST_RUNS, next_runs
+from emulate.analysis.region import likely_to_run
+from emulate.emulator.emulator import Emulator
+from emulate.emulator.fitting import fit
+from emulate.notices import EmulatorWarning, counted, warn
+from emulate.report.document import write_report
+from emulate.study.executors import open_executor
+from emulate.study.journal import Batch, Journal, Purpose
+from emulate.study.outcome import Outcome, errors_in_words
+from emulate.study.runner import FAILURE, Runner, failures_in_words
+from emulate.study.study_file import Study, read_study
+from emulate.study.tables import FilePath, write_table
+from emulate.validation.result import Validation
+from emulate.validation.validating import validate
+
+LEAST_BUDGET = 15
+_LEAST_TO_FIT, _LEAST_TO_CHECK = 5, 3
+
+
+def run_study(
+    study: Study | FilePath,
+    *,
+    runner: Runner | None = None,
+    executor: Executor | None = None,
+    model: FilePath | None = None,
+    report: FilePath | None = None,
+    retry_failed: bool = False,
+    tell: Callable[[str], object] = lambda _: None,
+) -> Outcome:
+    """Run a study until its accuracy or its budget is reached, or go on with one that was interrupted.
+
+    Args:
+        study: A study file, or what `read_study` made of it.
+        runner: In place of `study.runner()`: for other workers, or with a Python function as the simulator.
+        executor: For the runs and the fits. By default, the runner's workers or scheduler.
+        model: Where to save the emulator. By default `model.emu` in the study's folder, beside the table `runs.csv`.
+        report: Where to write the report. By default `report.html` in that folder.
+        retry_failed: Make the failed runs again.
+        tell: Called with a line of news at each step, as `print` can be.
+    """
+    study = study if isinstance(study, Study) else read_study(study)
+    if (study.settings.budget or 0) < LEAST_BUDGET:
+        raise InputError(
+            f"{study.path}: a study needs a budget of {LEAST_BUDGET} runs or more under [study], such as "
+            f"budget = {max(50, 15 * len(study.space))}."
+        )
+    runner = runner or study.runner()
+    with (
+        nullcontext(executor) if executor else open_executor(runner.workers, runner.scheduler) as pool,
+        warnings.catch_warnings(action="ignore", category=EmulatorWarning),  # every fit would repeat them
+    ):
+        loop = _Loop(study, runner, pool, tell)
+        emulator, validation, measured = loop.run(retry_failed)
+    for note in emulator.notes:
+        warn(note)
+    folder = runner.store.folder
+    outcome = Outcome(
+        *(emulator, validation, loop.runs, loop.batches, loop.budget, study.accuracy, measured),
+        *(Path(model or folder / "model.emu"), Path(report or folder / "report.html"), folder / "runs.csv"),
+    )
+    write_table(outcome.runs, outcome.table)
+    emulator.save(outcome.model)
+    sources = {"Study file": study.path.name, "Model file": outcome.model.name}
+    write_report(outcome.report, emulator, validation, {"How the study went": outcome}, sources=sources)
+    return outcome
+
+
+class _Loop:
+    """Runs for one check are always held in reserve. A check that fails becomes training runs like any others."""
+
+    def __init__(self, study: Study, runner: Runner, executor: Executor, tell: Callable[[str], object]) -> None:
+        self.study, self.space, self.runner, self.executor, self.tell = study, study.space, runner, executor, tell
+        self.journal, self.budget = Journal(runner.store), study.settings.budget or 0
+        self.inputs = sum(item.kind != "fixed" for item in self.space.inputs)
+        self.check_size = min(self.budget // 4, int(np.clip(self.budget // 8, 15, 50)))
+        self.batches: list[Batch] = []
+        self.runs = pd.DataFrame()
+
+    def run(self, retry_failed: bool) -> tuple[Emulator, Validation, dict[str, float]]:
+        """The last emulator, its validation, and the RMSEs if those were measured on fresh runs."""
+        while True:
+            self._complete_batches(retry_failed)
+            retry_failed, measured = False, {}
+            left = self.budget - len(self.runs)
+            if not self.batches or self.batches[-1].purpose == "earlier":
+                self._begin("design", self._unused(self._first_design()))
+                continue
+            if self.batches[-1].purpose == "check" and self.batches[-1].space == repr(self.space):
+                checks = self.runs.iloc[len(self.runs) - len(self.batches[-1].rows) :]
+                emulator = self._fit(self.runs.iloc[: len(self.runs) - len(checks)])
+                if (usable := checks[FAILURE].isna().sum()) >= _LEAST_TO_CHECK:
+                    validation = self._validate(emulator, checks)
+                    measured = self._worst({d.output: d.rmse for d in validation.diagnostics})
+                    self.tell(f"  RMSE on these runs: {errors_in_words(measured, self.study.accuracy)}")
+                    if (validation.within_tolerance and 2 * usable >= self.check_size) or left < self.check_size:
+                        return emulator, validation, measured
+            emulator = self._fit(self.runs)
+            if left < self.check_size or not self._begin_next(emulator, left - self.check_size, measured):
+                return emulator, self._validate(emulator, None), {}  # no fresh runs are to be had
+
+    def _complete_batches(self, retry_failed: bool) -> None:
+        """Make whichever runs of the journal are missing, and adopt those that were made outside the study."""
+        self.batches = self.journal.batches()
+        self.runs = self.runner(self._design(), executor=self.executor, retry_failed=retry_failed)
+        stored = self.runner.collect()
+        if len(others := stored.drop(self.runs.index)):
+            self._begin("earlier", others[self.space.names])
+            self._complete_batches(False)
+
+    def _design(self) -> pd.DataFrame:
+        return pd.DataFrame([row for batch in self.batches for row in batch.rows], columns=self.space.names)
+
+    def _first_design(self) -> pd.DataFrame:
+        """Ten runs for each input, but leaving about half of the budget to go where it turns out to be needed."""
+        levels = max(len(item.levels) for item in self.space.inputs)
+        size = min(max(10 * self.inputs, 2 * levels, 15), max(self.budget // 2, 2 * self.inputs, 10))
+        size = min(size, self.budget - self.check_size) - len(self.runs)
+        if size <= 0:
+            return self._design().iloc[:0]
+        if len(self.runs):
+            return designs.extend(self.space, self.runs, size, self._seed())
+        return designs.generate(designs.DEFAULT_METHOD, self.space, size, self._seed())
+
+    def _begin_next(self, emulator: Emulator, spare: int, measured: dict[str, float]) -> bool:
+        """Check once the emulator expects to pass, or must. False if no point is left to run."""
+        # Drawn without regard to the emulator's errors, so that those at its first few are typical of new points.
+        sample = self.space.from_unit(feasible_sobol(self.space, 1024, self._seed()))
+        sample = sample[likely_to_run(emulator, sample)]
+        expected = self._worst(np.sqrt((emulator.predict(sample, quiet=True).sd ** 2).mean()).to_dict())
+        self.tell(f"  RMSE that the emulator expects: {errors_in_words(expected, self.study.accuracy)}")
+        optimism = self._optimism(measured)
+        passes = [expected[name] * optimism.get(name, 1.0) <= wanted for name, wanted in self.study.accuracy.items()]
+        if spare and not (passes and all(passes) and not measured):
+            size = min(spare, self.study.settings.batch or max(4, len(self.runs) // 5), MOST_RUNS)
+            tolerance = self._tolerance(emulator)
+            chosen = next_runs(emulator, size, outputs=list(tolerance) or None, tolerance=tolerance, seed=self._seed())
+            return self._begin("improve", chosen, expected, measured)
+        return self._begin("check", self._unused(sample).iloc[: self.check_size], expected, measured)
+
+    def _optimism(self, measured: dict[str, float]) -> dict[str, float]:
+        """By how much the last check exceeded the RMSE that was expected of it, for the outputs where it did."""
+        findings = [*(batch.measured for batch in self.batches[1:]), measured]
+        ratios = {
+            name: error / batch.expected[name]
+            for batch, found in zip(self.batches, findings, strict=True)
+            for name, error in found.items()
+            if batch.expected.get(name)
+        }
+        return {name: max(ratio, 1.0) for name, ratio in ratios.items()}
+
+    def _begin(self, purpose: Purpose, design: pd.DataFrame, *findings: dict[str, float]) -> bool:
+        if not len(design) and purpose != "design":
+            return False
+        self.journal.add(Batch(purpose, design.to_dict("records"), repr(self.space), *findings), len(self.batches))
+        what = {
+            "earlier": "made earlier, outside the study",
+            "design": "to fill the space",
+            "improve": "where the emulator is least accurate",
+            "check": "at fresh points, to check the accuracy",
+        }[purpose]
+        if len(design):
+            self.tell(f"{counted(len(design), 'run')} {what} ({len(self.runs) + len(design)} of {self.budget})")
+        return True
+
+    def _unused(self, design: pd.DataFrame) -> pd.DataFrame:
+        """The rows that are worth running: a space of few points offers some twice."""
+        if self.study.settings.noise:
+            return design
+        return design[~pd.concat([self._design(), design]).duplicated().to_numpy()[len(self.runs) :]]
+
+    def _fit(self, runs: pd.DataFrame) -> Emulator:
+        if runs[FAILURE].isna().sum() < _LEAST_TO_FIT:
+            raise InputError(
+                f"Too few runs gave a result to fit an emulator. {failures_in_words(runs)} Their logs are in "
+                f"{self.runner.store.folder}. Mend the simulator or the study file, and run the study again."
+            )
+        settings, outputs = self.study.settings, runs.drop(columns=[*self.space, FAILURE])
+        return fit(
+            *(runs[self.space.names], outputs),
+            space=self.space,
+            noise=settings.noise,
+            executor=self.executor,
+            seed=settings.seed,
+        )
+
+    def _validate(self, emulator: Emulator, checks: pd.DataFrame | None) -> Validation:
+        return validate(emulator, checks, tolerance=self._tolerance(emulator), seed=self.study.settings.seed)
+
+    def _tolerance(self, emulator: Emulator) -> dict[str, float]:
+        return self.study.tolerance(list(map(str, emulator.outputs)))
+
+    def _worst(self, errors: dict[Any, float]) -> dict[str, float]:
+        """Each output's error, which for a curve is that of its worst point."""
+        columns = self.study.output_columns(list(errors))
+        return {name: max(float(errors[column]) for column in each) for name, each in columns.items() if each}
+
+    def _seed(self) -> np.random.Generator:
+        return np.random.default_rng([self.study.settings.seed, len(self.batches)])
