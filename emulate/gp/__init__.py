@@ -45,6 +45,7 @@ from emulate.gp.sampling import Sampled, sample
 from emulate.gp.softmax import SoftmaxPosterior
 from emulate.gp.tables import parameter_table
 from emulate.gp.varying import fit_varying_noise
+from emulate.gp.vecchia import Vecchia
 
 __all__ = [
     "EP",
@@ -103,6 +104,7 @@ __all__ = [
     "Surface",
     "Terms",
     "VaryingNoise",
+    "Vecchia",
     "Warped",
     "check_gradient",
     "check_kernel",

@@ -17,8 +17,7 @@ def run_covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Arra
     """
     values, pull_kernel = model.kernel.triangle(x)
     diagonal = np.arange(1, len(x) + 1).cumsum() - 1
-    jitter_share = model.jitter / len(x)
-    white = float(jitter_share * values[diagonal].sum() + (model.roughness.value if model.roughness else 0.0))
+    white = model.white(values[diagonal])
     matrix = lapack.dtpttr(len(x), values)[0]
     diagonal_of(matrix)[:] += white
 
@@ -26,10 +25,17 @@ def run_covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Arra
         slopes = lapack.dtrttp(by_matrix)[0]
         by_diagonal = 0.5 * slopes[diagonal]  # entries off the diagonal stand for two
         by_white = by_diagonal.sum()
-        slopes[diagonal] = by_diagonal + jitter_share * by_white
+        slopes[diagonal] = by_diagonal + model.jitter / len(x) * by_white
         return add_slopes(pull_kernel(slopes).parameters, {model.roughness: by_white} if model.roughness else {})
 
     return matrix, white, pullback
+
+
+def factored_covariance(model: Model, x: Array, noise: Array) -> tuple[Array, float, Callable[[Array], Slopes]]:
+    """`run_covariance`, with the factor U of K + `noise` = U'U in place of K."""
+    matrix, white, pullback = run_covariance(model, x)
+    diagonal_of(matrix)[:] += noise
+    return factorize(matrix), white, pullback
 
 
 def factorize(matrix: Array) -> Array:

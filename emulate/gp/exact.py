@@ -12,7 +12,7 @@ from scipy.linalg import blas, lapack
 
 from designs.errors import InputError
 from emulate.gp.arrays import Array, Indices, row_blocks
-from emulate.gp.covariance import diagonal_of, factorize, run_covariance
+from emulate.gp.covariance import factored_covariance
 from emulate.gp.likelihoods import Noise
 from emulate.gp.model import Evidence, Inference, Model
 from emulate.gp.pairs import Pairs
@@ -38,30 +38,67 @@ def noise_at(model: Model, x: Array) -> tuple[Array, Callable[[Array], Slopes]]:
     return model.likelihood.evaluate(x)
 
 
-class Regression:
-    """Generalised least squares of `y` on the mean's terms: the work that evidence and posterior share.
+class LeastSquares:
+    """The regression of the last `outputs` columns of `whitened` on the others, which equal QR.
 
-    If `y` holds means of replicates, their `scatter` adds to the misfit, and the `repeats` to its degrees of freedom.
+    If rows are means of replicates, their `scatter` adds to the misfit, and the `repeats` to its degrees of freedom.
     """
 
-    def __init__(
-        self, model: Model, x: Array, y: Array, noise: Array, scatter: Array | float = 0.0, repeats: int = 0
-    ) -> None:
-        self.model, self.noise = model, noise
-        matrix, self.white, self._pullback = run_covariance(model, x)
-        diagonal_of(matrix)[:] += noise
-        self.upper = factorize(matrix)
-        terms = model.mean(x)
-        count = terms.shape[1]
-        if len(x) + repeats <= count or len(x) < count:
-            raise InputError(f"The mean has {count} terms for {len(x)} distinct runs. Give more runs, or fewer terms.")
-        whitened = blas.dtrsm(1.0, self.upper, np.concatenate([terms, y], axis=1), trans_a=True)
+    def __init__(self, whitened: Array, outputs: int, scatter: Array | float = 0.0, repeats: int = 0) -> None:
+        runs, count = len(whitened), whitened.shape[1] - outputs
+        if runs + repeats <= count or runs < count:
+            raise InputError(f"The mean has {count} terms for {runs} distinct runs. Give more runs, or fewer terms.")
         self.q, self.r = _qr(whitened[:, :count])
         self.projection = self.q.T @ whitened[:, count:]
         self.residuals = whitened[:, count:] - self.q @ self.projection
         # An output that the mean fits exactly has no misfit, and so no finite evidence.
         self.misfit = np.einsum("ij,ij->j", self.residuals, self.residuals) + (scatter + 1e-30)
-        self.dof = len(x) + repeats - count
+        self.dof = runs + repeats - count
+
+    def log_evidence(self, log_root: float, integrate_variance: bool) -> tuple[float, Array]:
+        """The log evidence and each output's precision, given half the log determinant of the runs' covariance."""
+        outputs, dof = len(self.misfit), self.dof
+        value = -outputs * (log_root + np.log(np.abs(self.r.diagonal())).sum())
+        if integrate_variance:
+            return float(
+                value + outputs * lgamma(dof / 2) - dof / 2 * np.log(pi * self.misfit).sum()
+            ), dof / self.misfit
+        return float(value - 0.5 * (outputs * dof * log(2 * pi) + self.misfit.sum())), np.ones(outputs)
+
+    def spread(self, integrate_variance: bool) -> tuple[float, Array]:
+        """A posterior's `dof` and `variance`."""
+        if not integrate_variance:
+            return np.inf, np.ones(len(self.misfit))
+        if self.dof <= 2:
+            raise InputError(f"{len(self.q)} runs leave {self.dof} degrees of freedom, too few for a finite variance.")
+        return float(self.dof), self.misfit / (self.dof - 2)
+
+
+class Regression(LeastSquares):
+    """Generalised least squares of `y` on the mean's terms: the work that evidence and posterior share.
+
+    If these runs are part of a larger set, the coefficients and the misfit are those of the `whole`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        x: Array,
+        y: Array,
+        noise: Array,
+        scatter: Array | float = 0.0,
+        repeats: int = 0,
+        whole: LeastSquares | None = None,
+    ) -> None:
+        self.model, self.noise = model, noise
+        self.upper, self.white, self._pullback = factored_covariance(model, x, noise)
+        whitened = blas.dtrsm(1.0, self.upper, np.concatenate([model.mean(x), y], axis=1), trans_a=True)
+        if whole is None:
+            super().__init__(whitened, y.shape[1], scatter, repeats)
+        else:
+            self.r, self.projection, self.misfit, self.dof = whole.r, whole.projection, whole.misfit, whole.dof
+            self.q = whitened[:, : len(self.r)] @ np.linalg.inv(self.r)
+            self.residuals = whitened[:, len(self.r) :] - self.q @ self.projection
 
     def solve(self, whitened: Array) -> Array:
         return blas.dtrsm(1.0, self.upper, whitened)
@@ -71,21 +108,15 @@ class Regression:
 
         It uses up the factor.
         """
-        outputs, dof = len(self.misfit), self.dof
-        value = -outputs * (np.log(self.upper.diagonal()).sum() + np.log(np.abs(self.r.diagonal())).sum())
-        if self.model.integrate_variance:
-            value += outputs * lgamma(dof / 2) - dof / 2 * np.log(pi * self.misfit).sum()
-            precision = dof / self.misfit
-        else:
-            value -= 0.5 * (outputs * dof * log(2 * pi) + self.misfit.sum())
-            precision = np.ones(outputs)
+        outputs = len(self.misfit)
+        value, precision = self.log_evidence(np.log(self.upper.diagonal()).sum(), self.model.integrate_variance)
         # 2 dL/dA = sum over outputs of (precision alpha alpha' - A^-1 + U^-1 Q Q' U^-T)
         solved = self.solve(np.concatenate([self.residuals, self.q * outputs**0.5], axis=1))
         alpha = solved[:, :outputs].copy()
         solved[:, :outputs] *= np.sqrt(precision)
         inverse = lapack.dpotri(self.upper, overwrite_c=True)[0]
         slopes = blas.dsyrk(1.0, solved, beta=-outputs, c=inverse, overwrite_c=True)
-        return float(value), self._pullback(slopes), 0.5 * slopes.diagonal(), alpha, precision
+        return value, self._pullback(slopes), 0.5 * slopes.diagonal(), alpha, precision
 
 
 def _qr(matrix: Array) -> tuple[Array, Array]:
@@ -101,11 +132,8 @@ class ExactPosterior:
 
     def __init__(self, model: Model, x: Array, y: Array, fit: Regression | None = None) -> None:
         fit = fit or Regression(model, x, y, noise_at(model, x)[0])
-        if model.integrate_variance and fit.dof <= 2:
-            raise InputError(f"{len(x)} runs leave {fit.dof} degrees of freedom, too few for a finite variance.")
         self.model, self.x, self.y, self.white = model, x, y, fit.white
-        self.dof = float(fit.dof) if model.integrate_variance else np.inf
-        self.variance = fit.misfit / (fit.dof - 2) if model.integrate_variance else np.ones(y.shape[1])
+        self.dof, self.variance = fit.spread(model.integrate_variance)
         self._q, self._r_inverse = fit.q, np.linalg.inv(fit.r)
         self.coefficients = self._r_inverse @ fit.projection
         self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
@@ -162,6 +190,10 @@ class ExactPosterior:
         precision = _squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q)
         precision = np.maximum(precision, 1e-30)  # zero where one run alone determines a coefficient
         return self.weights / precision[:, None], 1 / precision
+
+    def regression_factor(self, x: Array) -> Array:
+        """F, where FF' is the part of `covariance(x, x)` that the unknown coefficients add."""
+        return self._factors(self.model.kernel(x, self.x), x)[1] * (self._run_at(x) < 0)[:, None]
 
     def _run_at(self, x: Array) -> Indices:
         """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""

@@ -40,6 +40,10 @@ class Model(Node):
                 "Use Model(1.0 * kernel, ..., integrate_variance=False)."
             )
 
+    def white(self, variances: Array) -> float:
+        """The variance of the white term, given the kernel's `variances` at the runs."""
+        return float(self.jitter * variances.sum() / len(variances) + (self.roughness.value if self.roughness else 0.0))
+
 
 class Evidence(NamedTuple):
     """The log evidence, and its derivatives with respect to the model's parameters and to the observations."""
@@ -97,3 +101,11 @@ class Inference(Node):
     def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
         """The evidence as `maximize` takes it, for one search: an iterative method goes on from its last solution."""
         return lambda model: self.evidence(model, x, y)[:2]
+
+    def held(self, model: Model, x: Array) -> Inference:
+        """An inference whose `evidence` at these `x` is smooth in the parameters and in `y`, for one search.
+
+        What an approximation chooses by looking at the model, such as neighbours, is held as it is for `model`.
+        Ask it for nothing but the evidence, and do not save it.
+        """
+        return self
