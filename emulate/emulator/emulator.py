@@ -30,6 +30,7 @@ from emulate.emulator.estimation import estimate, prepared
 from emulate.emulator.failures import Failures
 from emulate.emulator.field import Field
 from emulate.emulator.joint import Joint
+from emulate.emulator.paths import Paths, region_of
 from emulate.emulator.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.runs import Runs
 from emulate.emulator.settings import Settings
@@ -157,8 +158,16 @@ class Emulator(Printable):
         """Joint draws, of shape (draws, points), or (draws, points, outputs) if the outputs were given as a table."""
         rng, count = np.random.default_rng(seed), whole_number(draws, "draws")
         points = self._question(x, quiet=False)[0]
+        if len(points) > MOST_JOINT_POINTS:
+            return Paths(self, rng.permutation(points), count, rng).at(points, noise=rng if noise else None)
         samples = [self._joint(points, output, noise).sample(count, rng) for output in self.outputs]
         return samples[0] if self._runs.flat_output else np.stack(samples, axis=2)
+
+    def paths(self, count: int, seed: int | np.random.Generator | None = 0) -> Paths:
+        """Joint draws that are functions: `paths(x)` gives the same values for the same points, however many."""
+        rng = np.random.default_rng(seed)
+        region = region_of(self._domain.points, self.encoding.numeric_count, rng)
+        return Paths(self, region, whole_number(count, "count"), rng)
 
     def covariance(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Any:
         """One output's covariance between the points, in the user's units."""

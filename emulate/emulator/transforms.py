@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import boxcox, ndtr, stdtrit
 
-from emulate.gp.arrays import Array, row_blocks
+from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.gp.parameters import Node
 
 NORMAL_SCORES = np.linspace(-6.0, 6.0, 41)
@@ -78,7 +78,7 @@ class Transform(Node):
     def is_linear(self) -> bool:
         return self.curve is None and self.low == -np.inf and self.high == np.inf
 
-    def column(self, position: int) -> Transform:
+    def column(self, position: int | Indices) -> Transform:
         return self._copy_with({"centre": self.centre[position], "spread": self.spread[position]})
 
     def forward(self, y: Array) -> Array:
