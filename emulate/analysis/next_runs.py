@@ -150,17 +150,21 @@ def _choose(
         )
         for goal, each in zip(goals, weights, strict=True)
     ]
-    room = goals[0].runs.query(points)[0] ** 2 + 1e-24
-
-    def crowding(others: Array) -> Array:
-        """Runs keep off each other, and off failed ones. A smooth model would learn slopes from two side by side."""
-        return np.minimum(cdist(others, points, "sqeuclidean") / room, 1.0) ** 2
-
     runs = emulator.runs
     allowed = np.pad(likely_to_run(emulator, table) & _is_new(emulator, table, begun), (0, len(begun)))
-    worth = allowed * crowding(emulator.encode(runs.x[runs.failed])).min(axis=0, initial=1.0)
-    chosen = choose_batch(outputs, worth, crowding(points), np.arange(len(table), len(points)), n)
+    worth = allowed * _crowding(goals[0].runs, emulator.encode(runs.x[runs.failed]), points).min(axis=0, initial=1.0)
+    taken = np.arange(len(table), len(points))
+    chosen = choose_batch(outputs, worth, _crowding(goals[0].runs, points, points), taken, n)
     return table.iloc[chosen].reset_index(drop=True)
+
+
+def _crowding(runs: KDTree, others: Array, points: Array) -> Array:
+    """Falls from 1 to 0 as a point comes closer to one of the `others` than either is to a finished run.
+
+    A smooth model would learn slopes from two runs side by side, which a real simulator seldom repays.
+    """
+    room = np.maximum.outer(runs.query(others)[0], runs.query(points)[0])
+    return np.minimum((cdist(others, points) + 1e-12) / (room + 1e-12), 1.0) ** 3
 
 
 def _sample(sizes: Array, count: int, rng: np.random.Generator) -> tuple[Indices, Array]:
