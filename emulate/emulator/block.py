@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from emulate.emulator.noise import KnownRuns
 from emulate.emulator.transforms import Transform
 from emulate.gp.arrays import Array
 from emulate.gp.model import Inference, Model
@@ -28,11 +29,15 @@ class Ensemble(Node):
 
     A structure that was chosen by the runs is untested beyond them, so a point that lies e outside their range in
     one of the first `doubted_inputs` columns gets a further error with standard deviation e^2.
+
+    The first `draws` members are one model at parameters from Markov chains, of which there may be `complaints`.
     """
 
     members: tuple[Member, ...]
     widening: float = 1.0
     doubted_inputs: int = 0
+    draws: int = 0
+    complaints: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +49,8 @@ class Structure(Node):
     ensemble: Ensemble
     inference: Inference
 
-    def conditioned(self, points: Array, outputs: Array) -> Block:
-        return Block(self, points, outputs)
+    def conditioned(self, points: Array, outputs: Array, known: KnownRuns | None) -> Block:
+        return Block(self, points, outputs, known)
 
 
 class Block:
@@ -55,11 +60,16 @@ class Block:
     disagreement widens the error bars, and quantiles, draws and the Mahalanobis distance keep their closed forms.
     """
 
-    def __init__(self, structure: Structure, points: Array, outputs: Array) -> None:
+    def __init__(self, structure: Structure, points: Array, outputs: Array, known: KnownRuns | None = None) -> None:
         self.structure, self.transform = structure, structure.transform
         values = self.transform.forward(outputs[:, list(structure.columns)])
         members, self._widening = structure.ensemble.members, structure.ensemble.widening
-        self.posteriors = [structure.inference.posterior(member.model, points, values) for member in members]
+        models = [member.model for member in members]
+        self._likelihoods = [model.likelihood for model in models]
+        if known and not models[0].integrate_variance:
+            of_used, of_all = known.likelihoods(structure.columns[0], self.transform.column(0))
+            models, self._likelihoods = [replace(model, likelihood=of_used) for model in models], [of_all] * len(models)
+        self.posteriors = [structure.inference.posterior(model, points, values) for model in models]
         doubted = points[:, : structure.ensemble.doubted_inputs]
         self._box = doubted.min(axis=0) - _TRUSTED_MARGIN, doubted.max(axis=0) + _TRUSTED_MARGIN
         self.offset: Array = np.zeros(values.shape[1])  # this and the widths matter only in a `Field`
@@ -82,7 +92,7 @@ class Block:
 
     def noise(self, points: Array) -> Array:
         """The variance of a new run's noise."""
-        return np.transpose([p.model.likelihood.evaluate(points)[0] for p in self.posteriors]) @ self._variances
+        return np.transpose([likelihood.evaluate(points)[0] for likelihood in self._likelihoods]) @ self._variances
 
     def covariance(self, points: Array, others: Array, column: int) -> Array:
         """One output's covariance, without noise."""

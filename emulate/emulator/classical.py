@@ -32,13 +32,13 @@ def fit_classical(problem: Problem) -> tuple[Ensemble, Bend | None]:
     starts = (
         [replace(best, bend=bend) for bend in problem.bends()] if problem.settings.transform == "boxcox" else [best]
     )
-    tolerance = 1e-5 if len(problem.points) <= 50 else 2e-4 * len(problem.points)
+    tolerance = 1e-5 if problem.size <= 50 else 2e-4 * problem.size
     best = max((problem.climb(candidate, tolerance) for candidate in starts), key=lambda peak: peak.value).best
-    return Ensemble((Member(best.named),)), best.bend
+    return Ensemble((Member(problem.model(best)),)), best.bend
 
 
 def _best_start(problem: Problem, rng: np.random.Generator) -> _Named:
-    runs, inputs = problem.points.shape
+    runs, inputs = problem.size, problem.points.shape[1]
     small = problem.thinned(max(_SEARCH_RUNS, 10 * inputs) if runs > 2 * _SEARCH_RUNS else runs)
     starts = [_Named(model) for model in _starting_models(problem, rng)]
     starts.sort(key=lambda candidate: -small.climb(candidate, 0.0, evaluations=1).value)
@@ -46,7 +46,7 @@ def _best_start(problem: Problem, rng: np.random.Generator) -> _Named:
     climbs = 6 if runs <= 50 else 3 if runs <= 2 * _SEARCH_RUNS else 2
     peaks = [small.climb(candidate, 1e-2) for candidate in starts[:climbs]]
     best = max(peaks, key=lambda peak: peak.value - _jitter_handicap(small, peak.best)).best
-    return problem.thinned(runs // 3).climb(best, 0.3).best if runs > 4 * len(small.points) else best
+    return problem.thinned(runs // 3).climb(best, 0.3).best if runs > 4 * small.size else best
 
 
 def _length_prior(problem: Problem) -> gp.Prior | None:
@@ -80,8 +80,7 @@ def _model(problem: Problem, lengths: Array, rng: np.random.Generator) -> gp.Mod
     kernel = problem.settings.kernel
     if isinstance(kernel, str):
         kernel = with_levels(KERNELS[kernel](_length_parameter(problem, lengths)), level_kernels(problem.encoding, rng))
-    model = gp.Model(kernel, problem.mean)
-    return replace(model, likelihood=gp.ConstantNoise()) if problem.settings.noise else model
+    return gp.Model(kernel, problem.mean, problem.likelihood())
 
 
 def _length_parameter(problem: Problem, lengths: Array) -> gp.Parameter:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from emulate import gp
-from emulate.emulator.block import Block
+from emulate.emulator.block import Block, Ensemble, Member
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.field import Field, FieldStructure
 from emulate.emulator.kernels import parts
@@ -23,7 +23,7 @@ _VISIBLE_ROUGHNESS = 1e-6  # a variance, for outputs scaled onto -1 to 1
 
 def describe(output: Hashable, block: Block, inner: Block, encoding: Encoding) -> str:
     """`inner` is the block itself, or the part of a field that matters most to this output."""
-    members, curve = inner.structure.ensemble.members, block.transform.curve
+    ensemble, curve = inner.structure.ensemble, block.transform.curve
     sentences = [
         f"{output} is modelled through {curve.describe(output)}."
         if curve
@@ -34,12 +34,15 @@ def describe(output: Hashable, block: Block, inner: Block, encoding: Encoding) -
     if logarithmic := [repr(encoding.names[column]) for column in np.flatnonzero(encoding.stretch)]:
         sentences.append(f"Taken on a logarithmic scale: {listing(logarithmic)}.")
     traits = "; ".join(_traits(inner.posteriors[0], encoding))
-    if len(members) == 1:
-        return " ".join([*sentences, f"The response is {traits}."])
-    heaviest = (
-        f"In the heaviest ({members[0].weight:.0%}), to which the figures below belong, the response is {traits}."
-    )
-    return " ".join([*sentences, f"{len(members)} models are averaged.", heaviest])
+    weights = member_table(ensemble)["weight"]
+    if len(weights) == 1:
+        sentences.append(f"The response is {traits}.")
+    else:
+        sentences.append(f"{len(weights)} models are averaged.")
+        sentences.append(f"In the heaviest ({weights.iloc[0]:.0%}), whose figures are given, the response is {traits}.")
+    if ensemble.draws:
+        sentences.append(f"Predictions pool {ensemble.draws} draws of its parameters; the figures are the likeliest.")
+    return " ".join(sentences)
 
 
 def describe_field(field: Field) -> str:
@@ -53,9 +56,10 @@ def describe_field(field: Field) -> str:
     )
 
 
-def member_table(block: Block) -> pd.DataFrame:
+def member_table(ensemble: Ensemble) -> pd.DataFrame:
     """A row for each model that is averaged."""
-    members = block.structure.ensemble.members
+    drawn, rest = ensemble.members[: ensemble.draws], ensemble.members[ensemble.draws :]
+    members = [Member(drawn[0].model, sum(member.weight for member in drawn)), *rest] if drawn else rest
     names = {gp.Anova: "near-additive", gp.Warped: "warps", gp.Projected: "combinations", gp.Linear: "trend"}
     rows = []
     for member in members:
@@ -86,6 +90,13 @@ def _traits(posterior: gp.Posterior, encoding: Encoding) -> list[str]:
     for warped in parts(model.kernel, gp.Warped):
         if len(uneven := names[np.abs(np.atleast_2d(warped.rates.value)).sum(axis=0) > 0.7]):
             traits.append(f"it changes faster in one part of the range of {listing(uneven, 5)}")
+    noises = {
+        gp.ConstantNoise: "at one level",
+        gp.VaryingNoise: "that varies with the inputs",
+        gp.KnownNoise: "as given",
+    }
+    if type(model.likelihood) in noises:
+        traits.append(f"each run has random noise {noises[type(model.likelihood)]}")
     if model.roughness and model.roughness.value * posterior.variance.max() > _VISIBLE_ROUGHNESS:
         traits.append(
             "it has fine-scale roughness, as from solver noise or rounding, and still passes through the runs"

@@ -52,9 +52,9 @@ class Details(Printable):
         return cls(
             output,
             describe(output, block, inner, encoding),
-            member_table(inner),
+            member_table(inner.structure.ensemble),
             pd.DataFrame({"estimate": estimates, "standard_error": errors}),
-            variance,
+            variance if model.integrate_variance else variance * float(model.kernel.diagonal(posterior.x).mean()),
             block.dof,
             model.jitter,
             float(np.sqrt(variance * model.roughness.value)) if model.roughness else 0.0,

@@ -7,9 +7,10 @@ import zipfile
 import zlib
 from collections.abc import Hashable, Iterable, Mapping
 from concurrent.futures import Executor
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ from emulate.emulator.estimation import estimate, prepared
 from emulate.emulator.failures import Failures
 from emulate.emulator.field import Field
 from emulate.emulator.joint import Joint
+from emulate.emulator.noise import KnownRuns
 from emulate.emulator.paths import Paths, region_of
 from emulate.emulator.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.runs import Runs
@@ -39,6 +41,9 @@ from emulate.gp.arrays import Array, Mask
 from emulate.notices import counted, listing, suggestion, warn
 from emulate.threads import blas_threads_for
 from emulate.version import __version__
+
+if TYPE_CHECKING:
+    from emulate.plotting import Figure
 
 MOST_JOINT_POINTS = 20_000  # their covariance takes 3.2 GB
 _OUTPUTS_IN_SUMMARY = 12
@@ -62,9 +67,12 @@ class Emulator(Printable):
     ) -> None:
         self._runs, self.settings, self.encoding, self.version = runs, settings, encoding, version
         self._domain, self._failures = Domain(runs, encoding), Failures(runs, settings, failures)
-        outputs = runs.y.to_numpy()[runs.used]
+        outputs, known = runs.y.to_numpy()[runs.used], None
+        if runs.sds is not None:
+            rows = np.isfinite(runs.y.to_numpy() + runs.sds).all(axis=1) & runs.x.notna().all(axis=1).to_numpy()
+            known = KnownRuns(self.encode(runs.x[rows]), runs.y.to_numpy()[rows], runs.sds[rows], runs.used[rows])
         with blas_threads_for(len(outputs)):
-            self.blocks = tuple(structure.conditioned(self._domain.points, outputs) for structure in structures)
+            self.blocks = tuple(structure.conditioned(self._domain.points, outputs, known) for structure in structures)
 
     @classmethod
     def fitted(
@@ -97,15 +105,22 @@ class Emulator(Printable):
     @property
     def runs(self) -> Runs:
         """A copy of all the runs that were given, failed and excluded ones too."""
-        return replace(self._runs, x=self._runs.x.copy(), y=self._runs.y.copy(), excluded=self._runs.excluded.copy())
+        return deepcopy(self._runs)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about the runs: which were set aside, and which look wrong."""
         held = [repr(name) for column, name in enumerate(self.inputs) if column not in self.encoding.active]
         constant = [f"The same in every run, and so ignored: {listing(held)}."] if held else []
+        chains = [
+            f"The chains for {self.outputs[structure.columns[0]]!r} have not converged, so its error bars are "
+            f"unreliable. Fit without inference='mcmc', or with more runs. {' '.join(structure.ensemble.complaints)}"
+            for structure in self._structures
+            if structure.ensemble.complaints
+        ]
         with blas_threads_for(len(self._domain.points)):
-            return (*self._runs.set_aside(), *constant, *suspicions(self._runs, self._domain.points, self.blocks))
+            suspected = suspicions(self._runs, self._domain.points, self.blocks)
+        return (*self._runs.set_aside(), *constant, *suspected, *chains)
 
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
         """The distribution of the simulator's result at each point.
@@ -117,7 +132,12 @@ class Emulator(Printable):
         points = self.encoding.points(values)
         outside = self._marks(values, points, quiet)
         marginals = tuple(self._marginals(block, points, noise) for block in self.blocks)
-        return Prediction(marginals, Form(self._runs, index), outside, partial(self._failures.likely, values.copy()))
+        return Prediction(
+            marginals,
+            Form(self._runs, index, self.settings.index),
+            outside,
+            partial(self._failures.likely, values.copy()),
+        )
 
     def mean(self, x: Any, *, quiet: bool = False) -> Any:
         """`predict(x).mean`, without the cost of the variance unless a transform makes the mean depend on it."""
@@ -183,9 +203,13 @@ class Emulator(Printable):
         """The points as the models see them: the runs span 0 to 1 in each numeric input."""
         return self.encoding.points(self.encoding.values(x)[0])
 
-    def update(self, x: Any, y: Any, *, refit: bool = True) -> Emulator:
-        """A new emulator with these runs added. Without `refit` it keeps this one's lengths, transform and weights."""
-        runs = self._runs.followed_by(self._runs.like(x, y))
+    def update(self, x: Any, y: Any, *, noise: Any = None, refit: bool = True) -> Emulator:
+        """A new emulator with these runs added. Without `refit` it keeps this one's lengths, transform and weights.
+
+        If it was fitted with known `noise`, give that of the new runs too.
+        """
+        more = self._runs.like(x, y)
+        runs = self._runs.followed_by(more if noise is None else more.with_noise(noise, y))
         updated = Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
         for note in updated.notes if refit else updated._runs.set_aside():
             if note not in self.notes:
@@ -198,6 +222,16 @@ class Emulator(Printable):
         excluded[rows] = True
         runs = replace(self._runs, excluded=excluded)
         return Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
+
+    def expecting(self, runs: Runs) -> Emulator:
+        """The same emulator, but taking the noise of a new run at these runs' sites to be their known one."""
+        return self._conditioned_on(self._runs.followed_by(replace(runs, excluded=np.ones(len(runs.x), dtype=bool))))
+
+    def plot(self, output: Hashable | None = None) -> Figure:
+        """One output's prediction along each input, through the run nearest the middle."""
+        from emulate.emulator.plots import plot_slices
+
+        return plot_slices(self, output)
 
     def details(self, output: Hashable | None = None) -> Details:
         """One output's coefficients, variance, degrees of freedom, jitter and correlation lengths."""

@@ -10,11 +10,13 @@ import psutil
 
 from designs.errors import InputError
 from emulate import gp
+from emulate.emulator.bayesian import with_sampled_parameters
 from emulate.emulator.bend import Bend
 from emulate.emulator.block import Ensemble, Member, Structure
 from emulate.emulator.classical import fit_classical
 from emulate.emulator.encoding import Encoding, find_levels
 from emulate.emulator.field import FieldStructure
+from emulate.emulator.noise import with_varying_noise
 from emulate.emulator.problem import Problem
 from emulate.emulator.related import FIELD_FROM, Basis, choose_basis, shared_problem
 from emulate.emulator.runs import Runs
@@ -23,6 +25,7 @@ from emulate.emulator.settings import Settings
 from emulate.emulator.transforms import BoxCox, Transform
 from emulate.emulator.trend import regression_mean
 from emulate.gp.arrays import Array
+from emulate.gp.sites import Groups
 from emulate.notices import counted
 from emulate.progress import track
 from emulate.threads import blas_threads_for
@@ -48,7 +51,8 @@ def prepared(runs: Runs, settings: Settings) -> Runs:
                 f"{runs.y.columns[column]!r} is not positive in {runs.named(row)}, so it has no logarithm. "
                 'Use transform="boxcox".'
             )
-    _check_memory(int(runs.used.sum()), runs.y.shape[1])
+    sites = len(runs.x[runs.used].drop_duplicates()) if settings.noise else int(runs.used.sum())
+    _check_memory(sites, runs.y.shape[1])
     return runs
 
 
@@ -63,16 +67,18 @@ def estimate(
     mean = regression_mean(settings.trend, encoding, points)
     runs.require(mean(points[:1]).shape[1] + _SPARE_RUNS, "for this trend. Add runs, or choose a simpler trend")
     outputs, names = runs.y.to_numpy()[runs.used], runs.y.columns
-    whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings, gp.Exact())
+    inference = gp.Replicated() if settings.noise and len(Groups(points).points) < len(points) else gp.Exact()
+    whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings, inference)
     with blas_threads_for(len(points)):
         if basis := _basis(whole, names):
             *own, rest = (ensemble for ensemble, _ in _fit_each(basis.problems(whole), executor))
             transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
             columns = tuple(range(len(names)))
             return encoding, (FieldStructure(columns, transform, rest, whole.inference, basis.patterns, tuple(own)),)
-        if settings.is_automatic and len(names) > 1:
+        if settings.is_automatic and len(names) > 1 and not settings.noise:
             whole = replace(whole, loans=loans(shared_problem(whole, whole.values)))
-        problems = [_one_output(whole, outputs[:, [j]], starts.get(name)) for j, name in enumerate(names)]
+        sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used].T
+        problems = [_one_output(whole, outputs[:, [j]], sds[j], starts.get(name)) for j, name in enumerate(names)]
         structures = []
         for column, (ensemble, bend) in enumerate(_fit_each(problems, executor)):
             transform = _scaling(outputs[:, [column]], settings, settings.bounds.get(names[column], ()), bend)
@@ -83,16 +89,22 @@ def estimate(
 def _basis(whole: Problem, names: pd.Index) -> Basis | None:
     """The basis for the outputs, or None if they are to be fitted one by one."""
     settings = whole.settings
-    is_uniform = settings.transform != "boxcox" and len({settings.bounds.get(name) for name in names}) == 1
+    is_uniform = (
+        settings.transform != "boxcox"
+        and settings.noise != "known"
+        and len({settings.bounds.get(name) for name in names}) == 1
+    )
     if settings.layout == "field" and not is_uniform:
         raise InputError('A field takes the same bounds for all its outputs, and no transform but "log".')
     is_wanted = settings.layout == "field" or (settings.layout == "auto" and len(names) >= FIELD_FROM)
     return choose_basis(whole, settings.layout == "auto") if is_wanted and is_uniform and whole.values.any() else None
 
 
-def _one_output(whole: Problem, y: Array, lengths: pd.Series | None) -> Problem:
+def _one_output(whole: Problem, y: Array, sds: Array | None, lengths: pd.Series | None) -> Problem:
     scaling = _scaling(y, whole.settings)
     problem = replace(whole, values=scaling.forward(y), zero=float(scaling.forward(np.zeros(1))[0]))
+    if sds is not None:
+        problem = replace(problem, noise=(sds * scaling.slope(y)[:, 0]) ** 2)
     if lengths is None:
         return problem
     spans = whole.encoding.axes()["span"]
@@ -111,10 +123,17 @@ def _fit_each(problems: list[Problem], executor: Executor | None) -> list[tuple[
 
 
 def _fit(problem: Problem) -> tuple[Ensemble, Bend | None]:
-    if not problem.values.any():  # a constant output has nothing to teach
-        return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean)),)), None
+    settings = problem.settings
+    if not problem.values.any() and problem.noise is None:  # a constant output has nothing to teach
+        return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean, problem.likelihood())),)), None
     with blas_threads_for(len(problem.points)):
-        return (fit_automatic if problem.settings.is_automatic else fit_classical)(problem)
+        ensemble, bend = (fit_automatic if settings.is_automatic else fit_classical)(problem)
+        if settings.noise == "varying":
+            values = problem.transform(bend).forward(problem.values)
+            models = with_varying_noise([member.model for member in ensemble.members], problem.points, values)
+            members = (replace(member, model=model) for member, model in zip(ensemble.members, models, strict=True))
+            ensemble = replace(ensemble, members=tuple(members))
+        return with_sampled_parameters(problem, ensemble, bend) if settings.inference == "mcmc" else ensemble, bend
 
 
 def _check_memory(runs: int, outputs: int) -> None:

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from emulate.emulator.block import Block, Ensemble, Structure
+from emulate.emulator.noise import KnownRuns
 from emulate.emulator.transforms import Transform
 from emulate.gp.arrays import Array
 
@@ -23,7 +24,7 @@ class FieldStructure(Structure):
     patterns: Array
     pattern_ensembles: tuple[Ensemble, ...]
 
-    def conditioned(self, points: Array, outputs: Array) -> Field:
+    def conditioned(self, points: Array, outputs: Array, known: KnownRuns | None) -> Field:
         return Field(self, points, outputs)
 
 

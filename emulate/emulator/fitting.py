@@ -10,7 +10,7 @@ from emulate import gp
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.field import Field
 from emulate.emulator.runs import Runs
-from emulate.emulator.settings import Settings, read_bounds, read_index, read_lengths
+from emulate.emulator.settings import Settings, check_choice, read_bounds, read_index, read_lengths
 from emulate.notices import warn
 
 
@@ -22,13 +22,14 @@ def fit(
     kernel: str | gp.Kernel = "auto",
     trend: str | Callable[[Any], Any] = "auto",
     transform: str | None = "auto",
-    noise: str | None = None,
+    noise: Any = None,
     prior: str | gp.Prior = "robust",
     lengths: Any = None,
     start: Emulator | None = None,
     bounds: Any = None,
     failure_values: Any = (),
     exclude: Iterable[Hashable] = (),
+    inference: str = "auto",
     layout: str = "auto",
     index: Any = None,
     executor: Executor | None = None,
@@ -45,8 +46,11 @@ def fit(
             "matern12" or a `gp.Kernel` (on inputs scaled to 0 to 1) asks for that one classical model.
         trend: The regression mean: "constant", "linear", "quadratic", or a function that takes inputs in the form
             of `x` and returns a column per term. A constant is always included.
-        transform: "none", "log" or "boxcox". "auto" chooses with the automatic kernel, and is "none" otherwise.
-        noise: None for a deterministic simulator, whose runs are reproduced exactly, or "estimate".
+        transform: "none", "log" or "boxcox". "auto" chooses for the automatic kernel without noise, and is "none"
+            otherwise: the mean of noisy runs does not come back through a transform.
+        noise: None for a deterministic simulator, whose runs are reproduced exactly. For a random one, "estimate"
+            (a constant level), "varying" (with the inputs), or known standard deviations: one, one per run, or a
+            table like `y`.
         prior: On the correlation lengths of the scaled inputs: "robust", which keeps them from collapsing, "flat",
             or a `gp.Prior`.
         lengths: For a named kernel: lengths to hold fixed, in the inputs' units (all in order, or some by name), or
@@ -55,6 +59,7 @@ def fit(
         bounds: (low, high) that the outputs cannot pass, or a dict of them by output. Either end may be None.
         failure_values: Outputs that mean that a run failed, such as 0 or -999.
         exclude: The labels of runs to leave out.
+        inference: "mcmc" draws the parameters from their posterior, so that error bars include their uncertainty.
         layout: "separate" fits each output by itself, and "field" fits them together through a basis. "auto" takes
             more than twenty outputs as a field, unless they are predicted clearly better one by one.
         index: A number for each output, such as its year. By default it is read from names like mass_2020.
@@ -64,6 +69,10 @@ def fit(
     if space is not None and not isinstance(space, Space):
         space = Space(space)
     runs = Runs.of(x, y, space, failure_values, exclude)
+    if isinstance(noise, str):
+        check_choice("noise", noise, ["estimate", "varying"])
+    elif noise is not None:
+        runs, noise = runs.with_noise(noise, y), "known"
     fixed, limits = read_lengths(lengths, runs.x.columns), read_bounds(bounds, runs.y.columns)
     settings = Settings(
         space,
@@ -74,6 +83,7 @@ def fit(
         prior,
         fixed,
         limits,
+        inference,
         layout,
         read_index(index, runs.y.columns),
         seed,

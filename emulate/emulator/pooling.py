@@ -141,12 +141,14 @@ class Pool:
         Those errors flatter the pool, which was fitted to the very runs that are left out: the more so, the more
         parameters it has for each run, and the fewer runs there are to choose a structure by.
         """
-        runs, errors = len(problem.points), self.weights @ [trial.errors for trial in self.trials]
+        runs, errors = problem.size, self.weights @ [trial.errors for trial in self.trials]
         variances = self.weights @ [trial.variances + (trial.errors - errors) ** 2 for trial in self.trials]
         parameters_per_run = min(1.0, float(self.weights @ [trial.size for trial in self.trials]) / problem.values.size)
         misfit = max(float(np.mean(errors**2 / variances)), 0.02)
         widening = misfit**0.85 * np.exp(1.4 * parameters_per_run + 4 / np.sqrt(runs))
-        members = (Member(trial.recipe.model(), float(w)) for trial, w in zip(self.trials, self.weights, strict=True))
+        members = (
+            Member(problem.model(trial.recipe), float(w)) for trial, w in zip(self.trials, self.weights, strict=True)
+        )
         return Ensemble(tuple(members), float(widening), problem.encoding.numeric_count)
 
 

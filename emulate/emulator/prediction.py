@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from emulate.emulator.runs import Runs
 from emulate.emulator.transforms import Transform, unit_quantile
 from emulate.gp.arrays import Array, Mask
 
+if TYPE_CHECKING:
+    from emulate.plotting import Figure
+
 
 @dataclass(frozen=True, eq=False)
 class Form:
@@ -23,6 +26,7 @@ class Form:
 
     runs: Runs
     index: pd.Index | None
+    output_index: Array | None = None
 
     def __call__(self, values: Array) -> Any:
         """`values` has a row per point and a column per output."""
@@ -93,6 +97,14 @@ class Prediction(Printable):
         figures = [*self._moments, self._quantile((1 - _checked(level)) / 2), self._quantile((1 + level) / 2)]
         names = [f"{name}_{figure}" for name in self.form.runs.y.columns for figure in ("mean", "sd", "low", "high")]
         return pd.DataFrame(np.stack(figures, axis=2).reshape(-1, len(names)), self.form.index, names)
+
+    def plot(self) -> Figure:
+        """The means and their 95% intervals."""
+        from emulate.emulator.plots import plot_predictions
+
+        figures = self._moments[0], self._quantile(0.025), self._quantile(0.975)
+        mean, low, high = (pd.DataFrame(values, self.form.index, self.form.runs.y.columns) for values in figures)
+        return plot_predictions(mean, low, high, self.form.output_index if mean.shape[1] > 5 else None)
 
     def sections(self) -> list[Section]:
         return ["Predictions, with 95% intervals from low to high.", self.to_frame().iloc[:, :12]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from emulate.emulator.settings import Settings
 from emulate.emulator.transforms import Transform
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.parameters import Node, Slopes
-
+from emulate.gp.sites import Groups
 
 _STEPS = 2.0**24
 _MOST_IN_A_CROWD = 3
@@ -23,9 +24,13 @@ _MOST_IN_A_CROWD = 3
 
 @dataclass(frozen=True, eq=False)
 class Candidate(Node):
-    """A model and an optional output transform, with the parameters that fitting adjusts."""
+    """A model and an optional output transform, with the parameters that fitting adjusts.
+
+    The `variance` is integrated out unless the noise is known, and only then is it used.
+    """
 
     bend: Bend | None = field(default=None, kw_only=True)
+    variance: gp.Parameter | None = field(default=None, kw_only=True)
 
     def model(self) -> gp.Model:
         raise NotImplementedError
@@ -39,6 +44,7 @@ class Problem:
     """Encoded `points`, and `values` scaled onto -1 to 1 with a column per output.
 
     An output of 0 scales to `zero`. `start` holds lengths to start from, and `loans` models fitted to related outputs.
+    `noise` is each run's variance, if known.
     """
 
     points: Array
@@ -50,6 +56,7 @@ class Problem:
     zero: float = np.inf
     start: Array | None = None
     loans: tuple[Any, ...] = ()
+    noise: Array | None = None
 
     def __post_init__(self) -> None:
         # A search magnifies rounding errors. Far below the jitter they are dropped, so that units change nothing.
@@ -58,11 +65,42 @@ class Problem:
         object.__setattr__(self, "zero", float(_rounded(np.array(self.zero))))
 
     def climb(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
+        if self.noise is not None and start.variance is None:
+            start = replace(start, variance=gp.Parameter(1.0, 1e-8, 1e8))
         return gp.maximize(start, self.evidence, tolerance=tolerance, evaluations=evaluations)
+
+    def likelihood(self) -> gp.Noise:
+        """To start from."""
+        return gp.ConstantNoise() if self.settings.noise in ("estimate", "varying") else gp.NoNoise()
+
+    def model(self, candidate: Candidate) -> gp.Model:
+        model = candidate.model()
+        if self.noise is None:
+            return model
+        known = gp.KnownNoise(self.points, self.noise)
+        return gp.Model(model.kernel * candidate.variance, model.mean, known, integrate_variance=False)
+
+    @cached_property
+    def sites(self) -> Indices:
+        """A number for each run, which its replicates share."""
+        return Groups(self.points).site if self.settings.noise else np.arange(len(self.points))
+
+    @property
+    def size(self) -> int:
+        """The number of distinct sites, which sets the cost of a fit."""
+        return int(self.sites.max()) + 1
+
+    @property
+    def temper(self) -> int:
+        """How many observations a difference in evidence is spread over when models are weighted.
+
+        Noise makes the evidence a fairer judge, and leaves less of it per run to go by.
+        """
+        return min(self.values.size, 40) if self.settings.noise else self.values.size
 
     def evidence(self, candidate: Candidate) -> tuple[float, Slopes]:
         if candidate.bend:
-            return candidate.bend.evidence(candidate.model(), self.points, self.values, self.inference)
+            return candidate.bend.evidence(self.model(candidate), self.points, self.values, self.inference)
         return self.inference.evidence(candidate.model(), self.points, self.values)[:2]
 
     def transform(self, bend: Bend | None) -> Transform:
@@ -77,25 +115,34 @@ class Problem:
         return [Bend.starting(self.values, self.zero, side) for side in (1, -1)]
 
     def uncrowded(self) -> Problem:
-        """Without the runs that nearly coincide with several earlier ones, which would count as evidence but add none."""
+        """Without runs that nearly coincide with several earlier ones, which would count as evidence but add none."""
+        if self.settings.noise:
+            return self
         runs, inputs = self.points.shape
         radius = min(0.005, 0.05 * runs ** (-1 / inputs))
         cells = np.unique(np.floor(self.points / radius + 0.5), axis=0, return_inverse=True)[1]
         kept = pd.Series(cells.ravel()).groupby(cells.ravel()).cumcount().to_numpy() < _MOST_IN_A_CROWD
-        return self if kept.all() or self.settings.noise else self._on(np.flatnonzero(kept))
+        return self if kept.all() else self._on(np.flatnonzero(kept))
 
     def thinned(self, count: int) -> Problem:
-        """The problem on about `count` of the runs, or whole if those would not determine the regression."""
-        if count >= len(self.points):
+        """The problem on about `count` of the sites, or whole if those would not determine the regression."""
+        if count >= self.size:
             return self
-        return self._on(np.random.default_rng(self.settings.seed).permutation(len(self.points))[:count])
+        return self._on(
+            np.flatnonzero(np.random.default_rng(self.settings.seed).permutation(self.size)[self.sites] < count)
+        )
 
     def _on(self, rows: Indices) -> Problem:
         rows = np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)])  # a bend rests on these
         terms = self.mean(self.points[rows])
         if len(rows) < 2 * terms.shape[1] + 2 or np.linalg.matrix_rank(terms) < terms.shape[1]:
             return self
-        return replace(self, points=self.points[rows], values=self.values[rows])
+        return replace(
+            self,
+            points=self.points[rows],
+            values=self.values[rows],
+            noise=None if self.noise is None else self.noise[rows],
+        )
 
 
 def _rounded(values: Array) -> Array:

@@ -41,7 +41,7 @@ class Recipe(Candidate):
     @classmethod
     def plain(cls, problem: Problem, lengths: Array) -> Recipe:
         levels = level_kernels(problem.encoding, np.random.default_rng(problem.settings.seed))
-        noise, roughness = (gp.ConstantNoise(), None) if problem.settings.noise else (gp.NoNoise(), _roughness(1e-4))
+        noise, roughness = problem.likelihood(), None if problem.settings.noise else _roughness(1e-4)
         return cls(gp.Matern52, _radial_lengths(lengths, len(lengths)), levels, problem.mean, noise, roughness)
 
     def model(self) -> gp.Model:

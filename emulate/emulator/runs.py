@@ -12,6 +12,7 @@ import pandas as pd
 from designs.errors import InputError
 from designs.space import Space
 from emulate.emulator.columns import as_table, codes, is_labelled, is_run_id, numbers, rows_named, select
+from emulate.emulator.noise import read_sds
 from emulate.gp.arrays import Mask
 from emulate.gp.parameters import Node
 from emulate.gp.sites import Sites
@@ -23,8 +24,8 @@ class Runs(Node):
     """Inputs `x` and outputs `y` as they were given, indexed by run id, and what became of each run.
 
     A run is `excluded` at the user's wish, has `failed` if an output is missing or one of the `failure_values`, and
-    is a repeat if an earlier run is the same. The others are `used`. The last three fields record the form that the
-    user's data had, so that answers can take the same one.
+    is a repeat if an earlier run is the same. The others are `used`. Three flags record the form that the
+    user's data had, so that answers can take the same one. `sds` holds the noise of each entry of `y`, if it is known.
     """
 
     x: pd.DataFrame
@@ -35,6 +36,7 @@ class Runs(Node):
     named_inputs: bool = True
     named_outputs: bool = True
     flat_output: bool = False
+    sds: Any = None
 
     @classmethod
     def of(cls, x: Any, y: Any, space: Space | None, failure_values: Any, exclude: Iterable[Hashable]) -> Runs:
@@ -54,13 +56,21 @@ class Runs(Node):
             raise InputError("At least one column of inputs and one of outputs are needed.")
         for name in outputs.columns.intersection(inputs.columns) if named_outputs else ():
             if not flat_output or (outputs[name].to_numpy() == inputs[name].to_numpy()).all():
-                raise InputError(f"Column {name!r} is among both the inputs and the outputs. Remove it from the inputs.")
+                raise InputError(
+                    f"Column {name!r} is among both the inputs and the outputs. Remove it from the inputs."
+                )
             # A Series that was computed from an input keeps that input's name.
             outputs, named_outputs = outputs.set_axis(["y" if name != "y" else "output"], axis="columns"), False
         outputs = pd.DataFrame(numbers(outputs.set_axis(inputs.index), True), inputs.index, outputs.columns)
         failures = tuple(numbers(as_table(np.atleast_1d(failure_values), "failure values"), True).ravel().tolist())
         forms = named_inputs or space is not None, named_outputs, flat_output
         return cls(inputs.copy(), outputs, _rows_labelled(inputs.index, exclude), failures, False, *forms)
+
+    def with_noise(self, noise: Any, y: Any) -> Runs:
+        """With the known standard deviations `noise`, which belong to the outputs `y` as the user gave them."""
+        is_reordered = isinstance(y, pd.Series | pd.DataFrame) and set(y.index) == set(self.y.index)
+        index = self.y.index if is_reordered or not isinstance(y, pd.Series | pd.DataFrame) else y.index
+        return replace(self, sds=read_sds(noise, self.y, index))
 
     @property
     def failed(self) -> Mask:
@@ -83,7 +93,9 @@ class Runs(Node):
         if isinstance(x, pd.DataFrame) and self.x.index.name in x.columns:
             inputs = inputs.set_axis(pd.Index(x[self.x.index.name]))
         outputs = pd.DataFrame(numbers(outputs.set_axis(inputs.index), True), inputs.index, outputs.columns)
-        return replace(self, x=inputs.copy(), y=outputs, excluded=np.zeros(len(inputs), dtype=bool), repeated=False)
+        return replace(
+            self, x=inputs.copy(), y=outputs, excluded=np.zeros(len(inputs), dtype=bool), repeated=False, sds=None
+        )
 
     def followed_by(self, more: Runs) -> Runs:
         renumber = _is_counting(self.x.index) and _is_counting(more.x.index)
@@ -92,7 +104,10 @@ class Runs(Node):
             if isinstance(dtype, pd.CategoricalDtype):  # joining tables forgets that
                 categories = dict.fromkeys([*dtype.categories, *x[name].dropna()])
                 x[name] = pd.Categorical(x[name].astype(object), list(categories), dtype.ordered)
-        return replace(self, x=x, y=y, excluded=np.concatenate([self.excluded, more.excluded]), repeated=False)
+        if (self.sds is None) != (more.sds is None):
+            raise InputError("Give `noise` for the new runs if, and only if, the emulator was fitted with known noise.")
+        sds = None if self.sds is None else np.vstack([self.sds, more.sds])
+        return replace(self, x=x, y=y, excluded=np.concatenate([self.excluded, more.excluded]), repeated=False, sds=sds)
 
     def merged(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
         """Mark the exact repeats of a deterministic simulator's runs; the same inputs must give the same outputs."""

@@ -22,7 +22,7 @@ def fit_automatic(whole: Problem) -> tuple[Ensemble, Bend | None]:
     pool, bend = _search(problem)
     if problem.loans:
         borrowed = [loan.lent_to(problem, _sharing(loan.recipe, bend)) for loan in problem.loans]
-        pool = Pool.of([*pool.trials, *borrowed], len(problem.points))
+        pool = Pool.of([*pool.trials, *borrowed], problem.temper)
     pool = pool.reduced(5)
     ensemble = pool.ensemble(problem)
     if problem is not whole:  # runs that add nothing would dilute the estimate of the variance
@@ -40,18 +40,18 @@ def loans(shared: Problem) -> tuple[Loan, ...]:
 
 
 def _search(problem: Problem) -> tuple[Pool, Bend | None]:
-    runs, sample = len(problem.points), problem.thinned(_SEARCH_RUNS)
+    runs, sample = problem.size, problem.thinned(_SEARCH_RUNS)
     trials = _explore(sample, np.ones(problem.encoding.numeric_count) if problem.start is None else problem.start)
     pool, bend = _under_one_transform(sample, trials)
     if sample is not problem:
         recipes = [trial.recipe for trial in pool.reduced(4 if runs <= 1500 else 3).trials]
         for stage in [problem.thinned(runs // 3), problem] if runs > 4 * _SEARCH_RUNS else [problem]:
-            evaluations = int(np.clip(3e4 / len(stage.points), 15, 60))
+            evaluations = int(np.clip(3e4 / stage.size, 15, 60))
             lead = Trial.fitted(stage, replace(recipes[0], bend=bend), evaluations)
             bend = lead.recipe.bend
             trials = [lead, *(Trial.fitted(stage, _sharing(recipe, bend), evaluations) for recipe in recipes[1:])]
             recipes = [trial.recipe for trial in trials]
-        pool = Pool.of(trials, problem.values.size)
+        pool = Pool.of(trials, problem.temper)
     return pool, bend
 
 
@@ -70,7 +70,8 @@ def _explore(problem: Problem, lengths: Array) -> list[Trial]:
         return current
 
     def bend(recipe: Recipe) -> Recipe | None:
-        if recipe.bend or problem.settings.transform not in ("auto", "boxcox"):
+        transform, noise = problem.settings.transform, problem.settings.noise
+        if recipe.bend or not (transform == "boxcox" or (transform == "auto" and not noise)):
             return None
         return best_of([Trial.fitted(problem, replace(recipe, bend=start), 12) for start in problem.bends()]).recipe
 

@@ -23,14 +23,14 @@ KERNELS: dict[str, type[gp.Radial]] = {
 }
 TREND_DEGREES = {"auto": 0, "constant": 0, "linear": 1, "quadratic": 2}
 TRANSFORMS = ("auto", "none", "log", "boxcox")
-NOISES = ("estimate",)
+INFERENCES = ("auto", "mcmc")
 LAYOUTS = ("auto", "separate", "field")
 PRIORS = ("robust", "flat")
 
 
 @dataclass(frozen=True, eq=False)
 class Settings(Node):
-    """See `emulate.fit`."""
+    """See `emulate.fit`. Known standard deviations are kept with the runs, and `noise` is then "known"."""
 
     space: Space | None
     kernel: str | gp.Kernel
@@ -40,22 +40,24 @@ class Settings(Node):
     prior: str | gp.Prior
     lengths: str | dict[Hashable, float]
     bounds: dict[Hashable, tuple[float, float]]
+    inference: str
     layout: str
     index: Array | None
     seed: int
 
     def __post_init__(self) -> None:
         if not isinstance(self.kernel, gp.Kernel):
-            _check_choice("kernel", self.kernel, ["auto", *KERNELS])
+            check_choice("kernel", self.kernel, ["auto", *KERNELS])
         if not callable(self.trend):
-            _check_choice("trend", self.trend, TREND_DEGREES)
+            check_choice("trend", self.trend, TREND_DEGREES)
         if not isinstance(self.prior, gp.Prior):
-            _check_choice("prior", self.prior, PRIORS)
-        if self.noise is not None:
-            _check_choice("noise", self.noise, NOISES)
+            check_choice("prior", self.prior, PRIORS)
         whole_number(self.seed, "seed", 0)
-        _check_choice("layout", self.layout, LAYOUTS)
-        _check_choice("transform", self.transform, TRANSFORMS)
+        check_choice("inference", self.inference, INFERENCES)
+        if self.noise == "known" and (self.transform == "boxcox" or self.layout == "field"):
+            raise InputError('Known noise cannot go with transform="boxcox" or layout="field". Leave that option out.')
+        check_choice("layout", self.layout, LAYOUTS)
+        check_choice("transform", self.transform, TRANSFORMS)
         if self.lengths and self.kernel not in KERNELS:
             raise InputError('Lengths can be set only for a kernel given by name. Add kernel="matern52", for example.')
 
@@ -67,7 +69,7 @@ class Settings(Node):
 def read_lengths(lengths: Any, inputs: Collection[Hashable]) -> str | dict[Hashable, float]:
     """From None, "shared", a length per input in order, one for all, or some of them by name."""
     if isinstance(lengths, str):
-        _check_choice("lengths", lengths, ["shared"])
+        check_choice("lengths", lengths, ["shared"])
         return lengths
     if lengths is None:
         return {}
@@ -78,7 +80,7 @@ def read_lengths(lengths: Any, inputs: Collection[Hashable]) -> str | dict[Hasha
     except (TypeError, ValueError):
         raise InputError(f"Give the lengths as {len(inputs)} numbers, or as a dict by input name.") from None
     for name, length in fixed.items():
-        _check_choice("input", name, inputs)
+        check_choice("input", name, inputs)
         if not 0 < length < np.inf:
             raise InputError(f"The length of {name!r} must be positive and finite, but is {length}.")
     return fixed
@@ -89,7 +91,7 @@ def read_bounds(bounds: Any, outputs: Collection[Hashable]) -> dict[Hashable, tu
     by_name = bounds if isinstance(bounds, Mapping) else {} if bounds is None else dict.fromkeys(outputs, bounds)
     checked = {}
     for name, ends in by_name.items():
-        _check_choice("output", name, outputs)
+        check_choice("output", name, outputs)
         try:
             low, high = ends
             checked[name] = float(-np.inf if low is None else low), float(np.inf if high is None else high)
@@ -117,6 +119,6 @@ def read_index(index: Any, outputs: Collection[Hashable]) -> Array | None:
     return values
 
 
-def _check_choice(what: str, choice: Any, choices: Collection[Any]) -> None:
+def check_choice(what: str, choice: Any, choices: Collection[Any]) -> None:
     if not isinstance(choice, Hashable) or choice not in choices:
         raise InputError(f"There is no {what} {choice!r}. {suggestion(choice, choices)}")

@@ -106,3 +106,13 @@ def test_the_summary_shows_what_was_fitted_and_keeps_names_as_text(table):
     for word in ("variance", "degrees of freedom 21", "jitter", "standard_error", "delta", "speed"):
         assert word in repr(emulator)
     assert "<b>" not in emulator._repr_html_() + emulator.predict(x)._repr_html_()
+
+
+def test_plots_show_what_is_predicted(table):
+    x, y = table
+    emulator = emulate.fit(x.assign(flap=["up", "down", "half"] * 8), y, kernel="matern52", trend="linear")
+    axes = emulator.plot().axes
+    assert [ax.get_xlabel() for ax in axes] == ["speed", "angle", "flap"]
+    (along, mean), (at_run, run) = axes[0].lines[0].get_data(), axes[0].lines[-1].get_data()
+    assert np.interp(at_run, along, mean) == pytest.approx(run, abs=0.01)
+    assert_allclose(emulator.predict(emulator.runs.x).plot().axes[0].lines[0].get_ydata(), np.sort(y))
