@@ -27,7 +27,7 @@ class Uncertainty:
         self.noise = self.noise + _ROUNDING * self.covariance.diagonal().max() + 1e-300
 
     def gains(self) -> Array:
-        """How far a run at each point would lower the weighted sum of the variances (Cohn, 1996)."""
+        """How far a run at each point would lower the weighted sum of the variances."""
         removed = np.einsum("ij,ij,j->i", self.covariance, self.covariance, self.weights)
         return removed / (np.abs(self.covariance.diagonal()) + self.noise)
 

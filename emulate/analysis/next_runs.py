@@ -99,7 +99,7 @@ class _Goal:
         misfit = self._local_misfit(points) if self.adapt else 1.0
         if self.threshold is None:
             return misfit / (transform.slope(transform.inverse(mean)) * self.scale) ** 2
-        # The density of the output at the threshold (Picheny et al., 2010), with tails that never vanish.
+        # The density of the output at the threshold, with tails that never vanish.
         sd = np.sqrt(misfit * variance) + 1e-12
         return misfit / sd * (1 + ((mean - transform.forward(np.array(self.threshold))) / sd) ** 2 / 5) ** -3
 

@@ -44,12 +44,14 @@ class Journal:
         except ValidationError:
             raise InputError(f"{self.path} is damaged. Delete it: the study will go on from the stored runs.") from None
 
-    def add(self, batch: Batch, after: int) -> None:
-        """Write down the batch, unless another process has already chosen the one that follows the first `after`."""
+    def add(self, batch: Batch, after: int) -> bool:
+        """Write down the batch. False if another process has already chosen the one that follows the first `after`."""
         with self.store.changing_plan():
-            if len(batches := self.batches()) == after:
-                with atomic_write(self.path) as file:
-                    file.write(_FORMAT.dump_json([*batches, batch]))
+            if len(batches := self.batches()) != after:
+                return False
+            with atomic_write(self.path) as file:
+                file.write(_FORMAT.dump_json([*batches, batch]))
+        return True
 
 
 _FORMAT = TypeAdapter(list[Batch])

@@ -20,7 +20,7 @@ from emulate.analysis.next_runs import MOST_RUNS, next_runs
 from emulate.analysis.region import likely_to_run
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting import fit
-from emulate.notices import EmulatorWarning, counted, warn
+from emulate.notices import EmulatorWarning, counted, listing, warn
 from emulate.report.document import write_report
 from emulate.study.executors import open_executor
 from emulate.study.journal import Batch, Journal, Purpose
@@ -118,10 +118,20 @@ class _Loop:
 
     def _complete_batches(self, retry_failed: bool) -> None:
         """Make whichever runs of the journal are missing, and adopt those that were made outside the study."""
+        stored = self.runner.collect()  # first, so that it holds no run of a batch that another process adds meanwhile
         self.batches = self.journal.batches()
-        self.runs = self.runner(self._design(), executor=self.executor, retry_failed=retry_failed)
-        stored = self.runner.collect()
-        if len(others := stored.drop(self.runs.index)):
+        design = self._design()
+        for name in self.space:
+            if self.space[name].levels and (gone := set(design[name]) - set(self.space[name].levels)):
+                raise InputError(
+                    f"The study has runs with {name} = {listing(gone)}, which its inputs no longer list. Put that "
+                    "back, and rule it out with a constraint; or name another folder to start afresh."
+                )
+        # A constraint that was added since stops the pending runs that break it, and keeps the finished ones.
+        if len(design):
+            self.runner(design[self.space.feasible(design)], executor=self.executor, retry_failed=retry_failed)
+        self.runs = self.runner.collect(design)
+        if len(others := stored.drop(self.runs.index, errors="ignore")):
             self._begin("earlier", others[self.space.names])
             self._complete_batches(False)
 
@@ -169,14 +179,14 @@ class _Loop:
     def _begin(self, purpose: Purpose, design: pd.DataFrame, *findings: dict[str, float]) -> bool:
         if not len(design) and purpose != "design":
             return False
-        self.journal.add(Batch(purpose, design.to_dict("records"), repr(self.space), *findings), len(self.batches))
+        batch = Batch(purpose, design.to_dict("records"), repr(self.space), *findings)
         what = {
             "earlier": "made earlier, outside the study",
             "design": "to fill the space",
             "improve": "where the emulator is least accurate",
             "check": "at fresh points, to check the accuracy",
         }[purpose]
-        if len(design):
+        if self.journal.add(batch, len(self.batches)) and len(design):
             self.tell(f"{counted(len(design), 'run')} {what} ({len(self.runs) + len(design)} of {self.budget})")
         return True
 
@@ -184,7 +194,8 @@ class _Loop:
         """The rows that are worth running: a space of few points offers some twice."""
         if self.study.settings.noise:
             return design
-        return design[~pd.concat([self._design(), design]).duplicated().to_numpy()[len(self.runs) :]]
+        known = self._design()
+        return design[~pd.concat([known, design]).duplicated().to_numpy()[len(known) :]]
 
     def _fit(self, runs: pd.DataFrame) -> Emulator:
         if runs[FAILURE].isna().sum() < _LEAST_TO_FIT:

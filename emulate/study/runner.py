@@ -131,7 +131,7 @@ class Runner:
 
     def collect(self, design: Any = None) -> pd.DataFrame:
         """The finished runs of a design, or of the whole store, without running any. Warns of those still pending."""
-        runs, labels = self._enrol(design) if design is not None else (self._all_runs(), None)
+        runs, labels = self._enrol(design, to_run=False) if design is not None else (self._all_runs(), None)
         table, unfinished = self._table(runs, labels)
         if unfinished:
             warn(f"Left out {counted(len(unfinished), 'run')} still pending: {listing(unfinished)}.")
@@ -146,16 +146,13 @@ class Runner:
     def _all_runs(self) -> list[int]:
         return list(range(1, len(self.store.plan().runs) + 1))
 
-    def _enrol(self, design: Any) -> tuple[list[int], pd.Index | None]:
+    def _enrol(self, design: Any, to_run: bool = True) -> tuple[list[int], pd.Index | None]:
         """The run number of each row, and the design's own ids if it has any."""
+        self._results(self._all_runs(), self.store.plan())  # a changed simulator must not add to the old one's runs
         points = _checked(design, self.space)
-        plan = self.store.plan()
-        if plan.runs and set(plan.runs[0]) != set(self.space):
-            raise InputError(
-                f"The runs in {self.store.folder} have the inputs {listing(plan.runs[0])}, but the study now has "
-                f"{listing(self.space)}. Move that folder away, or name another, to start afresh."
-            )
-        self._results(self._all_runs(), plan)  # a changed simulator must not add to the old one's runs
+        if to_run and not (feasible := self.space.feasible(points)).all():
+            row = points.index[~feasible][0]
+            raise InputError(f"Row {row} of the design breaks the constraint. Correct or delete it.")
         return self.store.enrol(points.to_dict("records")), None if points.index.name in (None, ROW) else points.index
 
     def _deserves_retry(self, result: Result) -> bool:
@@ -201,6 +198,11 @@ class Runner:
 
     def _results(self, runs: Iterable[int], plan: Plan) -> dict[int, Result]:
         """The results of those runs that have finished, as the present simulator and outputs describe them."""
+        if plan.runs and set(plan.runs[0]) != set(self.space):
+            raise InputError(
+                f"The runs in {self.store.folder} have the inputs {listing(plan.runs[0])}, but the study now has "
+                f"{listing(self.space)}. Move that folder away, or name another, to start afresh."
+            )
         fingerprint = self._worker.simulator.fingerprint
         results = {}
         for run in runs:
@@ -281,6 +283,4 @@ def _checked(design: Any, space: Space) -> pd.DataFrame:
             raise InputError(f"Row {points.index[fractional][0]} of the design needs a whole number for {name!r}.")
         if kind := {"integer": int, "continuous": float}.get(space[name].kind):
             points[name] = points[name].astype(kind)
-    if not (feasible := space.feasible(points)).all():
-        raise InputError(f"Row {points.index[~feasible][0]} of the design breaks the constraint. Correct or delete it.")
     return points

@@ -86,6 +86,17 @@ def test_a_space_of_few_points_ends_when_all_are_run(planned, starts):
     assert starts() == list(range(1, 13)) and "No fresh runs" in str(outcome)
 
 
+def test_a_constraint_added_later_keeps_the_finished_runs_and_stops_the_others(planned, starts):
+    study = planned(24, script=f'[ "$(wc -l < "$2/starts")" -le 6 ] && [ "${{1%.*}}" -ge 50 ] && kill -9 $$\n{WAVE}')
+    with pytest.raises(Unfinished) as stop:
+        run(study)
+    before = len([x for x in starts() if x >= 50])
+    study.path.write_text(study.path.read_text().replace("[study]", "[study]\nconstraint = 'x < 50'"))
+    outcome = run(study.path)
+    assert len([x for x in starts() if x >= 50]) == before and len(outcome.runs) == 24
+    assert stop.value.table["x"].max() > 50 and stop.value.table["x"].isin(outcome.emulator.runs.x["x"]).all()
+
+
 def test_a_broken_simulator_stops_the_study_with_its_reason(planned):
     with pytest.raises(emulate.InputError, match="no licence"):
         run(planned(20, script="echo no licence >&2; exit 1"))
