@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import chdtri, softmax
 
 from emulate import gp
 from emulate.emulator.block import Ensemble, Member
@@ -20,6 +20,7 @@ from emulate.gp.parameters import Flat
 
 _PROBES = 200
 _LEAST_WEIGHT = 0.01
+_MATCHED = 0.93  # the quantile of the errors that is matched: near the usual 95%, yet clear of the worst few runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +137,7 @@ class Pool:
         return Pool([self.trials[i] for i in order], weights[order] / weights.sum())
 
     def ensemble(self, problem: Problem) -> Ensemble:
-        """The variance is scaled most of the way to match the leave-one-out errors, and then widened.
+        """The variance is scaled to match the leave-one-out errors, and then widened.
 
         Those errors flatter the pool, which was fitted to the very runs that are left out: the more so, the more
         parameters it has for each run, and the fewer runs there are to choose a structure by.
@@ -144,8 +145,8 @@ class Pool:
         runs, errors = problem.size, self.weights @ [trial.errors for trial in self.trials]
         variances = self.weights @ [trial.variances + (trial.errors - errors) ** 2 for trial in self.trials]
         parameters_per_run = min(1.0, float(self.weights @ [trial.size for trial in self.trials]) / problem.values.size)
-        misfit = max(float(np.mean(errors**2 / variances)), 0.02)
-        widening = misfit**0.85 * np.exp(1.4 * parameters_per_run + 4 / np.sqrt(runs))
+        misfit = max(np.quantile(errors**2 / variances, _MATCHED) / chdtri(1, 1 - _MATCHED), 0.01)
+        widening = 1.3 * misfit * np.exp(1.4 * parameters_per_run + 4 / np.sqrt(runs))
         members = (
             Member(problem.model(trial.recipe), float(w)) for trial, w in zip(self.trials, self.weights, strict=True)
         )
