@@ -25,9 +25,9 @@ def seconds(emulator, *runs, **options):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", emulate.EmulatorWarning)
     x, new = np.random.default_rng(0).random((100, 5)), np.random.default_rng(1).random((50_000, 5))
-    for outputs, checks in ((1, 50_000), (600, 500)):
+    for outputs, checks in ((1, 50_000), (600, 500), (100_000, 30)):
         emulator = emulate.fit(x, simulator(x, outputs), kernel="matern52", lengths=1.0)
         print(f"{outputs} outputs, {checks} runs:", seconds(emulator, new[:checks], simulator(new[:checks], outputs)))
-    emulator = emulate.fit(x, simulator(x, 100), kernel="matern52")
+    emulator = emulate.fit(x, simulator(x, 100), kernel="matern52", layout="separate")
     for workers in (1, 2):
         print(f"100 outputs, ten folds, {workers} processes:", seconds(emulator, workers=workers))

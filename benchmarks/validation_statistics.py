@@ -1,6 +1,6 @@
 """How often validation raises a false alarm, what it catches, and how near cross-validation comes to the true error.
 
-python benchmarks/validation_statistics.py alarms | power | folds [KERNEL]
+python benchmarks/validation_statistics.py alarms | power | fields | folds [KERNEL]
 """
 
 import sys
@@ -14,6 +14,8 @@ from scipy.spatial.distance import cdist
 import designs
 import emulate
 from emulate import borehole
+
+ONE_BY_ONE = {"kernel": "matern52", "layout": "separate"}
 
 
 def matern_draws(x, length, count, rng):
@@ -30,8 +32,8 @@ def own_model(runs, checks, inputs, length, count):
     return (x[:runs], y[:runs]), (x[runs:], y[runs:])
 
 
-def shares(validation):
-    verdicts = validation.to_frame()["verdict"]
+def shares(found):
+    verdicts = found if isinstance(found, pd.Series) else found.to_frame()["verdict"]
     return f"{(verdicts != 'valid').mean():.1%} ({(verdicts == 'invalid').mean():.1%})"
 
 
@@ -40,9 +42,9 @@ def alarms():
     rows = {}
     for runs, checks, inputs, length in [(20, 6, 2, 0.4), (50, 15, 5, 1.0), (100, 15, 5, 1.0)]:
         training, new = own_model(runs, checks, inputs, length, 1000)
-        true = emulate.validate(emulate.fit(*training, kernel="matern52", lengths=length), *new)
-        fitted = emulate.fit(training[0], training[1][:, :400], kernel="matern52")
-        fewer = emulate.fit(training[0], training[1][:, :100], kernel="matern52")
+        true = emulate.validate(emulate.fit(*training, lengths=length, **ONE_BY_ONE), *new)
+        fitted = emulate.fit(training[0], training[1][:, :400], **ONE_BY_ONE)
+        fewer = emulate.fit(training[0], training[1][:, :100], **ONE_BY_ONE)
         rows[f"{runs} runs, {inputs} inputs, {checks} checks"] = {
             "true lengths": shares(true),
             "uniform (KS p)": f"{stats.kstest(true.mahalanobis.p_value, 'uniform').pvalue:.2f}",
@@ -57,12 +59,30 @@ def power():
     rows = {}
     for checks in (15, 200):
         training, (x, y) = own_model(50, checks, 5, 1.0, 400)
-        emulator = emulate.fit(*training, kernel="matern52", lengths=1.0)
+        emulator = emulate.fit(*training, lengths=1.0, **ONE_BY_ONE)
         mean = emulator.mean(x)
         rows[f"{checks} checks"] = {
             f"x{scale:.2g}": shares(emulate.validate(emulator, x, mean + scale * (y - mean)))
             for scale in (1 / 3, 1 / 2, 1, 1.5, 2, 3)
         }
+    return pd.DataFrame(rows).T
+
+
+def fields():
+    """Curves of 60 outputs called suspect or worse (invalid), when errors are a multiple of those claimed."""
+    rows, t = {}, np.linspace(0, 1, 60)
+    for patterns in (2, 20):
+        shapes = np.cos(np.pi * np.outer(np.arange(patterns), t))
+        (x, y), (new, y_new) = own_model(40, 15, 3, 0.8, 100 * patterns)
+        scales = {"sound": 1.0, "x2": 2.0, "x4 in a tenth": np.where(t < 0.1, 4.0, 1.0)}
+        verdicts = {name: [] for name in scales}
+        for columns in np.arange(100 * patterns).reshape(100, patterns):
+            emulator = emulate.fit(x, y[:, columns] @ shapes, kernel="matern52", lengths=0.8, layout="field")
+            mean = emulator.mean(new)
+            for name, scale in scales.items():
+                simulated = mean + scale * (y_new[:, columns] @ shapes - mean)
+                verdicts[name].append(str(emulate.validate(emulator, new, simulated).verdict))
+        rows[f"{patterns} patterns"] = {name: shares(pd.Series(found)) for name, found in verdicts.items()}
     return pd.DataFrame(rows).T
 
 
@@ -90,7 +110,7 @@ def folds(kernel="auto"):
     rows = {}
     for name, (inputs, simulator) in PROBLEMS.items():
         ratios = []
-        for seed in range(2):
+        for seed in range(4):
             x, new = designs.maximin(inputs, 10 * inputs, seed=seed), np.random.default_rng(seed).random((2000, inputs))
             emulator = emulate.fit(x, simulator(x), kernel=kernel)
             true = np.sqrt(np.mean((emulator.mean(new) - simulator(new)) ** 2))
@@ -98,12 +118,12 @@ def folds(kernel="auto"):
             ratios.append([validation.rmse / true, validation.held_out_rmse / true])
         rows[name] = stats.gmean(ratios)
     table = pd.DataFrame(rows, ["rmse", "held_out_rmse"]).T
-    table.loc["geometric mean"] = stats.gmean(table)
+    table.loc["geometric mean"], table.loc["median"] = stats.gmean(table), table.median()
     return table.round(2)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", emulate.EmulatorWarning)
-    studies = {study.__name__: study for study in (alarms, power, folds)}
+    studies = {study.__name__: study for study in (alarms, power, fields, folds)}
     for name in sys.argv[1:2] or studies:
         print(studies[name].__doc__, studies[name](*sys.argv[2:]).to_string(), "", sep="\n")

@@ -28,7 +28,7 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def suggestion(name: Any, choices: Iterable[Any]) -> str:

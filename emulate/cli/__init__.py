@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from emulate.cli import designing, fitting, running, validating
+from emulate.cli import classifying, designing, fitting, running, validating
 from emulate.cli.common import plain_failures
 from emulate.version import __version__
 
@@ -42,6 +42,7 @@ app.command()(running.run)
 app.command()(fitting.fit)
 app.command()(validating.validate)
 app.command()(fitting.predict)
+app.command()(classifying.classify)
 app.command("next")(designing.next_runs)
 
 

@@ -23,7 +23,7 @@ from emulate.cli.common import (
     split,
     tell,
 )
-from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for, read_runs
+from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for, read_runs, with_categories
 from emulate.notices import listing
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 
     from designs.space import Space
 
-_DESCRIBED = 12
+
+_DESCRIBED = 20
 
 
 def _columns(help: str) -> Any:
@@ -95,7 +96,7 @@ def fit(
         corrected = shlex.join(["emulate", *context.obj, *(word for pair in doubt.options.items() for word in pair)])
         raise InputError(f"{doubt}\n\nThe corrected command:\n  {corrected}") from None
     tell(f"{roles}\n")
-    x = roles.x.astype({name: "category" for name in roles.x if categories and roles.x[name].dtype.kind in "OT"})
+    x = with_categories(roles.x, categories)
     emulator = emulate.fit(
         x,
         roles.y,
@@ -130,16 +131,22 @@ def predict(
 
     Writes a table of the points, with each output's mean, standard deviation and interval.
     """
-    import pandas as pd
-
     check_output(output, model, points)
     emulator = emulate.load(model)
     x = read_for(emulator, emulator.inputs, [points], run_id, decimal=decimal, sheet=sheet)
-    prediction = emulator.predict(x, noise=noise)
-    marks = {"outside_runs": prediction.outside}
-    marks |= {"failure_probability": emulator.failure_probability(x)} if emulator.runs.failed.any() else {}
-    table = pd.concat([x, prediction.to_frame(level), pd.DataFrame(marks, x.index)], axis=1)
+    table = _predictions(emulator, x, noise, level)
     emit_table(table, as_json, output)
+
+
+def _predictions(model: emulate.Emulator | emulate.Classifier, x: pd.DataFrame, noise: bool, level: float) -> Any:
+    import pandas as pd
+
+    if isinstance(model, emulate.Classifier):
+        return pd.concat([x, model.to_frame(x)], axis=1)
+    prediction = model.predict(x, noise=noise)
+    marks = {"outside_runs": prediction.outside}
+    marks |= {"failure_probability": model.failure_probability(x)} if model.runs.failed.any() else {}
+    return pd.concat([x, prediction.to_frame(level), pd.DataFrame(marks, x.index)], axis=1)
 
 
 def _space_with_logs(x: pd.DataFrame, logarithmic: list[str]) -> Space:
@@ -174,11 +181,17 @@ def _failure_value(text: str) -> float:
 
 
 def _account(emulator: emulate.Emulator) -> str:
-    """One output's model in full, or a sentence for each of several."""
+    """One output's model in full, a field's in a sentence, or the first sentence of each of several."""
+    from emulate.emulator.description import describe_field
+    from emulate.emulator.field import Field
+
     if len(emulator.outputs) == 1:
         return str(emulator.details())
-    sentences = [textwrap.fill(emulator.details(name).description, 100) for name in emulator.outputs[:_DESCRIBED]]
-    return "\n".join(sentences + ["..."] * (len(emulator.outputs) > _DESCRIBED))
+    if isinstance(emulator.blocks[0], Field):
+        return textwrap.fill(describe_field(emulator.blocks[0]), 100)
+    lines = [emulator.details(name).description.partition(". ")[0] + "." for name in emulator.outputs[:_DESCRIBED]]
+    lines += ["..."] * (len(emulator.outputs) > _DESCRIBED)
+    return "\n".join([*lines, "The report of `emulate validate --report` describes the models in full."])
 
 
 def _summary(emulator: emulate.Emulator) -> dict[str, Any]:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import emulate
 from emulate.cli.common import split, tell
 from emulate.notices import listing
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from emulate.emulator.emulator import Emulator
 
 RunId = Annotated[list[str] | None, typer.Option("--id", metavar="COLUMN", help="The column that labels the runs.")]
 Missing = Annotated[list[str] | None, typer.Option(metavar="WORDS", help="More words that stand for a missing number.")]
@@ -48,7 +48,7 @@ def read_runs(
 
 
 def read_for(
-    emulator: Emulator,
+    emulator: emulate.Emulator | emulate.Classifier,
     columns: Sequence[Hashable],
     paths: Sequence[Path],
     run_id: list[str] | None = None,
@@ -60,12 +60,19 @@ def read_for(
     from emulate.study.tables import about_file
 
     words = [str(name) for name, levels in emulator.encoding.levels.items() if str in map(type, levels)]
+    if isinstance(emulator, emulate.Classifier) and emulator.output in columns:
+        words.append(str(emulator.output))
     inputs = {name: emulator.space[name] for name in emulator.space} if emulator.space else {}
     fixed = {name: emulator.runs.x[name].iloc[0] for name, item in inputs.items() if item.kind == "fixed"}
     table = read_runs(paths, run_id, along, words, **reading)
     table = table.assign(**{name: value for name, value in fixed.items() if name not in table})
     with about_file(paths[0]):
         return select_columns(table, [str(name) for name in columns], id=run_id).set_axis(list(columns), axis=1)
+
+
+def with_categories(x: pd.DataFrame, categories: list[str] | None) -> pd.DataFrame:
+    """Declared categories were read as text, and must stay categories even where that text is a number."""
+    return x.astype({name: "category" for name in x if categories and x[name].dtype.kind in "OT"})
 
 
 def by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[Any, str]:

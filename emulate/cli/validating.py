@@ -1,7 +1,9 @@
 """`emulate validate` and `emulate demo`."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +12,11 @@ from designs.errors import InputError
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_output, show, tell
 from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for
 
+if TYPE_CHECKING:
+    from emulate.validation.result import Validation
+
 _DEMO_RUNS, _DEMO_CHECKS = 80, 24  # ten and three for each input
+_DEMO_FEW_RUNS, _DEMO_TOLERANCE = 16, 0.25
 
 
 def validate(
@@ -44,7 +50,7 @@ def validate(
     output: OutputFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find out whether an emulator can be trusted.
+    """Find out whether an emulator or a classifier can be trusted.
 
     It is tested on new runs if you give some, and otherwise by cross-validation, which fits it again several times.
     """
@@ -53,13 +59,14 @@ def validate(
     if report and output and report.resolve() == output.resolve():
         raise InputError(f"--report and -o both name {report}. Give each its own file.")
     emulator = emulate.load(model)
-    columns = [*emulator.inputs, *emulator.outputs]
+    outputs = [emulator.output] if isinstance(emulator, emulate.Classifier) else emulator.outputs
+    columns = [*emulator.inputs, *outputs]
     named_units = by_column(units, columns)
     reading = {"missing": missing, "decimal": decimal, "sheet": sheet}
     validation = emulate.validate(
         emulator,
         read_for(emulator, columns, tables, run_id, along, **reading) if tables else None,
-        tolerance=by_column(tolerance, emulator.outputs),
+        tolerance=by_column(tolerance, outputs),
         folds=int(folds) if folds and folds.isdecimal() else folds,
         seed=seed,
         workers=workers,
@@ -100,11 +107,27 @@ def demo(
     emulator.save(model)
     write_table(runs, runs_file)
     write_table(checks, check_file)
-    tell("4. Validating it on the runs that it has not seen.\n")
-    validation = emulate.validate(emulator, checks, seed=seed)
+    tell(f"4. Validating it on the runs that it has not seen. Say that errors of {_DEMO_TOLERANCE} will do.\n")
+    validation = emulate.validate(emulator, checks, tolerance=_DEMO_TOLERANCE, seed=seed)
     show(validation, as_json=False)
     emulate.write_report(report, emulator, validation, title="Flow through a borehole", units=borehole.UNITS)
+    few = designs.maximin(borehole.SPACE, _DEMO_FEW_RUNS, seed=seed)
+    rough = emulate.fit(few, borehole.flow(few).rename("flow"), space=borehole.SPACE, seed=seed)
+    tell(_lesson(validation, emulate.validate(rough, checks, tolerance=_DEMO_TOLERANCE, seed=seed)))
     tell(f"\nOpen the report in a browser: {report}\n\nTo take the same steps yourself, in {folder}:")
     tell(f"  emulate fit {runs_file.name} --outputs flow -o {model.name}")
-    tell(f"  emulate validate {model.name} {check_file.name} --report {report.name}")
+    tell(f"  emulate validate {model.name} {check_file.name} --tolerance {_DEMO_TOLERANCE} --report {report.name}")
     tell(f"  emulate predict {model.name} {check_file.name}")
+
+
+def _lesson(*validations: Validation) -> str:
+    lines = [
+        "\nValidation answers two separate questions. Here they are again, beside an emulator with too few runs:\n",
+        "  runs   Are the errors small enough?   Do the error bars hold? (the verdict)",
+    ]
+    for each in validations:
+        size = f"{'yes' if each.within_tolerance else 'no'}: RMSE {each.rmse:.2g}"
+        bars = each.to_frame()["error_bars"].iloc[0]
+        lines.append(f"  {each.evidence.training_runs:>4}   {size:<31}{bars} ({each.verdict})")
+    lines.append("\nMore runs shrink the errors. Error bars that are too wide are safe; too narrow, they mislead.")
+    return "\n".join(lines)

@@ -21,7 +21,7 @@ def chance_panels(classifier: Classifier, units: Units) -> Figure:
     if len(counts) == 2:
         colours = [RED if code == rarest else BLUE for code in range(2)]
     shown = [rarest] if len(counts) == 2 else range(len(counts))
-    subject = f"chance of {short(classifier.classes[rarest], 16)}" if len(counts) == 2 else "chance"
+    subject = f"chance of “{short(classifier.classes[rarest], 16)}”" if len(counts) == 2 else "chance"
     layout = {1: "0", 2: "m0;m1", 3: "m0;m1;m2", 4: "mm01;mm23"}[len(names)]
     with canvas(9 if len(names) > 1 else 5.5, 4.2 if len(names) > 1 else 3.2) as figure:
         axes = figure.subplot_mosaic(layout)
@@ -32,7 +32,7 @@ def chance_panels(classifier: Classifier, units: Units) -> Figure:
             for code in shown:
                 ax.plot(across, effect[code], style, color=colours[code], label=short(classifier.classes[code]))
             ax.set(xlabel=with_unit(name, units), ylabel=subject)
-            ax.yaxis.set_major_formatter(PercentFormatter(1))
+            ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             ax.update_datalim([(0, 0), (0, 0.1)], updatex=False)
             if at:
                 ax.sharey(axes["0"])
@@ -55,7 +55,7 @@ def _runs_map(ax: Axes, classifier: Classifier, names: list, colours: list[str],
         values = (chances.values_along(column, grid[:, at]).to_numpy() for at, column in enumerate(columns))
         fields = [np.reshape(field, (_GRID, _GRID)) for field in (*values, chances.averaged(columns, grid)[:, rarest])]
         ax.contourf(*fields, levels=[0.1, 0.5, 0.9, 1.01], colors=["#fdf0ee", "#f8d5d1", "#f0b0a9"])
-        ax.set_title(f"Shades: a chance of {short(classifier.classes[rarest], 16)} above 10%, 50% and 90%")
+        ax.set_title(f"Shades: “{short(classifier.classes[rarest], 16)}” above 10%, 50% and 90%")
     for code in np.argsort(-classifier.counts.to_numpy()):
         rows, marker = chances.codes == code, "X" if colours[code] == RED else "o"
         label = short(classifier.classes[code])

@@ -21,7 +21,10 @@ def coded_labels(labels: Any, known: tuple[Any, ...] | None = None) -> tuple[Any
     column = table.iloc[:, 0]
     values = [None if pd.isna(value) else _plain(value) for value in column.tolist()]
     classes = _classes(column, values) if known is None else known
-    positions = {None: np.nan} | {label: float(code) for code, label in enumerate(classes)}
+    positions: dict[Any, float] = {None: np.nan} | {label: float(code) for code, label in enumerate(classes)}
+    if known:  # a file's labels are read as text
+        positions = {str(label): float(code) for code, label in enumerate(known)} | positions
+        values = [value if value in positions or str(value) not in positions else str(value) for value in values]
     for row, value in enumerate(values):
         if value not in positions:
             raise InputError(

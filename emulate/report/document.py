@@ -8,13 +8,16 @@ import jinja2
 
 from designs.errors import InputError
 from emulate.display import Printable
+from emulate.emulator.classifier import Classifier
 from emulate.emulator.emulator import Emulator
 from emulate.files import atomic_write
 from emulate.notices import counted, listing, suggestion
 from emulate.plotting import Units
+from emulate.report.failures import classifier_sections, failure_sections
 from emulate.report.origins import design_section, model_section
 from emulate.report.parts import Section
 from emulate.report.trust import reading_guide, shown_in_full, trust_sections
+from emulate.validation.classes import ClassValidation
 from emulate.validation.result import Validation
 from emulate.validation.validating import validate
 from emulate.version import __version__
@@ -22,8 +25,8 @@ from emulate.version import __version__
 
 def write_report(
     path: str | os.PathLike[str],
-    emulator: Emulator,
-    validation: Validation | None = None,
+    emulator: Emulator | Classifier,
+    validation: Validation | ClassValidation | None = None,
     analyses: Mapping[str, Printable] | None = None,
     *,
     title: str | None = None,
@@ -34,7 +37,7 @@ def write_report(
 
     Args:
         path: The file to write.
-        emulator: What the report is about.
+        emulator: What the report is about. It can be a classifier.
         validation: From `emulate.validate`. Without one, the emulator is cross-validated.
         analyses: Further results by heading, such as {"Which inputs matter": sensitivity}. Each becomes a section,
             as it prints and plots.
@@ -42,21 +45,30 @@ def write_report(
         units: Of inputs and outputs, by name.
         sources: Where the data came from, such as {"Simulator": "version 4.2"}, to be recorded as given.
     """
-    units, columns = dict(units or {}), [*emulator.inputs, *emulator.outputs]
+    units = dict(units or {})
+    columns = [*emulator.inputs, *(emulator.outputs if isinstance(emulator, Emulator) else [emulator.output])]
     for name in units.keys() - set(columns):
         raise InputError(f"A unit is given for {name!r}, which is no input or output. {suggestion(name, columns)}")
     validation = validate(emulator) if validation is None else validation
-    if not set(validation.outputs) <= set(emulator.outputs):
-        raise InputError(f"The validation is of another emulator, with the outputs {listing(validation.outputs)}.")
-    sections = [
-        *trust_sections(validation, units),
-        *(Section.of(heading, result) for heading, result in (analyses or {}).items()),
-        design_section(emulator, validation, units),
-        model_section(emulator, shown_in_full(validation), sources or {}),
-        reading_guide(),
-    ]
-    outputs = validation.outputs
-    title = title or f"Emulator of {listing(outputs) if len(outputs) <= 2 else counted(len(outputs), 'output')}"
+    results = [Section.of(heading, result) for heading, result in (analyses or {}).items()]
+    if isinstance(emulator, Classifier) and isinstance(validation, ClassValidation):
+        sections = [*classifier_sections(emulator, validation, units, sources or {}), *results]
+        title = title or f"Classifier of {emulator.output}"
+    elif isinstance(emulator, Emulator) and isinstance(validation, Validation):
+        outputs = validation.outputs
+        if not set(outputs) <= set(emulator.outputs):
+            raise InputError(f"The validation is of another emulator, with the outputs {listing(outputs)}.")
+        sections = [
+            *trust_sections(validation, units),
+            *failure_sections(emulator, units),
+            *results,
+            design_section(emulator, validation, units),
+            model_section(emulator, shown_in_full(validation), sources or {}),
+            reading_guide(),
+        ]
+        title = title or f"Emulator of {listing(outputs) if len(outputs) <= 2 else counted(len(outputs), 'output')}"
+    else:
+        raise InputError("The validation is of another kind of model. Give the one that emulate.validate made of this.")
     page = _template().render(title=title, sections=sections, version=__version__, date=date.today().isoformat())
     with atomic_write(path) as file:
         file.write(page.encode())

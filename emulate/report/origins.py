@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from emulate.display import number
+from emulate.emulator.description import describe_field
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.field import Field
 from emulate.notices import counted, listing
 from emulate.plotting import BLUE, ORANGE, RED, Figure, Units, mark_style, panels, positions, with_unit
 from emulate.report.parts import Facts, Part, Picture, Section, Table, printed
@@ -45,6 +47,8 @@ def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapp
         "Settings": ", ".join(f"{name} {_choice(value)}" for name, value in choices.items()),
         "Software": f"Fitted with emulate {emulator.version}, and validated with emulate {__version__}.",
     }
+    if isinstance(emulator.blocks[0], Field):
+        facts["Model"] = describe_field(emulator.blocks[0])
     if len(emulator.outputs) == 1:
         return Section("What was fitted", [Facts(facts), *printed(emulator.details())])
     details: list[Part] = [Section(str(name), printed(emulator.details(name))) for name in outputs]

@@ -8,20 +8,24 @@ from emulate.display import number
 from emulate.plotting import Units
 from emulate.progress import track
 from emulate.report.parts import Facts, Part, Picture, Section, Table, Tiles
-from emulate.validation.result import Validation
-from emulate.validation.verdict import chance, percent
+from emulate.validation.result import FieldValidation, Validation
+from emulate.validation.verdict import chance, percent, size
 
 _MOST_IN_FULL = 12
 _IN_FULL_AMONG_MANY = 4
 
 
 def shown_in_full(validation: Validation) -> list[Hashable]:
-    """The outputs that get pages of their own: all, or among many those that most need a look."""
+    """The outputs that get pages of their own: all, or among many those that most need a look. A field has none."""
+    if isinstance(validation, FieldValidation):
+        return []
     return validation.worst(_MOST_IN_FULL if len(validation.outputs) <= _MOST_IN_FULL else _IN_FULL_AMONG_MANY)
 
 
 def trust_sections(validation: Validation, units: Units) -> list[Section]:
     """The verdict first: one output's own, or a page across the outputs followed by a page for each."""
+    if isinstance(validation, FieldValidation):
+        return _field_sections(validation, units)
     if len(validation.outputs) == 1:
         verdict, diagnostics, inputs = _verdict(validation, units), *_pictures(validation, units)
         return [Section("Verdict", verdict), Section("Diagnostics", [diagnostics, inputs, _figures(validation)])]
@@ -57,13 +61,44 @@ def reading_guide() -> Section:
 def _verdict(validation: Validation, units: Units, stands_alone: bool = True) -> list[Part]:
     d, verdict = validation.diagnostics[0], validation.verdict
     tiles = {
-        "typical error (RMSE)": f"{d.rmse:.3g} {units.get(d.output, '')}",
+        "typical error (RMSE)": f"{size(d.rmse)} {units.get(d.output, '')}",
         "of the output's range": percent(d.relative_rmse),
         "of the variation explained": percent(max(d.q2, 0.0)),
         "of runs inside 95% intervals": percent(d.coverage),
     }
     findings = {heading: text for heading, text in verdict.findings.items() if stands_alone or heading != "Evidence"}
     return [verdict, *[Tiles(tiles)] * stands_alone, Facts(findings)]
+
+
+def _field_sections(validation: FieldValidation, units: Units) -> list[Section]:
+    field, verdict, worst = validation.field, validation.verdict, validation.worst_table()
+    tiles = {
+        "typical error, over the spread between runs": percent(field.typical_error),
+        "the same for the worst output": percent(field.relative.max()),
+        "of values inside 95% intervals": percent(field.pooled.coverage),
+    }
+    along = Picture.of(
+        validation.plot(),
+        "Along the outputs. An error of 100% of the spread would be no better than the average of the runs. Shading "
+        "shows the coverage that a sound emulator would have at any one output, 95 times in 100.",
+    )
+    examples = Picture.of(
+        validation.plot_runs(),
+        "Three runs that the emulator had not seen. Below are their errors over the expected size. Errors are "
+        "alike along a curve, so a run tends to leave its band for a whole stretch or not at all.",
+    )
+    columns = {
+        "RMSE": [f"{size(rmse)} {units.get(name, '')}" for name, rmse in worst["rmse"].items()],
+        "Over the spread": worst["rmse_over_spread"].map(percent),
+        "Coverage": worst["coverage"].map(percent),
+    }
+    name, table = validation.worst(1)[0], Table.of(pd.DataFrame(columns).rename_axis("Output"))
+    in_full = Section(f"The worst of all: {name}", _pictures(validation[name], units))
+    return [
+        Section("Verdict", [verdict, Tiles(tiles), Facts(verdict.findings), along]),
+        Section("Example runs", [examples]),
+        Section("The worst outputs", ["Each is from a different stretch.", table, in_full]),
+    ]
 
 
 def _pictures(validation: Validation, units: Units) -> tuple[Picture, Picture]:
@@ -98,7 +133,7 @@ def _summary(validation: Validation, units: Units, shown: list[Hashable]) -> lis
     columns = {
         "Verdict": figures["verdict"],
         "Error bars": figures["error_bars"],
-        "RMSE": [f"{rmse:.3g} {units.get(name, '')}" for name, rmse in figures["rmse"].items()],
+        "RMSE": [f"{size(rmse)} {units.get(name, '')}" for name, rmse in figures["rmse"].items()],
         "Of range": figures["relative_rmse"].map(percent),
         "Explained": figures["q2"].clip(lower=0).map(percent),
         "Coverage": figures["coverage"].map(percent),

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import bdtr, bdtrc, bdtrik
@@ -16,6 +17,11 @@ from emulate.validation.mahalanobis import Mahalanobis
 _AT_LEVEL = LEVELS.tolist().index(LEVEL)
 
 
+def is_rounding(errors: Array, simulated: Array, span: Any) -> Any:
+    """For each column, whether its errors are no more than rounding leaves."""
+    return (np.abs(errors) <= 1e-9 * span + 1e-13 * np.abs(simulated)).all(axis=0)
+
+
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
     """`span` is the output's range over the training runs, and `contradicted` names runs that dispute others.
@@ -26,7 +32,7 @@ class Diagnostics:
     output: Hashable
     forecasts: Forecasts
     evidence: Evidence
-    span: float
+    span: Any
     gap_factor: float
     tolerance: float | None
     contradicted: str | None
@@ -69,7 +75,7 @@ class Diagnostics:
     @cached_property
     def is_exact(self) -> bool:
         """Whether the errors are mere rounding, as for a constant output, which leaves no error bars to test."""
-        return bool((np.abs(self.errors) <= 1e-9 * self.span + 1e-13 * np.abs(self.forecasts.simulated)).all())
+        return bool(is_rounding(self.errors, self.forecasts.simulated, self.span).all())
 
     @cached_property
     def mahalanobis(self) -> Mahalanobis:
@@ -107,15 +113,15 @@ class Diagnostics:
     @property
     def is_coverage_too_low(self) -> bool:
         """Whether a sound emulator would cover this little less than once in a thousand."""
-        draws, covered = self.forecasts.expected_coverage[:, _AT_LEVEL], self.covered()
-        return bool(self.coverage < draws.min() if len(draws) else bdtr(covered.sum(), len(covered), LEVEL) < 1e-3)
+        draws, (inside, count) = self.forecasts.expected_coverage[:, _AT_LEVEL], self._runs_covered
+        return bool(self.coverage < draws.min() if len(draws) else bdtr(inside, count, LEVEL) < 1e-3)
 
     @cached_property
     def p_value(self) -> float:
         """The Mahalanobis distance's, or for want of one the coverage's. It is 1 where nothing can be tested."""
         if self.mahalanobis.expected:
             return float(self.mahalanobis.p_value)
-        inside, count = int(self.covered().sum()), len(self.errors)
+        inside, count = self._runs_covered
         too_many = 1.0 if self.is_exact or self.forecasts.censored.any() else bdtrc(inside - 1, count, LEVEL)
         return float(min(1.0, 2 * bdtr(inside, count, LEVEL), 2 * too_many))
 
@@ -131,3 +137,9 @@ class Diagnostics:
         """Which way the test points."""
         test = self.mahalanobis
         return bool(test.distance > (test.low + test.high) / 2 if test.expected else self.coverage < LEVEL)
+
+    @property
+    def _runs_covered(self) -> tuple[int, int]:
+        """How many, of how many. Where a field's outputs are pooled, the evidence is still only that of its runs."""
+        count = len(self.forecasts.simulated)
+        return round(self.coverage * count), count

@@ -21,9 +21,9 @@ from emulate.emulator.prediction import side_by_side
 from emulate.gp.arrays import Array, Indices
 from emulate.progress import track
 from emulate.validation.evidence import Evidence, scaled_inputs
-from emulate.validation.forecasts import Forecasts, forecast
+from emulate.validation.forecasts import Sheet, forecast, joint_columns
 
-_FOLDS = 10  # with fewer, each fit lacks so many runs that the error is overstated
+FOLDS = 10  # with fewer, each fit lacks so many runs that the error is overstated
 _FEW_SITES = 20  # up to here each site is a fold
 _LEAST_DOF = 3
 _PROBES = 1000
@@ -32,12 +32,12 @@ _WORTH_PROCESSES = 8.0  # seconds of work; starting them takes about three
 
 def cross_validate(
     emulator: Emulator, folds: int | str | None, seed: int, workers: int | None
-) -> tuple[Evidence, list[Forecasts]]:
+) -> tuple[Evidence, Sheet]:
     runs, refit = emulator.runs, folds != "loo"
     used = np.flatnonzero(runs.used)
     x = runs.x.iloc[used]
     points = scaled_inputs(emulator, x)
-    sites = _sites(points.to_numpy(), np.random.default_rng(seed))
+    sites = site_numbers(points.to_numpy(), np.random.default_rng(seed))
     count = _fold_count(emulator, folds, sites)
     held_out = [np.flatnonzero(sites % count == fold) for fold in range(count)]
     with closing(_each_fold(emulator, [used[rows] for rows in held_out], refit, seed, workers)) as results:
@@ -46,7 +46,7 @@ def cross_validate(
         "cross-validation" if refit else "leave-one-out",
         *(x, used, points, np.zeros(len(x), dtype=bool), len(x), tuple(held_out), (), {}),
     )
-    return evidence, [Forecasts.pooled(parts, held_out) for parts in zip(*by_fold, strict=True)]
+    return evidence, Sheet.pooled(by_fold, held_out)
 
 
 def gap_factors(emulator: Emulator, evidence: Evidence, seed: int) -> Array:
@@ -60,13 +60,14 @@ def gap_factors(emulator: Emulator, evidence: Evidence, seed: int) -> Array:
         return np.ones(len(emulator.outputs))
     rng, points = np.random.default_rng(seed), evidence.points.to_numpy()
     is_discrete = (evidence.points.nunique().to_numpy() <= 2) | emulator.encoding.categorical[emulator.encoding.active]
-    taken = rng.permuted(points[rng.integers(len(points), size=_PROBES)], axis=0)
+    count = min(_PROBES, max(_PROBES // 10, 10**7 // len(emulator.outputs)))
+    taken = rng.permuted(points[rng.integers(len(points), size=count)], axis=0)
     probes = emulator.encoding.table(np.where(is_discrete, taken, rng.random(taken.shape)))
     in_gaps = sum(
         _total_variance(emulator.without(evidence.rows[rows], refit=False), evidence.x.iloc[rows])
         for rows in evidence.folds
     )
-    at_new_points = _total_variance(emulator, probes) * len(points) / _PROBES
+    at_new_points = _total_variance(emulator, probes) * len(points) / count
     return np.sqrt(np.divide(at_new_points, in_gaps, out=np.ones(len(at_new_points)), where=in_gaps > at_new_points))
 
 
@@ -76,7 +77,7 @@ def _total_variance(emulator: Emulator, x: pd.DataFrame) -> Array:
     return side_by_side((part.columns, (part.sd**2).sum(axis=0, keepdims=True)) for part in parts)[0]
 
 
-def _sites(points: Array, rng: np.random.Generator) -> Indices:
+def site_numbers(points: Array, rng: np.random.Generator) -> Indices:
     """A number for each run. Replicates and close pairs share one, since either would give the other away.
 
     Neighbouring sites get neighbouring numbers, so that dealing them out leaves no fold a large hole to fill.
@@ -100,12 +101,12 @@ def _fold_count(emulator: Emulator, folds: int | str | None, sites: Indices) -> 
     if folds is not None:
         return min(whole_number(folds, "folds", 2), distinct)
     spare = min(block.dof for block in emulator.blocks) - _LEAST_DOF  # runs that the trend can do without
-    return min(max(_FOLDS, ceil(len(sites) / max(spare, 1))), distinct)
+    return min(max(FOLDS, ceil(len(sites) / max(spare, 1))), distinct)
 
 
 def _each_fold(
     emulator: Emulator, held_out: list[Indices], refit: bool, seed: int, workers: int | None
-) -> Generator[list[Forecasts], None, None]:
+) -> Generator[Sheet, None, None]:
     """The folds' forecasts in order. Unless `workers` is given, the first fold shows whether processes would pay."""
     if workers is None:
         started = time.perf_counter()
@@ -127,11 +128,12 @@ def _each_fold(
 def _room(emulator: Emulator) -> int:
     """How many processes there are cores and memory for. Each holds the emulator, and a second as it is fitted."""
     matrices = 2 * sum(len(block.posteriors) for block in emulator.blocks) + 8
-    each = 3e8 + 8 * matrices * int(emulator.runs.used.sum()) ** 2
+    runs = int(emulator.runs.used.sum())
+    each = 3e8 + 8 * runs * (matrices * runs + 20 * len(emulator.outputs))
     return max(1, min(loky.cpu_count(), int(0.7 * psutil.virtual_memory().available / each)))
 
 
-def _fold(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> list[Forecasts]:
+def _fold(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> Sheet:
     runs = emulator.runs
     try:
         rest = emulator.without(rows, refit=refit)
@@ -141,10 +143,10 @@ def _fold(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> list[For
             f"Cannot cross-validate, because the fit fails without {runs.named(rows)}. {cause} "
             f"{'Use more folds, or validate' if len(rows) > 1 else 'Validate'} on new runs."
         ) from None
-    return forecast(rest, runs.x.iloc[rows], runs.y.to_numpy()[rows], seed, simulate=False)
+    return forecast(rest, runs.x.iloc[rows], runs.y.to_numpy()[rows], joint_columns(emulator), seed, simulate=False)
 
 
-def _fold_in_process(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> list[Forecasts]:
+def _fold_in_process(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> Sheet:
     """With one thread and no progress bar, as the other processes share the cores and the terminal."""
     with threadpool_limits(1), redirect_stderr(io.StringIO()):
         return _fold(emulator, rows, refit, seed)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,10 @@ from scipy.linalg import solve_triangular
 from scipy.special import betaln, ndtr
 
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.field import Field
 from emulate.emulator.joint import Joint, student_scales
-from emulate.emulator.prediction import Marginals
+from emulate.emulator.prediction import Marginals, side_by_side
+from emulate.emulator.related import FIELD_FROM
 from emulate.emulator.transforms import Transform, unit_quantile
 from emulate.gp.arrays import Array, Indices, Mask, row_blocks
 from emulate.progress import track
@@ -21,6 +24,7 @@ from emulate.threads import blas_threads_for
 LEVEL = 0.95
 LEVELS = np.array([0.5, 0.68, 0.8, 0.9, LEVEL, 0.99])
 _DRAWS = 1000
+_LEAST_JOINT_OUTPUTS, _JOINT_COVARIANCES = 50, 2000  # each output's test takes a covariance from every posterior
 _LEAST_SD = 1e-13  # of the output's half range: what rounding alone can do
 _SCORES = np.linspace(-5.0, 5.0, 81)
 
@@ -44,39 +48,90 @@ class Forecasts:
     censored: Mask
     pivoted: Array
     pivot_rows: Indices
-    dof: float
     expected_coverage: Array
+    dof: float
+
+
+class JointErrors(NamedTuple):
+    """One output's share of `Forecasts` that rests on the covariance between the runs."""
+
+    pivoted: Array = np.empty(0)
+    pivot_rows: Indices = np.empty(0, dtype=int)
+    expected_coverage: Array = np.empty((0, len(LEVELS)))
 
     @classmethod
-    def pooled(cls, parts: Sequence[Forecasts], rows: Sequence[Indices]) -> Forecasts:
-        """The folds' forecasts as one. Their pivots are interleaved, so that early ones stay early."""
-        order = np.argsort(np.concatenate(rows))
-        by_run = {f.name: np.concatenate([getattr(part, f.name) for part in parts])[order] for f in fields(cls)[:8]}
+    def pooled(cls, parts: Sequence[JointErrors], rows: Sequence[Indices]) -> JointErrors:
+        """The folds' pivots are interleaved, so that early ones stay early."""
         depth = np.concatenate([(np.arange(len(part.pivoted)) + 0.5) / max(len(part.pivoted), 1) for part in parts])
         early_first = np.argsort(depth, kind="stable")
-        return replace(
-            parts[0],
-            **by_run,
-            pivoted=np.concatenate([part.pivoted for part in parts])[early_first],
-            pivot_rows=np.concatenate([at[p.pivot_rows] for p, at in zip(parts, rows, strict=True)])[early_first],
-            dof=min(part.dof for part in parts),
+        return cls(
+            np.concatenate([part.pivoted for part in parts])[early_first],
+            np.concatenate([at[part.pivot_rows] for part, at in zip(parts, rows, strict=True)])[early_first],
         )
 
 
-def forecast(emulator: Emulator, x: pd.DataFrame, y: Array, seed: int, simulate: bool) -> list[Forecasts]:
-    """Forecasts of each output. With `simulate`, they include the coverage that the emulator expects of itself."""
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """All the outputs' forecasts: `by_run` has a row per run and a column per output, under the names in `Forecasts`.
+
+    `joint` is by output column. Of a long curve it holds only some.
+    """
+
+    by_run: dict[str, Array]
+    dof: Array
+    joint: dict[int, JointErrors]
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Sheet], rows: Sequence[Indices]) -> Sheet:
+        """The folds' sheets as one."""
+        order = np.argsort(np.concatenate(rows))
+        by_run = {name: np.concatenate([part.by_run[name] for part in parts])[order] for name in parts[0].by_run}
+        joint = {column: JointErrors.pooled([part.joint[column] for part in parts], rows) for column in parts[0].joint}
+        return cls(by_run, np.min([part.dof for part in parts], axis=0), joint)
+
+    def column(self, column: int) -> Forecasts:
+        return self._forecasts(column, self.joint.get(column, JointErrors()), self.dof[column])
+
+    def whole(self) -> Forecasts:
+        """With a column per output, and no joint errors."""
+        return self._forecasts(slice(None), JointErrors(), self.dof.min())
+
+    def _forecasts(self, columns: int | slice, joint: JointErrors, dof: float) -> Forecasts:
+        by_run: dict[str, Any] = {name: values[:, columns] for name, values in self.by_run.items()}
+        return Forecasts(**by_run, **joint._asdict(), dof=float(dof))
+
+
+def is_field(emulator: Emulator) -> bool:
+    """Whether the outputs are so many and so closely related that they are judged as one."""
+    return isinstance(emulator.blocks[0], Field) and len(emulator.blocks[0].offset) >= FIELD_FROM
+
+
+def joint_columns(emulator: Emulator) -> Indices:
+    """The outputs that get a joint test: of a long curve only some, as neighbours would repeat each other's."""
+    count = len(emulator.outputs)
+    most = max(_LEAST_JOINT_OUTPUTS, _JOINT_COVARIANCES // len(emulator.blocks[0].posteriors))
+    return np.unique(np.linspace(0, count - 1, min(count, most) if is_field(emulator) else count).round().astype(int))
+
+
+def forecast(emulator: Emulator, x: pd.DataFrame, y: Array, columns: Indices, seed: int, simulate: bool) -> Sheet:
+    """`columns` get joint errors, and with `simulate` the coverage that the emulator expects of itself."""
     rng, points = np.random.default_rng(seed), x if emulator.encoding.levels else x.to_numpy(dtype=float)
     together = np.sort(rng.permutation(len(x))[: most_joint_runs(y.shape[1])])
     joint_points = x.iloc[together] if emulator.encoding.levels else points[together]
     normals = rng.standard_normal((len(together), _DRAWS if simulate else 0))
-    blocks = emulator.predict(points, quiet=True).marginals
-    places = {column: (block, at) for block in blocks for at, column in enumerate(block.columns)}
-    forecasts = []
+    blocks, names = emulator.predict(points, quiet=True).marginals, emulator.outputs
+    parts = [_pointwise(y[:, list(block.columns)], block) for block in blocks]
+    by_run = {
+        name: side_by_side((block.columns, part[name]) for block, part in zip(blocks, parts, strict=True))
+        for name in parts[0]
+    }
+    sd, joint = by_run.pop("sd"), {}
     with blas_threads_for(len(together)):
-        for column, name in enumerate(track(emulator.outputs, "Checking outputs")):
-            joint = emulator.joint(joint_points, name)
-            forecasts.append(_forecast(y[:, column], *places[column], joint, together, normals, seed))
-    return forecasts
+        for column in track(columns.tolist(), "Checking outputs"):
+            own = by_run["standardized"][:, column], sd[:, column], by_run["censored"][:, column].astype(bool)
+            joint[column] = _joint_errors(emulator.joint(joint_points, names[column]), together, normals, seed, *own)
+    dof = side_by_side((block.columns, np.full((1, len(block.columns)), block.dof)) for block in blocks)[0]
+    return Sheet(by_run, dof, joint)
 
 
 def most_joint_runs(outputs: int) -> int:
@@ -84,46 +139,61 @@ def most_joint_runs(outputs: int) -> int:
     return int(np.clip(4000 / np.sqrt(outputs), 200, 2000))
 
 
-def _forecast(
-    y: Array, block: Marginals, position: int, joint: Joint, together: Indices, normals: Array, seed: int
-) -> Forecasts:
-    transform, dof = joint.transform, joint.dof
-    mean, sd = block.mean[:, position], np.maximum(block.sd[:, position], _LEAST_SD)
+def _pointwise(y: Array, block: Marginals) -> dict[str, Any]:
+    transform, dof, mean, sd = block.transform, block.dof, block.mean, np.maximum(block.sd, _LEAST_SD)
     errors = transform.forward(y) - mean
     # A run at a bound says only that the modelled value is there or beyond, so it counts as the least such error.
-    errors = np.clip(errors, np.where(y == transform.high, 0, -np.inf), np.where(y == transform.low, 0, np.inf))
-    censored = (y == transform.low) | (y == transform.high)
+    at_low, at_high = y == transform.low, y == transform.high
+    errors[(at_high & (errors < 0)) | (at_low & (errors > 0))] = 0.0
+    standardized, reach = errors / sd, unit_quantile((1 + LEVEL) / 2, dof)
+    return {
+        "simulated": y,
+        "predicted": transform.moments(mean, sd, dof)[0],
+        "low": transform.inverse(mean - reach * sd),
+        "high": transform.inverse(mean + reach * sd),
+        "standardized": standardized,
+        "crps": _crps(y, mean, sd, dof, transform),
+        "log_score": np.log(sd / transform.slope(y)) - _log_density(standardized, dof),
+        "censored": at_low | at_high,
+        "sd": sd,
+    }
+
+
+def _joint_errors(
+    joint: Joint, together: Indices, normals: Array, seed: int, standardized: Array, sd: Array, censored: Mask
+) -> JointErrors:
     free = np.flatnonzero(~censored[together])
     covariance = joint.covariance if len(free) == len(together) else joint.covariance[np.ix_(free, free)]
     factor, order = replace(joint, mean=joint.mean[free], covariance=covariance).pivoted_factor()
     rows, rank = together[free[order]], factor.shape[1]
-    draws = factor @ normals[:rank] * student_scales(dof, normals.shape[1], np.random.default_rng([seed, 1]))
-    sizes, reach = np.abs(draws) / sd[rows, None], unit_quantile((1 + LEVEL) / 2, dof)
-    covered = [(sizes <= limit).sum(axis=0) for limit in unit_quantile((1 + LEVELS) / 2, dof)]
-    return Forecasts(
-        simulated=y,
-        predicted=transform.moments(mean, sd, dof)[0],
-        low=transform.inverse(mean - reach * sd),
-        high=transform.inverse(mean + reach * sd),
-        standardized=errors / sd,
-        crps=_crps(y, mean, sd, dof, transform),
-        log_score=np.log(sd / transform.slope(y)) - _log_density(errors / sd, dof),
-        censored=censored,
-        pivoted=solve_triangular(factor[:rank], errors[rows[:rank]], lower=True),
-        pivot_rows=rows[:rank],
-        dof=dof,
-        expected_coverage=np.transpose(covered) / len(rows) if len(rows) else np.empty((0, len(LEVELS))),
-    )
+    if not len(rows):
+        return JointErrors()
+    draws = factor @ normals[:rank] * student_scales(joint.dof, normals.shape[1], np.random.default_rng([seed, 1]))
+    sizes = np.abs(draws) / sd[rows, None]
+    covered = [(sizes <= limit).sum(axis=0) for limit in unit_quantile((1 + LEVELS) / 2, joint.dof)]
+    pivoted = solve_triangular(factor[:rank], (standardized * sd)[rows[:rank]], lower=True)
+    return JointErrors(pivoted, rows[:rank], np.transpose(covered) / len(rows))
 
 
 def _crps(y: Array, mean: Array, sd: Array, dof: float, transform: Transform) -> Array:
     """The continuous ranked probability score in the user's units: twice the mean pinball loss of the quantiles."""
     probabilities, weights = ndtr(_SCORES), np.exp(-(_SCORES**2) / 2)
-    nodes, scores = unit_quantile(probabilities, dof), np.empty(len(y))
-    for rows in row_blocks(len(y), len(nodes)):
-        misses = y[rows, None] - transform.inverse(mean[rows, None] + sd[rows, None] * nodes)
-        scores[rows] = 2 * (misses * (probabilities - (misses < 0))) @ weights / weights.sum()
-    return scores
+    nodes = unit_quantile(probabilities, dof)
+
+    def score(misses: Array) -> Array:
+        misses = np.moveaxis(misses, 0, -1)
+        return 2 * (misses * (probabilities - (misses < 0))) @ weights / weights.sum()
+
+    if transform.is_linear:  # it then depends on the standardized error alone, in straight lines between the nodes
+        errors = (transform.forward(y) - mean) / sd
+        beyond = np.maximum(np.abs(errors) - nodes[-1], 0.0)
+        return transform.spread * sd * (np.interp(errors, nodes, score(nodes - nodes[:, None])) + beyond)
+    return np.vstack(
+        [
+            score(y[rows] - transform.inverse(mean[rows] + np.multiply.outer(nodes, sd[rows])))
+            for rows in row_blocks(len(y), len(nodes) * y.shape[1])
+        ]
+    )
 
 
 def _log_density(z: Array, dof: float) -> Array:

@@ -142,7 +142,7 @@ def _standardized(
     x: Array,
 ) -> None:
     errors = np.zeros(len(x)) if d.is_exact else d.forecasts.standardized
-    _band(ax, d)
+    error_band(ax, d)
     _marks(ax, x, errors, d.covered())
 
 
@@ -157,7 +157,7 @@ def _name_extremes(ax: Axes, d: Diagnostics) -> None:
     ax.locator_params(nbins=5)
 
 
-def _band(ax: Axes, d: Diagnostics) -> None:
+def error_band(ax: Axes, d: Diagnostics) -> None:
     ax.axhspan(-d.reach(), d.reach(), color=BAND, linewidth=0)
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.update_datalim([(0, -3), (0, 3)], updatex=False)  # so that the band's edges show
@@ -175,7 +175,7 @@ def _coverage(ax: Axes, d: Diagnostics) -> None:
 
 def _pivoted(ax: Axes, d: Diagnostics) -> None:
     errors = d.forecasts.pivoted
-    _band(ax, d)
+    error_band(ax, d)
     _marks(ax, np.arange(1.0, len(errors) + 1), errors, np.abs(errors) <= d.reach())
     ax.set(title="Pivoted Cholesky errors", xlabel="pivot: far from other runs, then near", ylabel="pivoted error")
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))

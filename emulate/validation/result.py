@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -16,13 +16,14 @@ from emulate.display import Printable, Section
 from emulate.notices import suggestion
 from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.evidence import Evidence
+from emulate.validation.field_figures import FieldFigures
 from emulate.validation.mahalanobis import Mahalanobis
-from emulate.validation.verdict import Verdict, judge, judge_together, standing
+from emulate.validation.verdict import Verdict, judge, judge_field, judge_together, standing
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
 
-_OUTPUTS_PRINTED = 15
+_OUTPUTS_PRINTED, _FIELD_OUTPUTS_PRINTED = 15, 5
 _FIGURES = ("rmse", "held_out_rmse", "relative_rmse", "q2", "crps", "log_score", "coverage", "stretch", "p_value")
 
 
@@ -42,7 +43,7 @@ class Validation(Printable):
     def __getitem__(self, output: Hashable) -> Validation:
         if output not in self._by_name:
             raise InputError(f"There is no output {output!r}. {suggestion(output, self.outputs)}")
-        return replace(self, diagnostics=(self._by_name[output],))
+        return Validation((self._by_name[output],), self.labelled)
 
     @property
     def outputs(self) -> list[Hashable]:
@@ -208,3 +209,47 @@ class Validation(Printable):
 
     def _in_kind(self, answer: pd.Series | pd.DataFrame) -> Any:
         return answer if self.labelled else answer.to_numpy(copy=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FieldValidation(Validation):
+    """The validation of a curve or a field. It has every output's figures, but is judged and shown as a whole."""
+
+    field: FieldFigures
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return judge_field(self.field)
+
+    def worst(self, count: int) -> list[Hashable]:
+        """The outputs that most need a look, each from a different stretch."""
+        return [self.diagnostics[column].output for column in self.field.worst(count)]
+
+    def worst_table(self) -> pd.DataFrame:
+        columns = self.field.worst(_FIELD_OUTPUTS_PRINTED)
+        figures = {"rmse": self.field.rmse, "rmse_over_spread": self.field.relative, "coverage": self.field.coverage}
+        names = [self.diagnostics[column].output for column in columns]
+        return pd.DataFrame({name: values[columns] for name, values in figures.items()}, names)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict and the figures of the whole, with those of the worst outputs. `to_frame` has them all."""
+        worst = tuple(self.diagnostics[column] for column in self.field.worst(_FIELD_OUTPUTS_PRINTED))
+        whole: dict[str, Any] = {"rmse_over_spread": self.field.typical_error, "coverage": self.field.pooled.coverage}
+        whole |= {"within_tolerance": self.within_tolerance}
+        return Validation(worst, self.labelled).to_dict() | self.verdict.to_dict() | whole
+
+    def sections(self) -> list[Section]:
+        lead = "The worst outputs, each from a different stretch; to_frame() has them all."
+        return [*self.verdict.paragraphs(), lead, self.worst_table()]
+
+    def plot(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
+        """The error and the coverage along the outputs, or one output's diagnostics."""
+        from emulate.validation import field_plots
+
+        return field_plots.along_outputs(self.field) if output is None else self[output].plot(units=units)
+
+    def plot_runs(self) -> Figure:
+        """The best, the median and the worst run, with their 95% intervals."""
+        from emulate.validation import field_plots
+
+        return field_plots.example_runs(self.field)

@@ -1,24 +1,31 @@
 """`emulate.validate`."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
 
 from designs.errors import InputError, whole_number
+from emulate.emulator.classifier import Classifier
 from emulate.emulator.columns import is_labelled
 from emulate.emulator.emulator import Emulator
 from emulate.notices import suggestion
+from emulate.validation.classes import ClassValidation, on_new_runs, on_own_runs
 from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.evidence import new_runs
+from emulate.validation.field_figures import FieldFigures
 from emulate.validation.folds import cross_validate, gap_factors
-from emulate.validation.forecasts import forecast
-from emulate.validation.result import Validation
+from emulate.validation.forecasts import forecast, is_field, joint_columns
+from emulate.validation.result import FieldValidation, Validation
 
 
-def validate(
-    emulator: Emulator,
+@overload
+def validate(emulator: Emulator, x: Any = None, y: Any = None, **options: Any) -> Validation: ...
+@overload
+def validate(emulator: Classifier, x: Any = None, y: Any = None, **options: Any) -> ClassValidation: ...
+def validate(  # type: ignore[misc]
+    emulator: Emulator | Classifier,
     x: Any = None,
     y: Any = None,
     *,
@@ -26,13 +33,13 @@ def validate(
     folds: int | str | None = None,
     seed: int = 0,
     workers: int | None = None,
-) -> Validation:
-    """Test an emulator on runs that it has not seen, or without any by cross-validation.
+) -> Validation | ClassValidation:
+    """Test an emulator or a classifier on runs that it has not seen, or without any by cross-validation.
 
     Args:
-        emulator: From `emulate.fit` or `emulate.load`.
+        emulator: From `emulate.fit`, `emulate.classify` or `emulate.load`.
         x: The validation runs' inputs. Failed runs and repeats are set aside.
-        y: Their outputs. It can be left out if `x` is a table that holds them too.
+        y: Their outputs or labels. It can be left out if `x` is a table that holds them too.
         tolerance: The largest RMSE that will do: a number in the output's units, a share of its
             range such as "2%", or a dict of those by output.
         folds: For cross-validation, where each fold repeats the whole fit. The default is ten, or more for very few
@@ -40,30 +47,44 @@ def validate(
         seed: For the folds and the simulated reference ranges.
         workers: Processes for the folds. By default all cores are used if the work is long.
     """
-    if not isinstance(emulator, Emulator):
+    if not isinstance(emulator, Emulator | Classifier):
         raise InputError(f"The first argument must be an emulator from emulate.fit, not a {type(emulator).__name__}.")
-    training, seed = emulator.runs, whole_number(seed, "seed", 0)
-    spans = training.y[training.used].max() - training.y[training.used].min()
-    tolerances = _tolerances(tolerance, spans)
-    if x is None and y is None:
-        evidence, forecasts = cross_validate(emulator, folds, seed, workers)
-    elif x is None or (y is None and not is_labelled(x)):
+    seed = whole_number(seed, "seed", 0)
+    if (x is None and y is not None) or (x is not None and y is None and not is_labelled(x)):
         raise InputError("Give both the validation runs' inputs and their outputs, or neither to cross-validate.")
-    elif folds is not None:
+    if x is not None and folds is not None:
         raise InputError("Folds are for cross-validation. Give either folds or validation runs.")
+    if isinstance(emulator, Emulator):
+        return _validate_emulator(emulator, x, y, tolerance, folds, seed, workers)
+    if tolerance:
+        raise InputError("A tolerance is for an emulator's RMSE, and a classifier has none. Leave it out.")
+    return on_own_runs(emulator, folds, seed) if x is None else on_new_runs(emulator, x, y, seed)
+
+
+def _validate_emulator(
+    emulator: Emulator, x: Any, y: Any, tolerance: Any, folds: int | str | None, seed: int, workers: int | None
+) -> Validation:
+    training = emulator.runs
+    known = training.y.to_numpy()[training.used]
+    spans = pd.Series(np.ptp(known, axis=0), training.y.columns)
+    tolerances = _tolerances(tolerance, spans)
+    if x is None:
+        evidence, sheet = cross_validate(emulator, folds, seed, workers)
     else:
         runs = training.like(x, x if y is None else y)
         evidence = new_runs(emulator, runs)
-        forecasts = forecast(emulator, evidence.x, runs.y.to_numpy()[evidence.rows], seed, simulate=True)
-    factors = gap_factors(emulator, evidence, seed)
+        simulated = runs.y.to_numpy()[evidence.rows]
+        sheet = forecast(emulator, evidence.x, simulated, joint_columns(emulator), seed, simulate=True)
+    factors, disputes = gap_factors(emulator, evidence, seed), evidence.contradictions
     diagnostics = tuple(
-        Diagnostics(
-            name, each, evidence, span, factors[column], tolerances.get(name), evidence.contradictions.get(column)
-        )
-        for column, ((name, span), each) in enumerate(zip(spans.items(), forecasts, strict=True))
+        Diagnostics(name, sheet.column(at), evidence, span, factors[at], tolerances.get(name), disputes.get(at))
+        for at, (name, span) in enumerate(spans.items())
     )
     labelled = training.named_inputs or training.named_outputs if x is None else is_labelled(x) or is_labelled(y)
-    return Validation(diagnostics, labelled)
+    if not is_field(emulator):
+        return Validation(diagnostics, labelled)
+    field = FieldFigures(diagnostics, sheet, known.std(axis=0), emulator.output_index)
+    return FieldValidation(diagnostics, labelled, field)
 
 
 def _tolerances(tolerance: Any, spans: pd.Series) -> dict[Hashable, float]:

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from emulate.display import number
 from emulate.notices import counted, listing
 from emulate.validation.causes import Cause, cause_of_wide_bars, causes_of_narrow_bars
 from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.evidence import FEW_RUNS
+from emulate.validation.field_figures import FieldFigures
 
 SUSPECT_BELOW, INVALID_BELOW = 0.05, 0.001
 _MANY_RUNS = 30  # from here on, coverage says enough to outweigh the joint test
@@ -31,8 +33,8 @@ class Verdict(str):
     findings: dict[str, str]
 
     @classmethod
-    def of(cls, standing: Standing, headline: str, findings: dict[str, str]) -> Verdict:
-        verdict = cls(standing.label)
+    def of(cls, label: str, headline: str, findings: dict[str, str]) -> Verdict:
+        verdict = cls(label)
         verdict.headline, verdict.findings = headline, {heading: text for heading, text in findings.items() if text}
         return verdict
 
@@ -107,7 +109,7 @@ def judge(d: Diagnostics) -> Verdict:
         "Likely cause": " ".join(cause.finding for cause in causes),
         "What to do": _advice([d], found, causes),
     }
-    return Verdict.of(found, _headline([d], [found], found), findings)
+    return Verdict.of(found.label, _headline([d], [found], found), findings)
 
 
 def judge_together(outputs: Sequence[Diagnostics]) -> Verdict:
@@ -125,7 +127,33 @@ def judge_together(outputs: Sequence[Diagnostics]) -> Verdict:
         "Likely cause": _about([worst], " ".join(cause.finding for cause in causes)) if causes else "",
         "What to do": _advice(outputs, found, causes),
     }
-    return Verdict.of(found, _headline(outputs, allowed, found), findings)
+    return Verdict.of(found.label, _headline(outputs, allowed, found), findings)
+
+
+def judge_field(field: FieldFigures) -> Verdict:
+    """The standing of all the outputs pooled, unless the intervals fail in a part of them."""
+    pooled, outputs = field.pooled, field.outputs
+    found = standing(pooled)
+    is_local = field.has_poor_part and found not in (Standing.FAR_TOO_NARROW, Standing.CONTRADICTED)
+    if is_local:
+        found = Standing.FAR_TOO_NARROW if field.broken.any() else Standing.NARROW
+    least_covered = outputs[field.least_covered]
+    is_wide = found in (Standing.WIDE, Standing.FAR_TOO_WIDE)
+    causes = _causes(pooled if is_wide or pooled.contradicted else least_covered, found)
+    findings = {
+        "Evidence": " ".join([str(pooled.evidence), *pooled.evidence.notes]),
+        "Size of the errors": "" if found is Standing.EXACT else _field_size(field),
+        "Tolerance": _tolerances(outputs),
+        "Error bars": "" if found is Standing.EXACT else _field_error_bars(field),
+        "Likely cause": " ".join(cause.finding for cause in causes),
+        "What to do": _advice(outputs, found, causes),
+    }
+    headline = [
+        _about_poor(field, found.headline) if is_local else _lead(pooled, found),
+        _tolerance_headline(outputs),
+        "The predictions miss most of the variation." * (field.typical_error**2 > 0.5),
+    ]
+    return Verdict.of(found.label, " ".join(filter(None, headline)), findings)
 
 
 def percent(share: float) -> str:
@@ -135,6 +163,11 @@ def percent(share: float) -> str:
     if 0.995 <= share < 1:
         return f"{np.floor(1e4 * share) / 100:g}%"
     return f"{100 * share:.0f}%" if abs(share) >= 0.1 else f"{100 * share:.2g}%"
+
+
+def size(value: float) -> str:
+    """Three significant figures."""
+    return number(float(f"{value:.3g}"))
 
 
 def chance(p_value: float) -> str:
@@ -150,30 +183,52 @@ def _headline(outputs: Sequence[Diagnostics], standings: Sequence[Standing], fou
     def those(wanted: Standing) -> list[Diagnostics]:
         return [d for d, each in zip(outputs, standings, strict=True) if each is wanted]
 
-    is_thin = found is Standing.SOUND and len(outputs[0].errors) < FEW_RUNS
-    first = "These few runs show no fault in the error bars." if is_thin else found.headline
+    first = _lead(outputs[0], found)
     sentences = [
         first if found.label == "valid" else about(those(found), first),
         about(those(Standing.NARROW) * (found is Standing.FAR_TOO_WIDE), Standing.NARROW.headline),
-        about([d for d in outputs if d.within_tolerance is False], "The errors exceed the tolerance."),
+        _tolerance_headline(outputs),
         about([d for d in outputs if d.q2 < 0.5], "The predictions miss most of the variation."),
     ]
     return " ".join(filter(None, sentences))
 
 
+def _lead(d: Diagnostics, found: Standing) -> str:
+    is_thin = found is Standing.SOUND and len(d.errors) < FEW_RUNS
+    return "These few runs show no fault in the error bars." if is_thin else found.headline
+
+
+def _tolerance_headline(outputs: Sequence[Diagnostics]) -> str:
+    missed, sentence = [d for d in outputs if d.within_tolerance is False], "The errors exceed the tolerance."
+    if missed:
+        return sentence if len(missed) == len(outputs) else _about(missed, sentence)
+    return "The errors are within the tolerance." * any(d.tolerance is not None for d in outputs)
+
+
 def _about(outputs: Sequence[Diagnostics], sentence: str) -> str:
-    return f"For {listing((d.output for d in outputs), 3)}: {sentence[0].lower()}{sentence[1:]}"
+    return _for(listing((d.output for d in outputs), 3), sentence)
+
+
+def _for(subject: str, sentence: str) -> str:
+    return f"For {subject}: {sentence[0].lower()}{sentence[1:]}"
+
+
+def _about_poor(field: FieldFigures, sentence: str) -> str:
+    poor = [field.outputs[column] for column in np.flatnonzero(field.poor).tolist()]
+    if field.index is None or len(poor) <= 3:
+        return _about(poor, sentence)
+    return _for(f"{len(poor):,} outputs from {poor[0].output} to {poor[-1].output}", sentence)
 
 
 def _size(d: Diagnostics) -> str:
     worst = int(np.abs(d.errors).argmax())
     is_estimate = d.gap_factor < 1 and not d.is_exact
-    text = f"The typical error (RMSE) {'at new points should be about' if is_estimate else 'is'} {d.rmse:.3g}"
+    text = f"The typical error (RMSE) {'at new points should be about' if is_estimate else 'is'} {size(d.rmse)}"
     text += f", which is {percent(d.relative_rmse)} of the output's range." if d.span else "."
     if is_estimate:
-        text += f" It was {d.held_out_rmse:.3g} at the held-out runs, each of which leaves a gap behind it."
+        text += f" It was {size(d.held_out_rmse)} at the held-out runs, each of which leaves a gap behind it."
     if not d.is_exact:
-        text += f" The largest is {abs(d.errors[worst]):.3g}, in {d.evidence.named(np.array([worst]))}."
+        text += f" The largest is {size(abs(d.errors[worst]))}, in {d.evidence.named(np.array([worst]))}."
     if d.q2 > 0:
         text += f" The emulator explains {'only ' * (d.q2 < 0.7)}{percent(d.q2)} of the variation between these runs."
     elif d.q2 <= 0:
@@ -189,6 +244,36 @@ def _sizes(outputs: Sequence[Diagnostics]) -> str:
     poor = [d.output for d in outputs if d.q2 < 0.7]
     text = f"As a share of each output's range, the typical error (RMSE) goes from {least} to {most}."
     return text + (f" The emulator explains under 70% of the variation in {listing(poor, 3)}." if poor else "")
+
+
+def _field_size(field: FieldFigures) -> str:
+    worst = int(field.relative.argmax())
+    return (
+        f"Over the {len(field.outputs):,} outputs, the typical error (RMSE) is {percent(field.typical_error)} of the "
+        f"spread between runs (their standard deviation). At worst it is {percent(field.relative[worst])}, for "
+        f"{field.outputs[worst].output}, where the RMSE is {size(field.rmse[worst])}."
+    )
+
+
+def _field_error_bars(field: FieldFigures) -> str:
+    pooled, test = field.pooled, field.pooled.mahalanobis
+    low, high = map(percent, pooled.coverage_range)
+    text = (
+        f"The 95% intervals hold {percent(pooled.coverage)} of all the values. Related outputs err together, so they "
+        f"count as {counted(len(pooled.errors), 'run')} of one output, for which {low} to {high} is expected."
+    )
+    if test.expected:
+        text += (
+            f" The median output has a Mahalanobis distance of {number(test.distance)}, where {size(test.low)} to "
+            f"{number(test.high)} is expected ({chance(test.p_value)})."
+        )
+    if field.poor.any():
+        least = field.least_covered
+        text += (
+            f" They hold too few runs for {counted(int(field.poor.sum()), 'output')}, down to "
+            f"{percent(field.coverage[least])} for {field.outputs[least].output}."
+        )
+    return text
 
 
 def _tolerance(d: Diagnostics) -> str:
@@ -217,8 +302,8 @@ def _error_bars(d: Diagnostics, found: Standing) -> str:
     if test.expected:
         subject = "All the errors" if test.expected == count else f"The errors of {test.expected:,.0f} runs"
         text += (
-            f" {subject} together give a Mahalanobis distance of {test.distance:.4g}, where {test.low:.3g} to "
-            f"{test.high:.4g} is expected ({chance(test.p_value)})."
+            f" {subject} together give a Mahalanobis distance of {number(test.distance)}, where {size(test.low)} to "
+            f"{number(test.high)} is expected ({chance(test.p_value)})."
         )
     if censored := int(d.forecasts.censored.sum()):
         text += f" Runs at a declared bound ({censored:,}) are left out of that joint test."

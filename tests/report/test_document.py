@@ -61,7 +61,7 @@ def test_many_outputs_get_a_summary_and_pages_for_the_worst(tmp_path):
     x, new = np.linspace(0, 1, 12), np.linspace(0.03, 0.95, 10)
     curves, checks = (pd.DataFrame({f"t{t}": np.sin(t / 9 * at) for t in range(30)}) for at in (x, new))
     checks["t17"] += 5
-    em = emulate.fit(x, curves, kernel="matern32", lengths=1.0)
+    em = emulate.fit(x, curves, kernel="matern32", lengths=1.0, layout="separate")
     emulate.write_report(tmp_path / "report.html", em, emulate.validate(em, new, checks))
     page = read(tmp_path / "report.html")[0]
     assert "t17" in page.select_one(".verdict p").text
