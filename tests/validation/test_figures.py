@@ -70,7 +70,7 @@ def test_p_values_are_uniform_when_the_model_is_true():
     x = np.column_stack([np.linspace(0, 1, 18), rng.random(18)])[rng.permutation(18)]
     r = np.sqrt(3) * np.linalg.norm(x[:, None] - x, axis=2) / 0.5
     truths = 3 + 2 * np.linalg.cholesky((1 + r) * np.exp(-r)) @ rng.standard_normal((18, 300))
-    em = emulate.fit(x[:10], truths[:10], kernel="matern32", lengths=0.5)
+    em = emulate.fit(x[:10], truths[:10], kernel="matern32", lengths=0.5, layout="separate")
     v = emulate.validate(em, x[10:], truths[10:])
     assert stats.kstest(v.mahalanobis.p_value, "uniform").pvalue > 0.05
     assert "suspect" in v.verdicts.values()
