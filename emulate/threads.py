@@ -1,21 +1,97 @@
-"""How many threads linear algebra may use."""
+"""Using several cores: on pieces of work that are cut the same way for any number of threads, each with a serial BLAS.
 
-from contextlib import AbstractContextManager, nullcontext
+So the results do not depend on the number of threads, and BLAS's own threads never compete with these.
+"""
+
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ContextDecorator, nullcontext
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
 _THREADS_PAY_FROM = 1000  # rows
+_MOST_THREADS = 8  # beyond that they mostly wait for the interpreter
+_BATCH = 64
+_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+_is_helper = ContextVar("is_helper", default=False)
+
+
+class _SerialBlas(ContextDecorator):
+    """A context in which BLAS has one thread. Any thread may enter it again; the last to leave puts all back."""
+
+    def __init__(self) -> None:
+        self._lock, self._depth = threading.Lock(), 0
+        self._before: list[int] = []
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._depth:
+                self._before = [library.get_num_threads() for library in _libraries()]
+                for library in _libraries():
+                    library.set_num_threads(1)
+            self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._depth -= 1
+            if self._depth:
+                return
+            for library, threads in zip(_libraries(), self._before, strict=True):
+                library.set_num_threads(threads)
+            pool, self._pool = self._pool, None
+        if pool:
+            pool.shutdown(cancel_futures=True)
+
+    def forget_threads(self) -> None:
+        """A forked child has none of its parent's."""
+        self._lock, self._pool = threading.Lock(), None
+
+    def pool(self) -> ThreadPoolExecutor | None:
+        """With as many threads as BLAS was allowed. In a worker process, whose siblings have the cores, one."""
+        with self._lock:
+            if not self._pool:
+                settings = [int(value) for name in _SETTINGS if (value := os.environ.get(name, "")).isdecimal()]
+                most = _MOST_THREADS if settings or not multiprocessing.parent_process() else 1
+                threads = min(most, os.cpu_count() or 1, *self._before, *settings)
+                self._pool = ThreadPoolExecutor(threads, "emulate", _is_helper.set, (True,)) if threads > 1 else None
+            return self._pool
+
+
+serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=serial_blas.forget_threads)
+
+
+def in_parallel(work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    """`work` on each item. It gains where `work` releases the interpreter's lock; within `work`, it is serial."""
+    with serial_blas:
+        pool = serial_blas.pool() if len(items) > 1 and not _is_helper.get() else None
+        return list(pool.map(work, items) if pool else map(work, items))
+
+
+def in_batches(work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
+    """`in_parallel`, for answers that are too large to hold all at once."""
+    for start in range(0, len(items), _BATCH):
+        yield from in_parallel(work, items[start : start + _BATCH])
 
 
 def blas_threads_for(rows: int) -> AbstractContextManager[Any]:
     """One thread while working on small matrices, where NumPy's and SciPy's thread pools only get in the way."""
-    return _controller().limit(limits=1, user_api="blas") if rows < _THREADS_PAY_FROM else nullcontext()
+    return serial_blas if rows < _THREADS_PAY_FROM else nullcontext()
 
 
 @cache
-def _controller() -> ThreadpoolController:
+def _libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  (the controller sees only libraries that are loaded)
 
-    return ThreadpoolController()
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)

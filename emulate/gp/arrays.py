@@ -1,11 +1,13 @@
 """The array types used throughout, and the checks on users' arrays."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from designs.errors import InputError
+from emulate.threads import in_parallel
 
 Array: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
@@ -16,6 +18,16 @@ def row_blocks(rows: int, width: int, entries: int = 2**18) -> list[slice]:
     """Cut `rows` rows of `width` entries into slices of about `entries` entries; at least one, even if empty."""
     step = max(1, entries // max(1, width))
     return [slice(start, min(start + step, rows)) for start in range(0, max(rows, 1), step)]
+
+
+def by_rows(work: Callable[[slice], Array], shape: tuple[int, int], width: int, entries: int = 2**18) -> Array:
+    """An array of this `shape`, from the answers of `work` for each of the `row_blocks`, found on several cores."""
+    blocks = row_blocks(shape[0], width, entries)
+    if len(blocks) == 1:
+        return work(blocks[0])
+    answers = np.empty(shape)
+    in_parallel(lambda rows: np.copyto(answers[rows], work(rows)), blocks)
+    return answers
 
 
 def as_points(x: Any, inputs: int | None = None) -> Array:

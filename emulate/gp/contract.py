@@ -6,7 +6,7 @@ import numpy as np
 
 from emulate.gp.arrays import Array
 from emulate.gp.kernels import Kernel
-from emulate.gp.pairs import Pairs, tile_size
+from emulate.gp.pairs import TILE, Pairs
 from emulate.gp.parameters import Flat, Slopes, Tree
 
 _STEP = 1e-5
@@ -76,7 +76,7 @@ def _check_pullback(kernel: Kernel, pairs: Pairs, unmoved: Sequence[int], rng: n
 
 def _check_tiles(kernel: Kernel, x: Array, rng: np.random.Generator) -> None:
     """Large matrices are made in tiles, which must add up to the whole."""
-    count = int(np.sqrt(3 * tile_size(x.shape[1])))
+    count = int(np.sqrt(3 * TILE))
     many = rng.permuted(x[rng.integers(len(x), size=count)], axis=0)
     values, pullback = kernel.triangle(many)
     whole, pull_whole = kernel.evaluate(Pairs.of(many, np.arange(count), 0, np.arange(count) + 1))

@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from emulate.gp.arrays import Array
 from emulate.gp.model import Model
 from emulate.gp.parameters import Slopes, add_slopes
+from emulate.gp.triangular import factorize
 
 
 def run_covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Array], Slopes]]:
@@ -36,14 +37,6 @@ def factored_covariance(model: Model, x: Array, noise: Array) -> tuple[Array, fl
     matrix, white, pullback = run_covariance(model, x)
     diagonal_of(matrix)[:] += noise
     return factorize(matrix), white, pullback
-
-
-def factorize(matrix: Array) -> Array:
-    """Overwrite the upper triangle of A with U, where A = U'U."""
-    upper, failed_at = lapack.dpotrf(matrix, overwrite_a=True, clean=False)
-    if failed_at or not np.isfinite(upper[-1, -1]):
-        raise np.linalg.LinAlgError(f"The covariance of the runs is not positive definite (row {failed_at}).")
-    return upper
 
 
 def diagonal_of(matrix: Array) -> Array:

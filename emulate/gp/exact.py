@@ -8,26 +8,32 @@ from collections.abc import Callable
 from math import lgamma, log, pi
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from designs.errors import InputError
-from emulate.gp.arrays import Array, Indices, row_blocks
+from emulate.gp.arrays import Array, Indices, by_rows
 from emulate.gp.covariance import factored_covariance
 from emulate.gp.likelihoods import Noise
 from emulate.gp.model import Evidence, Inference, Model
 from emulate.gp.pairs import Pairs
 from emulate.gp.parameters import Slopes, add_slopes
 from emulate.gp.sites import Sites
+from emulate.gp.triangular import invert_factor, invert_from_factor, multiply_in_place
+from emulate.threads import serial_blas
+
+_WIDEST = 1024  # with more runs than this, blocks of points get no smaller, or products with them would be slow
 
 
 class Exact(Inference):
     """By Cholesky factorisation. The evidence is the restricted one: it compares only models with the same mean."""
 
+    @serial_blas
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
         noise, pull_noise = noise_at(model, x)
         value, slopes, by_noise, alpha, precision = Regression(model, x, y, noise).evidence()
         return Evidence(value, add_slopes(slopes, pull_noise(by_noise)), -alpha * precision)
 
+    @serial_blas
     def posterior(self, model: Model, x: Array, y: Array) -> "ExactPosterior":
         return ExactPosterior(model, x, y)
 
@@ -114,7 +120,7 @@ class Regression(LeastSquares):
         solved = self.solve(np.concatenate([self.residuals, self.q * outputs**0.5], axis=1))
         alpha = solved[:, :outputs].copy()
         solved[:, :outputs] *= np.sqrt(precision)
-        inverse = lapack.dpotri(self.upper, overwrite_c=True)[0]
+        inverse = invert_from_factor(self.upper)
         slopes = blas.dsyrk(1.0, solved, beta=-outputs, c=inverse, overwrite_c=True)
         return value, self._pullback(slopes), 0.5 * slopes.diagonal(), alpha, precision
 
@@ -139,26 +145,34 @@ class ExactPosterior:
         self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
         self.weights = fit.solve(fit.residuals)
         # Multiplying by a triangular inverse is faster than solving, and the jitter bounds its rounding error.
-        self._upper_inverse = lapack.dtrtri(fit.upper, overwrite_c=True)[0]
-        self._sites = Sites(x)
+        self._upper_inverse = invert_factor(fit.upper)
+        self._sites, self._columns = Sites(x), np.asfortranarray(x)
         self._noise_free = not fit.noise.any()
 
     def mean(self, x: Array) -> Array:
-        mean = np.empty((len(x), self.y.shape[1]))
-        for rows in row_blocks(len(x), len(self.x)):
-            mean[rows] = self._mean(self.model.kernel(x[rows], self.x), x[rows], self._run_at(x[rows]))
-        return mean
+        def block(rows: slice) -> Array:
+            return self._mean(self.model.kernel(x[rows], self._columns), x[rows], self._run_at(x[rows]))
+
+        return by_rows(block, (len(x), self.y.shape[1]), len(self.x))
 
     def predict(self, x: Array) -> tuple[Array, Array]:
-        mean, variance = np.empty((len(x), self.y.shape[1])), np.empty(len(x))
-        for rows in row_blocks(len(x), len(self.x)):
-            block = x[rows]
-            t, run = self.model.kernel(block, self.x), self._run_at(block)
-            mean[rows] = self._mean(t, block, run)
-            explained, added = self._factors(t, block)
-            smooth = self.model.kernel.diagonal(block) - _squared_rows(explained) + _squared_rows(added)
-            variance[rows] = np.where(run < 0, np.maximum(smooth, 0.0) + self.white, 0.0)
-        return mean, variance
+        both = self.side_by_side(x)
+        return both[:, :-1], both[:, -1]
+
+    def side_by_side(self, x: Array) -> Array:
+        """The answers of `predict` as one array."""
+
+        def block(rows: slice) -> Array:
+            points = x[rows]
+            both = np.empty((len(points), self.y.shape[1] + 1))
+            t, run = self.model.kernel(points, self._columns), self._run_at(points)
+            both[:, :-1] = self._mean(t, points, run)
+            explained, added = self._factors(t, points)
+            smooth = self.model.kernel.diagonal(points) - _squared_rows(explained) + _squared_rows(added)
+            both[:, -1] = (np.maximum(smooth, 0.0) + self.white) * (run < 0)
+            return both
+
+        return by_rows(block, (len(x), self.y.shape[1] + 1), min(len(self.x), _WIDEST))
 
     def covariance(self, x: Array, z: Array) -> Array:
         explained_x, added_x = self._factors(self.model.kernel(x, self.x), x)
@@ -174,17 +188,17 @@ class ExactPosterior:
         return residual + self.model.mean.input_gradient(x, self.coefficients[:, output])
 
     def variance_gradient(self, x: Array) -> Array:
-        kernel, gradient = self.model.kernel, np.empty(x.shape)
-        for rows in row_blocks(len(x), len(self.x)):
-            block = x[rows]
-            explained, added = self._factors(kernel(block, self.x), block)
+        def block(rows: slice) -> Array:
+            kernel, points = self.model.kernel, x[rows]
+            explained, added = self._factors(kernel(points, self.x), points)
             by_t = -2 * (explained + added @ self._q.T) @ self._upper_inverse.T
-            gradient[rows] = (
-                kernel.evaluate(Pairs.diagonal(block))[1](np.ones(len(block))).points
-                + kernel.input_gradient(block, self.x, by_t)
-                + self.model.mean.input_gradient(block, 2 * added @ self._r_inverse.T)
+            return (
+                kernel.evaluate(Pairs.diagonal(points))[1](np.ones(len(points))).points
+                + kernel.input_gradient(points, self.x, by_t)
+                + self.model.mean.input_gradient(points, 2 * added @ self._r_inverse.T)
             )
-        return gradient
+
+        return by_rows(block, (len(x), x.shape[1]), min(len(self.x), _WIDEST))
 
     def leave_one_out(self) -> tuple[Array, Array]:
         precision = _squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q)
@@ -201,12 +215,13 @@ class ExactPosterior:
 
     def _mean(self, t: Array, x: Array, run: Indices) -> Array:
         mean = t @ self.weights + self.model.mean(x) @ self.coefficients
-        mean[run >= 0] = self.y[run[run >= 0]]
+        if run.max(initial=-1) >= 0:
+            mean[run >= 0] = self.y[run[run >= 0]]
         return mean
 
     def _factors(self, t: Array, x: Array) -> tuple[Array, Array]:
         """Factors of the variance that the runs explain, and of what the unknown coefficients add. Overwrites `t`."""
-        explained = blas.dtrmm(1.0, self._upper_inverse, t.T, trans_a=True, overwrite_b=True).T
+        explained = multiply_in_place(np.ascontiguousarray(t), self._upper_inverse)
         return explained, self.model.mean(x) @ self._r_inverse - explained @ self._q
 
 

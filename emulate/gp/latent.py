@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from designs.errors import InputError
 from emulate.gp.arrays import Array
-from emulate.gp.covariance import diagonal_of, factorize
+from emulate.gp.covariance import diagonal_of
 from emulate.gp.exact import ExactPosterior, Regression
 from emulate.gp.kernels import Linear, Terms
 from emulate.gp.likelihoods import Likelihood
@@ -17,6 +17,7 @@ from emulate.gp.links import Link
 from emulate.gp.means import Polynomial
 from emulate.gp.model import Evidence, Inference, Model
 from emulate.gp.parameters import Parameter, Slopes, free_parameters
+from emulate.gp.triangular import factorize
 
 COEFFICIENT_VARIANCE = 100.0
 """Of the normal prior on the mean's coefficients. Under a flat one, separable classes would have no posterior."""

@@ -8,6 +8,7 @@ from emulate.gp.arrays import Array, Indices
 from emulate.gp.exact import ExactPosterior, LeastSquares, Regression
 from emulate.gp.model import Model
 from emulate.gp.neighbours import Cells, kernel_scaling, nearest
+from emulate.threads import in_parallel
 
 _KEPT_BYTES = 2**27  # of cells' factors; the others are made again when they are needed
 
@@ -35,7 +36,7 @@ class LocalPosterior:
         return self._by_cell(x, np.empty((len(x), self.y.shape[1])), ExactPosterior.mean)
 
     def predict(self, x: Array) -> tuple[Array, Array]:
-        both = self._by_cell(x, np.empty((len(x), self.y.shape[1] + 1)), lambda p, x: np.column_stack(p.predict(x)))
+        both = self._by_cell(x, np.empty((len(x), self.y.shape[1] + 1)), ExactPosterior.side_by_side)
         return both[:, :-1], both[:, -1]
 
     def covariance(self, x: Array, z: Array) -> Array:
@@ -58,13 +59,17 @@ class LocalPosterior:
 
     def leave_one_out(self) -> tuple[Array, Array]:
         errors, shares = np.empty(self.y.shape), np.empty(len(self.x))
-        for cell, rows in enumerate(self._cells.rows):
-            errors[rows], shares[rows] = (part[: len(rows)] for part in self._posterior(cell).leave_one_out())
+        parts = in_parallel(lambda cell: self._posterior(cell).leave_one_out(), range(len(self._cells.rows)))
+        for rows, (error, share) in zip(self._cells.rows, parts, strict=True):
+            errors[rows], shares[rows] = error[: len(rows)], share[: len(rows)]
         return errors, shares
 
     def _by_cell(self, x: Array, answers: Array, question: Callable[[ExactPosterior, Array], Array]) -> Array:
-        for cell, rows in self._groups(x):
+        def answer(group: tuple[int, Indices]) -> None:
+            cell, rows = group
             answers[rows] = question(self._posterior(cell), x[rows])
+
+        in_parallel(answer, self._groups(x))
         return answers
 
     def _groups(self, x: Array) -> list[tuple[int, Indices]]:

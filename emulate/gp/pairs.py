@@ -18,6 +18,9 @@ from emulate.gp.arrays import Array, Indices
 # for every tile makes kernels four times slower; freeing one large array, never touched, avoids that.
 np.empty(30 * 2**20, dtype=np.uint8)
 
+TILE = 2**16
+"""How many pairs to evaluate at once."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
@@ -36,7 +39,8 @@ class Pairs:
     @classmethod
     def between(cls, x: Array, z: Array) -> Pairs:
         """Each row of `x` with each row of `z`. The points are `x` followed by `z`."""
-        return cls.of(np.concatenate([x, z]), np.arange(len(x)), len(x), len(z))
+        points = np.empty((len(x) + len(z), x.shape[1]), order="F")
+        return cls.of(np.concatenate([x, z], out=points), np.arange(len(x)), len(x), len(z))
 
     @classmethod
     def diagonal(cls, x: Array) -> Pairs:
@@ -47,7 +51,7 @@ class Pairs:
     def triangle(cls, x: Array) -> list[Pairs]:
         """Each point with itself and every earlier one, cut into tiles that stay in the processor's cache."""
         points = np.asfortranarray(x, dtype=float)
-        return [tile.moved(points) for tile in _triangle_tiles(len(x), tile_size(x.shape[1]))]
+        return [tile.moved(points) for tile in _triangle_tiles(len(x), TILE)]
 
     def moved(self, points: Array) -> Pairs:
         """The same pairs, among the same points mapped to new places."""
@@ -69,11 +73,6 @@ class Pairs:
         return _distance_pullback(np.ascontiguousarray(self.points.T), self.strips, slopes).T
 
 
-def tile_size(inputs: int) -> int:
-    """How many pairs to evaluate at once: a kernel may hold a few arrays of inputs x pairs."""
-    return max(2**13, 2**18 // max(inputs, 4))
-
-
 @lru_cache(maxsize=16)
 def _triangle_tiles(n: int, size: int) -> list[Pairs]:
     rows = np.arange(n)
@@ -87,7 +86,17 @@ def _add_squared_distances(columns: Array, strips: Indices, distances: Array) ->
     at = np.uintp(0)
     for strip in range(len(strips)):
         row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]
-        for column in range(len(columns)):
+        grouped = len(columns) // 3 * 3 if len(distances) == 1 else 0  # three inputs a pass spare loads and stores
+        for column in range(0, grouped, 3):
+            a, b, c = columns[column, row], columns[column + 1, row], columns[column + 2, row]
+            for step in range(count):
+                other = first + step
+                distances[0, at + step] += (
+                    (a - columns[column, other]) ** 2
+                    + (b - columns[column + 1, other]) ** 2
+                    + (c - columns[column + 2, other]) ** 2
+                )
+        for column in range(grouped, len(columns)):
             part, here = min(column, len(distances) - 1), columns[column, row]
             for step in range(count):
                 gap = here - columns[column, first + step]

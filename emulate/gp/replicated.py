@@ -9,11 +9,13 @@ from emulate.gp.likelihoods import KnownNoise
 from emulate.gp.model import Evidence, Inference, Model
 from emulate.gp.parameters import Slopes, add_slopes
 from emulate.gp.sites import Groups
+from emulate.threads import serial_blas
 
 
 class Replicated(Inference):
     """What `Exact` gives, from each site's weighted mean and the scatter about it."""
 
+    @serial_blas
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
         pooled = _Pooled(model, x, y)
         site, share, noise = pooled.groups.site, pooled.share, pooled.noise
@@ -24,6 +26,7 @@ class Replicated(Inference):
         by_noise += 0.5 * (pooled.within * (pooled.within + 2 * between)) @ precision
         return Evidence(value, add_slopes(slopes, pooled.pull_noise(by_noise)), -(pooled.within + between) * precision)
 
+    @serial_blas
     def posterior(self, model: Model, x: Array, y: Array) -> "ReplicatedPosterior":
         return ReplicatedPosterior(model, x, y)
 

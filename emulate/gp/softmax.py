@@ -10,9 +10,10 @@ from scipy.linalg import blas, lapack
 
 from emulate.gp.arrays import Array, row_blocks
 from emulate.gp.classes import Softmax
-from emulate.gp.covariance import factorize, normal_draws, run_covariance
+from emulate.gp.covariance import normal_draws, run_covariance
 from emulate.gp.latent import LEAST_PRECISION, StandIns
 from emulate.gp.model import Model
+from emulate.gp.triangular import factorize
 
 
 class SoftmaxCurvature:

@@ -21,6 +21,8 @@ from emulate.gp.local import LocalPosterior
 from emulate.gp.model import Evidence, Inference, Model
 from emulate.gp.neighbours import Cells, kernel_scaling, nearest
 from emulate.gp.parameters import Slopes, add_slopes
+from emulate.gp.triangular import solve_in_place
+from emulate.threads import in_batches, in_parallel, serial_blas
 
 
 class _Block(NamedTuple):
@@ -55,6 +57,7 @@ class Vecchia(Inference):
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
         return self.held(model, x).evidence(model, x, y)
 
+    @serial_blas
     def posterior(self, model: Model, x: Array, y: Array) -> LocalPosterior:
         noise = noise_at(model, x)[0]
         fit = self.held(model, x).regression(model, x, np.hstack([model.mean(x), y]), noise, y.shape[1])[0]
@@ -105,9 +108,10 @@ class _Conditionals(Inference):
             whitened = blas.dtrsm(1.0, upper, data[block.rows], trans_a=True)
             return whitened[block.given :], np.log(upper.diagonal()[block.given :]).sum()
 
-        whitened, logs = zip(*map(whiten, self.blocks), strict=True)
+        whitened, logs = zip(*in_parallel(whiten, self.blocks), strict=True)
         return LeastSquares(np.concatenate(whitened), outputs), sum(logs)
 
+    @serial_blas
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
         (noise, pull_noise), terms, outputs = noise_at(model, x), model.mean(x), y.shape[1]
         fit, log_root = self.regression(model, x, np.hstack([terms, y]), noise, outputs)
@@ -121,7 +125,7 @@ class _Conditionals(Inference):
             upper, _, pullback = factored_covariance(model, x[block.rows], noise[block.rows])
             size, given = len(upper), block.given
             whitened = blas.dtrsm(1.0, upper, columns[block.rows], trans_a=True)
-            w = blas.dtrsm(1.0, upper, np.eye(size, size - given, -given, order="F"), overwrite_b=True)
+            w = solve_in_place(upper, np.eye(size, size - given, -given, order="F"))
             c = w @ whitened[given:]
             a = blas.dtrsm(1.0, upper, whitened) - c
             slopes = blas.dsyr2k(1.0, a + c / 2, c, beta=-outputs, c=blas.dsyrk(1.0, w), overwrite_c=True)
@@ -129,7 +133,7 @@ class _Conditionals(Inference):
 
         slopes: Slopes = {}
         by_noise, by_y = np.zeros(len(x)), np.zeros(y.shape)
-        for block, (own_slopes, own_noise, alpha) in zip(self.blocks, map(pull, self.blocks), strict=True):
+        for block, (own_slopes, own_noise, alpha) in zip(self.blocks, in_batches(pull, self.blocks), strict=True):
             slopes = add_slopes(slopes, own_slopes)
             by_noise[block.rows] += own_noise
             by_y[block.rows] -= alpha

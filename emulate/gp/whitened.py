@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from emulate.gp.arrays import Array
-from emulate.gp.covariance import diagonal_of, factorize, run_covariance
+from emulate.gp.covariance import diagonal_of, run_covariance
 from emulate.gp.exact import ExactPosterior
 from emulate.gp.latent import with_mean_in_kernel
 from emulate.gp.likelihoods import NoNoise
@@ -20,6 +20,7 @@ from emulate.gp.model import Model
 from emulate.gp.pairs import Pairs
 from emulate.gp.parameters import Node, Parameter, Slopes, add_slopes
 from emulate.gp.priors import Normal
+from emulate.gp.triangular import factorize
 
 
 @dataclass(frozen=True, eq=False)

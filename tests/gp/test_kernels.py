@@ -52,7 +52,7 @@ CASES = {
     kernels.Anova: lambda d: gp.Anova(gp.Matern52(spread(d)), spread(d)),
     kernels.Levels: lambda d: gp.Levels(0, [[0.1, 0.5], [-1.0, 0.2], [0.4, 0.9]], [0.2, 0.5, 1.0], 0.7),
 }
-ABSTRACT = {kernels.Radial}
+ABSTRACT = {kernels.Radial, kernels.mapped.Mapped}
 
 
 def descendants(kind):
@@ -183,3 +183,12 @@ def test_a_kernel_without_a_pullback_fits_as_one_with_it():
 def test_the_wrong_number_of_entries_is_refused(kind):
     with pytest.raises(InputError, match="3 entries for 1 inputs"):
         kind(spread(3))(np.ones((4, 1)))
+
+
+@pytest.mark.parametrize("length", [0.4, 1e-3], ids=["ordinary", "too short for products of exponentials"])
+@pytest.mark.parametrize("kind", [gp.Gaussian, gp.Matern12, gp.Matern32, gp.Matern52])
+def test_anova_is_the_product_of_its_factors(kind, length):
+    x, weights = 0.9 + length * np.random.default_rng(0).random((30, 3)), np.array([0.1, 0.6, 1.0])
+    factors = [1 - weight + weight * kind(length)(x[:, [column]]) for column, weight in enumerate(weights)]
+    assert_allclose(gp.Anova(kind(length), weights)(x), np.prod(factors, axis=0), rtol=1e-11)
+    gp.check_kernel(gp.Anova(kind(length), 0.9 * weights), x, discrete=() if length > 0.1 else range(3))

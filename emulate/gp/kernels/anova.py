@@ -1,16 +1,27 @@
 """A kernel that learns how far the inputs act separately."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba import njit
 
 from designs.errors import InputError
-from emulate.gp.arrays import Array
-from emulate.gp.kernels.base import Gradient, Kernel, Pullback
-from emulate.gp.kernels.radial import Radial
+from emulate.gp.arrays import Array, Indices
+from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
+from emulate.gp.kernels.profiles import FADED, exp_minus
+from emulate.gp.kernels.radial import Gaussian, Matern12, Matern32, Matern52, Radial
 from emulate.gp.pairs import Pairs
+
+# With r = rate |dx| / l, a Matern factor is (1 + a r + b r^2) exp(-r) and has the form (a, b). A Gaussian is exp(-r^2).
+Form: TypeAlias = tuple[float, float] | None
+_FORMS: dict[type[Radial], tuple[float, Form]] = {
+    Gaussian: (0.5**0.5, None),
+    Matern12: (1.0, (0.0, 0.0)),
+    Matern32: (3**0.5, (1.0, 0.0)),
+    Matern52: (5**0.5, (1.0, 1 / 3)),
+}
+_LARGEST_EXPONENT = 300.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,19 +38,95 @@ class Anova(Kernel):
         self._hold("weights", low=1e-8, high=1.0)
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        correlations, pull_correlations = self.factor.correlations(pairs, per_input=True)
+        inputs, weights = pairs.points.shape[1], self.weights.value
+        if weights.shape != (inputs,):
+            raise InputError(f"Anova needs a weight for each of the {inputs} inputs, but has {weights.size}.")
+        if type(self.factor) not in _FORMS:
+            return self._of_any_profile(pairs)
+        rate, form = _FORMS[type(self.factor)]
+        lengths = one_or_each(self.factor.lengths, pairs) / rate
+        columns = np.ascontiguousarray((pairs.points / lengths).T)
+        if np.abs(columns).max(initial=0.0) > _LARGEST_EXPONENT:
+            return self._of_any_profile(pairs)
+        rises = np.exp(columns)
+        given = columns, rises, 1 / rises, form, weights, pairs.strips
+        values = _fused_product(*given, pairs.size)
+
+        def pullback(slopes: Array) -> Gradient:
+            by_column, by_weight = _fused_pullback(*given, slopes * values)
+            by_length = -np.einsum("ij,ij->i", by_column, columns) / self.factor.lengths.value
+            gradient = Gradient(summed_for(self.factor.lengths, by_length), by_column.T / lengths)
+            return gradient.including({self.weights: by_weight})
+
+        return values, pullback
+
+    def _of_any_profile(self, pairs: Pairs) -> tuple[Array, Pullback]:
+        """This holds arrays of inputs x pairs, so the pullback makes them again."""
         weights = self.weights.value
-        if weights.shape != correlations.shape[:1]:
-            raise InputError(
-                f"Anova needs a weight for each of the {len(correlations)} inputs, but has {weights.size}."
-            )
+        correlations = self.factor.correlations(pairs, per_input=True)[0]
         values = _product(correlations, weights)
 
         def pullback(slopes: Array) -> Gradient:
+            correlations, pull_correlations = self.factor.correlations(pairs, per_input=True)
             by_correlation, by_weight = _product_pullback(correlations, weights, slopes * values)
             return pull_correlations(by_correlation).including({self.weights: by_weight})
 
         return values, pullback
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "nnan", "nsz"})
+def _correlation(gap: float, ratio: float, inverse: float, form: Form) -> tuple[float, float]:
+    """One input's correlation, and its slope. Given exp(gap) and exp(-gap), a Matern needs no exp for each pair."""
+    if form is None:
+        value = exp_minus(min(gap * gap, FADED))
+        return value, -2 * gap * value
+    (a, b), r, decay = form, abs(gap), min(ratio, inverse)
+    sign = 1.0 if gap > 0 else -1.0 if gap < 0 else 0.0
+    return (1 + r * (a + b * r)) * decay, ((a - 1) * sign + gap * (2 * b - a - b * r)) * decay
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _fused_product(
+    columns: Array, rises: Array, falls: Array, form: Form, weights: Array, strips: Indices, size: int
+) -> Array:
+    """`rises` is exp(`columns`), and `falls` its inverse."""
+    values = np.ones(size)
+    for column in range(len(columns)):
+        at, weight = np.uintp(0), weights[column]
+        for strip in range(len(strips)):
+            row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]
+            here, rise, fall = columns[column, row], rises[column, row], falls[column, row]
+            for step in range(count):
+                to = column, first + step
+                correlation = _correlation(here - columns[to], rise * falls[to], fall * rises[to], form)[0]
+                values[at + step] *= 1 - weight + weight * correlation
+            at += count
+    return values
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+def _fused_pullback(
+    columns: Array, rises: Array, falls: Array, form: Form, weights: Array, strips: Indices, by_log_value: Array
+) -> tuple[Array, Array]:
+    by_column, by_weight = np.zeros_like(columns), np.zeros_like(weights)
+    for column in range(len(columns)):
+        at, weight, rest = np.uintp(0), weights[column], max(1 - weights[column], 1e-100)
+        for strip in range(len(strips)):
+            row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]
+            here, rise, fall = columns[column, row], rises[column, row], falls[column, row]
+            for_point, for_weight = 0.0, 0.0
+            for step in range(count):
+                to = column, first + step
+                correlation, slope = _correlation(here - columns[to], rise * falls[to], fall * rises[to], form)
+                by_factor = by_log_value[at + step] / (rest + weight * correlation)
+                by_column[to] -= by_factor * slope
+                for_point += by_factor * slope
+                for_weight += by_factor * (correlation - 1)
+            by_column[column, row] += for_point
+            by_weight[column] += for_weight
+            at += count
+        by_column[column] *= weight
+    return by_column, by_weight
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from designs.errors import InputError
-from emulate.gp.arrays import Array, row_blocks
-from emulate.gp.pairs import Pairs, tile_size
+from emulate.gp.arrays import Array, by_rows
+from emulate.gp.pairs import TILE, Pairs
 from emulate.gp.parameters import Node, Parameter, Slopes, add_slopes
-from emulate.gp.wide import is_wide
+from emulate.threads import in_batches, in_parallel
+
+_KEPT_PAIRS = 2**21  # beyond this, tiles are evaluated again for the pullback, to spare the memory of their workings
 
 
 class Gradient(NamedTuple):
@@ -43,10 +46,11 @@ class Kernel(Node):
     def __call__(self, x: Array, z: Array | None = None) -> Array:
         """The matrix of covariances between the rows of `x` and those of `z` (by default `x`)."""
         z = x if z is None else z
-        matrix = np.empty((len(x), len(z)))
-        for rows in row_blocks(len(x), len(z), tile_size(x.shape[1])):
-            matrix[rows] = self.evaluate(Pairs.between(x[rows], z))[0].reshape(matrix[rows].shape)
-        return matrix
+
+        def block(rows: slice) -> Array:
+            return self.evaluate(Pairs.between(x[rows], z))[0].reshape(rows.stop - rows.start, len(z))
+
+        return by_rows(block, (len(x), len(z)), len(z), TILE)
 
     def diagonal(self, x: Array) -> Array:
         return self.evaluate(Pairs.diagonal(x))[0]
@@ -57,24 +61,33 @@ class Kernel(Node):
         if len(tiles) == 1:
             return self.evaluate(tiles[0])
 
-        def pullback(slopes: Array) -> Gradient:
-            # Each tile is evaluated again, as keeping its workings would take memory for inputs x n x n numbers.
-            total, start = Gradient({}, np.zeros_like(x)), 0
-            for tile in tiles:
-                total = total.plus(self.evaluate(tile)[1](slopes[start : start + tile.size]))
-                start += tile.size
-            return total
+        ends = np.cumsum([tile.size for tile in tiles])
+        places = [slice(end - tile.size, end) for tile, end in zip(tiles, ends, strict=True)]
+        values = np.empty(ends[-1])
 
-        return np.concatenate([self.evaluate(tile)[0] for tile in tiles]), pullback
+        def fill(number: int) -> Pullback | None:
+            values[places[number]], pull_tile = self.evaluate(tiles[number])
+            return pull_tile if len(values) <= _KEPT_PAIRS else None
+
+        kept = in_parallel(fill, range(len(tiles)))
+
+        def pullback(slopes: Array) -> Gradient:
+            def pull(number: int) -> Gradient:
+                return (kept[number] or self.evaluate(tiles[number])[1])(slopes[places[number]])
+
+            return reduce(Gradient.plus, in_batches(pull, range(len(tiles))))
+
+        return values, pullback
 
     def input_gradient(self, x: Array, z: Array, weights: Array) -> Array:
         """For each row i of `x`, the gradient with respect to it of sum_j weights[i, j] k(x_i, z_j)."""
         weights = np.broadcast_to(weights, (len(x), len(z)))
-        gradient = np.empty(x.shape)
-        for rows in row_blocks(len(x), len(z), tile_size(x.shape[1])):
+
+        def block(rows: slice) -> Array:
             pullback = self.evaluate(Pairs.between(x[rows], z))[1]
-            gradient[rows] = pullback(weights[rows].ravel()).points[: len(x[rows])]
-        return gradient
+            return pullback(weights[rows].ravel()).points[: len(x[rows])]
+
+        return by_rows(block, (len(x), x.shape[1]), len(z), TILE)
 
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other)
@@ -94,7 +107,10 @@ class Sum(Kernel):
         return self._added(*self.first.evaluate(pairs), *self.second.evaluate(pairs))
 
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
-        return self._added(*self.first.triangle(x), *self.second.triangle(x)) if is_wide(x) else super().triangle(x)
+        return self._added(*self.first.triangle(x), *self.second.triangle(x))
+
+    def __call__(self, x: Array, z: Array | None = None) -> Array:
+        return self.first(x, z) + self.second(x, z)
 
     @staticmethod
     def _added(first: Array, pull_first: Pullback, second: Array, pull_second: Pullback) -> tuple[Array, Pullback]:
@@ -125,7 +141,7 @@ class Scaled(Kernel):
         return self._scaled(*self.kernel.evaluate(pairs))
 
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
-        return self._scaled(*self.kernel.triangle(x)) if is_wide(x) else super().triangle(x)
+        return self._scaled(*self.kernel.triangle(x))
 
     def _scaled(self, values: Array, pullback: Pullback) -> tuple[Array, Pullback]:
         variance = self.variance.value

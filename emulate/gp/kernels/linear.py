@@ -8,6 +8,7 @@ from numba import njit
 
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
+from emulate.gp.kernels.mapped import Mapped, PullMap
 from emulate.gp.means import Mean
 from emulate.gp.pairs import Pairs
 
@@ -36,20 +37,16 @@ class Linear(Kernel):
 
 
 @dataclass(frozen=True, eq=False)
-class Terms(Kernel):
+class Terms(Mapped):
     """A kernel on the terms of a regression mean. With `Linear`, it gives their coefficients a normal prior."""
 
-    kernel: Kernel
     mean: Mean
 
-    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        values, pull_terms = self.kernel.evaluate(pairs.moved(self.mean(pairs.points)))
+    def mapped(self, points: Array) -> tuple[Array, PullMap]:
+        def pullback(inner: Gradient) -> Gradient:
+            return Gradient(inner.parameters, self.mean.input_gradient(points, inner.points))
 
-        def pullback(slopes: Array) -> Gradient:
-            inner = pull_terms(slopes)
-            return Gradient(inner.parameters, self.mean.input_gradient(pairs.points, inner.points))
-
-        return values, pullback
+        return self.mean(points), pullback
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})

@@ -1,7 +1,8 @@
 """Kernels that act on a selection or on combinations of the inputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,44 +10,66 @@ from emulate.gp.arrays import Array
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback
 from emulate.gp.pairs import Pairs
 
+PullMap: TypeAlias = Callable[[Gradient], Gradient]
+"""Turns a gradient for mapped points into one for the points themselves and the map's parameters."""
+
 
 @dataclass(frozen=True, eq=False)
-class Subset(Kernel):
-    """A kernel that sees only some input columns."""
+class Mapped(Kernel):
+    """A `kernel` on points that are first moved. A subclass supplies `mapped`, which runs once for a whole matrix."""
 
     kernel: Kernel
-    columns: tuple[int, ...]
+
+    def mapped(self, points: Array) -> tuple[Array, PullMap]:
+        raise NotImplementedError
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        columns = list(self.columns)
-        values, pull_inner = self.kernel.evaluate(pairs.moved(pairs.points[:, columns]))
+        points, pull_map = self.mapped(pairs.points)
+        values, pull_inner = self.kernel.evaluate(pairs.moved(points))
+        return values, lambda slopes: pull_map(pull_inner(slopes))
 
-        def pullback(slopes: Array) -> Gradient:
-            inner, points = pull_inner(slopes), np.zeros_like(pairs.points)
-            points[:, columns] = inner.points
-            return Gradient(inner.parameters, points)
+    def triangle(self, x: Array) -> tuple[Array, Pullback]:
+        points, pull_map = self.mapped(x)
+        values, pull_inner = self.kernel.triangle(points)
+        return values, lambda slopes: pull_map(pull_inner(slopes))
 
-        return values, pullback
+    def __call__(self, x: Array, z: Array | None = None) -> Array:
+        points = self.mapped(x if z is None else np.concatenate([x, z]))[0]
+        return self.kernel(points[: len(x)], None if z is None else points[len(x) :])
 
 
 @dataclass(frozen=True, eq=False)
-class Projected(Kernel):
+class Subset(Mapped):
+    """A kernel that sees only some input columns."""
+
+    columns: tuple[int, ...]
+
+    def mapped(self, points: Array) -> tuple[Array, PullMap]:
+        columns = list(self.columns)
+
+        def pullback(inner: Gradient) -> Gradient:
+            by_point = np.zeros(points.shape)
+            by_point[:, columns] = inner.points
+            return Gradient(inner.parameters, by_point)
+
+        return points[:, columns], pullback
+
+
+@dataclass(frozen=True, eq=False)
+class Projected(Mapped):
     """A kernel on the inputs followed by linear combinations of them, one for each column of `directions`."""
 
-    kernel: Kernel
     directions: Any
 
     def __post_init__(self) -> None:
         self._hold("directions", positive=False)
 
-    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        points, directions = pairs.points, self.directions.value
-        values, pull_inner = self.kernel.evaluate(pairs.moved(np.concatenate([points.T, (points @ directions).T]).T))
+    def mapped(self, points: Array) -> tuple[Array, PullMap]:
+        directions = self.directions.value
 
-        def pullback(slopes: Array) -> Gradient:
-            inner = pull_inner(slopes)
+        def pullback(inner: Gradient) -> Gradient:
             direct, along = inner.points[:, : len(directions)], inner.points[:, len(directions) :]
             gradient = Gradient(inner.parameters, direct + along @ directions.T)
             return gradient.including({self.directions: points.T @ along})
 
-        return values, pullback
+        return np.concatenate([points.T, (points @ directions).T]).T, pullback

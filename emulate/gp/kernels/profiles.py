@@ -25,7 +25,7 @@ def _float_from_bits(context: Any, bits: Any) -> Any:
 
 
 @_compiled
-def _decay(x: float) -> float:
+def exp_minus(x: float) -> float:
     """exp(-x) for 0 <= x <= FADED, to rounding error. Unlike `math.exp`, a loop over it compiles to vector code."""
     halvings = np.floor(x * (1 / math.log(2)) + 0.5)
     rest = (halvings * _LOG2_HEAD - x) + halvings * _LOG2_TAIL
@@ -39,7 +39,7 @@ def _decay(x: float) -> float:
 def gaussian(squared: Array) -> tuple[Array, Array]:
     value, slope = np.empty_like(squared), np.empty_like(squared)
     for i in range(len(squared)):
-        decay = _decay(min(0.5 * squared[i], FADED))
+        decay = exp_minus(min(0.5 * squared[i], FADED))
         value[i], slope[i] = decay, -0.5 * decay
     return value, slope
 
@@ -49,7 +49,7 @@ def matern12(squared: Array) -> tuple[Array, Array]:
     value, slope = np.empty_like(squared), np.empty_like(squared)
     for i in range(len(squared)):
         r = min(math.sqrt(squared[i]), FADED)
-        decay = _decay(r)
+        decay = exp_minus(r)
         value[i], slope[i] = decay, -0.5 * decay / r if r > 0 else 0.0  # the cusp at 0 has no slope
     return value, slope
 
@@ -59,7 +59,7 @@ def matern32(squared: Array) -> tuple[Array, Array]:
     value, slope = np.empty_like(squared), np.empty_like(squared)
     for i in range(len(squared)):
         r = min(math.sqrt(3 * squared[i]), FADED)
-        decay = _decay(r)
+        decay = exp_minus(r)
         value[i], slope[i] = (1 + r) * decay, -1.5 * decay
     return value, slope
 
@@ -69,6 +69,6 @@ def matern52(squared: Array) -> tuple[Array, Array]:
     value, slope = np.empty_like(squared), np.empty_like(squared)
     for i in range(len(squared)):
         r = min(math.sqrt(5 * squared[i]), FADED)
-        decay = _decay(r)
+        decay = exp_minus(r)
         value[i], slope[i] = (1 + r + r * r * (1 / 3)) * decay, (-5 / 6) * (1 + r) * decay
     return value, slope

@@ -29,6 +29,9 @@ class Radial(Kernel):
         values, pullback = self.correlations(pairs, per_input=False)
         return values[0], pullback
 
+    def diagonal(self, x: Array) -> Array:
+        return self.profile(np.zeros(len(x)))[0]
+
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
         return self.evaluate(WideTriangle.among(x)) if is_wide(x) else super().triangle(x)
 

@@ -10,7 +10,7 @@ import numpy as np
 from emulate.gp.arrays import Array, row_blocks
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback
 from emulate.gp.kernels.radial import Gaussian
-from emulate.gp.pairs import Pairs, tile_size
+from emulate.gp.pairs import TILE, Pairs
 from emulate.gp.parameters import Node, Parameter
 from emulate.gp.priors import Normal
 from emulate.gp.sites import spread_out
@@ -38,7 +38,7 @@ class Surface(Node):
     def evaluate(self, x: Array) -> tuple[Array, Pullback]:
         """The values, shape (points, functions), and their pullback."""
         weights = self.weights.value
-        blocks = row_blocks(len(x), len(self.centres), tile_size(x.shape[1]))
+        blocks = row_blocks(len(x), len(self.centres), TILE)
 
         def pullback(slopes: Array) -> Gradient:
             total, points = Gradient({}, np.empty(0)), np.empty(x.shape)

@@ -9,8 +9,8 @@ from numpy.polynomial import legendre, polynomial
 
 from designs.errors import InputError
 from emulate.gp.arrays import Array
-from emulate.gp.kernels.base import Gradient, Kernel, Pullback
-from emulate.gp.pairs import Pairs
+from emulate.gp.kernels.base import Gradient
+from emulate.gp.kernels.mapped import Mapped, PullMap
 
 _REACH = 0.6  # from the middle of the unit interval; the warp goes on straight from there
 
@@ -22,7 +22,7 @@ _LOG_SLOPES = legendre.legvander(2 * _REACH * _NODES, 4)[:, 1:] / 2
 
 
 @dataclass(frozen=True, eq=False)
-class Warped(Kernel):
+class Warped(Mapped):
     """A kernel on inputs from [0, 1], each passed through its own smooth, increasing warp onto an interval of length 1.
 
     The warp's slope is proportional to exp(sum_k rate_k P_k(2x - 1) / 2), with Legendre polynomials P_1, P_2, ...
@@ -30,7 +30,6 @@ class Warped(Kernel):
     steep at 1 as at 0.
     """
 
-    kernel: Kernel
     rates: Any
 
     def __post_init__(self) -> None:
@@ -44,20 +43,19 @@ class Warped(Kernel):
         warped, slopes = _polynomials(np.ascontiguousarray(x.T), _INTEGRAL_FROM_SLOPES @ self._node_slopes()[0])
         return warped.T, slopes.T
 
-    def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        warped, by_input = self.warp(pairs.points)
-        values, pull_inner = self.kernel.evaluate(pairs.moved(warped))
+    def mapped(self, points: Array) -> tuple[Array, PullMap]:
+        warped, by_input = self.warp(points)
 
-        def pullback(slopes: Array) -> Gradient:
-            inner, (node_slopes, basis) = pull_inner(slopes), self._node_slopes()
-            columns, by_warped = np.ascontiguousarray(pairs.points.T), np.ascontiguousarray(inner.points.T)
+        def pullback(inner: Gradient) -> Gradient:
+            node_slopes, basis = self._node_slopes()
+            columns, by_warped = np.ascontiguousarray(points.T), np.ascontiguousarray(inner.points.T)
             by_coefficient = _polynomials_pullback(columns, by_warped, len(_INTEGRAL_FROM_SLOPES))
             by_log_slope = node_slopes * (_INTEGRAL_FROM_SLOPES.T @ by_coefficient)
             rates = basis.T @ (by_log_slope - _SPAN_FROM_SLOPES[:, None] * node_slopes * by_log_slope.sum(axis=0))
             gradient = Gradient(inner.parameters, inner.points * by_input)
             return gradient.including({self.rates: rates.reshape(self.rates.value.shape)})
 
-        return values, pullback
+        return warped, pullback
 
     def _node_slopes(self) -> tuple[Array, Array]:
         """Each warp's slope at the nodes, and the Legendre polynomials there."""
