@@ -1,4 +1,6 @@
-"""The default emulator on problems that it was not tuned to: python benchmarks/accuracy.py [RUNS PER INPUT ...]
+"""The default emulator on problems that it was not tuned to.
+
+    python benchmarks/accuracy.py [--development] [RUNS PER INPUT ...]
 
 Each figure is over two random Latin hypercubes and 1,000 random test points. The peer's error is, for each
 problem, the lowest of five set-ups of scikit-learn and libKriging.
@@ -10,7 +12,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from peers import libkriging, scikit_learn
-from problems import HELD_OUT
+from problems import DEVELOPMENT, HELD_OUT
 from scipy.stats import gmean, qmc
 
 import emulate
@@ -37,8 +39,8 @@ def measure(function, inputs, runs, seed):
         yield function.__name__, name, error, np.mean((low <= truth) & (truth <= high))
 
 
-def table(per_input):
-    rows = [row for f, d in HELD_OUT.items() for seed in (0, 1) for row in measure(f, d, per_input * d, seed)]
+def table(problems, per_input):
+    rows = [row for f, d in problems.items() for seed in (0, 1) for row in measure(f, d, per_input * d, seed)]
     scores = pd.DataFrame(rows, columns=["problem", "method", "error", "coverage"])
     scores = scores.groupby(["problem", "method"], as_index=False).agg({"error": gmean, "coverage": "mean"})
     ours, peers = scores[scores.method == "emulate"].set_index("problem"), scores[scores.method != "emulate"]
@@ -48,8 +50,9 @@ def table(per_input):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for per_input in map(int, sys.argv[1:] or (3, 10, 30)):
-        result = table(per_input)
+    problems = DEVELOPMENT if "--development" in sys.argv else HELD_OUT
+    for per_input in [int(word) for word in sys.argv[1:] if word.isdigit()] or (3, 10, 30):
+        result = table(problems, per_input)
         print(result.to_string(float_format="{:.3g}".format))
         print(
             f"{per_input} runs per input: error {gmean(result.ratio):.2f} of the best peer's, worst "

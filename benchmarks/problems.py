@@ -1,6 +1,10 @@
-"""Test problems on the unit cube. Nothing in the project was tuned to `HELD_OUT`."""
+"""Test problems on the unit cube.
+
+`DEVELOPMENT` helped to choose the default emulator's constants. Nothing may be tuned to `HELD_OUT`.
+"""
 
 import numpy as np
+from scipy.special import ndtr
 
 
 def _scaled(x, *ranges):
@@ -113,7 +117,90 @@ def fin_loss(x):
     return conductivity * np.pi * diameter**2 / 4 * rate * excess * np.tanh(rate * length * finish)
 
 
+def tank_level(x):
+    """The highest level in a tank that a storm fills and an orifice drains."""
+    area, orifice, rain, duration, level = _scaled(x, (20, 60), (0.02, 0.1), (0.1, 0.6), (200, 900), (0.2, 1.5))
+
+    def rates(height, time):
+        inflow = rain * np.exp(-((time / duration - 1) ** 2) * 4)
+        return (inflow - 0.6 * orifice * np.sqrt(19.62 * np.maximum(height, 0))) / area, np.ones(len(x))
+
+    return _integrate(rates, (level, 0), 2000, 400)[:, 0].max(axis=0)
+
+
+def spring_overshoot(x):
+    """The largest displacement of a stiffening spring under a sudden load."""
+    mass, damping, stiffness, cubic, load = _scaled(x, (0.5, 2), (0.1, 1.5), (1, 5), (0, 3), (0.5, 4))
+
+    def rates(place, speed):
+        return speed, (load - damping * speed - stiffness * place - cubic * place**3) / mass
+
+    return _integrate(rates, (0 * mass, 0), 8, 400)[:, 0].max(axis=0)
+
+
+def drug_level(x):
+    """The concentration six hours after an oral dose, with two compartments and saturable elimination."""
+    ranges = (0.3, 2), (10, 40), (2, 12), (0.5, 4), (0.05, 0.6), (0.05, 0.4), (50, 200)
+    uptake, volume, capacity, half, out, back, dose = _scaled(x, *ranges)
+
+    def rates(gut, blood, tissue):
+        exchange, cleared = out * blood - back * tissue, capacity * blood / (half * volume + blood)
+        return -uptake * gut, uptake * gut - exchange - cleared, exchange
+
+    return _integrate(rates, (dose, 0, 0), 6, 200)[-1, 1] / volume
+
+
+def exchanger_duty(x):
+    """The duty of a counterflow heat exchanger, which has a kink where the two streams' capacities are equal."""
+    hot, cold, area, inner, outer, gap = _scaled(x, (1, 5), (1, 5), (2, 10), (0.5, 3), (0.3, 2), (30, 90))
+    least, ratio = np.minimum(hot, cold), np.minimum(hot / cold, cold / hot)
+    decay = np.exp(-area / (1 / inner + 1 / outer) / least * (1 - ratio))
+    return least * gap * (1 - decay) / (1 - ratio * decay)
+
+
+def option_price(x):
+    """The Black-Scholes price of a call."""
+    spot, years, rate, volatility = _scaled(x, (70, 130), (0.1, 2), (0, 0.08), (0.1, 0.5))
+    spread = volatility * np.sqrt(years)
+    reach = (np.log(spot / 100) + rate * years) / spread + spread / 2
+    return spot * ndtr(reach) - 100 * np.exp(-rate * years) * ndtr(reach - spread)
+
+
+def plume(x):
+    """The ground-level concentration downwind of a chimney."""
+    ranges = (2, 10), (30, 80), (500, 3000), (0, 150), (0.06, 0.16), (0.03, 0.12), (5, 20), (0, 1)
+    wind, stack, distance, offset, sideways, upward, rise, _ = _scaled(x, *ranges)
+    width, depth = sideways * distance**0.95, upward * distance**0.95
+    exponent = (offset / width) ** 2 + ((stack + 5 * rise / wind) / depth) ** 2
+    return np.exp(-exponent / 2) / (np.pi * wind * width * depth)
+
+
+def filter_gain(x):
+    """The gain in decibels of a second-order filter near its resonance."""
+    frequency, natural, damping = _scaled(x, (0.5, 1.6), (0.8, 1.2), (0.15, 0.7))
+    return -10 * np.log10((1 - (frequency / natural) ** 2) ** 2 + (2 * damping * frequency / natural) ** 2)
+
+
+def rocket_speed(x):
+    """The speed that two stages reach, printed to four digits."""
+    ranges = (250, 320), (320, 450), (100, 400), (20, 80), (0.05, 0.12), (0.07, 0.15), (1, 10), (0.8, 1.6), (1.2, 2)
+    first, second, fuel, upper_fuel, shell, upper_shell, payload, loss, thrust = _scaled(x, *ranges)
+    top = payload + upper_fuel * (1 + upper_shell)
+    gains = first * np.log(1 + fuel / (fuel * shell + top)) + second * np.log(top / (top - upper_fuel))
+    return np.round(9.81 * gains - 1500 * loss / thrust)
+
+
 HELD_OUT = {
+    filter_gain: 3,
+    option_price: 4,
+    tank_level: 5,
+    spring_overshoot: 5,
+    exchanger_duty: 6,
+    drug_level: 7,
+    plume: 8,
+    rocket_speed: 9,
+}
+DEVELOPMENT = {
     branin: 2,
     circuit_phase: 4,
     prey_left: 4,

@@ -110,7 +110,7 @@ class Pool:
         sizes, errors = np.array([trial.size for trial in trials]), np.array([trial.error for trial in trials])
         logits = np.array(
             [
-                4 * trial.score / runs
+                trial.score / (4 + runs / 5)
                 - 0.4 * (trial.recipe.smoothness is gp.Gaussian)
                 - 6 * np.log(trial.error / errors[sizes <= trial.size].min())
                 + 1.4 * trial.recipe.is_plain
@@ -146,7 +146,7 @@ class Pool:
         variances = self.weights @ [trial.variances + (trial.errors - errors) ** 2 for trial in self.trials]
         parameters_per_run = min(1.0, float(self.weights @ [trial.size for trial in self.trials]) / problem.values.size)
         misfit = max(np.quantile(errors**2 / variances, _MATCHED) / chdtri(1, 1 - _MATCHED), 0.01)
-        widening = 1.3 * misfit * np.exp(1.4 * parameters_per_run + 4 / np.sqrt(runs))
+        widening = 1.4 * misfit * np.exp(1.4 * parameters_per_run + 36 / (runs + 8))
         members = (
             Member(problem.model(trial.recipe), float(w)) for trial, w in zip(self.trials, self.weights, strict=True)
         )
