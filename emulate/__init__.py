@@ -9,6 +9,8 @@ from emulate.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from emulate.analysis.next_runs import next_runs as next_runs
+    from emulate.analysis.sensitivity import sensitivity as sensitivity
+    from emulate.analysis.uncertainty import uncertainty as uncertainty
     from emulate.emulator.classifier import Classifier as Classifier
     from emulate.emulator.classifier import classify as classify
     from emulate.emulator.emulator import Emulator as Emulator
@@ -26,6 +28,8 @@ _MODULES = {
     "load": "emulator.emulator",
     "next_runs": "analysis.next_runs",
     "run_study": "study.loop",
+    "sensitivity": "analysis.sensitivity",
+    "uncertainty": "analysis.uncertainty",
     "validate": "validation.validating",
     "write_report": "report.document",
 }

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from emulate.cli import classifying, designing, fitting, running, validating
+from emulate.cli import analysing, classifying, designing, fitting, reporting, running, validating
 from emulate.cli.common import plain_failures
 from emulate.version import __version__
 
@@ -43,6 +43,9 @@ app.command()(fitting.fit)
 app.command()(validating.validate)
 app.command()(fitting.predict)
 app.command()(classifying.classify)
+app.command()(analysing.sensitivity)
+app.command()(analysing.uncertainty)
+app.command()(reporting.report)
 app.command("next")(designing.next_runs)
 
 

@@ -1,0 +1,31 @@
+"""Intervals that hold both the emulator's uncertainty and the error of integration."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from emulate.gp.arrays import Array
+
+COLUMNS = ["estimate", "low", "high"]
+
+
+def integration_errors(replicates: Array, draws: int, rng: np.random.Generator) -> Array:
+    """Draws of the error in the mean of independent replicates: a Student t, with their own correlations."""
+    count = len(replicates)
+    weights = rng.standard_normal((draws, count)) / np.sqrt(count * rng.chisquare(count - 1, (draws, 1)))
+    return np.tensordot(weights, replicates - replicates.mean(axis=0), 1)
+
+
+def interval(estimate: Array, level: float, *draws: Array) -> Array:
+    """`COLUMNS` along a new last axis. The interval holds the estimate and the central part of each set of draws."""
+    # This kind of quantile leaves a new draw outside with just the stated chance, however few the draws are.
+    ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1, method="weibull")
+    return np.stack(
+        [estimate, np.minimum(ends[0].min(axis=0), estimate), np.maximum(ends[1].max(axis=0), estimate)], -1
+    )
+
+
+def worded(table: pd.DataFrame, words: Callable[[float], str]) -> list[str]:
+    """Each row as 'estimate (low to high)'."""
+    return ["{} ({} to {})".format(*map(words, row)) for row in table[COLUMNS].to_numpy()]

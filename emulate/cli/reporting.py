@@ -1,0 +1,87 @@
+"""`emulate report`. An analysis joins it by an entry in `report`'s table of analyses."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Annotated, Any
+
+import typer
+
+import emulate
+from designs.errors import InputError
+from emulate.cli import analysing
+from emulate.cli.common import ModelFile, Seed, check_output, split, tell
+from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for
+from emulate.notices import suggestion
+
+
+def report(
+    model: ModelFile,
+    tables: Annotated[list[Path] | None, typer.Argument(metavar="CHECK", help="As for `emulate validate`.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path("report.html"),
+    analyses: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="sensitivity, uncertainty, or none. By default, both.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="The document's heading.")] = None,
+    units: Annotated[list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="Such as flow=m3/yr.")] = None,
+    space: analysing.SpaceFile = None,
+    sample: analysing.Sample = None,
+    correlation: analysing.Correlation = None,
+    group: analysing.Groups = None,
+    threshold: analysing.Thresholds = None,
+    outputs: analysing.Outputs = None,
+    tolerance: Annotated[list[str] | None, typer.Option(metavar="[OUTPUT=]SIZE", help="The RMSE that will do.")] = None,
+    folds: Annotated[str | None, typer.Option(metavar="N|loo", help="For cross-validation.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes for the folds.")] = None,
+    seed: Seed = 0,
+    run_id: RunId = None,
+    along: Along = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Write validation and analyses as one HTML document.
+
+    Validation is on new runs if you give some, and otherwise by cross-validation.
+    """
+    check_output(output, model, space, sample, *tables or ())
+    emulator = analysing.load_emulator(model)
+    columns = [*emulator.inputs, *emulator.outputs]
+    named_units, limits = by_column(units, columns), by_column(tolerance, emulator.outputs)
+
+    def question() -> dict[str, Any]:
+        return analysing.read_question(emulator, space, sample, correlation, outputs, decimal) | {"seed": seed}
+
+    def sensitivity() -> Any:
+        return emulate.sensitivity(emulator, groups=analysing.read_groups(group, emulator), **question())
+
+    def uncertainty() -> Any:
+        asked = question()
+        return emulate.uncertainty(emulator, threshold=analysing.read_thresholds(threshold, asked["outputs"]), **asked)
+
+    known: dict[str, tuple[str, Callable[[], Any]]] = {
+        "sensitivity": ("Which inputs matter", sensitivity),
+        "uncertainty": ("How much the output varies", uncertainty),
+    }
+    chosen = [name for name in dict.fromkeys(split(analyses) or known) if name != "none"]
+    for name in set(chosen) - known.keys():
+        raise InputError(f"There is no analysis {name!r}. {suggestion(name, [*known, 'none'])}")
+    reading = {"missing": missing, "decimal": decimal, "sheet": sheet}
+    checks = read_for(emulator, columns, tables, run_id, along, **reading) if tables else None
+    results = {known[name][0]: _in_units(known[name][1](), named_units) for name in chosen}
+    count = int(folds) if folds and folds.isdecimal() else folds
+    validation = emulate.validate(emulator, checks, tolerance=limits, folds=count, seed=seed, workers=workers)
+    files = {
+        "Model file": model,
+        "Validation file": tables[0] if tables else None,
+        "Inputs' distributions": space or sample,
+    }
+    sources = {role: path.name for role, path in files.items() if path}
+    emulate.write_report(output, emulator, validation, results, title=title, units=named_units, sources=sources)
+    tell(f"Verdict: {validation.verdict}. Wrote {output}")
+
+
+def _in_units(result: Any, units: dict[Any, str]) -> Any:
+    """A report draws a result by its `plot()`, with no arguments."""
+    return SimpleNamespace(sections=result.sections, plot=partial(result.plot, units=units))
