@@ -1,11 +1,11 @@
 """Interrupt a study again and again, resume it, and count the finished runs that were lost or mispaired.
 
-python benchmarks/study_interruptions.py kill|ctrl-c|dask [--times 50]
+python benchmarks/study_interruptions.py kill|ctrl-c|dask|study [--times 50]
 python benchmarks/study_interruptions.py full-disk --small-disk FOLDER [--times 10]
 
 FOLDER must be on a file system of its own, of under 100 MB, because it will be filled:
 `mount -t tmpfs -o size=20m tmpfs FOLDER` makes one. The simulator logs each time that it finishes, so a run that
-appears twice in that log was lost.
+appears twice in that log was lost. `study` kills the whole loop, which must end with exactly its budget of runs.
 """
 
 import argparse
@@ -18,10 +18,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from emulate.study.loop import run_study
 from emulate.study.runner import Unfinished
 from emulate.study.study_file import Study, read_study
 
@@ -31,15 +33,15 @@ STUDY = """
 inputs.x = [0, 1]
 outputs.y = {{}}
 simulator.command = "sh model.sh {{x}} {{study}}"
-study = {{workers = 2, folder = "{folder}"}}
+study = {{workers = 2, budget = {runs}, batch = 8, folder = "{folder}"}}
 """
 
 
-def signal_driver(study: Study, runs: int, times: int, whole_group: bool) -> None:
+def signal_driver(work: Callable[[], object], times: int, whole_group: bool) -> None:
     def drive() -> None:
         os.setpgid(0, 0)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        study.runner()(study.space.sample(runs))
+        work()
 
     for _ in range(times):
         driver = multiprocessing.get_context("fork").Process(target=drive)
@@ -92,28 +94,32 @@ def fill_disk(study: Study, runs: int, times: int, disk: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("kind", choices=["kill", "ctrl-c", "dask", "full-disk"])
+    parser.add_argument("kind", choices=["kill", "ctrl-c", "dask", "full-disk", "study"])
     parser.add_argument("--times", type=int, default=50)
     parser.add_argument("--small-disk", type=Path)
     options = parser.parse_args()
     if options.kind == "full-disk" and not (options.small_disk and shutil.disk_usage(options.small_disk).total < 1e8):
         parser.error("full-disk needs --small-disk, on a file system of under 100 MB")
     random.seed(0)
-    runs = RUNS_PER_INTERRUPTION * options.times + 30
+    runs = (4 if options.kind == "study" else RUNS_PER_INTERRUPTION) * options.times + 30
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory(dir=options.small_disk) as store:
         Path(home, "model.sh").write_text(MODEL)
-        Path(home, "study.toml").write_text(STUDY.format(folder=Path(store).resolve()))
+        Path(home, "study.toml").write_text(STUDY.format(folder=Path(store).resolve(), runs=runs))
         study = read_study(Path(home, "study.toml"))
+
+        def work():
+            return run_study(study).runs if options.kind == "study" else study.runner()(study.space.sample(runs))
+
         if options.kind == "dask":
             kill_dask_workers(study, runs, options.times)
         elif options.kind == "full-disk":
             fill_disk(study, runs, options.times, Path(store))
         else:
-            signal_driver(study, runs, options.times, whole_group=options.kind == "ctrl-c")
-        design, early = study.space.sample(runs), len(list(Path(store, "results").glob("*.json")))
-        table = study.runner()(design)
+            signal_driver(work, options.times, whole_group=options.kind == "ctrl-c")
+        early, table = len(list(Path(store, "results").glob("*.json"))), work()
+        design = table if options.kind == "study" else study.space.sample(runs)
         finished = Counter(Path(home, "finished").read_text().split())
-    lost = sum(finished.values()) - len(finished)
+    lost = sum(finished.values()) - runs
     wrong = int((table[["x", "y"]].to_numpy() != design[["x", "x"]].to_numpy()).any(axis=1).sum())
     print(f"{options.kind} x {options.times}: {early} runs stored meanwhile, {len(table)} of {runs} after resuming")
     print(f"{lost} lost, {wrong} failed or mispaired")

@@ -20,7 +20,7 @@ def space_of(emulator: Emulator, space: Space | None) -> Space:
     if space is None:
         return emulator.space or _spanned(emulator)
     space = space if isinstance(space, Space) else Space(space)
-    if set(space) != set(emulator.inputs):
+    if not {name for name in space if space[name].kind != "fixed"} <= set(emulator.inputs) <= set(space):
         raise InputError(
             f"The space has the inputs {listing(space, 25)}, but the emulator has {listing(emulator.inputs, 25)}. "
             "Give both the same ones."

@@ -63,6 +63,7 @@ def index_by(table: pd.DataFrame, ids: list[str]) -> pd.DataFrame:
 
 def numbered_after(design: pd.DataFrame, earlier: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The design with run ids that go on from those of the earlier tables, so that no id is used twice."""
-    ids = [str(label) for table in earlier if table.index.name != ROW for label in table.index]
-    last = max([sum(map(len, earlier)), *(int(label) for label in ids if label.isdecimal())])
+    ids = {str(label) for table in earlier if table.index.name != ROW for label in table.index}
+    unlabelled = sum(len(table) for table in earlier if table.index.name == ROW)
+    last = max([len(ids) + unlabelled, *(int(label) for label in ids if label.isdecimal())])
     return design.set_axis(pd.RangeIndex(last + 1, last + 1 + len(design), name="run"))
