@@ -67,9 +67,7 @@ def main(*seeds):
     table = pd.DataFrame(rows)
     print(table.round(2).to_string(index=False))
     claims = table.loc[table["reached"], "true / wanted"]
-    print(
-        f"{len(claims)} of {len(table)} said reached; {(claims > 1).sum()} wrongly, worst {claims.max():.2f}"
-    )
+    print(f"{len(claims)} of {len(table)} said reached; {(claims > 1).sum()} wrongly, worst {claims.max():.2f}")
 
 
 if __name__ == "__main__":
