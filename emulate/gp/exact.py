@@ -133,27 +133,45 @@ def _qr(matrix: Array) -> tuple[Array, Array]:
     return matrix / norm.diagonal(), norm
 
 
-class ExactPosterior:
-    """See `Posterior`. Its mean is the regression plus `model.kernel(x, self.x) @ weights`."""
+class Interpolant:
+    """A posterior's mean: the regression plus `model.kernel(x, self.x) @ weights`."""
 
-    def __init__(self, model: Model, x: Array, y: Array, fit: Regression | None = None) -> None:
-        fit = fit or Regression(model, x, y, noise_at(model, x)[0])
-        self.model, self.x, self.y, self.white = model, x, y, fit.white
-        self.dof, self.variance = fit.spread(model.integrate_variance)
-        self._q, self._r_inverse = fit.q, np.linalg.inv(fit.r)
-        self.coefficients = self._r_inverse @ fit.projection
-        self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
-        self.weights = fit.solve(fit.residuals)
-        # Multiplying by a triangular inverse is faster than solving, and the jitter bounds its rounding error.
-        self._upper_inverse = invert_factor(fit.upper)
-        self._sites, self._columns = Sites(x), np.asfortranarray(x)
-        self._noise_free = not fit.noise.any()
+    def __init__(self, model: Model, x: Array, y: Array, noise: Array, weights: Array, coefficients: Array) -> None:
+        self.model, self.x, self.y, self.weights, self.coefficients = model, x, y, weights, coefficients
+        self._sites, self._columns, self._noise_free = Sites(x), np.asfortranarray(x), not noise.any()
 
     def mean(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
             return self._mean(self.model.kernel(x[rows], self._columns), x[rows], self._run_at(x[rows]))
 
         return by_rows(block, (len(x), self.y.shape[1]), len(self.x))
+
+    def mean_gradient(self, x: Array, output: int) -> Array:
+        residual = self.model.kernel.input_gradient(x, self.x, self.weights[:, output])
+        return residual + self.model.mean.input_gradient(x, self.coefficients[:, output])
+
+    def _run_at(self, x: Array) -> Indices:
+        """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""
+        return self._sites.find(x) if self._noise_free else np.full(len(x), -1)
+
+    def _mean(self, t: Array, x: Array, run: Indices) -> Array:
+        mean = t @ self.weights + self.model.mean(x) @ self.coefficients
+        if run.max(initial=-1) >= 0:
+            mean[run >= 0] = self.y[run[run >= 0]]
+        return mean
+
+
+class ExactPosterior(Interpolant):
+    """See `Posterior`."""
+
+    def __init__(self, model: Model, x: Array, y: Array, fit: Regression | None = None) -> None:
+        fit = fit or Regression(model, x, y, noise_at(model, x)[0])
+        self.dof, self.variance = fit.spread(model.integrate_variance)
+        self.white, self._q, self._r_inverse = fit.white, fit.q, np.linalg.inv(fit.r)
+        self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
+        super().__init__(model, x, y, fit.noise, fit.solve(fit.residuals), self._r_inverse @ fit.projection)
+        # Multiplying by a triangular inverse is faster than solving, and the jitter bounds its rounding error.
+        self._upper_inverse = invert_factor(fit.upper)
 
     def predict(self, x: Array) -> tuple[Array, Array]:
         both = self.side_by_side(x)
@@ -183,10 +201,6 @@ class ExactPosterior:
         covariance[self._run_at(x) >= 0] = covariance[:, self._run_at(z) >= 0] = 0.0
         return covariance
 
-    def mean_gradient(self, x: Array, output: int) -> Array:
-        residual = self.model.kernel.input_gradient(x, self.x, self.weights[:, output])
-        return residual + self.model.mean.input_gradient(x, self.coefficients[:, output])
-
     def variance_gradient(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
             kernel, points = self.model.kernel, x[rows]
@@ -208,16 +222,6 @@ class ExactPosterior:
     def regression_factor(self, x: Array) -> Array:
         """F, where FF' is the part of `covariance(x, x)` that the unknown coefficients add."""
         return self._factors(self.model.kernel(x, self.x), x)[1] * (self._run_at(x) < 0)[:, None]
-
-    def _run_at(self, x: Array) -> Indices:
-        """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""
-        return self._sites.find(x) if self._noise_free else np.full(len(x), -1)
-
-    def _mean(self, t: Array, x: Array, run: Indices) -> Array:
-        mean = t @ self.weights + self.model.mean(x) @ self.coefficients
-        if run.max(initial=-1) >= 0:
-            mean[run >= 0] = self.y[run[run >= 0]]
-        return mean
 
     def _factors(self, t: Array, x: Array) -> tuple[Array, Array]:
         """Factors of the variance that the runs explain, and of what the unknown coefficients add. Overwrites `t`."""

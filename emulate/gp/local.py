@@ -1,16 +1,21 @@
 """A posterior for many runs, made of exact posteriors that each see the runs in and around one cell."""
 
+import threading
+import weakref
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
 
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.exact import ExactPosterior, LeastSquares, Regression
+from emulate.gp.exact import ExactPosterior, Interpolant, LeastSquares, Regression
 from emulate.gp.model import Model
 from emulate.gp.neighbours import Cells, kernel_scaling, nearest
-from emulate.threads import in_parallel
+from emulate.threads import in_parallel, serial_blas
 
-_KEPT_BYTES = 2**27  # of cells' factors; the others are made again when they are needed
+_KEPT_BYTES = 2**28  # of cells' factors, for all posteriors together; the others are made again when they are needed
+_kept: deque[tuple[weakref.ref["LocalPosterior"], int, int]] = deque()  # owner, cell and bytes, the oldest first
+_keeping = threading.Lock()
 
 
 class LocalPosterior:
@@ -29,45 +34,55 @@ class LocalPosterior:
         self._scaling = kernel_scaling(model.kernel, x)
         points = x @ self._scaling
         self._cells, self._columns = Cells(points, size), points.T.copy()
-        self._room = _KEPT_BYTES // (8 * (size + border) ** 2)
-        self._kept: dict[int, ExactPosterior] = {}
+        self._weights: dict[int, tuple[Indices, Array]] = {}
+        self._posteriors: dict[int, ExactPosterior] = {}
 
     def mean(self, x: Array) -> Array:
-        return self._by_cell(x, np.empty((len(x), self.y.shape[1])), ExactPosterior.mean)
+        return self._by_cell(x, self.y.shape[1], lambda cell, x: self._interpolant(cell).mean(x))
 
     def predict(self, x: Array) -> tuple[Array, Array]:
-        both = self._by_cell(x, np.empty((len(x), self.y.shape[1] + 1)), ExactPosterior.side_by_side)
+        both = self._by_cell(x, self.y.shape[1] + 1, lambda cell, x: self._posterior(cell).side_by_side(x))
         return both[:, :-1], both[:, -1]
 
+    @serial_blas
     def covariance(self, x: Array, z: Array) -> Array:
         added = np.empty((len(x) + len(z), len(self.coefficients)))
-        points, within = np.concatenate([x, z]), []
-        for cell, rows in self._groups(points):
+        points = np.concatenate([x, z])
+
+        def within(group: tuple[int, Indices]) -> tuple[tuple[Indices, ...], Array]:
+            cell, rows = group
             posterior, left, right = self._posterior(cell), rows[rows < len(x)], rows[rows >= len(x)] - len(x)
             added[rows] = posterior.regression_factor(points[rows])
-            within.append((np.ix_(left, right), posterior.covariance(x[left], z[right])))
+            return np.ix_(left, right), posterior.covariance(x[left], z[right])
+
+        parts = in_parallel(within, self._groups(points))
         covariance = added[: len(x)] @ added[len(x) :].T
-        for place, own in within:
+        for place, own in parts:
             covariance[place] = own
         return covariance
 
     def mean_gradient(self, x: Array, output: int) -> Array:
-        return self._by_cell(x, np.empty(x.shape), lambda posterior, x: posterior.mean_gradient(x, output))
+        return self._by_cell(x, x.shape[1], lambda cell, x: self._interpolant(cell).mean_gradient(x, output))
 
     def variance_gradient(self, x: Array) -> Array:
-        return self._by_cell(x, np.empty(x.shape), ExactPosterior.variance_gradient)
+        return self._by_cell(x, x.shape[1], lambda cell, x: self._posterior(cell).variance_gradient(x))
 
     def leave_one_out(self) -> tuple[Array, Array]:
         errors, shares = np.empty(self.y.shape), np.empty(len(self.x))
-        parts = in_parallel(lambda cell: self._posterior(cell).leave_one_out(), range(len(self._cells.rows)))
-        for rows, (error, share) in zip(self._cells.rows, parts, strict=True):
-            errors[rows], shares[rows] = error[: len(rows)], share[: len(rows)]
+
+        def fill(cell: int) -> None:
+            rows = self._cells.rows[cell]
+            errors[rows], shares[rows] = (part[: len(rows)] for part in self._posterior(cell).leave_one_out())
+
+        in_parallel(fill, range(len(self._cells.rows)))
         return errors, shares
 
-    def _by_cell(self, x: Array, answers: Array, question: Callable[[ExactPosterior, Array], Array]) -> Array:
+    def _by_cell(self, x: Array, width: int, question: Callable[[int, Array], Array]) -> Array:
+        answers = np.empty((len(x), width))
+
         def answer(group: tuple[int, Indices]) -> None:
             cell, rows = group
-            answers[rows] = question(self._posterior(cell), x[rows])
+            answers[rows] = question(cell, x[rows])
 
         in_parallel(answer, self._groups(x))
         return answers
@@ -79,15 +94,32 @@ class LocalPosterior:
         found, starts = np.unique(cells[order], return_index=True)
         return list(zip(found.tolist(), np.split(order, starts)[1:], strict=True))
 
-    def _posterior(self, cell: int) -> ExactPosterior:
-        """The cell's own runs come first in it."""
-        if cell in self._kept:
-            return self._kept[cell]
+    def _regression(self, cell: int) -> tuple[Indices, Regression]:
+        """On the runs that a cell sees, its own first."""
         own = self._cells.rows[cell]
         near = nearest(self._columns, self._columns[:, own].T, len(own) + self._border)
         rows = np.concatenate([own, np.setdiff1d(near, own)])
-        x, y = self.x[rows], self.y[rows]
-        posterior = ExactPosterior(self.model, x, y, Regression(self.model, x, y, self._noise[rows], whole=self._fit))
-        if len(self._kept) < self._room:
-            self._kept[cell] = posterior
+        fit = Regression(self.model, self.x[rows], self.y[rows], self._noise[rows], whole=self._fit)
+        self._weights[cell] = rows, fit.solve(fit.residuals)
+        return rows, fit
+
+    def _interpolant(self, cell: int) -> Interpolant:
+        if posterior := self._posteriors.get(cell):
+            return posterior
+        if cell not in self._weights:
+            self._regression(cell)
+        rows, weights = self._weights[cell]
+        return Interpolant(self.model, self.x[rows], self.y[rows], self._noise[rows], weights, self.coefficients)
+
+    def _posterior(self, cell: int) -> ExactPosterior:
+        if posterior := self._posteriors.get(cell):
+            return posterior
+        rows, fit = self._regression(cell)
+        posterior = self._posteriors[cell] = ExactPosterior(self.model, self.x[rows], self.y[rows], fit)
+        with _keeping:
+            _kept.append((weakref.ref(self), cell, fit.upper.nbytes))
+            while sum(size for *_, size in _kept) > _KEPT_BYTES:
+                reference, oldest, _ = _kept.popleft()
+                if owner := reference():
+                    owner._posteriors.pop(oldest, None)
         return posterior

@@ -65,7 +65,7 @@ class Pairs:
     def squared_distances(self, per_input: bool = False) -> Array:
         """Shape (1, pairs), or (inputs, pairs) if each input's part is wanted by itself."""
         distances = np.zeros((self.points.shape[1] if per_input else 1, self.size))
-        _add_squared_distances(np.ascontiguousarray(self.points.T), self.strips, distances)
+        add_squared_distances(np.ascontiguousarray(self.points.T), self.strips, distances)
         return distances
 
     def distance_pullback(self, slopes: Array) -> Array:
@@ -82,7 +82,7 @@ def _triangle_tiles(n: int, size: int) -> list[Pairs]:
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
-def _add_squared_distances(columns: Array, strips: Indices, distances: Array) -> None:
+def add_squared_distances(columns: Array, strips: Indices, distances: Array) -> None:
     at = np.uintp(0)
     for strip in range(len(strips)):
         row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from emulate import InputError, gp
+from emulate.gp import local
 from emulate.gp.neighbours import Cells, kernel_scaling
 
 RNG = np.random.default_rng(0)
@@ -88,6 +89,15 @@ def test_passes_through_the_runs(seed, on_grid):
     mean, variance = SPARSE.posterior(MODELS["rich"], x, y).predict(x * (1 + 1e-15))
     assert_array_equal(mean, y)
     assert not variance.any()
+
+
+def test_answers_are_the_same_when_no_factor_is_kept(monkeypatch):
+    kept = SPARSE.posterior(MODELS["rich"], X, Y).predict(NEW)
+    monkeypatch.setattr(local, "_KEPT_BYTES", 0)
+    posterior = SPARSE.posterior(MODELS["rich"], X, Y)
+    assert_array_equal(posterior.mean(NEW), kept[0])
+    assert_array_equal(posterior.predict(NEW)[1], kept[1])
+    assert not posterior._posteriors
 
 
 def test_fit_is_nearly_as_good_as_the_exact_one():

@@ -44,7 +44,7 @@ class Anova(Kernel):
         if type(self.factor) not in _FORMS:
             return self._of_any_profile(pairs)
         rate, form = _FORMS[type(self.factor)]
-        lengths = one_or_each(self.factor.lengths, pairs) / rate
+        lengths = one_or_each(self.factor.lengths, pairs.points) / rate
         columns = np.ascontiguousarray((pairs.points / lengths).T)
         if np.abs(columns).max(initial=0.0) > _LARGEST_EXPONENT:
             return self._of_any_profile(pairs)

@@ -162,9 +162,9 @@ class Constant(Kernel):
         return values, lambda slopes: Gradient({self.variance: slopes.sum()}, np.zeros(pairs.points.shape))
 
 
-def one_or_each(parameter: Parameter, pairs: Pairs) -> Array:
+def one_or_each(parameter: Parameter, points: Array) -> Array:
     """The value of a parameter that has one entry for all inputs, or one for each."""
-    size, inputs = parameter.value.size, pairs.points.shape[1]
+    size, inputs = parameter.value.size, points.shape[1]
     if size != inputs and size != 1:
         raise InputError(f"A kernel parameter has {size} entries for {inputs} inputs. Give one, or one per input.")
     return parameter.value

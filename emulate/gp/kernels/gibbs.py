@@ -27,12 +27,12 @@ class Gibbs(Kernel):
         self._hold("lengths", low=1e-6, high=1e6)
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        typical = one_or_each(self.lengths, pairs)
+        typical = one_or_each(self.lengths, pairs.points)
         logs, pull_logs = self.surface.evaluate(pairs.points)
         columns = np.ascontiguousarray(pairs.points.T)
         lengths = np.broadcast_to(typical * np.exp(logs), pairs.points.shape).T.copy()
         overlaps, squared = _overlaps_and_distances(columns, lengths, pairs.strips, pairs.size)
-        values = np.sqrt(overlaps) * profiles.gaussian(squared)[0]
+        values = np.sqrt(overlaps) * profiles.with_slopes(squared, profiles.GAUSSIAN)[0]
 
         def pullback(slopes: Array) -> Gradient:
             by_column, by_log = _pullback(columns, lengths, pairs.strips, slopes * values)

@@ -24,7 +24,7 @@ class Linear(Kernel):
         self._hold("variances", low=1e-12, high=1e12)
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        variances = one_or_each(self.variances, pairs)
+        variances = one_or_each(self.variances, pairs.points)
         columns = np.ascontiguousarray((pairs.points - self.origin).T)
         values = _products(columns * variances.reshape(-1, 1), columns, pairs.strips, pairs.size)
 

@@ -24,11 +24,11 @@ class Periodic(Kernel):
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         # It is the Gaussian kernel on inputs that are each wound round a circle of diameter 1 / l.
-        lengths, wavelengths = one_or_each(self.lengths, pairs), one_or_each(self.wavelengths, pairs)
+        lengths, wavelengths = one_or_each(self.lengths, pairs.points), one_or_each(self.wavelengths, pairs.points)
         angles = 2 * np.pi / wavelengths * pairs.points
         across, up = np.cos(angles) / (2 * lengths), np.sin(angles) / (2 * lengths)
         wound = pairs.moved(np.hstack([across, up]))
-        values, profile_slopes = profiles.gaussian(wound.squared_distances()[0])
+        values, profile_slopes = profiles.with_slopes(wound.squared_distances()[0], profiles.GAUSSIAN)
 
         def pullback(slopes: Array) -> Gradient:
             by_across, by_up = np.hsplit(wound.distance_pullback((slopes * profile_slopes)[None]), 2)

@@ -1,4 +1,7 @@
-"""Compiled profiles of the radial kernels: each gives k and dk/d(r^2) from a flat array of r^2."""
+"""Compiled profiles of the radial kernels: k and dk/d(r^2), from a flat array of r^2.
+
+An `order` of 1, 3 or 5 means the Matern kernel of smoothness order / 2.
+"""
 
 import math
 from typing import Any
@@ -13,6 +16,7 @@ _compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="num
 
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # whole multiples of the head are exact
+GAUSSIAN = 0
 FADED = 200.0  # exp(-200) is nothing, yet a product of a few such values is not subnormal, which is slow
 
 
@@ -35,40 +39,50 @@ def exp_minus(x: float) -> float:
     return series * _float_from_bits(np.int64(1023 - np.int32(halvings)) << 52)  # type: ignore[call-arg]
 
 
+@njit(cache=True, fastmath={"contract"}, error_model="numpy", forceinline=True)
+def _at(squared: float, order: int) -> tuple[float, float]:
+    if order == GAUSSIAN:
+        decay = exp_minus(min(0.5 * squared, FADED))
+        return decay, -0.5 * decay
+    r = min(math.sqrt(order * squared), FADED)
+    decay = exp_minus(r)
+    if order == 1:
+        return decay, -0.5 * decay / r if r > 0 else 0.0  # the cusp at 0 has no slope
+    if order == 3:
+        return (1 + r) * decay, -1.5 * decay
+    return (1 + r + r * r * (1 / 3)) * decay, (-5 / 6) * (1 + r) * decay
+
+
+# Each branch below has a loop of its own with a constant order, which is what lets it compile to vector code.
 @_compiled
-def gaussian(squared: Array) -> tuple[Array, Array]:
+def with_slopes(squared: Array, order: int) -> tuple[Array, Array]:
     value, slope = np.empty_like(squared), np.empty_like(squared)
-    for i in range(len(squared)):
-        decay = exp_minus(min(0.5 * squared[i], FADED))
-        value[i], slope[i] = decay, -0.5 * decay
+    if order == GAUSSIAN:
+        for i in range(len(squared)):
+            value[i], slope[i] = _at(squared[i], GAUSSIAN)
+    elif order == 1:
+        for i in range(len(squared)):
+            value[i], slope[i] = _at(squared[i], 1)
+    elif order == 3:
+        for i in range(len(squared)):
+            value[i], slope[i] = _at(squared[i], 3)
+    else:
+        for i in range(len(squared)):
+            value[i], slope[i] = _at(squared[i], 5)
     return value, slope
 
 
 @_compiled
-def matern12(squared: Array) -> tuple[Array, Array]:
-    value, slope = np.empty_like(squared), np.empty_like(squared)
-    for i in range(len(squared)):
-        r = min(math.sqrt(squared[i]), FADED)
-        decay = exp_minus(r)
-        value[i], slope[i] = decay, -0.5 * decay / r if r > 0 else 0.0  # the cusp at 0 has no slope
-    return value, slope
-
-
-@_compiled
-def matern32(squared: Array) -> tuple[Array, Array]:
-    value, slope = np.empty_like(squared), np.empty_like(squared)
-    for i in range(len(squared)):
-        r = min(math.sqrt(3 * squared[i]), FADED)
-        decay = exp_minus(r)
-        value[i], slope[i] = (1 + r) * decay, -1.5 * decay
-    return value, slope
-
-
-@_compiled
-def matern52(squared: Array) -> tuple[Array, Array]:
-    value, slope = np.empty_like(squared), np.empty_like(squared)
-    for i in range(len(squared)):
-        r = min(math.sqrt(5 * squared[i]), FADED)
-        decay = exp_minus(r)
-        value[i], slope[i] = (1 + r + r * r * (1 / 3)) * decay, (-5 / 6) * (1 + r) * decay
-    return value, slope
+def apply_in_place(squared: Array, order: int) -> None:
+    if order == GAUSSIAN:
+        for i in range(len(squared)):
+            squared[i] = _at(squared[i], GAUSSIAN)[0]
+    elif order == 1:
+        for i in range(len(squared)):
+            squared[i] = _at(squared[i], 1)[0]
+    elif order == 3:
+        for i in range(len(squared)):
+            squared[i] = _at(squared[i], 3)[0]
+    else:
+        for i in range(len(squared)):
+            squared[i] = _at(squared[i], 5)[0]

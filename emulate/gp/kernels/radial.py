@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import njit
 
-from emulate.gp.arrays import Array
+from designs.errors import InputError
+from emulate.gp.arrays import Array, by_rows
 from emulate.gp.kernels import profiles
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
-from emulate.gp.pairs import Pairs
+from emulate.gp.pairs import Pairs, add_squared_distances
 from emulate.gp.wide import WideTriangle, is_wide
 
 
@@ -29,6 +31,19 @@ class Radial(Kernel):
         values, pullback = self.correlations(pairs, per_input=False)
         return values[0], pullback
 
+    def __call__(self, x: Array, z: Array | None = None) -> Array:
+        if type(self) not in _COMPILED:
+            return super().__call__(x, z)
+        z, lengths, order = x if z is None else z, one_or_each(self.lengths, x).ravel(), _COMPILED[type(self)]
+        if z.shape[1] != x.shape[1]:
+            raise InputError(f"Points with {x.shape[1]} inputs cannot be compared with points with {z.shape[1]}.")
+        columns = np.ascontiguousarray(z.T, dtype=float)
+
+        def block(rows: slice) -> Array:
+            return _between(np.ascontiguousarray(x[rows], dtype=float), columns, lengths, order)
+
+        return by_rows(block, (len(x), len(z)), len(z))
+
     def diagonal(self, x: Array) -> Array:
         return self.profile(np.zeros(len(x)))[0]
 
@@ -37,7 +52,7 @@ class Radial(Kernel):
 
     def correlations(self, pairs: Pairs, per_input: bool) -> tuple[Array, Pullback]:
         """The profile of the whole distance, as one row, or of each input's part of it, as a row per input."""
-        lengths = one_or_each(self.lengths, pairs)
+        lengths = one_or_each(self.lengths, pairs.points)
         scaled = pairs.moved(pairs.points / lengths)
         squared = scaled.squared_distances(per_input)
         shape = squared.shape
@@ -54,28 +69,28 @@ class Gaussian(Radial):
     """exp(-r^2 / 2): infinitely smooth. The textbook's delta is sqrt(2) times the length."""
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
-        return profiles.gaussian(squared)
+        return profiles.with_slopes(squared, profiles.GAUSSIAN)
 
 
 class Matern12(Radial):
     """exp(-r): continuous but nowhere smooth."""
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
-        return profiles.matern12(squared)
+        return profiles.with_slopes(squared, 1)
 
 
 class Matern32(Radial):
     """(1 + sqrt(3) r) exp(-sqrt(3) r): once differentiable."""
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
-        return profiles.matern32(squared)
+        return profiles.with_slopes(squared, 3)
 
 
 class Matern52(Radial):
     """(1 + sqrt(5) r + 5 r^2 / 3) exp(-sqrt(5) r): twice differentiable."""
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
-        return profiles.matern52(squared)
+        return profiles.with_slopes(squared, 5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,3 +116,30 @@ class RationalQuadratic(Radial):
             return pull_distances(slopes).including({self.power: (slopes * values * (logs - np.expm1(logs))).sum()})
 
         return values, pullback
+
+
+_COMPILED: dict[type[Radial], int] = {Gaussian: profiles.GAUSSIAN, Matern12: 1, Matern32: 3, Matern52: 5}
+_CHUNK = 1024  # pairs
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _between(x: Array, others: Array, lengths: Array, order: int) -> Array:
+    """`evaluate` without slopes, on so few pairs at a time that they stay in cache. `others` has a row per input."""
+    inputs, count = others.shape
+    step = max(1, min(len(x), _CHUNK // max(count, 1)))
+    columns, strips = np.empty((inputs, count + len(x))), np.empty((len(x), 3), np.uintp)
+    for column in range(inputs):
+        length = lengths[column % len(lengths)]
+        for row in range(count):
+            columns[column, row] = others[column, row] / length
+        for row in range(len(x)):
+            columns[column, count + row] = x[row, column] / length
+    for row in range(len(x)):
+        strips[row, 0], strips[row, 1], strips[row, 2] = count + row, 0, count
+    matrix = np.empty(len(x) * count)
+    for first in range(0, len(x), step):
+        part = matrix[first * count : (first + step) * count]
+        part[:] = 0.0
+        add_squared_distances(columns, strips[first : first + step], part.reshape(1, len(part)))
+        profiles.apply_in_place(part, order)
+    return matrix.reshape(len(x), count)
