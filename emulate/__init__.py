@@ -8,7 +8,11 @@ from emulate.notices import EmulatorWarning as EmulatorWarning
 from emulate.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from emulate.analysis.calibration import calibrate as calibrate
+    from emulate.analysis.likelihood_free import abc as abc
+    from emulate.analysis.matching import history_match as history_match
     from emulate.analysis.next_runs import next_runs as next_runs
+    from emulate.analysis.optimization import optimize as optimize
     from emulate.analysis.sensitivity import sensitivity as sensitivity
     from emulate.analysis.uncertainty import uncertainty as uncertainty
     from emulate.emulator.classifier import Classifier as Classifier
@@ -21,12 +25,16 @@ if TYPE_CHECKING:
     from emulate.validation.validating import validate as validate
 
 _MODULES = {
+    "abc": "analysis.likelihood_free",
+    "calibrate": "analysis.calibration",
     "Classifier": "emulator.classifier",
     "classify": "emulator.classifier",
     "Emulator": "emulator.emulator",
     "fit": "emulator.fitting",
+    "history_match": "analysis.matching",
     "load": "emulator.emulator",
     "next_runs": "analysis.next_runs",
+    "optimize": "analysis.optimization",
     "run_study": "study.loop",
     "sensitivity": "analysis.sensitivity",
     "uncertainty": "analysis.uncertainty",

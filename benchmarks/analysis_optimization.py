@@ -1,0 +1,97 @@
+"""Regret and time per step of sequential optimisation, from the same first runs for every method.
+
+    python benchmarks/analysis_optimization.py METHOD FUNCTION [--seeds 0 10]
+
+Each method imports only its own library, so BoTorch can live in another environment. Use one thread.
+"""
+
+import argparse
+import time
+import warnings
+
+import numpy as np
+from scipy.stats import qmc
+
+HARTMANN_RATES = np.array(
+    [[10, 3, 17, 3.5, 1.7, 8], [0.05, 10, 17, 0.1, 8, 14], [3, 3.5, 1.7, 10, 17, 8], [17, 8, 0.05, 10, 0.1, 14]]
+)
+HARTMANN_CENTRES = 1e-4 * np.array(
+    [
+        [1312, 1696, 5569, 124, 8283, 5886],
+        [2329, 4135, 8307, 3736, 1004, 9991],
+        [2348, 1451, 3522, 2883, 3047, 6650],
+        [4047, 8828, 8732, 5743, 1091, 381],
+    ]
+)
+
+
+def branin(unit):
+    a, b = 15 * unit[:, 0] - 5, 15 * unit[:, 1]
+    return (b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6) ** 2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
+
+
+def hartmann6(unit):
+    return -np.exp(-(HARTMANN_RATES * (unit[:, None] - HARTMANN_CENTRES) ** 2).sum(axis=2)) @ [1.0, 1.2, 3.0, 3.2]
+
+
+# The function, its inputs, its minimum, the first runs and the steps.
+CASES = {"branin": (branin, 2, 0.397887357729738, 10, 20), "hartmann6": (hartmann6, 6, -3.32236801141551, 20, 30)}
+
+
+def with_emulate(function, x, steps, seed, kernel="auto"):
+    import emulate
+
+    space = {f"x{i + 1}": (0.0, 1.0) for i in range(x.shape[1])}
+    emulator = emulate.fit(x, function(x), space=space, kernel=kernel)
+    found = emulate.optimize(emulator, simulator=lambda design: function(design.to_numpy()), runs=steps, seed=seed)
+    return found.best_run["y"]
+
+
+def with_emulate_matern(function, x, steps, seed):
+    return with_emulate(function, x, steps, seed, "matern52")
+
+
+def with_egobox(function, x, steps, seed):
+    import egobox
+
+    optimizer = egobox.Egor([[0.0, 1.0]] * x.shape[1], x_doe=x, y_doe=function(x)[:, None])
+    found = optimizer.minimize(lambda points: function(points)[:, None], max_iters=steps, seed=seed)
+    return found.result.y_doe[: len(x) + steps].min()
+
+
+def with_botorch(function, x, steps, seed):
+    import torch
+    from botorch.acquisition import LogExpectedImprovement
+    from botorch.fit import fit_gpytorch_mll
+    from botorch.models import SingleTaskGP
+    from botorch.optim import optimize_acqf
+    from gpytorch.mlls import ExactMarginalLogLikelihood
+
+    torch.manual_seed(seed)
+    bounds = torch.tensor([[0.0] * x.shape[1], [1.0] * x.shape[1]], dtype=torch.float64)
+    for _ in range(steps):
+        y = torch.tensor(-function(x)[:, None])
+        model = SingleTaskGP(torch.tensor(x), y)
+        fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+        point, _ = optimize_acqf(LogExpectedImprovement(model, y.max()), bounds, q=1, num_restarts=10, raw_samples=512)
+        x = np.vstack([x, point.numpy()])
+    return function(x).min()
+
+
+METHODS = {"emulate": with_emulate, "matern52": with_emulate_matern, "egobox": with_egobox, "botorch": with_botorch}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("method", choices=METHODS)
+    parser.add_argument("function", choices=CASES)
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 10), metavar=("FROM", "BELOW"))
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    method, (function, inputs, minimum, first, steps) = METHODS[options.method], CASES[options.function]
+    method(function, qmc.LatinHypercube(inputs, rng=0).random(first), 1, 0)  # imports and compilation are not timed
+    regrets, started = [], time.process_time()
+    for seed in range(*options.seeds):
+        regrets.append(method(function, qmc.LatinHypercube(inputs, rng=seed).random(first), steps, seed) - minimum)
+    seconds = (time.process_time() - started) / (steps * len(regrets))
+    print(f"{options.method} {options.function}: median regret {np.median(regrets):.3g}, {seconds:.3f} CPU s a step")
+    print("regrets:", *(f"{regret:.3g}" for regret in regrets))

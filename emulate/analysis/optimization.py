@@ -1,0 +1,247 @@
+"""`emulate.optimize`: the inputs at which an output is least, greatest or on target."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from designs import cube
+from designs.errors import InputError, whole_number
+from designs.space import Seed, Space, generator
+from emulate.analysis.goals import Goal
+from emulate.analysis.improvement import improve, propose
+from emulate.analysis.simulating import Simulator
+from emulate.analysis.unknowns import Unknowns, searched_space
+from emulate.display import Printable, Section, number
+from emulate.emulator.emulator import Emulator
+from emulate.gp.arrays import Array
+from emulate.notices import counted, listing, warn
+from emulate.threads import blas_threads_for
+
+if TYPE_CHECKING:
+    from emulate.plotting import Figure
+
+MOST_STARTS, MOST_BATCH = 200, 200
+
+
+def optimize(
+    emulator: Emulator,
+    output: Hashable | None = None,
+    *,
+    maximize: bool = False,
+    target: float | None = None,
+    utility: str | int | None = None,
+    risk: float | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    limits: Mapping[Hashable, tuple[float | None, float | None]] | None = None,
+    confidence: float = 0.95,
+    failure_risk: float = 0.1,
+    space: Space | None = None,
+    starts: int = 10,
+    simulator: Simulator | None = None,
+    runs: int | None = None,
+    batch: int = 1,
+    seed: Seed = 0,
+) -> Optimum:
+    """Find the inputs that minimise an output, maximise it, or bring it to a target.
+
+    Args:
+        emulator: From `emulate.fit` or `emulate.load`.
+        output: Which one, if there are several.
+        maximize: Seek the greatest value, and not the least.
+        target: Seek this value.
+        utility: How the predicted mean y and sd s are weighed, with b = `risk`, when minimising: "sd" (or 1) is
+            y + b s, "variance" (2) is y + b s^2 / 2, "target" (3) is (y - target)^2 + b s^2, and "log" (4) is
+            log y + b s^2 / (2 y^2). When maximising, the term in s is subtracted.
+        risk: Positive to shun uncertain answers, negative to seek them. 1 if a utility or target is given, or else 0.
+        fixed: Values at which to hold some inputs.
+        limits: (low, high) by output. Either end may be None.
+        confidence: The probability with which each limit must hold. 0.5 takes the emulator at its word.
+        failure_risk: How much likelier a failed run may be at the answer than in the safest part of the space.
+        space: Where to search. By default the emulator's space, or else the region that its runs span.
+        starts: How many of the most promising points to descend from.
+        simulator: A table of inputs in, the outputs out. It is run where the expected improvement is greatest.
+        runs: How many new runs it may make. By default ten for each input.
+        batch: How many runs it is given at a time.
+        seed: For the starting points.
+    """
+    unknowns, rng = Unknowns(emulator, searched_space(emulator, space, fixed)), generator(seed)
+    goal = Goal.read(emulator, output, maximize, target, utility, risk, limits, confidence, failure_risk)
+    if whole_number(starts, "starts") > MOST_STARTS or whole_number(batch, "batch") > MOST_BATCH:
+        raise InputError(f"The limits are {MOST_STARTS} starts, and {MOST_BATCH} runs in a batch.")
+    if simulator is None and (runs is not None or batch != 1):
+        raise InputError("New runs need a simulator. Without one, `result.design(n)` says which to make.")
+    with blas_threads_for(len(emulator.runs.x)):
+        if simulator is not None:
+            budget = 10 * len(unknowns) if runs is None else whole_number(runs, "runs")
+            unknowns = improve(unknowns, goal, simulator, budget, batch, rng)
+        result = Optimum(unknowns, goal, *goal.answer(unknowns, starts, rng), emulator)
+    for note in result.notes:
+        warn(note)
+    return result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Optimum(Printable):
+    """The best point found. `ends` holds the end of each start in the unit cube, best first."""
+
+    unknowns: Unknowns
+    goal: Goal
+    ends: Array
+    costs: Array
+    breaches: Array
+    given: Emulator
+
+    @property
+    def guide(self) -> Emulator:
+        """The emulator that gave the answer. A simulator's runs are steered by a single quick model."""
+        return self.unknowns.emulator
+
+    @cached_property
+    def emulator(self) -> Emulator:
+        """The emulator that was given, fitted again to include any new runs."""
+        return Emulator.fitted(self.guide.runs, self.given.settings) if self.new_runs else self.given
+
+    @property
+    def new_runs(self) -> int:
+        return len(self.guide.runs.x) - len(self.given.runs.x)
+
+    @property
+    def point(self) -> pd.DataFrame:
+        """The answer as a table of one row, ready for the simulator or `predict`."""
+        return self.unknowns.complete(self.unknowns.space.from_unit(self.ends[:1]))
+
+    @property
+    def x(self) -> Any:
+        """The answer's inputs: a Series, or an array if the emulator was fitted to arrays."""
+        x = self.point[self.guide.inputs].iloc[0].rename(None)
+        return x if self.guide.runs.named_inputs else x.to_numpy()
+
+    @property
+    def mean(self) -> float:
+        return float(self.outputs["mean"][self.goal.output])
+
+    @property
+    def sd(self) -> float:
+        return float(self.outputs["sd"][self.goal.output])
+
+    @property
+    def utility(self) -> float:
+        return float(self.goal.sign * self.costs[0])
+
+    @property
+    def feasible(self) -> bool:
+        """Whether the answer keeps to the limits. If not, no point was found that does."""
+        return not self.breaches[0]
+
+    @cached_property
+    def outputs(self) -> pd.DataFrame:
+        """Each output's noise-free prediction at the answer, with a 95% interval."""
+        figures = self.guide.predict(self.point, noise=False, quiet=True).to_frame().to_numpy()
+        return pd.DataFrame(figures.reshape(-1, 4), self.guide.outputs, ["mean", "sd", "low", "high"])
+
+    @cached_property
+    def best_run(self) -> pd.Series | None:
+        """The inputs and outputs of the best run that meets all the conditions, if any does."""
+        ranked = self.goal.ranked_runs(self.unknowns)[0]
+        return ranked.iloc[0] if len(ranked) else None
+
+    @cached_property
+    def optima(self) -> pd.DataFrame:
+        """The different points at which the starts ended, best first, with their utilities."""
+        places = cube.embed(self.unknowns.space, self.ends, 2)
+        repeats = np.tril(np.abs(places[:, None] - places).max(axis=2) < 0.05, -1).any(axis=1)
+        rows = ~repeats & (self.breaches <= self.breaches[0])
+        return self.unknowns.space.from_unit(self.ends[rows]).assign(**{"(utility)": self.goal.sign * self.costs[rows]})
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the user should know before relying on the answer."""
+        goal, notes = self.goal, []
+        if not self.feasible:
+            notes.append(
+                f"No point was found that keeps to the limits on {listing(goal.limits)} with {goal.confidence:.0%} "
+                "confidence, and this one comes closest. Widen the limits, lower the confidence, or add runs."
+            )
+        if goal.target is not None and goal.sign > 0:
+            spread = self.guide.runs.y[goal.output][self.guide.runs.used].std()
+            if abs(self.mean - goal.target) > 2 * self.sd + 1e-3 * spread:
+                notes.append(f"The target is out of reach: the nearest value found is {number(self.mean)}.")
+        if self.guide.predict(self.point, quiet=True).outside[0]:
+            notes.append("The answer lies outside the range of the runs, where the emulator is untested.")
+        if failed := int(self.guide.runs.failed[len(self.given.runs.x) :].sum()):
+            notes.append(f"{failed:,} of the {self.new_runs:,} new runs failed.")
+        if self.failure_probability > 2 * goal.failure_risk:
+            notes.append(f"The chance that the simulator fails at the answer is {self.failure_probability:.0%}.")
+        return notes
+
+    @property
+    def failure_probability(self) -> float:
+        return float(np.asarray(self.guide.failure_probability(self.point))[0])
+
+    def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
+        """The `n` runs that promise most improvement, to be made together."""
+        with blas_threads_for(len(self.guide.runs.x)):
+            return propose(self.unknowns, self.goal, cube.run_count(n, MOST_BATCH), generator(seed))
+
+    def sections(self) -> list[Section]:
+        goal, outputs = self.goal, self.outputs
+        aim = "Least" if goal.sign > 0 else "Greatest"
+        aim = (
+            f"{aim} {goal.output}"
+            if goal.target is None
+            else f"{goal.output} {'nearest to' if goal.sign > 0 else 'furthest from'} {number(goal.target)}"
+        )
+        low, high = outputs.loc[[goal.output], ["low", "high"]].iloc[0]
+        opening = f"{aim}: {number(self.mean)}, with a 95% interval of {number(low)} to {number(high)}."
+        opening = opening if self.feasible else f"The limits are NOT met. {opening}"
+        opening += f" Uncertainty is weighed by the utility {goal.utility!r}, with risk {goal.risk:g}." * bool(
+            goal.risk
+        )
+        opening += f" The simulator made {counted(self.new_runs, 'new run')}." * bool(self.new_runs)
+        inputs = pd.DataFrame({"answer": self.point.iloc[0]})
+        shown = outputs if len(outputs) <= 12 else outputs.loc[list(dict.fromkeys([goal.output, *goal.limits]))]
+        if goal.limits:
+            shown = shown.assign(limits=[" to ".join(map(number, goal.limits.get(name, ()))) for name in shown.index])
+        if self.best_run is not None:
+            inputs, shown = (table.assign(**{"best run": self.best_run}) for table in (inputs, shown))
+        inputs = inputs.map(lambda value: number(value) if isinstance(value, float) else value).assign(
+            note=self._remarks()
+        )
+        others = ["Other starts ended elsewhere:", self.optima.iloc[1:5]] if len(self.optima) > 1 else []
+        return [opening, *self.notes, inputs if inputs["note"].any() else inputs.drop(columns="note"), shown, *others]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "output": self.goal.output,
+            "x": self.point.to_dict("records")[0],
+            "mean": self.mean,
+            "sd": self.sd,
+            "utility": self.utility,
+            "feasible": self.feasible,
+            "failure_probability": self.failure_probability,
+            "outputs": self.outputs.to_dict("index"),
+            "best_run": None if self.best_run is None else self.best_run.to_dict(),
+            "optima": self.optima.to_dict("records"),
+            "new_runs": self.new_runs,
+            "notes": self.notes,
+        }
+
+    def plot(self) -> Figure:
+        """The output along each input through the answer, and the progress of any new runs."""
+        from emulate.analysis.optimum_plot import plot_optimum
+
+        return plot_optimum(self)
+
+    def _remarks(self) -> list[str]:
+        whole = self.unknowns.whole
+        ends = {
+            name: "at its lower end" if unit < 1e-6 else "at its upper end" if unit > 1 - 1e-6 else ""
+            for name, unit in zip(self.unknowns.space, self.ends[0], strict=True)
+        }
+        return ["" if whole[name].levels else ends.get(name, "fixed") for name in whole]

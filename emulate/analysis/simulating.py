@@ -1,0 +1,26 @@
+"""Giving an emulator more runs of a simulator that is at hand."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from designs.errors import InputError
+from emulate.emulator.emulator import Emulator
+
+Simulator: TypeAlias = Callable[[pd.DataFrame], Any]
+"""Takes a table with a row for each run, and returns the outputs as a table or an array, NaN where a run fails."""
+
+
+def simulate(emulator: Emulator, simulator: Simulator, design: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The inputs and outputs of these runs, as `emulator.update` takes them."""
+    if not callable(simulator):
+        raise InputError("The simulator must be a function from a table of inputs to the outputs, as a runner is.")
+    design = design[list(dict.fromkeys([*emulator.inputs, *design]))].reset_index(drop=True)
+    results = simulator(design.copy())
+    if isinstance(results, pd.Series) and len(emulator.outputs) == 1:
+        results = results.rename(emulator.outputs[0])
+    if isinstance(results, pd.DataFrame) and not set(emulator.outputs) <= set(results):
+        results = results.drop(columns=design.columns, errors="ignore")
+    runs = emulator.runs.like(design[emulator.inputs], results)
+    return runs.x, runs.y

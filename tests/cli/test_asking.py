@@ -1,0 +1,89 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+STUDY = """
+[inputs]
+a = [0, 1]
+b = [0, 1]
+[outputs]
+f = {}
+g = {}
+[simulator]
+command = ["awk", "BEGIN { print ({a} - 0.3) ^ 2 + ({b} - 0.6) ^ 2; print {a} + 2 * {b} }"]
+"""
+
+
+@pytest.fixture
+def model(command):
+    Path("study.toml").write_text(STUDY)
+    Path("seen.csv").write_text("F;g\n0,05;1,2\n")
+    command("design", "study.toml", "-n", 14, "--method", "sobol", "-o", "design.csv")
+    runs = pd.read_csv("design.csv").eval("f = (a - 0.3) ** 2 + (b - 0.6) ** 2").eval("g = a + 2 * b")
+    runs.to_csv("runs.csv", index=False)
+    assert command("fit", "runs.csv", "--space", "study.toml", "--kernel", "gaussian", "-o", "m.emu").status == 0
+    return "m.emu"
+
+
+def test_optimize(command, model):
+    found = command("optimize", model, "--minimize", "f", "--limit", "g=:1", "--json", "--design", "next.csv", "-n", 3)
+    assert json.loads(found.out)["x"] == pytest.approx({"a": 0.2, "b": 0.4}, abs=0.01)
+    assert pd.read_csv("next.csv")["run"].tolist() == [15, 16, 17]
+    assert "g nearest to 2: 2" in command("optimize", model, "--target", "g=2", "--fix", "a=0.5", "--plot", "p.png").out
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_optimize_runs_a_studys_simulator(command, model):
+    found = command(
+        "optimize",
+        model,
+        "--minimize",
+        "f",
+        "--study",
+        "study.toml",
+        "-n",
+        2,
+        "--batch",
+        2,
+        "--save",
+        "new.emu",
+        "--json",
+    )
+    assert json.loads(found.out)["best_run"]["f"] < 1e-4
+    assert len(list(Path("study.runs/results").glob("*.json"))) == 2
+    assert Path("new.emu").exists()
+
+
+def test_match_over_two_waves(command, model):
+    command("fit", "runs.csv", "--inputs", "a,b", "--outputs", "g", "--kernel", "gaussian", "-o", "first.emu")
+    files = ["--design", "next.csv", "--points", "left.csv"]
+    found = command("match", model, "seen.csv", "--observation-sd", 0.01, "--earlier", "first.emu", "--json", *files)
+    first, second = (wave["share left"] for wave in json.loads(found.out)["waves"])
+    assert first == pytest.approx(0.03, rel=0.25)
+    assert 0 < second < first / 2
+    assert pd.read_csv("next.csv").eval("a + 2 * b").between(1.16, 1.24).all()
+    assert len(pd.read_csv("left.csv")) == 1000
+
+
+def test_calibrate(command, model):
+    files = ["--points", "draws.csv", "--predictions", "outputs.csv", "--report", "report.html"]
+    found = command("calibrate", model, "seen.csv", "--observation-sd", "f=0.02,g=2%", "--strict", *files)
+    assert found.status == 0
+    assert "chains have converged" in found.out
+    assert pd.read_csv("draws.csv").eval("a + 2 * b").std() == pytest.approx(0.024, rel=0.15)
+    assert pd.read_csv("outputs.csv")["g_mean"].item() == pytest.approx(1.2, abs=0.01)
+    assert "Inputs calibrated" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_bad_input(command, model):
+    for arguments, message in [
+        (["calibrate", model, "seen.csv"], "f has no error"),
+        (["calibrate", model, "seen.csv", "--observation-sd", "-1"], "is negative"),
+        (["match", model, "seen.csv", "--observation-sd", 1, "--points", "seen.csv"], "would destroy it"),
+        (["optimize", model, "--minimize", "f", "--maximize", "g"], "only one of"),
+        (["optimize", model, "--minimize", "f", "--fix", "0.5"], "INPUT=VALUE"),
+    ]:
+        found = command(*arguments)
+        assert (found.status, message in found.err) == (2, True), found.err
