@@ -111,9 +111,14 @@ class Diagnostics:
         return float(low), float(high)
 
     @property
+    def coverage_draws(self) -> Array:
+        """Coverages that a sound emulator might show at these runs. Cross-validation has none."""
+        return self.forecasts.expected_coverage[:, _AT_LEVEL]
+
+    @property
     def is_coverage_too_low(self) -> bool:
         """Whether a sound emulator would cover this little less than once in a thousand."""
-        draws, (inside, count) = self.forecasts.expected_coverage[:, _AT_LEVEL], self._runs_covered
+        draws, (inside, count) = self.coverage_draws, self._runs_covered
         return bool(self.coverage < draws.min() if len(draws) else bdtr(inside, count, LEVEL) < 1e-3)
 
     @cached_property

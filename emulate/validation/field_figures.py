@@ -31,9 +31,13 @@ class FieldFigures:
         inside = ~self.live | (np.abs(self.forecasts.standardized) <= outputs[0].reach())
         self.coverage = inside.mean(axis=0)
         chances = bdtr(inside.sum(axis=0), len(inside), LEVEL)
-        self.poor = (chances < _POOR_CHANCE) & (self.coverage < _POOR_COVERAGE)
-        self.broken = (chances * self.live.sum() < _POOR_CHANCE) & (self.coverage <= _BROKEN_COVERAGE)
-        self.pooled = self._pooled([outputs[column] for column in sheet.joint if self.live[column]], spans)
+        tested = [outputs[column] for column in sheet.joint if self.live[column]]
+        # Errors at new runs are correlated, which makes low coverage commoner than the binomial says.
+        draws = [share for d in tested[:: 1 + len(tested) // 50] for share in d.coverage_draws]
+        least = min(_POOR_COVERAGE, np.quantile(draws or [1.0], _POOR_CHANCE, method="inverted_cdf"))
+        self.poor = (chances < _POOR_CHANCE) & (self.coverage < least)
+        self.broken = self.poor & (chances * self.live.sum() < _POOR_CHANCE) & (self.coverage <= _BROKEN_COVERAGE)
+        self.pooled = self._pooled(tested, spans)
 
     @property
     def has_poor_part(self) -> bool:
