@@ -7,6 +7,7 @@ from emulate.gp.contrasts import OneAgainstRest
 from emulate.gp.ep import EP
 from emulate.gp.exact import Exact, ExactPosterior
 from emulate.gp.fitting import Fit, fit, inference_for, log_evidence
+from emulate.gp.iterative import ConjugateGradients
 from emulate.gp.kernels import (
     Anova,
     Constant,
@@ -51,6 +52,7 @@ __all__ = [
     "EP",
     "Anova",
     "Chains",
+    "ConjugateGradients",
     "Constant",
     "ConstantNoise",
     "Evidence",

@@ -76,7 +76,9 @@ class LeastSquares:
         if not integrate_variance:
             return np.inf, np.ones(len(self.misfit))
         if self.dof <= 2:
-            raise InputError(f"{len(self.q)} runs leave {self.dof} degrees of freedom, too few for a finite variance.")
+            raise InputError(
+                f"{self.dof + len(self.r)} runs leave {self.dof} degrees of freedom, too few for a finite variance."
+            )
         return float(self.dof), self.misfit / (self.dof - 2)
 
 
@@ -134,7 +136,10 @@ def _qr(matrix: Array) -> tuple[Array, Array]:
 
 
 class Interpolant:
-    """A posterior's mean: the regression plus `model.kernel(x, self.x) @ weights`."""
+    """A posterior's mean: the regression plus `model.kernel(x, self.x) @ weights`.
+
+    It also holds the steps towards a variance that do not depend on how the runs' covariance is solved.
+    """
 
     def __init__(self, model: Model, x: Array, y: Array, noise: Array, weights: Array, coefficients: Array) -> None:
         self.model, self.x, self.y, self.weights, self.coefficients = model, x, y, weights, coefficients
@@ -159,6 +164,23 @@ class Interpolant:
         if run.max(initial=-1) >= 0:
             mean[run >= 0] = self.y[run[run >= 0]]
         return mean
+
+    def _at_coincidences(self, covariance: Array, x: Array, z: Array, white: float) -> Array:
+        """Add the white term to a smooth covariance, and clear it at noise-free runs."""
+        sites = Sites(z)
+        covariance[sites.find(x)[:, None] == sites.find(z)] += white
+        covariance[self._run_at(x) >= 0] = covariance[:, self._run_at(z) >= 0] = 0.0
+        return covariance
+
+    def _error_gradient(self, x: Array, on_runs: Array, on_terms: Array) -> Array:
+        """The variance's gradient, from each point's kriging weights and the multipliers of their constraints."""
+        kernel = self.model.kernel
+        prior = kernel.evaluate(Pairs.diagonal(x))[1](np.ones(len(x))).points
+        return prior + 2 * (self.model.mean.input_gradient(x, on_terms) - kernel.input_gradient(x, self.x, on_runs))
+
+    def _left_out(self, precision: Array) -> tuple[Array, Array]:
+        precision = np.maximum(precision, 1e-30)  # zero where one run alone determines a coefficient
+        return self.weights / precision[:, None], 1 / precision
 
 
 class ExactPosterior(Interpolant):
@@ -195,29 +217,19 @@ class ExactPosterior(Interpolant):
     def covariance(self, x: Array, z: Array) -> Array:
         explained_x, added_x = self._factors(self.model.kernel(x, self.x), x)
         explained_z, added_z = (explained_x, added_x) if z is x else self._factors(self.model.kernel(z, self.x), z)
-        covariance = self.model.kernel(x, z) - explained_x @ explained_z.T + added_x @ added_z.T
-        sites = Sites(z)
-        covariance[sites.find(x)[:, None] == sites.find(z)] += self.white
-        covariance[self._run_at(x) >= 0] = covariance[:, self._run_at(z) >= 0] = 0.0
-        return covariance
+        smooth = self.model.kernel(x, z) - explained_x @ explained_z.T + added_x @ added_z.T
+        return self._at_coincidences(smooth, x, z, self.white)
 
     def variance_gradient(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
-            kernel, points = self.model.kernel, x[rows]
-            explained, added = self._factors(kernel(points, self.x), points)
-            by_t = -2 * (explained + added @ self._q.T) @ self._upper_inverse.T
-            return (
-                kernel.evaluate(Pairs.diagonal(points))[1](np.ones(len(points))).points
-                + kernel.input_gradient(points, self.x, by_t)
-                + self.model.mean.input_gradient(points, 2 * added @ self._r_inverse.T)
-            )
+            explained, added = self._factors(self.model.kernel(x[rows], self.x), x[rows])
+            weights = (explained + added @ self._q.T) @ self._upper_inverse.T
+            return self._error_gradient(x[rows], weights, added @ self._r_inverse.T)
 
         return by_rows(block, (len(x), x.shape[1]), min(len(self.x), _WIDEST))
 
     def leave_one_out(self) -> tuple[Array, Array]:
-        precision = _squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q)
-        precision = np.maximum(precision, 1e-30)  # zero where one run alone determines a coefficient
-        return self.weights / precision[:, None], 1 / precision
+        return self._left_out(_squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q))
 
     def regression_factor(self, x: Array) -> Array:
         """F, where FF' is the part of `covariance(x, x)` that the unknown coefficients add."""

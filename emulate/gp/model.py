@@ -100,7 +100,7 @@ class Inference(Node):
 
     def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
         """The evidence as `maximize` takes it, for one search: an iterative method goes on from its last solution."""
-        return lambda model: self.evidence(model, x, y)[:2]
+        return held_from_start(lambda start: self.held(start, x), x, y)
 
     def held(self, model: Model, x: Array) -> Inference:
         """An inference whose `evidence` at these `x` is smooth in the parameters and in `y`, for one search.
@@ -109,3 +109,15 @@ class Inference(Node):
         Ask it for nothing but the evidence, and do not save it.
         """
         return self
+
+
+def held_from_start(hold: Callable[[Model], Inference], x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
+    """The evidence by the inference that `hold` gives for the first model that is asked about."""
+    held: list[Inference] = []
+
+    def evidence(model: Model) -> tuple[float, Slopes]:
+        if not held:
+            held.append(hold(model))
+        return held[0].evidence(model, x, y)[:2]
+
+    return evidence

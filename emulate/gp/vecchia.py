@@ -18,7 +18,7 @@ from emulate.gp.arrays import Array, Indices
 from emulate.gp.covariance import factored_covariance
 from emulate.gp.exact import LeastSquares, noise_at
 from emulate.gp.local import LocalPosterior
-from emulate.gp.model import Evidence, Inference, Model
+from emulate.gp.model import Evidence, Inference, Model, held_from_start
 from emulate.gp.neighbours import Cells, kernel_scaling, nearest
 from emulate.gp.parameters import Slopes, add_slopes
 from emulate.gp.triangular import solve_in_place
@@ -30,6 +30,15 @@ class _Block(NamedTuple):
 
     rows: Indices
     given: int
+
+    def factor(self, model: Model, x: Array, noise: Array) -> tuple[Array, float, Callable[[Array], Slopes]]:
+        """U for all its rows, its own runs' share of log |U|, and the pullback of their covariance."""
+        upper, _, pullback = factored_covariance(model, x[self.rows], noise[self.rows])
+        return upper, np.log(upper.diagonal()[self.given :]).sum(), pullback
+
+    def whitener(self, upper: Array) -> Array:
+        """Its own runs' columns of U^-1."""
+        return solve_in_place(upper, np.eye(len(upper), len(upper) - self.given, -self.given, order="F"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +73,7 @@ class Vecchia(Inference):
         return LocalPosterior(model, x, y, noise, fit, self.cell, self.border)
 
     def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
-        held: list[Inference] = []
-
-        def evidence(model: Model) -> tuple[float, Slopes]:
-            if not held:
-                held.append(self._conditionals(model, x, self.searched))
-            return held[0].evidence(model, x, y)[:2]
-
-        return evidence
+        return held_from_start(lambda start: self._conditionals(start, x, self.searched), x, y)
 
     def held(self, model: Model, x: Array) -> _Conditionals:
         return self._conditionals(model, x, len(x))
@@ -104,12 +106,24 @@ class _Conditionals(Inference):
         """Of the last `outputs` columns of `data` on the others, and half the covariance's log determinant."""
 
         def whiten(block: _Block) -> tuple[Array, float]:
-            upper = factored_covariance(model, x[block.rows], noise[block.rows])[0]
-            whitened = blas.dtrsm(1.0, upper, data[block.rows], trans_a=True)
-            return whitened[block.given :], np.log(upper.diagonal()[block.given :]).sum()
+            upper, log_root, _ = block.factor(model, x, noise)
+            return blas.dtrsm(1.0, upper, data[block.rows], trans_a=True)[block.given :], log_root
 
         whitened, logs = zip(*in_parallel(whiten, self.blocks), strict=True)
         return LeastSquares(np.concatenate(whitened), outputs), sum(logs)
+
+    def whitener(self, model: Model, x: Array, noise: Array) -> tuple[tuple[tuple[Indices, Array], ...], float]:
+        """The sparse G for which G'G stands in for the inverse covariance, and -log |G|.
+
+        For each block, it has the columns `rows` of that block's rows of G, transposed.
+        """
+
+        def part(block: _Block) -> tuple[tuple[Indices, Array], float]:
+            upper, log_root, _ = block.factor(model, x, noise)
+            return (block.rows, block.whitener(upper)), log_root
+
+        parts, logs = zip(*in_parallel(part, self.blocks), strict=True)
+        return parts, sum(logs)
 
     @serial_blas
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
@@ -122,11 +136,9 @@ class _Conditionals(Inference):
 
         def pull(block: _Block) -> tuple[Slopes, Array, Array]:
             """2 dL/dA = c c' + a c' + c a' - outputs W W', where W holds the block's own columns of U^-1."""
-            upper, _, pullback = factored_covariance(model, x[block.rows], noise[block.rows])
-            size, given = len(upper), block.given
-            whitened = blas.dtrsm(1.0, upper, columns[block.rows], trans_a=True)
-            w = solve_in_place(upper, np.eye(size, size - given, -given, order="F"))
-            c = w @ whitened[given:]
+            upper, _, pullback = block.factor(model, x, noise)
+            whitened, w = blas.dtrsm(1.0, upper, columns[block.rows], trans_a=True), block.whitener(upper)
+            c = w @ whitened[block.given :]
             a = blas.dtrsm(1.0, upper, whitened) - c
             slopes = blas.dsyr2k(1.0, a + c / 2, c, beta=-outputs, c=blas.dsyrk(1.0, w), overwrite_c=True)
             return pullback(slopes), 0.5 * slopes.diagonal(), c[:, :outputs]
