@@ -54,7 +54,6 @@ def main(path, kind, *seeds):
     groups = pd.read_csv(path).groupby(["kind", "function"], sort=False)
     medians = groups.median().assign(ratio=lambda table: table["adaptive"] / table["fixed"], seeds=groups.size())
     print(medians.to_string(float_format="{:.3g}".format))
-    print("\nGeometric mean of the ratios", np.exp(np.log(medians["ratio"]).groupby("kind").mean()).round(2).to_dict())
 
 
 if __name__ == "__main__":

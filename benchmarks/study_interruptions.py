@@ -23,7 +23,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from emulate.study.loop import run_study
+import emulate
 from emulate.study.runner import Unfinished
 from emulate.study.study_file import Study, read_study
 
@@ -106,9 +106,10 @@ def main() -> None:
         Path(home, "model.sh").write_text(MODEL)
         Path(home, "study.toml").write_text(STUDY.format(folder=Path(store).resolve(), runs=runs))
         study = read_study(Path(home, "study.toml"))
+        whole = emulate.run_study if options.kind == "study" else None  # loaded once, before any fork
 
         def work():
-            return run_study(study).runs if options.kind == "study" else study.runner()(study.space.sample(runs))
+            return whole(study).runs if whole else study.runner()(study.space.sample(runs))
 
         if options.kind == "dask":
             kill_dask_workers(study, runs, options.times)

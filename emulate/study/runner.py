@@ -180,7 +180,8 @@ class Runner:
                 busy = {}
                 completed = as_completed(futures)
                 for _ in track(range(len(futures)), "Running the simulator"):
-                    run = futures[future := next(completed)]
+                    # While a finished future is held, Dask makes its task again whenever its worker is lost.
+                    run = futures.pop(future := next(completed))
                     try:
                         future.result()
                     except Busy:
