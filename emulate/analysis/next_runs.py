@@ -15,6 +15,7 @@ from designs.errors import InputError, whole_number
 from designs.space import Seed, Space, generator
 from emulate.analysis.batches import Uncertainty, choose_batch
 from emulate.analysis.region import likely_to_run, space_of
+from emulate.analysis.required import require_emulator
 from emulate.emulator.block import Block
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices, Mask
@@ -52,8 +53,7 @@ def next_runs(
         adapt: Go where the runs so far were hardest to predict. If False, trust the emulator's variance as it is.
         seed: For the points among which the runs are chosen.
     """
-    if not isinstance(emulator, Emulator):
-        raise InputError(f"The first argument must be an emulator from emulate.fit, not a {type(emulator).__name__}.")
+    require_emulator(emulator)
     space, n, rng = space_of(emulator, space), whole_number(n, "the number of runs"), generator(seed)
     runs = emulator.runs
     begun = space.select(runs.x.iloc[:0] if pending is None else pending)

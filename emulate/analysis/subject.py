@@ -14,6 +14,7 @@ from designs.errors import InputError
 from designs.space import Seed, generator
 from emulate.analysis.assumptions import read_inputs
 from emulate.analysis.inputs import Declared, Inputs
+from emulate.analysis.required import require_emulator
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.field import Field
 from emulate.emulator.paths import REGION_POINTS, BlockPaths
@@ -53,8 +54,7 @@ class Subject:
     def of(
         cls, emulator: Emulator, space: Any, correlation: Any, sample: Any, outputs: Any, level: float, seed: Seed
     ) -> Subject:
-        if not isinstance(emulator, Emulator):
-            raise InputError("The first argument must be an emulator, from emulate.fit or emulate.load.")
+        require_emulator(emulator)
         if not 0.5 <= level <= 0.99:
             raise InputError(f"The level of the intervals must lie from 0.5 to 0.99, as 0.95 does, but is {level}.")
         rng, names = generator(seed), emulator.runs.y.columns

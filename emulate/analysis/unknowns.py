@@ -13,6 +13,7 @@ from designs.errors import InputError
 from designs.inputs import Fixed
 from designs.space import Space
 from emulate.analysis.region import space_of
+from emulate.analysis.required import require_emulator
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import listing, suggestion, warn
@@ -22,8 +23,7 @@ _STEP = 1e-6
 
 def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, Any] | None) -> Space:
     """The space of an analysis, with the `fixed` inputs held at their values."""
-    if not isinstance(emulator, Emulator):
-        raise InputError(f"The first argument must be an emulator from emulate.fit, not a {type(emulator).__name__}.")
+    require_emulator(emulator)
     whole = space_of(emulator, space)
     inputs = dict(zip(whole.names, whole.inputs, strict=True))
     for name, value in dict({} if fixed is None else fixed).items():

@@ -86,10 +86,9 @@ def uncertainty(
 
 
 def load_emulator(model: Path) -> Emulator:
-    loaded = emulate.load(model)
-    if not isinstance(loaded, emulate.Emulator):
-        raise InputError(f"{model} holds a classifier. This command takes an emulator, from `emulate fit`.")
-    return loaded
+    from emulate.analysis.required import require_emulator
+
+    return require_emulator(emulate.load(model), str(model))
 
 
 def read_question(

@@ -8,6 +8,7 @@ import typer
 
 import emulate
 from designs.errors import InputError
+from emulate.cli.analysing import load_emulator
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, StudyFile, check_output, emit_table, tell
 from emulate.cli.reading import by_column, read_for
 
@@ -109,7 +110,7 @@ def next_runs(
     from emulate.study.study_file import read_study
 
     check_output(output, model, space, *pending or ())
-    emulator, study = emulate.load(model), read_study(space) if space else None
+    emulator, study = load_emulator(model), read_study(space) if space else None
     if not study and emulator.space and isinstance(emulator.space.constraint, MissingConstraint):
         raise InputError(f"New runs must meet the constraint that {model} was fitted under. Add --space study.toml.")
     if not study and not emulator.space:

@@ -1,9 +1,7 @@
 """`emulate report`. An analysis joins it by an entry in `report`'s table of analyses."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Annotated, Any
 
 import typer
@@ -69,7 +67,7 @@ def report(
         raise InputError(f"There is no analysis {name!r}. {suggestion(name, [*known, 'none'])}")
     reading = {"missing": missing, "decimal": decimal, "sheet": sheet}
     checks = read_for(emulator, columns, tables, run_id, along, **reading) if tables else None
-    results = {known[name][0]: _in_units(known[name][1](), named_units) for name in chosen}
+    results = {known[name][0]: known[name][1]() for name in chosen}
     count = int(folds) if folds and folds.isdecimal() else folds
     validation = emulate.validate(emulator, checks, tolerance=limits, folds=count, seed=seed, workers=workers)
     files = {
@@ -80,8 +78,3 @@ def report(
     sources = {role: path.name for role, path in files.items() if path}
     emulate.write_report(output, emulator, validation, results, title=title, units=named_units, sources=sources)
     tell(f"Verdict: {validation.verdict}. Wrote {output}")
-
-
-def _in_units(result: Any, units: dict[Any, str]) -> Any:
-    """A report draws a result by its `plot()`, with no arguments."""
-    return SimpleNamespace(sections=result.sections, plot=partial(result.plot, units=units))

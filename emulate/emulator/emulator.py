@@ -178,7 +178,8 @@ class Emulator(Printable):
         """Joint draws, of shape (draws, points), or (draws, points, outputs) if the outputs were given as a table."""
         rng, count = np.random.default_rng(seed), whole_number(draws, "draws")
         points = self._question(x, quiet=False)[0]
-        if len(points) > MOST_JOINT_POINTS:
+        is_field = any(isinstance(block, Field) for block in self.blocks)  # whose outputs must move together
+        if len(points) > MOST_JOINT_POINTS or (is_field and len(points)):
             return Paths(self, rng.permutation(points), count, rng).at(points, noise=rng if noise else None)
         samples = [self._joint(points, output, noise).sample(count, rng) for output in self.outputs]
         return samples[0] if self._runs.flat_output else np.stack(samples, axis=2)

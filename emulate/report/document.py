@@ -50,7 +50,7 @@ def write_report(
     for name in units.keys() - set(columns):
         raise InputError(f"A unit is given for {name!r}, which is no input or output. {suggestion(name, columns)}")
     validation = validate(emulator) if validation is None else validation
-    results = [Section.of(heading, result) for heading, result in (analyses or {}).items()]
+    results = [Section.of(heading, result, units) for heading, result in (analyses or {}).items()]
     if isinstance(emulator, Classifier) and isinstance(validation, ClassValidation):
         sections = [*classifier_sections(emulator, validation, units, sources or {}), *results]
         title = title or f"Classifier of {emulator.output}"

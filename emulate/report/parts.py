@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -10,7 +11,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from emulate.display import Printable, number
-from emulate.plotting import Figure
+from emulate.plotting import Figure, Units
 from emulate.validation.verdict import Verdict
 
 _MOST_ROWS = 60
@@ -64,9 +65,11 @@ class Section:
     new_page: bool = False
 
     @classmethod
-    def of(cls, title: str, result: Printable) -> Section:
-        """Any result, as it prints and plots."""
-        pictures = [Picture.of(result.plot())] if hasattr(result, "plot") else []
+    def of(cls, title: str, result: Printable, units: Units | None = None) -> Section:
+        """Any result, as it prints and plots. A `plot` that takes `units` is given them."""
+        pictures = []
+        if plot := getattr(result, "plot", None):
+            pictures.append(Picture.of(plot(units=units) if "units" in inspect.signature(plot).parameters else plot()))
         parts = printed(result)
         return cls(title, [*parts[:1], *pictures, *parts[1:]])
 

@@ -57,3 +57,19 @@ def test_one_output_of_a_curve():
     ahead, behind = (em.predict(points + np.array([0, way])) for way in (1e-4, -1e-4))
     np.testing.assert_allclose(gradient.mean[:, 1], (ahead.mean - behind.mean)[:, 25] / 2e-4, rtol=1e-3)
     np.testing.assert_allclose(gradient.sd[:, 1], (ahead.sd - behind.sd)[:, 25] / 2e-4, rtol=1e-2)
+
+
+@pytest.mark.parametrize("noise", [True, False])
+@pytest.mark.parametrize("kernel", ["auto", "matern52"])
+def test_varying_noise_has_its_own_slope(kernel, noise):
+    rng = np.random.default_rng(0)
+    x = np.repeat(rng.uniform(0, 4, (25, 2)), 6, axis=0)
+    y = np.sin(x[:, 0]) + x[:, 1] + 0.02 * np.exp(x[:, 0]) * rng.normal(size=len(x))
+    em, points = emulate.fit(x, y, kernel=kernel, noise="varying"), rng.uniform(1, 3, (6, 2))
+    gradient = em.gradient(points, noise=noise)
+    for column, step in enumerate(1e-4 * np.eye(2)):
+        ahead, behind = (em.predict(points + way, noise=noise) for way in (step, -step))
+        np.testing.assert_allclose(gradient.mean[:, column], (ahead.mean - behind.mean) / 2e-4, atol=1e-4)
+        np.testing.assert_allclose(gradient.sd[:, column], (ahead.sd - behind.sd) / 2e-4, atol=1e-4)
+    if noise:  # the true sd grows by a factor of e for each unit of the first input
+        assert np.median(gradient.sd[:, 0] / em.predict(points).sd) == pytest.approx(1, abs=0.4)

@@ -87,3 +87,21 @@ def test_many_points_take_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 150e6
+
+
+@pytest.mark.parametrize("noise", [None, "estimate"])
+def test_samples_of_a_field_are_whole_curves_with_the_covariance_of_the_emulator(noise):
+    times = np.linspace(0, 3, 200)
+    y = np.sin(6 * X[:, [0]] + times) * np.exp(-X[:, [1]] * times)
+    y += 0.02 * np.random.default_rng(4).normal(size=(50, 1)) * np.cos(times) * bool(noise)
+    em, points = emulate.fit(X[:, :2], y, kernel="matern52", layout="field", noise=noise), POINTS[:12, :2]
+    np.testing.assert_allclose(em.sample(points, 1500).std(axis=0), em.predict(points).sd, rtol=0.15)
+    curves = em.sample(points, 1500, noise=False)
+    assert np.corrcoef(curves[:, 0, 100], curves[:, 0, 101])[0, 1] > 0.95
+    covariance = em.covariance(points, em.outputs[100], noise=False)
+    sd = np.sqrt(covariance.diagonal())
+    assert (np.corrcoef(curves[:, :, 100].T) - covariance / np.outer(sd, sd)).std() < 0.08
+    for count in (0, 1):
+        assert em.sample(points[:count], 3).shape == (3, count, 200)
+    if not noise:
+        np.testing.assert_allclose(em.sample(X[:3, :2], 2), np.tile(y[:3], (2, 1, 1)), atol=1e-7)

@@ -1,0 +1,15 @@
+"""The check that every analysis makes of the model that it is given."""
+
+from designs.errors import InputError
+from emulate.emulator.classifier import Classifier
+from emulate.emulator.emulator import Emulator
+
+
+def require_emulator(model: object, source: str = "The first argument") -> Emulator:
+    """`emulate.load` gives classifiers too, and they have no output to analyse."""
+    if not isinstance(model, Emulator):
+        found = "a classifier" if isinstance(model, Classifier) else f"of type {type(model).__name__}"
+        raise InputError(
+            f"{source} is {found}, and this needs an emulator. Make one with `emulate fit` or emulate.fit."
+        )
+    return model
