@@ -23,8 +23,20 @@ from emulate.cli.common import (
     split,
     tell,
 )
-from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for, read_runs, with_categories
-from emulate.notices import listing
+from emulate.cli.reading import (
+    Along,
+    Decimal,
+    Missing,
+    RunId,
+    Sheet,
+    by_column,
+    known_noise,
+    noise_columns,
+    read_for,
+    read_runs,
+    with_categories,
+)
+from emulate.notices import listing, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +45,7 @@ if TYPE_CHECKING:
 
 
 _DESCRIBED = 20
+_FOUND_NOISES = ("estimate", "varying")
 
 
 def _columns(help: str) -> Any:
@@ -63,8 +76,17 @@ def fit(
     kernel: Annotated[str, typer.Option(help="auto, or one model: gaussian, matern52, matern32, matern12.")] = "auto",
     trend: Annotated[str, typer.Option(help="The regression mean: auto, constant, linear or quadratic.")] = "auto",
     transform: Annotated[str, typer.Option(help="Of the outputs: auto, none, log or boxcox.")] = "auto",
-    noise: Annotated[str | None, typer.Option(help="For a random simulator: estimate.")] = None,
+    noise: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="estimate|varying|[OUTPUT=]COLUMN",
+            help="For a random simulator: find one level, or one that varies with the inputs; or take known standard "
+            "deviations from a column, or as a number.",
+        ),
+    ] = None,
     prior: Annotated[str, typer.Option(help="On the correlation lengths: robust or flat.")] = "robust",
+    inference: Annotated[str, typer.Option(help="auto, or mcmc to allow for uncertain parameters (slow).")] = "auto",
+    layout: Annotated[str, typer.Option(help="Of many outputs: auto, separate, or field for one basis.")] = "auto",
     seed: Seed = 0,
     along: Along = None,
     missing: Missing = None,
@@ -90,12 +112,19 @@ def fit(
         outputs = outputs or [name if name in table else f"{name}_*" for name in study.outputs]
     if not outputs:
         raise InputError(f"Name the results to emulate with --outputs. The columns are {listing(table.columns, 25)}.")
+    found_noise = noise[0] if noise and len(noise) == 1 and noise[0] in _FOUND_NOISES else None
+    sd_columns = [] if found_noise else noise_columns(noise)
+    for name in (name for name in sd_columns if name not in table):
+        nearest = suggestion(name, [*_FOUND_NOISES, *table])
+        raise InputError(f"--noise takes estimate, varying, a number or a column, not {name!r}. {nearest}")
+    sds, table = table[sd_columns], table.drop(columns=sd_columns)
     try:
         roles = assign_roles(table, outputs=outputs, inputs=inputs, id=run_id, categories=categories or [])
     except DoubtfulRoles as doubt:
         corrected = shlex.join(["emulate", *context.obj, *(word for pair in doubt.options.items() for word in pair)])
         raise InputError(f"{doubt}\n\nThe corrected command:\n  {corrected}") from None
-    tell(f"{roles}\n")
+    tell(f"{roles}\n" + (f"Noise:    {listing(sd_columns, 15)}\n" if sd_columns else ""))
+    own_noise = found_noise or (known_noise(noise, sds.set_axis(roles.y.index), list(roles.y)) if noise else None)
     x = with_categories(roles.x, categories)
     emulator = emulate.fit(
         x,
@@ -104,11 +133,13 @@ def fit(
         kernel=kernel,
         trend=trend,
         transform=transform,
-        noise=noise or (study.settings.noise if study else None),
+        noise=study.settings.noise if study and not noise else own_noise,
         prior=prior,
         bounds={name: _ends(text) for name, text in by_column(bounds, list(roles.y)).items()},
         failure_values=[_failure_value(text) for text in split(failure_values)],
         exclude=split(exclude),
+        inference=inference,
+        layout=layout,
         seed=seed,
     )
     emulator.save(model)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import emulate
+from designs.errors import InputError
 from emulate.cli.common import split, tell
 from emulate.notices import listing
 
@@ -22,6 +23,10 @@ Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal m
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook to read.")]
 Along = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The further tables hold curves along this column, such as time.")
+]
+CheckNoise = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[OUTPUT=]COLUMN", help="If it was fitted with known noise: that of these runs, as for fit."),
 ]
 
 
@@ -68,6 +73,49 @@ def read_for(
     table = table.assign(**{name: value for name, value in fixed.items() if name not in table})
     with about_file(paths[0]):
         return select_columns(table, [str(name) for name in columns], id=run_id).set_axis(list(columns), axis=1)
+
+
+def read_check(
+    emulator: emulate.Emulator | emulate.Classifier,
+    paths: Sequence[Path] | None,
+    noise: list[str] | None,
+    run_id: list[str] | None,
+    along: str | None,
+    **reading: Any,
+) -> dict[str, Any]:
+    """The arguments by which `emulate.validate` takes validation runs."""
+    if not paths:
+        return {"noise": noise}
+    outputs = [emulator.output] if isinstance(emulator, emulate.Classifier) else emulator.outputs
+    columns = list(dict.fromkeys([*emulator.inputs, *outputs, *noise_columns(noise)]))
+    table = read_for(emulator, columns, paths, run_id, along, **reading)
+    return {"x": table, "noise": known_noise(noise, table, outputs) if noise else None}
+
+
+def noise_columns(settings: list[str] | None) -> list[str]:
+    """The columns that `--noise` names."""
+    values = (setting.rpartition("=")[2].strip() for setting in split(settings))
+    return list(dict.fromkeys(value for value in values if _as_number(value) is None))
+
+
+def known_noise(settings: list[str], table: pd.DataFrame, outputs: Sequence[Hashable]) -> pd.DataFrame:
+    """A standard deviation for each run and output, from options that give each output a column or a number."""
+    import pandas as pd
+
+    sources = by_column(settings, outputs)
+    if without := [name for name in outputs if name not in sources]:
+        raise InputError(f"--noise gives none for {listing(without)}. Add it, as in --noise {without[0]}=0.1.")
+    if not all("=" in s for s in split(settings)[1:]):
+        raise InputError(f"Say which output each noise is for, as in --noise {outputs[0]}=COLUMN.")
+    sds = {name: table[source] if source in table else _as_number(source) for name, source in sources.items()}
+    return pd.DataFrame(sds, table.index)
+
+
+def _as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
 
 
 def with_categories(x: pd.DataFrame, categories: list[str] | None) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import typer
 import emulate
 from designs.errors import InputError
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_output, show, tell
-from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for
+from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, read_check
 
 if TYPE_CHECKING:
     from emulate.validation.result import Validation
@@ -30,6 +30,7 @@ def validate(
         list[str] | None,
         typer.Option(metavar="[OUTPUT=]SIZE", help="The largest RMSE that will do, such as 0.5, or 2% of the range."),
     ] = None,
+    noise: CheckNoise = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or a tolerance is missed.")
     ] = False,
@@ -60,12 +61,10 @@ def validate(
         raise InputError(f"--report and -o both name {report}. Give each its own file.")
     emulator = emulate.load(model)
     outputs = [emulator.output] if isinstance(emulator, emulate.Classifier) else emulator.outputs
-    columns = [*emulator.inputs, *outputs]
-    named_units = by_column(units, columns)
-    reading = {"missing": missing, "decimal": decimal, "sheet": sheet}
+    named_units = by_column(units, [*emulator.inputs, *outputs])
     validation = emulate.validate(
         emulator,
-        read_for(emulator, columns, tables, run_id, along, **reading) if tables else None,
+        **read_check(emulator, tables, noise, run_id, along, missing=missing, decimal=decimal, sheet=sheet),
         tolerance=by_column(tolerance, outputs),
         folds=int(folds) if folds and folds.isdecimal() else folds,
         seed=seed,

@@ -82,6 +82,11 @@ def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
     outside = emulator.predict(x, quiet=True).outside
     if outside.any():
         notes.append(f"Counted, though outside the range of the training runs: {rows_named(x.index, outside)}.")
+    if training.sds is not None and runs.sds is None:
+        notes.append(
+            "Their own noise was not given, so each is taken to be as noisy as the nearest training run. "
+            "If it is not, the verdict is wrong: give it as noise= or --noise."
+        )
     contradictions = {int(c): runs.named(rows[differs[:, c]]) for c in np.flatnonzero(differs.any(axis=0))}
     scaled = scaled_inputs(emulator, x)
     return Evidence("validation runs", x, rows[is_new], scaled, outside, len(known_y), (), tuple(notes), contradictions)

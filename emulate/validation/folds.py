@@ -143,7 +143,7 @@ def _fold(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> Sheet:
             f"Cannot cross-validate, because the fit fails without {runs.named(rows)}. {cause} "
             f"{'Use more folds, or validate' if len(rows) > 1 else 'Validate'} on new runs."
         ) from None
-    return forecast(rest, runs.x.iloc[rows], runs.y.to_numpy()[rows], joint_columns(emulator), seed, simulate=False)
+    return forecast(rest, runs, rows, joint_columns(emulator), seed, simulate=False)
 
 
 def _fold_in_process(emulator: Emulator, rows: Indices, refit: bool, seed: int) -> Sheet:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import solve_triangular
 from scipy.special import betaln, ndtr
 
@@ -16,6 +15,7 @@ from emulate.emulator.field import Field
 from emulate.emulator.joint import Joint, student_scales
 from emulate.emulator.prediction import Marginals, side_by_side
 from emulate.emulator.related import FIELD_FROM
+from emulate.emulator.runs import Runs
 from emulate.emulator.transforms import Transform, unit_quantile
 from emulate.gp.arrays import Array, Indices, Mask, row_blocks
 from emulate.progress import track
@@ -113,13 +113,19 @@ def joint_columns(emulator: Emulator) -> Indices:
     return np.unique(np.linspace(0, count - 1, min(count, most) if is_field(emulator) else count).round().astype(int))
 
 
-def forecast(emulator: Emulator, x: pd.DataFrame, y: Array, columns: Indices, seed: int, simulate: bool) -> Sheet:
-    """`columns` get joint errors, and with `simulate` the coverage that the emulator expects of itself."""
+def forecast(emulator: Emulator, runs: Runs, rows: Indices, columns: Indices, seed: int, simulate: bool) -> Sheet:
+    """Of these `rows` of `runs`, each with its own noise if that is known.
+
+    `columns` get joint errors, and with `simulate` the coverage that the emulator expects of itself.
+    """
+    x, y, guess_noise = runs.x.iloc[rows], runs.y.to_numpy()[rows], runs.sds is None
     rng, points = np.random.default_rng(seed), x if emulator.encoding.levels else x.to_numpy(dtype=float)
     together = np.sort(rng.permutation(len(x))[: most_joint_runs(y.shape[1])])
     joint_points = x.iloc[together] if emulator.encoding.levels else points[together]
     normals = rng.standard_normal((len(together), _DRAWS if simulate else 0))
-    blocks, names = emulator.predict(points, quiet=True).marginals, emulator.outputs
+    blocks, names = emulator.predict(points, noise=guess_noise, quiet=True).marginals, emulator.outputs
+    if not guess_noise:
+        blocks = tuple(_with_noise(block, runs.sds[rows][:, list(block.columns)]) for block in blocks)
     parts = [_pointwise(y[:, list(block.columns)], block) for block in blocks]
     by_run = {
         name: side_by_side((block.columns, part[name]) for block, part in zip(blocks, parts, strict=True))
@@ -129,7 +135,10 @@ def forecast(emulator: Emulator, x: pd.DataFrame, y: Array, columns: Indices, se
     with blas_threads_for(len(together)):
         for column in track(columns.tolist(), "Checking outputs"):
             own = by_run["standardized"][:, column], sd[:, column], by_run["censored"][:, column].astype(bool)
-            joint[column] = _joint_errors(emulator.joint(joint_points, names[column]), together, normals, seed, *own)
+            predicted = emulator.joint(joint_points, names[column], noise=guess_noise)
+            if not guess_noise:  # it is independent from run to run, so it adds to the variances alone
+                np.fill_diagonal(predicted.covariance, sd[together, column] ** 2)
+            joint[column] = _joint_errors(predicted, together, normals, seed, *own)
     dof = side_by_side((block.columns, np.full((1, len(block.columns)), block.dof)) for block in blocks)[0]
     return Sheet(by_run, dof, joint)
 
@@ -137,6 +146,12 @@ def forecast(emulator: Emulator, x: pd.DataFrame, y: Array, columns: Indices, se
 def most_joint_runs(outputs: int) -> int:
     """The joint test costs the cube of its runs for each output, and gains little from more than a few hundred."""
     return int(np.clip(4000 / np.sqrt(outputs), 200, 2000))
+
+
+def _with_noise(block: Marginals, sds: Array) -> Marginals:
+    """`sds` are in the outputs' units."""
+    slopes = block.transform.slope(block.transform.inverse(block.mean))
+    return block._replace(sd=np.hypot(block.sd, sds * slopes))
 
 
 def _pointwise(y: Array, block: Marginals) -> dict[str, Any]:

@@ -29,6 +29,7 @@ def validate(  # type: ignore[misc]
     x: Any = None,
     y: Any = None,
     *,
+    noise: Any = None,
     tolerance: Any = None,
     folds: int | str | None = None,
     seed: int = 0,
@@ -40,6 +41,8 @@ def validate(  # type: ignore[misc]
         emulator: From `emulate.fit`, `emulate.classify` or `emulate.load`.
         x: The validation runs' inputs. Failed runs and repeats are set aside.
         y: Their outputs or labels. It can be left out if `x` is a table that holds them too.
+        noise: For an emulator fitted with known noise, the validation runs' own standard deviations, in any form
+            that `emulate.fit` takes. Without them each run is taken to be as noisy as the nearest training run.
         tolerance: The largest RMSE that will do: a number in the output's units, a share of its
             range such as "2%", or a dict of those by output.
         folds: For cross-validation, where each fold repeats the whole fit. The default is ten, or more for very few
@@ -54,15 +57,26 @@ def validate(  # type: ignore[misc]
         raise InputError("Give both the validation runs' inputs and their outputs, or neither to cross-validate.")
     if x is not None and folds is not None:
         raise InputError("Folds are for cross-validation. Give either folds or validation runs.")
+    if noise is not None and not (isinstance(emulator, Emulator) and emulator.settings.noise == "known"):
+        raise InputError("The validation runs' noise is only for an emulator fitted with known noise. Leave it out.")
+    if noise is not None and x is None:
+        raise InputError("Cross-validation uses the noise that the emulator was fitted with. Leave the noise out.")
     if isinstance(emulator, Emulator):
-        return _validate_emulator(emulator, x, y, tolerance, folds, seed, workers)
+        return _validate_emulator(emulator, x, y, noise, tolerance, folds, seed, workers)
     if tolerance:
         raise InputError("A tolerance is for an emulator's RMSE, and a classifier has none. Leave it out.")
     return on_own_runs(emulator, folds, seed) if x is None else on_new_runs(emulator, x, y, seed)
 
 
 def _validate_emulator(
-    emulator: Emulator, x: Any, y: Any, tolerance: Any, folds: int | str | None, seed: int, workers: int | None
+    emulator: Emulator,
+    x: Any,
+    y: Any,
+    noise: Any,
+    tolerance: Any,
+    folds: int | str | None,
+    seed: int,
+    workers: int | None,
 ) -> Validation:
     training = emulator.runs
     known = training.y.to_numpy()[training.used]
@@ -71,10 +85,11 @@ def _validate_emulator(
     if x is None:
         evidence, sheet = cross_validate(emulator, folds, seed, workers)
     else:
-        runs = training.like(x, x if y is None else y)
+        outputs = x if y is None else y
+        runs = training.like(x, outputs)
+        runs = runs if noise is None else runs.with_noise(noise, outputs)
         evidence = new_runs(emulator, runs)
-        simulated = runs.y.to_numpy()[evidence.rows]
-        sheet = forecast(emulator, evidence.x, simulated, joint_columns(emulator), seed, simulate=True)
+        sheet = forecast(emulator, runs, evidence.rows, joint_columns(emulator), seed, simulate=True)
     factors, disputes = gap_factors(emulator, evidence, seed), evidence.contradictions
     diagnostics = tuple(
         Diagnostics(name, sheet.column(at), evidence, span, factors[at], tolerances.get(name), disputes.get(at))
