@@ -66,7 +66,7 @@ def overconfident():
 
     x = designs.maximin(2, 20)
     check = designs.validation(2, x, 30)
-    emulator = emulate.fit(x, rippled(x), kernel="gaussian", lengths=[0.35, 1.0])
+    emulator = emulate.fit(x, rippled(x), kernel="matern52", lengths=[0.6, 2.0])
     return emulate.validate(emulator, check, rippled(check)).plot()
 
 
@@ -93,4 +93,4 @@ if __name__ == "__main__":
         figure.savefig(FOLDER / f"{name}.png")
     photograph_report(FOLDER / "report.png")
     for path in FOLDER.glob("*.png"):
-        Image.open(path).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+        Image.open(path).convert("RGB").quantize().save(path, optimize=True)
