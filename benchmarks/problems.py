@@ -190,7 +190,77 @@ def rocket_speed(x):
     return np.round(9.81 * gains - 1500 * loss / thrust)
 
 
+def settling_speed(x):
+    """The terminal speed of a grain, from Stokes' regime to Newton's."""
+    ranges = (1e-4, 3e-3), (1500, 5000), (800, 1200), (1e-3, 2e-2), (0.6, 1)
+    size, grain, fluid, viscosity, roundness = _scaled(x, *ranges)
+    speed = np.full(len(x), 0.1)
+    for _ in range(60):
+        reynolds = fluid * speed * size / viscosity
+        drag = (24 / reynolds * (1 + 0.15 * reynolds**0.687) + 0.42 / (1 + 42500 / reynolds**1.16)) / roundness
+        speed = np.sqrt(4 * 9.81 * size * (grain - fluid) / (3 * fluid * drag))
+    return speed
+
+
+def cycle_efficiency(x):
+    """The efficiency of a gas turbine with a regenerator."""
+    ranges = (4, 20), (260, 310), (1100, 1600), (0.78, 0.9), (0.82, 0.93), (0, 0.85), (0.92, 1)
+    ratio, cold, hot, compressor, turbine, recovery, kept = _scaled(x, *ranges)
+    compressed = cold * (1 + (ratio**0.286 - 1) / compressor)
+    exhaust = hot * (1 - turbine * (1 - (kept * ratio) ** -0.25))
+    return (hot - exhaust - 0.87 * (compressed - cold)) / (hot - compressed - recovery * (exhaust - compressed))
+
+
+def slope_safety(x):
+    """The factor of safety of a long slope with seepage."""
+    ranges = (0.3, 0.7), (0.4, 0.7), (2, 20), (1, 6), (16, 21), (0, 1)
+    slope, friction, cohesion, depth, weight, wet = _scaled(x, *ranges)
+    normal = (weight - 9.81 * wet) * depth * np.cos(slope) ** 2
+    return (cohesion + normal * np.tan(friction)) / (weight * depth * np.sin(slope) * np.cos(slope))
+
+
+def pendulum_angle(x):
+    """The angle of a damped pendulum after a fixed time."""
+    length, damping, start, push = _scaled(x, (0.8, 1.6), (0.05, 0.6), (0.3, 2), (-1, 1))
+    return _integrate(lambda a, w: (w, -9.81 / length * np.sin(a) - damping * w), (start, push), 2, 200)[-1, 0]
+
+
+def culture_mass(x):
+    """The biomass in a batch culture, which stops growing when its food runs out."""
+    ranges = (0.2, 0.6), (0.2, 2), (0.3, 0.6), (0.005, 0.04), (0.05, 0.3), (8, 25), (20, 200), (0, 1)
+    fastest, half, gain, decay, seed, food, inhibition, _ = _scaled(x, *ranges)
+
+    def rates(mass, left):
+        growth = mass * fastest * np.maximum(left, 0) / (half + np.abs(left) + left**2 / inhibition)
+        return growth - decay * mass, -growth / gain
+
+    return _integrate(rates, (seed, food), 14, 1400)[-1, 0]
+
+
+def two_mass_frequency(x):
+    """The lower natural frequency of two masses on three springs."""
+    first, second, left, middle, right = _scaled(x, (1, 4), (1, 4), (1, 10), (0.3, 3), (1, 10))
+    a, b = (left + middle) / first, (right + middle) / second
+    return np.sqrt((a + b) / 2 - np.sqrt((a - b) ** 2 / 4 + middle**2 / (first * second)))
+
+
+def hartmann(x):
+    """Hartmann's function of three inputs."""
+    widths = np.array([[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]])
+    centres = 1e-4 * np.array([[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]])
+    return -np.exp(-(widths * (x[:, None] - centres) ** 2).sum(axis=2)) @ [1, 1.2, 3, 3.2]
+
+
 HELD_OUT = {
+    hartmann: 3,
+    pendulum_angle: 4,
+    settling_speed: 5,
+    two_mass_frequency: 5,
+    slope_safety: 6,
+    cycle_efficiency: 7,
+    culture_mass: 8,
+}
+DEVELOPMENT = {
     filter_gain: 3,
     option_price: 4,
     tank_level: 5,
@@ -199,8 +269,6 @@ HELD_OUT = {
     drug_level: 7,
     plume: 8,
     rocket_speed: 9,
-}
-DEVELOPMENT = {
     branin: 2,
     circuit_phase: 4,
     prey_left: 4,

@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import boxcox, exprel, inv_boxcox
+from scipy.special import boxcox, exprel
 
 from emulate import gp
 from emulate.emulator.transforms import BoxCox
 from emulate.gp.arrays import Array
 from emulate.gp.parameters import Node, Slopes
+
+_LOWEST_POWER = -0.3  # lower ones flatten most of the range, where the evidence then overlooks large errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Bend(Node):
         least = max(1e-12, 1e-2 * distances[1] if ties == 1 else distances[min(2 * ties, len(distances) - 1)])
         is_near_zero = least < -side * zero - 1 < 0.1
         gap = -side * zero - 1 if is_near_zero else max(least, 0.5)
-        power = gp.Parameter(0.3 if is_near_zero else 1.0, -1.0, 2.0, gp.Normal(0.5, 1.0), positive=False)
+        power = gp.Parameter(0.3 if is_near_zero else 1.0, _LOWEST_POWER, 2.0, gp.Normal(0.5, 1.0), positive=False)
         return cls(power, gp.Parameter(gap, least, 100.0, gp.LogNormal(gap, 1.0 if is_near_zero else 2.0)), side)
 
     def held(self) -> Bend:
@@ -45,10 +47,10 @@ class Bend(Node):
         origin = float(y.min() if self.side > 0 else y.max()) - self.side * gap * half_range
         unit = float(np.sqrt(gap * (2 + gap)))
         power, lowest, highest = float(self.power.value), gap / unit, (2 + gap) / unit
-        # The curve is trusted for a tenth of its range beyond the runs, which for a steep one is a large factor.
-        reach = 1.1 * boxcox(highest, power) - 0.1 * boxcox(lowest, power)
-        ceiling = np.clip(np.nan_to_num(inv_boxcox(reach, power), nan=np.inf), 2 * highest, 20 * highest)
-        return BoxCox(origin, self.side * half_range * unit, power, 0.5 * lowest, float(ceiling))
+        # The curve is trusted until its inverse is eight times as steep as at the last run.
+        ceiling = highest * 8 ** (1 / (1 - min(power, 0.0)))
+        mean_slope = float(boxcox(highest, power) - boxcox(lowest, power)) / (highest - lowest)
+        return BoxCox(origin, self.side * half_range * unit, power, 0.5 * lowest, ceiling, mean_slope)
 
     def evidence(self, model: gp.Model, points: Array, values: Array, inference: gp.Inference) -> tuple[float, Slopes]:
         """The log evidence for the untransformed `values`, so that it compares with that of any other bend."""

@@ -1,4 +1,4 @@
-"""Weighting fitted recipes, keeping the few that matter, and setting the width of their error bars.
+"""Weighting fitted recipes, and keeping the few that matter.
 
 The constants here were chosen on analytic functions and real simulators; docs/accuracy.md says how.
 """
@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri, softmax
+from scipy.special import softmax
 
 from emulate import gp
-from emulate.emulator.block import Ensemble, Member
 from emulate.emulator.problem import Problem
 from emulate.emulator.recipes import Recipe
 from emulate.gp.arrays import Array
@@ -20,7 +19,6 @@ from emulate.gp.parameters import Flat
 
 _PROBES = 200
 _LEAST_WEIGHT = 0.01
-_MATCHED = 0.93  # the quantile of the errors that is matched: near the usual 95%, yet clear of the worst few runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +36,7 @@ class Trial:
     variances: Array
     output_errors: Array
     probes: Array
+    probe_variances: Array
 
     @classmethod
     def fitted(cls, problem: Problem, start: Recipe, evaluations: int) -> Trial:
@@ -45,7 +44,7 @@ class Trial:
 
         A normalised prior already makes most of that charge, so a parameter without one pays more.
         """
-        peak = problem.climb(start.restarted(), 0.15, evaluations)
+        peak = problem.climb_roughly(start.restarted(), evaluations)
         flat = Flat(peak.best)
         unpriced = sum(parameter.value.size for parameter in flat.parameters if parameter.prior is None)
         score = peak.value - 0.3 * len(flat.start) - 1.2 * unpriced
@@ -55,10 +54,12 @@ class Trial:
     def of(cls, problem: Problem, recipe: Recipe, score: float, size: float) -> Trial:
         posterior, transform = problem.posterior(recipe), problem.transform(recipe.bend)
         errors, shares = posterior.leave_one_out()
-        output_errors = problem.values - transform.inverse(transform.forward(problem.values) - errors)
+        variances = np.outer(shares, posterior.variance)
+        left_out = transform.moments(transform.forward(problem.values) - errors, np.sqrt(variances), posterior.dof)[0]
         runs, inputs = problem.points.shape
         between = np.take_along_axis(problem.points, np.random.default_rng(0).integers(runs, size=(_PROBES, inputs)), 0)
-        arrays = errors, np.outer(shares, posterior.variance), output_errors, posterior.mean(between)
+        probes, probe_shares = posterior.predict(between)
+        arrays = errors, variances, problem.values - left_out, probes, np.outer(probe_shares, posterior.variance)
         return cls(recipe, score, size, *(array.ravel() for array in arrays))
 
     @property
@@ -135,22 +136,6 @@ class Pool:
             weights[heir], weights[gone] = weights[heir] + weights[gone], 0.0
         order = kept[np.argsort(-weights[kept])]
         return Pool([self.trials[i] for i in order], weights[order] / weights.sum())
-
-    def ensemble(self, problem: Problem) -> Ensemble:
-        """The variance is scaled to match the leave-one-out errors, and then widened.
-
-        Those errors flatter the pool, which was fitted to the very runs that are left out: the more so, the more
-        parameters it has for each run, and the fewer runs there are to choose a structure by.
-        """
-        runs, errors = problem.size, self.weights @ [trial.errors for trial in self.trials]
-        variances = self.weights @ [trial.variances + (trial.errors - errors) ** 2 for trial in self.trials]
-        parameters_per_run = min(1.0, float(self.weights @ [trial.size for trial in self.trials]) / problem.values.size)
-        misfit = max(np.quantile(errors**2 / variances, _MATCHED) / chdtri(1, 1 - _MATCHED), 0.01)
-        widening = 1.4 * misfit * np.exp(1.4 * parameters_per_run + 36 / (runs + 8))
-        members = (
-            Member(problem.model(trial.recipe), float(w)) for trial, w in zip(self.trials, self.weights, strict=True)
-        )
-        return Ensemble(tuple(members), float(widening), problem.encoding.numeric_count)
 
 
 def _root_mean_square(errors: Array) -> float:

@@ -69,6 +69,11 @@ class Problem:
             start = replace(start, variance=gp.Parameter(1.0, 1e-8, 1e8))
         return gp.maximize(start, self.evidence, tolerance=tolerance, evaluations=evaluations)
 
+    def climb_roughly(self, start: AnyCandidate, evaluations: int) -> gp.Optimum[AnyCandidate]:
+        """With few runs, where steps are cheap and a nat matters, it goes on longer, to end where any path would."""
+        care = np.clip(60 / self.size, 1.0, 2.5)
+        return self.climb(start, 0.15 / care**3, int(evaluations * care))
+
     def likelihood(self) -> gp.Noise:
         """To start from."""
         return gp.ConstantNoise() if self.settings.noise in ("estimate", "varying") else gp.NoNoise()
@@ -122,18 +127,21 @@ class Problem:
         radius = min(0.005, 0.05 * runs ** (-1 / inputs))
         cells = np.unique(np.floor(self.points / radius + 0.5), axis=0, return_inverse=True)[1]
         kept = pd.Series(cells.ravel()).groupby(cells.ravel()).cumcount().to_numpy() < _MOST_IN_A_CROWD
-        return self if kept.all() else self._on(np.flatnonzero(kept))
+        return self if kept.all() else self._sample(np.flatnonzero(kept))
 
     def thinned(self, count: int) -> Problem:
-        """The problem on about `count` of the sites, or whole if those would not determine the regression."""
+        """The problem on about `count` of the sites."""
         if count >= self.size:
             return self
-        return self._on(
+        return self._sample(
             np.flatnonzero(np.random.default_rng(self.settings.seed).permutation(self.size)[self.sites] < count)
         )
 
-    def _on(self, rows: Indices) -> Problem:
-        rows = np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)])  # a bend rests on these
+    def _sample(self, rows: Indices) -> Problem:
+        return self.on(np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)]))  # a bend's ends
+
+    def on(self, rows: Indices) -> Problem:
+        """The problem on these runs, or whole if they would not determine the regression."""
         terms = self.mean(self.points[rows])
         if len(rows) < 2 * terms.shape[1] + 2 or np.linalg.matrix_rank(terms) < terms.shape[1]:
             return self

@@ -6,15 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from emulate.emulator.bend import Bend
-from emulate.emulator.block import Ensemble
+from emulate.emulator.block import Ensemble, Member
 from emulate.emulator.pooling import Loan, Pool, Trial, best_of, contenders
 from emulate.emulator.problem import Problem
 from emulate.emulator.recipes import Recipe
+from emulate.emulator.widening import widening_for
 from emulate.gp.arrays import Array
 
 _SEARCH_RUNS = 300  # with more, recipes are compared on a sample, and only the chosen ones see every run
-_BEND_CHARGE = 3.0  # nats; a transform moves every member at once, so averaging cannot hedge against a wrong one
-_DECISIVE = 0.6  # nats per run; a transform that gains this much needs no second opinion
+_BEND_CHARGE = 5.0  # nats; a transform moves every member at once, so averaging cannot hedge against a wrong one
+_DECISIVE = 0.6  # nats per run; a transform that gains this much is kept unless it doubles the error
 
 
 def fit_automatic(whole: Problem) -> tuple[Ensemble, Bend | None]:
@@ -24,11 +25,12 @@ def fit_automatic(whole: Problem) -> tuple[Ensemble, Bend | None]:
         borrowed = [loan.lent_to(problem, _sharing(loan.recipe, bend)) for loan in problem.loans]
         pool = Pool.of([*pool.trials, *borrowed], problem.temper)
     pool = pool.reduced(5)
-    ensemble = pool.ensemble(problem)
+    widening = widening_for(pool, problem)
     if problem is not whole:  # runs that add nothing would dilute the estimate of the variance
         variances = [part.posterior(pool.trials[0].recipe).variance.mean() for part in (problem, whole)]
-        ensemble = replace(ensemble, widening=float(ensemble.widening * variances[0] / variances[1]))
-    return ensemble, bend
+        widening *= float(variances[0] / variances[1])
+    members = (Member(problem.model(t.recipe), float(w)) for t, w in zip(pool.trials, pool.weights, strict=True))
+    return Ensemble(tuple(members), widening, problem.encoding.numeric_count), bend
 
 
 def loans(shared: Problem) -> tuple[Loan, ...]:
@@ -76,7 +78,7 @@ def _explore(problem: Problem, lengths: Array) -> list[Trial]:
         return best_of([Trial.fitted(problem, replace(recipe, bend=start), 12) for start in problem.bends()]).recipe
 
     def fuller_warp(recipe: Recipe) -> Recipe | None:
-        return recipe.warped(3) if len(problem.points) >= 5 * (len(lengths) + 1) else None
+        return recipe.warped(3) if len(problem.points) >= 7 * (len(lengths) + 1) else None
 
     def first_direction(recipe: Recipe) -> Recipe | None:
         return None if recipe.directions else recipe.with_direction(problem)
@@ -122,7 +124,8 @@ def _under_one_transform(problem: Problem, trials: list[Trial]) -> tuple[Pool, B
     without = pool(None)
     gain = best_of(with_bend.trials).score - best_of(without.trials).score
     # The evidence also rewards a transform for evening out the errors' sizes, which need not make them smaller.
-    if gain > _DECISIVE * runs + _BEND_CHARGE or (gain > _BEND_CHARGE and with_bend.error() < without.error()):
+    allowed = min(1.2 * trials[0].error, without.error() * (2 if gain > _DECISIVE * runs + _BEND_CHARGE else 1))
+    if gain > _BEND_CHARGE and with_bend.error() < allowed:
         return with_bend, bend
     return without, None
 

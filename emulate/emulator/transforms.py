@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import boxcox, ndtr, stdtrit
 
-from emulate.gp.arrays import Array, Indices, row_blocks
+from emulate.gp.arrays import Array, Indices, Mask, row_blocks
 from emulate.gp.parameters import Node
 
 NORMAL_SCORES = np.linspace(-6.0, 6.0, 41)
@@ -22,7 +22,8 @@ class BoxCox(Node):
     """(v^power - 1) / power, or log v, of v = (y - origin) / unit; mirrored if `unit` is negative.
 
     It goes on straight below v = `floor` and above `ceiling`. So every output has an image, and a Student t on the
-    transformed scale has a finite mean and variance on the original one.
+    transformed scale has a finite mean and variance on the original one. Above the ceiling its slope is at least
+    `least_slope`, as the inverse of a flat curve would turn a modest error into a vast one.
     """
 
     origin: float
@@ -30,21 +31,28 @@ class BoxCox(Node):
     power: float
     floor: float
     ceiling: float
+    least_slope: float = 0.0
 
     def forward(self, y: Array) -> Array:
         v = (y - self.origin) / self.unit
         held = np.clip(v, self.floor, self.ceiling)
-        return np.sign(self.unit) * (boxcox(held, self.power) + held ** (self.power - 1) * (v - held))
+        return np.sign(self.unit) * (boxcox(held, self.power) + self._slopes_beyond(v < held) * (v - held))
 
     def inverse(self, z: Array) -> Array:
         z = np.sign(self.unit) * z
         held = np.clip(z, boxcox(self.floor, self.power), boxcox(self.ceiling, self.power))
-        base = np.maximum(1 + self.power * held, 1e-300)
         v = np.exp(np.log1p(np.maximum(self.power * held, 1e-16 - 1)) / self.power if self.power else held)
-        return self.origin + self.unit * v * (1 + (z - held) / base)
+        return self.origin + self.unit * (v + (z - held) / self._slopes_beyond(z < held))
 
     def slope(self, y: Array) -> Array:
-        return np.clip((y - self.origin) / self.unit, self.floor, self.ceiling) ** (self.power - 1) / abs(self.unit)
+        v = (y - self.origin) / self.unit
+        held = np.clip(v, self.floor, self.ceiling)
+        return np.where(v == held, held ** (self.power - 1), self._slopes_beyond(v < held)) / abs(self.unit)
+
+    def _slopes_beyond(self, is_below: Mask) -> Array:
+        return np.where(
+            is_below, self.floor ** (self.power - 1), max(self.ceiling ** (self.power - 1), self.least_slope)
+        )
 
     def describe(self, output: Any) -> str:
         if self.unit > 0:
