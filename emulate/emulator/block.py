@@ -161,6 +161,8 @@ class Block:
 
     def _pool(self, answers: list[Array]) -> tuple[Array, Array]:
         """The members' weighted mean, and each one's deviation from it times the root of its weight."""
+        if len(answers) == 1:
+            return answers[0], np.zeros((1, *answers[0].shape))
         offsets = np.array(answers) - answers[0]  # so that members that agree, as at the runs, lose no digits
         weights = self._weights.reshape(-1, *[1] * answers[0].ndim)
         shift = (weights * offsets).sum(axis=0)

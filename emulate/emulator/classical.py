@@ -43,8 +43,11 @@ def _best_start(problem: Problem, rng: np.random.Generator) -> _Named:
     starts = [_Named(model) for model in _starting_models(problem, rng)]
     starts.sort(key=lambda candidate: -small.climb(candidate, 0.0, evaluations=1).value)
     # The fewer the runs, the more peaks the evidence has, and the less each costs to climb.
-    climbs = 6 if runs <= 50 else 3 if runs <= 2 * _SEARCH_RUNS else 2
-    peaks = [small.climb(candidate, 1e-2) for candidate in starts[:climbs]]
+    peaks = [small.climb(starts[0], 1e-2)]
+    for start in starts[1 : 6 if runs <= 50 else 3 if runs <= 2 * _SEARCH_RUNS else 2]:
+        peaks.append(small.climb(start, 1e-2))
+        if runs > 50 and abs(peaks[0].value - peaks[1].value) < 0.5:
+            break
     best = max(peaks, key=lambda peak: peak.value - _jitter_handicap(small, peak.best)).best
     return problem.thinned(runs // 3).climb(best, 0.3).best if runs > 4 * small.size else best
 
@@ -87,5 +90,7 @@ def _length_parameter(problem: Problem, lengths: Array) -> gp.Parameter:
     given, prior = problem.settings.lengths, _length_prior(problem)
     if isinstance(given, str):
         return gp.Parameter(np.exp(np.log(lengths).mean()), _SHORTEST, _LONGEST, prior)
+    if not given:
+        return gp.Parameter(lengths, _SHORTEST, _LONGEST, prior)
     fixed = np.array([given.get(name, np.nan) / span for name, span in problem.encoding.axes()["span"].items()])
     return gp.Parameter(np.where(np.isnan(fixed), lengths, fixed), _SHORTEST, _LONGEST, prior, ~np.isnan(fixed))

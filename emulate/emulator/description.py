@@ -40,6 +40,8 @@ def describe(output: Hashable, block: Block, inner: Block, encoding: Encoding) -
     else:
         sentences.append(f"{len(weights)} models are averaged.")
         sentences.append(f"In the heaviest ({weights.iloc[0]:.0%}), whose figures are given, the response is {traits}.")
+    if isinstance(inner.structure.inference, gp.Vecchia):
+        sentences.append("Each prediction rests on the few hundred runs nearest to it (Vecchia's approximation).")
     if ensemble.draws:
         sentences.append(f"Predictions pool {ensemble.draws} draws of its parameters; the figures are the likeliest.")
     return " ".join(sentences)

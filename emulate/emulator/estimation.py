@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import psutil
 
 from designs.errors import InputError
 from emulate import gp
+from emulate.emulator import solvers
 from emulate.emulator.bayesian import with_sampled_parameters
 from emulate.emulator.bend import Bend
 from emulate.emulator.block import Ensemble, Member, Structure
@@ -25,8 +25,6 @@ from emulate.emulator.settings import Settings
 from emulate.emulator.transforms import BoxCox, Transform
 from emulate.emulator.trend import regression_mean
 from emulate.gp.arrays import Array
-from emulate.gp.sites import Groups
-from emulate.notices import counted
 from emulate.progress import track
 from emulate.threads import blas_threads_for
 
@@ -52,7 +50,7 @@ def prepared(runs: Runs, settings: Settings) -> Runs:
                 'Use transform="boxcox".'
             )
     sites = len(runs.x[runs.used].drop_duplicates()) if settings.noise else int(runs.used.sum())
-    _check_memory(sites, runs.y.shape[1])
+    solvers.check_size(settings, sites, min(runs.y.shape[1], FIELD_FROM))
     return runs
 
 
@@ -67,22 +65,22 @@ def estimate(
     mean = regression_mean(settings.trend, encoding, points)
     runs.require(mean(points[:1]).shape[1] + _SPARE_RUNS, "for this trend. Add runs, or choose a simpler trend")
     outputs, names = runs.y.to_numpy()[runs.used], runs.y.columns
-    inference = gp.Replicated() if settings.noise and len(Groups(points).points) < len(points) else gp.Exact()
-    whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings, inference)
+    whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings)
+    inference = solvers.for_posteriors(settings, len(points), whole.size, min(len(names), FIELD_FROM))
     with blas_threads_for(len(points)):
         if basis := _basis(whole, names):
             *own, rest = (ensemble for ensemble, _ in _fit_each(basis.problems(whole), executor))
             transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
             columns = tuple(range(len(names)))
-            return encoding, (FieldStructure(columns, transform, rest, whole.inference, basis.patterns, tuple(own)),)
+            return encoding, (FieldStructure(columns, transform, rest, inference, basis.patterns, tuple(own)),)
         if settings.is_automatic and len(names) > 1 and not settings.noise:
-            whole = replace(whole, loans=loans(shared_problem(whole, whole.values)))
+            whole = replace(whole, loans=loans(shared_problem(whole, whole.values).thinned(solvers.MOST_SEARCHED)))
         sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used].T
         problems = [_one_output(whole, outputs[:, [j]], sds[j], starts.get(name)) for j, name in enumerate(names)]
         structures = []
         for column, (ensemble, bend) in enumerate(_fit_each(problems, executor)):
             transform = _scaling(outputs[:, [column]], settings, settings.bounds.get(names[column], ()), bend)
-            structures.append(Structure((column,), transform, ensemble, whole.inference))
+            structures.append(Structure((column,), transform, ensemble, inference))
     return encoding, tuple(structures)
 
 
@@ -122,8 +120,8 @@ def _fit_each(problems: list[Problem], executor: Executor | None) -> list[tuple[
     return [next(fits) for _ in track(problems, "Fitting outputs")]
 
 
-def _fit(problem: Problem) -> tuple[Ensemble, Bend | None]:
-    settings = problem.settings
+def _fit(whole: Problem) -> tuple[Ensemble, Bend | None]:
+    problem, settings = whole.thinned(solvers.MOST_SEARCHED), whole.settings
     if not problem.values.any() and problem.noise is None:  # a constant output has nothing to teach
         return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean, problem.likelihood())),)), None
     with blas_threads_for(len(problem.points)):
@@ -134,12 +132,3 @@ def _fit(problem: Problem) -> tuple[Ensemble, Bend | None]:
             members = (replace(member, model=model) for member, model in zip(ensemble.members, models, strict=True))
             ensemble = replace(ensemble, members=tuple(members))
         return with_sampled_parameters(problem, ensemble, bend) if settings.inference == "mcmc" else ensemble, bend
-
-
-def _check_memory(runs: int, outputs: int) -> None:
-    needed, present = 8 * runs**2 * (3 + min(outputs, FIELD_FROM)), psutil.virtual_memory().total
-    if needed > 0.8 * present:
-        raise InputError(
-            f"Fitting {counted(outputs, 'output')} to {runs:,} runs needs {needed / 1e9:.0f} GB of memory, and this "
-            f"machine has {present / 1e9:.0f} GB. Fit fewer runs, or fewer outputs at a time."
-        )

@@ -59,7 +59,8 @@ def fit(
         bounds: (low, high) that the outputs cannot pass, or a dict of them by output. Either end may be None.
         failure_values: Outputs that mean that a run failed, such as 0 or -999.
         exclude: The labels of runs to leave out.
-        inference: "mcmc" draws the parameters from their posterior, so that error bars include their uncertainty.
+        inference: "exact", or "vecchia", which works from each run's neighbours; "auto" takes that for thousands of
+            runs. "mcmc" draws the parameters from their posterior, so that error bars include their uncertainty.
         layout: "separate" fits each output by itself, and "field" fits them together through a basis. "auto" takes
             more than twenty outputs as a field, unless they are predicted clearly better one by one.
         index: A number for each output, such as its year. By default it is read from names like mass_2020.

@@ -78,11 +78,11 @@ class Loan:
     @classmethod
     def of(cls, shared: Problem, trial: Trial) -> Loan:
         outputs = shared.values.shape[1]
-        return cls(trial.recipe, (shared.evidence(trial.recipe)[0] - trial.score) / outputs, trial.size / outputs)
+        return cls(trial.recipe, (shared.evidence(trial.recipe) - trial.score) / outputs, trial.size / outputs)
 
     def lent_to(self, problem: Problem, recipe: Recipe) -> Trial:
         """`recipe` is this one under the borrower's transform."""
-        return Trial.of(problem, recipe, problem.evidence(recipe)[0] - self.charge, self.size)
+        return Trial.of(problem, recipe, problem.evidence(recipe) - self.charge, self.size)
 
 
 def best_of(trials: Sequence[Trial]) -> Trial:

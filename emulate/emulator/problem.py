@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from emulate import gp
+from emulate.emulator import solvers
 from emulate.emulator.bend import Bend
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.settings import Settings
@@ -52,7 +54,6 @@ class Problem:
     encoding: Encoding
     mean: gp.Mean
     settings: Settings
-    inference: gp.Inference
     zero: float = np.inf
     start: Array | None = None
     loans: tuple[Any, ...] = ()
@@ -67,7 +68,7 @@ class Problem:
     def climb(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
         if self.noise is not None and start.variance is None:
             start = replace(start, variance=gp.Parameter(1.0, 1e-8, 1e8))
-        return gp.maximize(start, self.evidence, tolerance=tolerance, evaluations=evaluations)
+        return gp.maximize(start, self.objective(start), tolerance=tolerance, evaluations=evaluations)
 
     def climb_roughly(self, start: AnyCandidate, evaluations: int) -> gp.Optimum[AnyCandidate]:
         """With few runs, where steps are cheap and a nat matters, it goes on longer, to end where any path would."""
@@ -90,7 +91,7 @@ class Problem:
         """A number for each run, which its replicates share."""
         return Groups(self.points).site if self.settings.noise else np.arange(len(self.points))
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of distinct sites, which sets the cost of a fit."""
         return int(self.sites.max()) + 1
@@ -103,10 +104,23 @@ class Problem:
         """
         return min(self.values.size, 40) if self.settings.noise else self.values.size
 
-    def evidence(self, candidate: Candidate) -> tuple[float, Slopes]:
-        if candidate.bend:
-            return candidate.bend.evidence(self.model(candidate), self.points, self.values, self.inference)
-        return self.inference.evidence(candidate.model(), self.points, self.values)[:2]
+    @property
+    def inference(self) -> gp.Inference:
+        return solvers.for_posteriors(self.settings, len(self.points), self.size)
+
+    def objective(self, start: Candidate) -> Callable[[Candidate], tuple[float, Slopes]]:
+        """The log evidence and its slopes, for candidates near `start`."""
+        inference = solvers.for_search(self.settings, len(self.points), self.size).held(self.model(start), self.points)
+
+        def evidence(candidate: Candidate) -> tuple[float, Slopes]:
+            if candidate.bend:
+                return candidate.bend.evidence(self.model(candidate), self.points, self.values, inference)
+            return inference.evidence(self.model(candidate), self.points, self.values)[:2]
+
+        return evidence
+
+    def evidence(self, candidate: Candidate) -> float:
+        return self.objective(candidate)(candidate)[0]
 
     def transform(self, bend: Bend | None) -> Transform:
         return Transform.of(self.values, bend.curve(self.values) if bend else None)

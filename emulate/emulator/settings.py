@@ -23,7 +23,7 @@ KERNELS: dict[str, type[gp.Radial]] = {
 }
 TREND_DEGREES = {"auto": 0, "constant": 0, "linear": 1, "quadratic": 2}
 TRANSFORMS = ("auto", "none", "log", "boxcox")
-INFERENCES = ("auto", "mcmc")
+INFERENCES = ("auto", "exact", "vecchia", "mcmc")
 LAYOUTS = ("auto", "separate", "field")
 PRIORS = ("robust", "flat")
 

@@ -29,9 +29,9 @@ def widening_for(pool: Pool, problem: Problem) -> float:
     misfit = np.sqrt(squares.mean() * np.quantile(squares, _MATCHED) / chdtri(1, 1 - _MATCHED))
     _, *at_runs = _pooled(pool.weights, [(trial.errors, trial.variances) for trial in pool.trials])
     _, within, between = _pooled(pool.weights, [(trial.probes, trial.probe_variances) for trial in pool.trials])
-    disagreement = min(np.mean(between / (within + between + 1e-300)), 0.6)
+    disagreement = min(float(np.mean(between / (within + between + 1e-300))), 0.6)
     remoteness = np.clip(np.median(within + between) / np.median(sum(at_runs)), 1.0, 8.0)
-    return float(0.72 * max(misfit, 0.01) * remoteness**0.75 * np.exp(20 / (problem.size + 8) + 2.5 * disagreement))
+    return float(0.68 * max(misfit, 0.01) * remoteness**0.75 * np.exp(20 / (problem.size + 8) + 2.5 * disagreement))
 
 
 def _left_out(problem: Problem, trial: Trial) -> tuple[Array, Array]:

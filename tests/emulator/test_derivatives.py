@@ -32,7 +32,7 @@ def test_gradients_match_finite_differences_of_predict(settings):
     em = emulate.fit(x, y, space=SPACE, **settings)
     gradient = em.gradient(points)
     for name in "ab":
-        step = 1e-4 * points[name]
+        step = 5e-4 * points[name]
         ahead, behind = (em.predict(points.assign(**{name: points[name] + way})) for way in (step, -step))
         for figure in ("mean", "sd"):
             expected = (getattr(ahead, figure) - getattr(behind, figure)) / (2 * step)
