@@ -38,17 +38,13 @@ def hartmann6(unit):
 CASES = {"branin": (branin, 2, 0.397887357729738, 10, 20), "hartmann6": (hartmann6, 6, -3.32236801141551, 20, 30)}
 
 
-def with_emulate(function, x, steps, seed, kernel="auto"):
+def with_emulate(function, x, steps, seed):
     import emulate
 
     space = {f"x{i + 1}": (0.0, 1.0) for i in range(x.shape[1])}
-    emulator = emulate.fit(x, function(x), space=space, kernel=kernel)
+    emulator = emulate.fit(x, function(x), space=space)
     found = emulate.optimize(emulator, simulator=lambda design: function(design.to_numpy()), runs=steps, seed=seed)
     return found.best_run["y"]
-
-
-def with_emulate_matern(function, x, steps, seed):
-    return with_emulate(function, x, steps, seed, "matern52")
 
 
 def with_egobox(function, x, steps, seed):
@@ -78,7 +74,7 @@ def with_botorch(function, x, steps, seed):
     return function(x).min()
 
 
-METHODS = {"emulate": with_emulate, "matern52": with_emulate_matern, "egobox": with_egobox, "botorch": with_botorch}
+METHODS = {"emulate": with_emulate, "egobox": with_egobox, "botorch": with_botorch}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -103,7 +103,7 @@ def abc(_):
     x = designs.maximin(EPIDEMIC, 100)
     first = emulate.fit(x, simulator(x), space=EPIDEMIC, kernel="matern52", noise="estimate")
     for method in ("rejection", "smc"):
-        found = emulate.abc(first, observed, threshold=threshold, method=method, simulator=simulator, runs=100)
+        found = emulate.abc(first, observed, threshold=threshold, method=method, simulator=simulator, runs=250)
         figures = {
             "shift / sd": (found.draws.mean() - plain.mean()) / plain.std(),
             "ratio of sds": found.draws.std() / plain.std(),
