@@ -36,13 +36,16 @@ def hartmann6(unit):
 
 # The function, its inputs, its minimum, the first runs and the steps.
 CASES = {"branin": (branin, 2, 0.397887357729738, 10, 20), "hartmann6": (hartmann6, 6, -3.32236801141551, 20, 30)}
+HANDED_OVER = []  # the seconds for each default fit that comes before the first step
 
 
 def with_emulate(function, x, steps, seed):
     import emulate
 
     space = {f"x{i + 1}": (0.0, 1.0) for i in range(x.shape[1])}
+    started = time.process_time()
     emulator = emulate.fit(x, function(x), space=space)
+    HANDED_OVER.append(time.process_time() - started)
     found = emulate.optimize(emulator, simulator=lambda design: function(design.to_numpy()), runs=steps, seed=seed)
     return found.best_run["y"]
 
@@ -85,9 +88,12 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     method, (function, inputs, minimum, first, steps) = METHODS[options.method], CASES[options.function]
     method(function, qmc.LatinHypercube(inputs, rng=0).random(first), 1, 0)  # imports and compilation are not timed
+    HANDED_OVER.clear()
     regrets, started = [], time.process_time()
     for seed in range(*options.seeds):
         regrets.append(method(function, qmc.LatinHypercube(inputs, rng=seed).random(first), steps, seed) - minimum)
-    seconds = (time.process_time() - started) / (steps * len(regrets))
+    seconds = (time.process_time() - started - sum(HANDED_OVER)) / (steps * len(regrets))
     print(f"{options.method} {options.function}: median regret {np.median(regrets):.3g}, {seconds:.3f} CPU s a step")
+    if HANDED_OVER:
+        print(f"and {np.mean(HANDED_OVER):.2f} CPU s, once, for the emulator that it is handed")
     print("regrets:", *(f"{regret:.3g}" for regret in regrets))

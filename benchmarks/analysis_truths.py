@@ -101,9 +101,9 @@ def abc(_):
     plain = x[np.linalg.norm(simulator(x) - observed, axis=1) <= threshold]
     print(f"plain ABC keeps {len(plain) / len(x):.2%}, so 1,000 draws take {1000 * len(x) / len(plain):,.0f} runs")
     x = designs.maximin(EPIDEMIC, 100)
-    first = emulate.fit(x, simulator(x), space=EPIDEMIC, kernel="matern52", noise="estimate")
+    first = emulate.fit(x, simulator(x), space=EPIDEMIC, kernel="matern52", noise="varying")
     for method in ("rejection", "smc"):
-        found = emulate.abc(first, observed, threshold=threshold, method=method, simulator=simulator, runs=250)
+        found = emulate.abc(first, observed, threshold=threshold, method=method, simulator=simulator, runs=100)
         figures = {
             "shift / sd": (found.draws.mean() - plain.mean()) / plain.std(),
             "ratio of sds": found.draws.std() / plain.std(),

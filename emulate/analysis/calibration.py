@@ -29,7 +29,7 @@ from emulate.threads import blas_threads_for
 
 MOST_MEASUREMENTS, MOST_DRAWS, MOST_PREDICTIONS = 2000, 100_000, 20_000
 _DRAWS_PER_WALKER = 4
-_MOST_THINNING = 8
+_GAPS = (1, 2, 3, 4, 6, 8, 12, 16, 24)  # between a walker's draws, tried in turn until the chains converge
 _PREDICTED_DRAWS = 1000
 
 
@@ -240,12 +240,12 @@ def _sample(
     crowds = [Walkers(space, misfit, cube.feasible_sobol(space, 4 * size, rng), rng) for _ in range(chains)]
     for crowd in track(crowds, "Finding the posterior"):
         crowd.temper(size)
-    for thinning in (1, 2, 4, _MOST_THINNING):
-        paths = np.empty((chains, size, _DRAWS_PER_WALKER, len(space)))
-        for chain, draw in track(list(np.ndindex(chains, _DRAWS_PER_WALKER)), "Sampling"):
-            for _ in range(thinning):
-                crowds[chain].shake(np.negative)
-            paths[chain, :, draw] = crowds[chain].unit
+    histories: list[list[Array]] = [[] for _ in crowds]
+    for gap in _GAPS:
+        for chain, _ in track(list(np.ndindex(chains, gap * _DRAWS_PER_WALKER - len(histories[0]))), "Sampling"):
+            crowds[chain].shake(np.negative)
+            histories[chain].append(crowds[chain].unit)
+        paths = np.array([np.stack(history[gap - 1 :: gap], axis=1) for history in histories])
         unit = paths.reshape(chains, -1, len(space))[:, :draws].reshape(-1, len(space))
         result = Calibration(unknowns, unit[:, :count], unit[:, count:], chains, measured, errors, noise)
         if result.converged:

@@ -20,6 +20,7 @@ from emulate.notices import EmulatorWarning
 from emulate.progress import track
 
 _STARTS, _STEPS = 4, 20
+_TRANSFORM_TOLL = 0.25  # a transform is fitted to the very runs that judge it, so it must win clearly
 _REFIT_GROWTH, _RECHOOSE_GROWTH = 1.05, 1.4  # in the number of runs
 
 
@@ -81,11 +82,12 @@ def _guide(first: Emulator, latest: Emulator, output: Hashable) -> Emulator:
 
 
 def _surprise(emulator: Emulator, output: Hashable) -> float:
-    """Minus the log density of the runs, each predicted from the others, with tails as of a Student t."""
+    """Minus the mean log density of the runs, each predicted from the others, with tails as of a Student t."""
     (block, column), runs = emulator.block_of(output), emulator.runs
     error, variance = (answer[:, column] for answer in block.leave_one_out())
     slopes, variance = block.transform.column(column).slope(runs.y[output].to_numpy()[runs.used]), variance + 1e-30
-    return float(np.sum(np.log(variance) / 2 + 4 * np.log1p(error**2 / (5 * variance)) - np.log(slopes)))
+    toll = _TRANSFORM_TOLL * (block.transform.curve is not None)
+    return float(toll + np.mean(np.log(variance) / 2 + 4 * np.log1p(error**2 / (5 * variance)) - np.log(slopes)))
 
 
 def _first_new(unknowns: Unknowns, unit: Array) -> pd.DataFrame | None:

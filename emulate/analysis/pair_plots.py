@@ -60,7 +60,7 @@ class _Axis:
         if self.item.levels:
             axis.set_ticks(range(len(self.item.levels)), map(str, self.item.levels))
         elif not decades:
-            axis.set_major_locator(MaxNLocator(3, integer=self.item.kind == "integer"))
+            axis.set_major_locator(MaxNLocator(4, integer=self.item.kind == "integer"))
             axis.get_major_formatter().set_useOffset(False)
         axis.set_label_text(self.name if labelled else "")
         ax.tick_params(which, **{"labelbottom" if which == "x" else "labelleft": labelled})
@@ -105,7 +105,9 @@ def plot_corner(space: Space, unit: Array, names: list[str] | None) -> Figure:
                     )
                     ax.contourf(*middles, smooth, [*levels, 2 * ranked[-1]], colors=["#a9c6e2", BLUE])
                 else:
-                    ax.pcolormesh(across.edges, up.edges, np.ma.masked_equal(counts, 0), cmap=_DEPTH, rasterized=True)
+                    ax.pcolormesh(
+                        across.edges, up.edges, np.ma.masked_equal(counts, 0), cmap=_DEPTH, vmin=0, rasterized=True
+                    )
                 up.dress(ax, "y", column == 0)
             across.dress(ax, "x", row == count - 1)
         figure.legend(
@@ -121,7 +123,7 @@ def plot_match(match: HistoryMatch, names: list[str] | None) -> Figure:
     tried = np.vstack([match.trail, left])
     implausibility = cutoff * match.sweep(tried)
     columns = _chosen(space, left if len(left) else tried[np.argsort(implausibility)[:200]], names)
-    axes_of = [_Axis(space.names[at], space.inputs[at], 0, 1, _BINS if len(columns) > 1 else 60) for at in columns]
+    axes_of = [_Axis(space.names[at], space.inputs[at], 0, 1, max(_BINS, 60 // len(columns))) for at in columns]
     cells, count = [axis.cells(tried[:, at]) for axis, at in zip(axes_of, columns, strict=True)], len(columns)
     shades = TwoSlopeNorm(cutoff, 0, 3 * cutoff), LogNorm(min(0.1, (match.share or 1) / 10), 1)
 

@@ -24,7 +24,7 @@ def emulator():
 def test_it_agrees_with_rejection_on_the_simulator(emulator, method):
     x = SPACE.sample(400_000)
     plain = x[np.linalg.norm(simulate(x, np.random.default_rng(1)) - OBSERVED, axis=1) <= 0.06]
-    result = emulate.abc(emulator, OBSERVED, threshold=0.06, method=method, draws=1000)
+    result = emulate.abc(emulator, OBSERVED, threshold=0.06, method=method, draws=4000)
     np.testing.assert_allclose(result.draws.mean(), plain.mean(), atol=0.012)
     np.testing.assert_allclose(result.draws.std(), plain.std(), rtol=0.15)
     assert result.share == pytest.approx(len(plain) / len(x), rel=0.25)
