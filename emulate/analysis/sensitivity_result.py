@@ -117,8 +117,9 @@ class Sensitivity(Printable):
         return pd.DataFrame(self._by_output[rows].T, self.subject.outputs, labels, copy=True)
 
     def ranking(self) -> list[Hashable]:
-        """The inputs, the most important first."""
-        return self.table(self.kinds[-1])["estimate"].sort_values(ascending=False, kind="stable").index.tolist()
+        """The inputs that vary, the most important first."""
+        shares = self.table(self.kinds[-1])["estimate"].drop(self.subject.held)
+        return shares.sort_values(ascending=False, kind="stable").index.tolist()
 
     def main_effect(self, name: Hashable) -> pd.DataFrame:
         """The output's average over the other inputs, with its band, at a row of values of this one."""
@@ -172,6 +173,8 @@ class Sensitivity(Printable):
         sections: list[Section] = [self._headline(), self._worded("").loc[ranking[:_MOST_INPUTS]]]
         if len(ranking) > _MOST_INPUTS:
             sections.append(f"{len(ranking) - _MOST_INPUTS} less important inputs are not listed.")
+        if self.subject.held:
+            sections.append(f"Held fixed, so their influence is not measured: {listing(self.subject.held)}.")
         if self.groups:
             sections.append(self._worded("group_"))
         if self.subject.independent and len(pairs := self.notable_pairs()):

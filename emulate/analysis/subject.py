@@ -89,6 +89,12 @@ class Subject:
         return self.inputs if type(self.inputs) is Declared and self.inputs.space.constraint is None else None
 
     @property
+    def held(self) -> list[Hashable]:
+        """The inputs that are given a single value."""
+        items = self.inputs.space.inputs if isinstance(self.inputs, Declared) else []
+        return [name for name, item in zip(self.emulator.inputs, items, strict=False) if item.kind == "fixed"]
+
+    @property
     def is_curve(self) -> bool:
         """Whether the outputs are one quantity at many places, so that their variances can be added."""
         return self.index is not None or any(isinstance(block, Field) for block in self.emulator.blocks)

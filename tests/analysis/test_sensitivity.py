@@ -208,3 +208,12 @@ def test_a_curve_along_its_length_and_overall(route, monkeypatch):
 def test_bad_questions_are_refused(plane, arguments, message):
     with pytest.raises(emulate.InputError, match=message):
         emulate.sensitivity(plane, **arguments)
+
+
+def test_an_input_that_is_held_fixed_is_not_called_unimportant():
+    x = pd.DataFrame(np.random.default_rng(0).random((20, 3)), columns=list("abc"))
+    em = emulate.fit(x, 9 * x["a"] + 2 * x["b"] + np.sin(x["c"]), kernel="gaussian")
+    result = emulate.sensitivity(em, {"a": 0.5, "b": (0.2, 0.8), "c": (0.2, 0.8)})
+    assert result.ranking() == ["b", "c"]
+    assert "Under 1%" not in str(result)
+    assert "Held fixed, so their influence is not measured: a." in str(result)
