@@ -40,8 +40,7 @@ def study(folder: Path, seed: int) -> list[Check]:
     heading("One emulator of the whole space")
     x, x_check = designs.maxpro(SPACE, 40, seed=seed), SPACE.sample(30, seed=seed + 1)
     y, y_check = simulate(x), simulate(x_check)
-    first = emulate.fit(x, y["temperature"], space=SPACE, transform="none")
-    automatic = emulate.fit(x, y["temperature"], space=SPACE)
+    first = emulate.fit(x, y["temperature"], space=SPACE)
     validation = emulate.validate(first, x_check, y_check["temperature"], tolerance=TOLERANCE)
     print(validation)
     save(validation.plot_inputs(), folder / "diagnosis.png")
@@ -63,10 +62,9 @@ def study(folder: Path, seed: int) -> list[Check]:
     heading("Brute force")
     points = SPACE.sample(5000, seed=12345)
     truth = simulate(points)
-    single = emulate.fit(x, y["temperature"], space=SPACE, transform="none")
+    single = emulate.fit(x, y["temperature"], space=SPACE)
     means = {
         "one emulator, 40 runs": first.mean(points, quiet=True),
-        "the same with the automatic transform": automatic.mean(points, quiet=True),
         "one emulator, 100 runs": single.mean(points, quiet=True),
         "two climates, 100 runs": repaired.mean(points),
     }
@@ -78,7 +76,7 @@ def study(folder: Path, seed: int) -> list[Check]:
     print(f"Frozen share of the space: {chance.mean():.1%} emulated, {truth['frozen'].mean():.1%} simulated.")
     save(plot_slice(first, repaired), folder / "repair.png")
     return [
-        Check("validation rejects the first emulator", validation.failed, 1, 1),
+        Check("the first emulator is invalid or misses the tolerance", validation.failed, 1, 1),
         Check("its true RMSE, in K", rmse.iloc[0], TOLERANCE, np.inf),
         Check("share put on the wrong side after the repair", 1 - right.mean(), 0, 0.02),
         Check("RMSE elsewhere, in K", np.sqrt((errors.iloc[:, -1][right] ** 2).mean()), 0, TOLERANCE),
