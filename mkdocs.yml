@@ -22,6 +22,7 @@ theme:
   name: material
   font: false  # the pages fetch nothing from the network
   features: [content.code.copy, navigation.footer, navigation.sections]
+extra_css: [docs/site.css]
 
 markdown_extensions:
   - pymdownx.highlight
@@ -40,6 +41,7 @@ plugins:
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false
+            show_if_no_docstring: true
             show_source: false
             separate_signature: true
             merge_init_into_class: true
@@ -73,6 +75,10 @@ nav:
       - docs/abc.md
   - Case studies:
       - docs/case-studies.md
+      - Climate: case_studies/climate/README.md
+      - Heat sink: case_studies/heat_sink/README.md
+      - Epidemic: case_studies/epidemic/README.md
+      - Call centre: case_studies/call_centre/README.md
   - Gaussian processes:
       - The toolbox: docs/gp.md
       - docs/gp-noise.md
