@@ -72,7 +72,7 @@ def overconfident():
 
 def photograph_report(path):
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", "--hide-scrollbars", "--window-size=1000,1290"]
+    flags += ["--disable-component-update", "--disable-sync", "--hide-scrollbars", "--window-size=1000,1260"]
     flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["emulate", "demo", folder], check=True, capture_output=True)

@@ -85,7 +85,9 @@ def fit(
         ),
     ] = None,
     prior: Annotated[str, typer.Option(help="On the correlation lengths: robust or flat.")] = "robust",
-    inference: Annotated[str, typer.Option(help="auto, or mcmc to allow for uncertain parameters (slow).")] = "auto",
+    inference: Annotated[
+        str, typer.Option(help="auto, exact, vecchia (for many runs), or mcmc to allow for uncertain parameters.")
+    ] = "auto",
     layout: Annotated[str, typer.Option(help="Of many outputs: auto, separate, or field for one basis.")] = "auto",
     seed: Seed = 0,
     along: Along = None,
