@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import emulate
-from emulate.cli.common import AsJson, Seed, check_output, show, split, tell
+from emulate.cli.common import AsJson, Seed, check_not_a_table, check_output, show, split, tell
 from emulate.cli.reading import Decimal, RunId, Sheet, read_runs, with_categories
 
 
@@ -37,6 +37,7 @@ def classify(
     from emulate.study.roles import assign_roles
 
     check_output(model, runs)
+    check_not_a_table(model)
     table = read_runs([runs], run_id, None, [label, *(categories or [])], decimal=decimal, sheet=sheet)
     labels = table[matching([label], list(table))]
     coded = table.assign(**{name: as_numbers(column) for name, column in labels.items()})

@@ -14,6 +14,8 @@ from designs.errors import InputError
 from emulate.files import atomic_write
 from emulate.notices import EmulatorWarning, counted
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".ods", ".parquet", ".toml")
+
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="An emulator saved by `emulate fit`.")]
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file, as `emulate init` writes.")]
 OutputFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, not standard output.")]
@@ -70,6 +72,12 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
         raise InputError(f"Cannot write {output}: there is no folder {output.parent}. Create it, or choose another.")
     if output.is_file() and any(path and path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is read by this command, and writing to it would destroy it. Choose another name.")
+
+
+def check_not_a_table(output: Path | None) -> None:
+    """A model or a report must not replace a table of runs, as it would if a name slipped to the wrong option."""
+    if output and output.is_file() and output.suffix.lower() in _TABLE_SUFFIXES:
+        raise InputError(f"{output} looks like a table, and writing to it would destroy it. Choose another name.")
 
 
 def split(values: list[str] | None) -> list[str]:

@@ -16,6 +16,7 @@ from emulate.cli.common import (
     ModelFile,
     OutputFile,
     Seed,
+    check_not_a_table,
     check_output,
     emit,
     emit_table,
@@ -102,6 +103,7 @@ def fit(
     from emulate.study.study_file import read_study
 
     check_output(model, *tables, space)
+    check_not_a_table(model)
     if space and (log or categories):
         raise InputError(f"--log and --categories cannot go with --space. Declare those inputs in {space}.")
     study = read_study(space) if space else None

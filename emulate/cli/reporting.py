@@ -9,8 +9,8 @@ import typer
 import emulate
 from designs.errors import InputError
 from emulate.cli import analysing
-from emulate.cli.common import ModelFile, Seed, check_output, split, tell
-from emulate.cli.reading import Along, Decimal, Missing, RunId, Sheet, by_column, read_for
+from emulate.cli.common import ModelFile, Seed, check_not_a_table, check_output, split, tell
+from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, read_check
 from emulate.notices import suggestion
 
 
@@ -32,6 +32,7 @@ def report(
     tolerance: Annotated[list[str] | None, typer.Option(metavar="[OUTPUT=]SIZE", help="The RMSE that will do.")] = None,
     folds: Annotated[str | None, typer.Option(metavar="N|loo", help="For cross-validation.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes for the folds.")] = None,
+    noise: CheckNoise = None,
     seed: Seed = 0,
     run_id: RunId = None,
     along: Along = None,
@@ -44,6 +45,7 @@ def report(
     Validation is on new runs if you give some, and otherwise by cross-validation.
     """
     check_output(output, model, space, sample, *tables or ())
+    check_not_a_table(output)
     emulator = analysing.load_emulator(model)
     columns = [*emulator.inputs, *emulator.outputs]
     named_units, limits = by_column(units, columns), by_column(tolerance, emulator.outputs)
@@ -66,10 +68,10 @@ def report(
     for name in set(chosen) - known.keys():
         raise InputError(f"There is no analysis {name!r}. {suggestion(name, [*known, 'none'])}")
     reading = {"missing": missing, "decimal": decimal, "sheet": sheet}
-    checks = read_for(emulator, columns, tables, run_id, along, **reading) if tables else None
+    checks = read_check(emulator, tables, noise, run_id, along, **reading)
     results = {known[name][0]: known[name][1]() for name in chosen}
     count = int(folds) if folds and folds.isdecimal() else folds
-    validation = emulate.validate(emulator, checks, tolerance=limits, folds=count, seed=seed, workers=workers)
+    validation = emulate.validate(emulator, **checks, tolerance=limits, folds=count, seed=seed, workers=workers)
     files = {
         "Model file": model,
         "Validation file": tables[0] if tables else None,

@@ -9,7 +9,18 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli.common import AsJson, OutputFile, StudyFile, check_output, emit, emit_table, json_text, show, tell
+from emulate.cli.common import (
+    AsJson,
+    OutputFile,
+    StudyFile,
+    check_not_a_table,
+    check_output,
+    emit,
+    emit_table,
+    json_text,
+    show,
+    tell,
+)
 from emulate.notices import counted
 
 UNFINISHED = 3  # the exit status that asks for the same command again
@@ -99,6 +110,7 @@ def study(
 
     for path in (model, report):
         check_output(path, study_file)
+        check_not_a_table(path)
     if model and report and model.resolve() == report.resolve():
         raise InputError(f"--report and -o both name {report}. Give each its own file.")
     plan = read_study(study_file)

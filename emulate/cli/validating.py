@@ -9,7 +9,7 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_output, show, tell
+from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_not_a_table, check_output, show, tell
 from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, read_check
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ def validate(
     """
     for path in (report, output):
         check_output(path, model, *tables or ())
+    check_not_a_table(report)
     if report and output and report.resolve() == output.resolve():
         raise InputError(f"--report and -o both name {report}. Give each its own file.")
     emulator = emulate.load(model)

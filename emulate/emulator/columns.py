@@ -12,6 +12,7 @@ from designs.errors import InputError
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing, suggestion
 
+_TRUTHS = {"true": 1.0, "false": 0.0}
 _COUNTED = "run|case|sample|sim|simulation|job|task|trial|experiment|exp|member|design|point|row|record|test|eval"
 # Both match plain names. The first can only mean a run's id; the second may, as "case" or "material id" does.
 RUN_NAME = re.compile(rf"id|#|unnamed 0|run|({_COUNTED}) ?(id|no|nr|num|number|index|idx|name|label|#)")
@@ -19,7 +20,23 @@ LABEL_NAME = re.compile(rf"{RUN_NAME.pattern}|{_COUNTED}|index|idx|no|nr|name|la
 
 
 def is_labelled(data: Any) -> bool:
-    return isinstance(data, pd.DataFrame | pd.Series | Mapping)
+    is_records = isinstance(data, list) and bool(data) and isinstance(data[0], Mapping)
+    return is_records or isinstance(data, pd.DataFrame | pd.Series | Mapping)
+
+
+def is_counting(index: pd.Index) -> bool:
+    """Whether an index is the 0, 1, 2, ... that pandas supplies when there are no labels."""
+    return index.name is None and index.equals(pd.RangeIndex(len(index)))
+
+
+def ids_in(data: Any, name: Hashable | None) -> pd.Index | None:
+    """A table's column of run ids, if it has the one called `name`."""
+    return pd.Index(data[name]) if isinstance(data, pd.DataFrame) and name is not None and name in data else None
+
+
+def as_text(label: Any) -> str:
+    """A level or an id as it would stand in a file."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
 def as_table(data: Any, what: str) -> pd.DataFrame:
@@ -29,6 +46,8 @@ def as_table(data: Any, what: str) -> pd.DataFrame:
             data = [dict(data)]
         elif isinstance(data, Mapping):
             data = dict(data)
+        elif isinstance(data, list | tuple) and not is_labelled(data) and len({np.shape(row) for row in data}) > 1:
+            raise ValueError("its rows differ in length")
         table = pd.DataFrame(data).infer_objects()
     except (ValueError, TypeError) as error:
         raise InputError(f"The {what} must be a table with a row per run and a column per name ({error}).") from None
@@ -60,6 +79,8 @@ def select(data: Any, names: Sequence[Hashable], what: str, by_name: bool = True
             f"The {what} have no column {listing(map(repr, missing))}. Add it, or rename the column that holds it"
             + (f"; the columns left over are {listing(map(repr, others))}." if others else ".")
         )
+    if set(table.columns) == set(range(len(names))):  # numbered columns keep their meaning when they are reordered
+        table = table[list(range(len(names)))]
     if table.shape[1] != len(names):
         raise InputError(
             f"The {what} need {counted(len(names), 'column')} ({listing(names)}), but have {table.shape[1]}. "
@@ -99,6 +120,9 @@ def codes(table: pd.DataFrame, levels: Mapping[Hashable, tuple[Any, ...]]) -> Ar
     for name, known in levels.items():
         column = table[name].astype(object)
         positions[name] = pd.Index(known, dtype=object).get_indexer(pd.Index(column, dtype=object))
+        if (unknown := positions[name] < 0).any():  # files turn 304 into "304", and back
+            by_text = {as_text(level): position for position, level in enumerate(known)}
+            positions[name][unknown] = [by_text.get(as_text(value), -1) for value in column[unknown]]
         for row in np.flatnonzero(positions[name] < 0)[:1]:
             value = column.iloc[row]
             fault = "is empty" if pd.isna(value) else f"is {value!r}, a level that the emulator has no runs for"
@@ -106,6 +130,8 @@ def codes(table: pd.DataFrame, levels: Mapping[Hashable, tuple[Any, ...]]) -> Ar
     coded = table.copy(deep=False)
     for name, values in positions.items():
         coded[name] = values
+    for name in coded.columns[[dtype.kind in "OT" for dtype in coded.dtypes]]:
+        coded[name] = [_TRUTHS.get(value.lower(), value) if isinstance(value, str) else value for value in coded[name]]
     return numbers(coded)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from designs.errors import InputError
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.runs import Runs
 from emulate.gp.arrays import Array, Mask
@@ -31,6 +32,18 @@ class Domain:
         for column, levels in self._levels.items():
             outside[:, column] = ~np.isin(values[:, column], levels)
         return outside
+
+    def require_known_levels(self, values: Array, outside: Mask) -> None:
+        """A level is known to the encoding even if all its runs were set aside, but nothing can be said about it."""
+        for column in [*self._levels, *self._held]:
+            name = self._encoding.names[column]
+            if name in self._encoding.levels and outside[:, column].any():
+                level = self._encoding.levels[name][int(values[outside[:, column], column][0])]
+                raise InputError(f"Every run with {name!r} = {level!r} failed or was left out. Add runs at that level.")
+
+    def require_same_inputs(self, values: Array) -> None:
+        for column in self._held[self.outside(values, self._encoding.points(values))[:, self._held].any(axis=0)]:
+            raise InputError(f"{self._encoding.names[column]!r} never varied before. Update with refit=True.")
 
     def cautions(self, outside: Mask) -> list[str]:
         if not outside.any():

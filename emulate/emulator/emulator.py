@@ -120,7 +120,7 @@ class Emulator(Printable):
         ]
         with blas_threads_for(len(self._domain.points)):
             suspected = suspicions(self._runs, self._domain.points, self.blocks)
-        return (*self._runs.set_aside(), *constant, *suspected, *chains)
+        return (*self._runs.remarks, *self._runs.set_aside(), *constant, *suspected, *chains)
 
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
         """The distribution of the simulator's result at each point.
@@ -211,6 +211,8 @@ class Emulator(Printable):
         """
         more = self._runs.like(x, y)
         runs = self._runs.followed_by(more if noise is None else more.with_noise(noise, y))
+        if not refit:
+            self._domain.require_same_inputs(self.encoding.values(more.x[more.used])[0])
         updated = Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
         for note in updated.notes if refit else updated._runs.set_aside():
             if note not in self.notes:
@@ -223,10 +225,6 @@ class Emulator(Printable):
         excluded[rows] = True
         runs = replace(self._runs, excluded=excluded)
         return Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
-
-    def expecting(self, runs: Runs) -> Emulator:
-        """The same emulator, but taking the noise of a new run at these runs' sites to be their known one."""
-        return self._conditioned_on(self._runs.followed_by(replace(runs, excluded=np.ones(len(runs.x), dtype=bool))))
 
     def plot(self, output: Hashable | None = None) -> Figure:
         """One output's prediction along each input, through the run nearest the middle."""
@@ -282,6 +280,8 @@ class Emulator(Printable):
 
     def _marks(self, values: Array, points: Array, quiet: bool) -> Mask:
         outside = self._domain.outside(values, points)
+        if not quiet:
+            self._domain.require_known_levels(values, outside)
         for caution in () if quiet else self._domain.cautions(outside) + self._failures.cautions(values):
             warn(caution)
         return np.asarray(outside.any(axis=1))

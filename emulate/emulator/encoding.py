@@ -11,7 +11,7 @@ import pandas as pd
 
 from designs.errors import InputError
 from designs.space import Space
-from emulate.emulator.columns import codes, rows_named, select
+from emulate.emulator.columns import codes, is_labelled, rows_named, select
 from emulate.emulator.runs import Runs
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.parameters import Node
@@ -70,7 +70,7 @@ class Encoding(Node):
         if is_plain and not self.levels and np.isfinite(x).all():  # spares single points the cost of pandas
             return np.asarray(x, dtype=float), None
         table = select(x, self.names, "inputs", self.by_name)
-        return codes(table, self.levels), table.index if isinstance(x, pd.DataFrame | pd.Series | dict) else None
+        return codes(table, self.levels), table.index if is_labelled(x) else None
 
     def points(self, values: Array) -> Array:
         points = values[:, self.active]

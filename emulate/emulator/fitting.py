@@ -70,6 +70,8 @@ def fit(
     if space is not None and not isinstance(space, Space):
         space = Space(space)
     runs = Runs.of(x, y, space, failure_values, exclude)
+    if space is not None:  # in the order of the table, which is the one that arrays of points will have
+        space = Space({name: space[name] for name in runs.x}, space.constraint)
     if isinstance(noise, str):
         check_choice("noise", noise, ["estimate", "varying"])
     elif noise is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,9 +11,10 @@ import pandas as pd
 
 from designs.errors import InputError
 from emulate import gp
-from emulate.emulator.columns import as_table, cell, is_labelled, numbers
+from emulate.emulator.columns import as_table, cell, is_counting, numbers, select
+from emulate.emulator.pairing import order_by_label
 from emulate.emulator.transforms import Transform
-from emulate.gp.arrays import Array, Mask
+from emulate.gp.arrays import Array, Indices, Mask
 
 
 class KnownRuns(NamedTuple):
@@ -29,21 +31,22 @@ class KnownRuns(NamedTuple):
         return gp.KnownNoise(self.points[self.used], variances[self.used]), gp.KnownNoise(self.points, variances)
 
 
-def read_sds(noise: Any, y: pd.DataFrame, index: pd.Index) -> Array:
-    """A standard deviation for each entry of `y`, from one for all, one per run, or a table like `y`.
+def read_sds(noise: Any, y: pd.DataFrame, given: pd.Index, order: Indices) -> Array:
+    """A standard deviation for each entry of `y`, from one for all, one per run, or a table or dict by output.
 
-    `index` is that of the user's outputs, whose order pandas objects may differ from.
+    The noise goes with the user's outputs, which had the index `given`, and whose rows `order` make up `y`.
     """
-    table = as_table(np.full(len(y), noise) if np.ndim(noise) == 0 and not is_labelled(noise) else noise, "noise")
-    if isinstance(noise, dict) and len(table) == 1:
-        table = table.loc[table.index.repeat(len(y))]
-    elif is_labelled(noise) and index.is_unique and table.index.is_unique and set(table.index) == set(index):
-        table = table.loc[index]
-    if y.columns.isin(table.columns).all():
-        table = table[y.columns]
-    if len(table) != len(y) or table.shape[1] not in (1, y.shape[1]):
+    if isinstance(noise, bool):
+        raise InputError('For noise of unknown size give noise="estimate", and for none, noise=None.')
+    table = as_table([noise] if np.isscalar(noise) else noise, "noise")
+    if isinstance(noise, Mapping) or (isinstance(noise, pd.DataFrame) and table.shape[1] > 1):
+        table = select(table, y.columns, "noise's standard deviations", by_name=not is_counting(table.columns))
+    if len(table) not in (1, len(y)) or table.shape[1] not in (1, y.shape[1]):
         raise InputError(f"Give the noise as one standard deviation, {len(y)} of them, or a table like the outputs.")
-    sds = np.broadcast_to(numbers(table.set_axis(y.index), True), y.shape).copy()
+    if len(table) > 1:
+        labels = table.index if isinstance(noise, pd.Series | pd.DataFrame) else None
+        table = table.iloc[order_by_label(given, labels, len(y), "noise's standard deviations")[order]]
+    sds = np.broadcast_to(numbers(table, True), y.shape).copy()
     for row, column in np.argwhere(~(np.isfinite(sds) & (sds >= 0)) & np.isfinite(y.to_numpy()))[:1]:
         raise InputError(f"{cell(y, row, y.columns[column])} has the noise {sds[row, column]}. Give zero or more.")
     return sds

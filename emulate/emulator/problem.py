@@ -127,7 +127,7 @@ class Problem:
 
     def posterior(self, candidate: Candidate) -> gp.Posterior:
         values = self.transform(candidate.bend).forward(self.values)
-        return self.inference.posterior(candidate.model(), self.points, values)
+        return self.inference.posterior(self.model(candidate), self.points, values)
 
     def bends(self) -> list[Bend]:
         """Starts for a transform that spreads out the low outputs, and for one that spreads out the high ones."""
@@ -155,9 +155,13 @@ class Problem:
         return self.on(np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)]))  # a bend's ends
 
     def on(self, rows: Indices) -> Problem:
-        """The problem on these runs, or whole if they would not determine the regression."""
+        """The problem on these runs, or whole if they are all alike or would not determine the regression."""
         terms = self.mean(self.points[rows])
-        if len(rows) < 2 * terms.shape[1] + 2 or np.linalg.matrix_rank(terms) < terms.shape[1]:
+        if (
+            not np.ptp(self.values[rows], axis=0).all()
+            or len(rows) < 2 * terms.shape[1] + 2
+            or np.linalg.matrix_rank(terms) < terms.shape[1]
+        ):
             return self
         return replace(
             self,

@@ -11,8 +11,21 @@ import pandas as pd
 
 from designs.errors import InputError
 from designs.space import Space
-from emulate.emulator.columns import as_table, codes, is_labelled, is_run_id, numbers, rows_named, select
+from emulate.emulator.columns import (
+    RUN_NAME,
+    as_table,
+    as_text,
+    codes,
+    ids_in,
+    is_counting,
+    is_labelled,
+    numbers,
+    plain,
+    rows_named,
+    select,
+)
 from emulate.emulator.noise import read_sds
+from emulate.emulator.pairing import id_columns, pair
 from emulate.gp.arrays import Mask
 from emulate.gp.parameters import Node
 from emulate.gp.sites import Sites
@@ -25,7 +38,8 @@ class Runs(Node):
 
     A run is `excluded` at the user's wish, has `failed` if an output is missing or one of the `failure_values`, and
     is a repeat if an earlier run is the same. The others are `used`. Three flags record the form that the
-    user's data had, so that answers can take the same one. `sds` holds the noise of each entry of `y`, if it is known.
+    user's data had, so that answers can take the same one. `sds` holds the noise of each entry of `y`, if it is known,
+    and `order` the row of the user's outputs that each run came from. `remarks` tell of columns that are not inputs.
     """
 
     x: pd.DataFrame
@@ -37,21 +51,31 @@ class Runs(Node):
     named_outputs: bool = True
     flat_output: bool = False
     sds: Any = None
+    order: Any = None
+    remarks: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, x: Any, y: Any, space: Space | None, failure_values: Any, exclude: Iterable[Hashable]) -> Runs:
         inputs, outputs = as_table(x, "inputs"), as_table(y, "outputs")
-        named_inputs, named_outputs = (is_labelled(data) and _has_names(data) for data in (x, y))
-        flat_output = not isinstance(y, Mapping) and np.ndim(y) == 1
-        if not named_outputs:
-            outputs.columns = ["y"] if outputs.shape[1] == 1 else [f"y{j + 1}" for j in range(outputs.shape[1])]
-        inputs, outputs = _paired(inputs, outputs, is_labelled(y))
-        if space is None and not named_inputs:
-            inputs.columns = [f"x{j + 1}" for j in range(inputs.shape[1])]
-        for name in [name for name in inputs if name not in (space or ()) and is_run_id(name, inputs[name])]:
-            inputs = inputs.set_index(name)
+        named_inputs = is_labelled(x) and not is_counting(inputs.columns)
+        flat_output = isinstance(y, pd.Series) or (not is_labelled(y) and all(np.ndim(row) == 0 for row in y))
+        named_outputs = is_labelled(y) and not (flat_output and y.name is None)
+        x_ids = id_columns(inputs, space.names if space else ())
+        y_ids = [name for name in id_columns(outputs) if name in (*x_ids, inputs.index.name) and not flat_output]
+        index, order = pair(x, y, _first_of(inputs, x_ids), _first_of(outputs, y_ids), (len(inputs), len(outputs)))
+        inputs, outputs = inputs.drop(columns=x_ids).set_axis(index), outputs.drop(columns=y_ids).iloc[order]
+        remarks = [
+            f"Column {name!r} was taken as a label of the runs. If it is an input, rename it or declare it in `space`."
+            for name in x_ids
+            if not RUN_NAME.fullmatch(plain(name))
+        ]
         if space is not None:
-            inputs = space.select(inputs if named_inputs else inputs.to_numpy()).set_axis(inputs.index)
+            if left := [name for name in inputs if named_inputs and name not in space and inputs[name].nunique() > 1]:
+                remarks.append(f"Not in the space, and so not taken as inputs: {listing(map(repr, left))}.")
+            declared = space.select(inputs if named_inputs else inputs.to_numpy()).set_axis(index)
+            inputs = declared[list(dict.fromkeys([*inputs.columns.intersection(declared.columns), *declared]))]
+        elif not named_inputs:
+            inputs.columns = [f"x{j + 1}" for j in range(inputs.shape[1])]
         if inputs.shape[1] == 0 or outputs.shape[1] == 0:
             raise InputError("At least one column of inputs and one of outputs are needed.")
         for name in outputs.columns.intersection(inputs.columns) if named_outputs else ():
@@ -59,23 +83,27 @@ class Runs(Node):
                 raise InputError(
                     f"Column {name!r} is among both the inputs and the outputs. Remove it from the inputs."
                 )
-            # A Series that was computed from an input keeps that input's name.
-            outputs, named_outputs = outputs.set_axis(["y" if name != "y" else "output"], axis="columns"), False
-        outputs = pd.DataFrame(numbers(outputs.set_axis(inputs.index), True), inputs.index, outputs.columns)
+            named_outputs = False  # a Series that was computed from an input keeps that input's name
+        if not named_outputs:
+            single = "output" if "y" in inputs else "y"
+            outputs.columns = [single] if outputs.shape[1] == 1 else [f"y{j + 1}" for j in range(outputs.shape[1])]
+        excluded = _rows_labelled(index, exclude)
         failures = tuple(numbers(as_table(np.atleast_1d(failure_values), "failure values"), True).ravel().tolist())
         forms = named_inputs or space is not None, named_outputs, flat_output
-        return cls(inputs.copy(), outputs, _rows_labelled(inputs.index, exclude), failures, False, *forms)
+        values = _output_values(outputs.set_axis(index), excluded)
+        return cls(inputs.copy(), values, excluded, failures, False, *forms, None, order, tuple(remarks))
 
     def with_noise(self, noise: Any, y: Any) -> Runs:
         """With the known standard deviations `noise`, which belong to the outputs `y` as the user gave them."""
-        is_reordered = isinstance(y, pd.Series | pd.DataFrame) and set(y.index) == set(self.y.index)
-        index = self.y.index if is_reordered or not isinstance(y, pd.Series | pd.DataFrame) else y.index
-        return replace(self, sds=read_sds(noise, self.y, index))
+        given = y.index if isinstance(y, pd.Series | pd.DataFrame) else self.y.index
+        return replace(self, sds=read_sds(noise, self.y, given, self.order))
 
     @property
     def failed(self) -> Mask:
         values = self.y.to_numpy()
-        return (~np.isfinite(values) | np.isin(values, self.failure_values)).any(axis=1) & ~self.excluded
+        with np.errstate(over="ignore"):
+            markers = np.r_[self.failure_values, np.array(self.failure_values, dtype=np.float32)]  # as files round them
+        return (~np.isfinite(values) | np.isin(values, markers)).any(axis=1) & ~self.excluded
 
     @property
     def used(self) -> Mask:
@@ -89,17 +117,21 @@ class Runs(Node):
         """Other runs of the same simulator, with their columns matched to these and the same failure values."""
         inputs = select(x, self.x.columns, "inputs", self.named_inputs)
         outputs = select(y, self.y.columns, "outputs", self.named_outputs)
-        inputs, outputs = _paired(inputs, outputs, is_labelled(y))
-        if isinstance(x, pd.DataFrame) and self.x.index.name in x.columns:
-            inputs = inputs.set_axis(pd.Index(x[self.x.index.name]))
-        outputs = pd.DataFrame(numbers(outputs.set_axis(inputs.index), True), inputs.index, outputs.columns)
-        return replace(
-            self, x=inputs.copy(), y=outputs, excluded=np.zeros(len(inputs), dtype=bool), repeated=False, sds=None
+        x_ids, y_ids = (ids_in(data, self.x.index.name) for data in (x, y))
+        x, y = (
+            table if isinstance(data, pd.DataFrame | pd.Series) else data for data, table in ((x, inputs), (y, outputs))
         )
+        index, order = pair(x, y, x_ids, y_ids, (len(inputs), len(outputs)))
+        excluded = np.zeros(len(inputs), dtype=bool)
+        values = _output_values(outputs.iloc[order].set_axis(index), excluded)
+        fresh: dict[str, Any] = {"repeated": False, "sds": None, "order": order, "remarks": ()}
+        return replace(self, x=inputs.set_axis(index).copy(), y=values, excluded=excluded, **fresh)
 
     def followed_by(self, more: Runs) -> Runs:
-        renumber = _is_counting(self.x.index) and _is_counting(more.x.index)
-        x, y = (pd.concat(tables, ignore_index=renumber) for tables in ([self.x, more.x], [self.y, more.y]))
+        labels = more.x.index
+        if is_counting(labels) and self.x.index.dtype.kind in "iu":
+            labels = (labels + self.x.index.max() + 1).rename(self.x.index.name)
+        x, y = (pd.concat([old, new.set_axis(labels)]) for old, new in ((self.x, more.x), (self.y, more.y)))
         for name, dtype in self.x.dtypes.items():
             if isinstance(dtype, pd.CategoricalDtype):  # joining tables forgets that
                 categories = dict.fromkeys([*dtype.categories, *x[name].dropna()])
@@ -107,7 +139,9 @@ class Runs(Node):
         if (self.sds is None) != (more.sds is None):
             raise InputError("Give `noise` for the new runs if, and only if, the emulator was fitted with known noise.")
         sds = None if self.sds is None else np.vstack([self.sds, more.sds])
-        return replace(self, x=x, y=y, excluded=np.concatenate([self.excluded, more.excluded]), repeated=False, sds=sds)
+        return replace(
+            self, x=x, y=y, excluded=np.concatenate([self.excluded, more.excluded]), repeated=False, sds=sds, order=None
+        )
 
     def merged(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
         """Mark the exact repeats of a deterministic simulator's runs; the same inputs must give the same outputs."""
@@ -143,43 +177,25 @@ class Runs(Node):
             raise InputError(" ".join([problem, *self.set_aside()]))
 
 
-def _paired(x: pd.DataFrame, y: pd.DataFrame, y_labelled: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Give inputs and outputs one index: by label where both carry labels, and otherwise by position."""
-    if len(x) != len(y):
-        raise InputError(f"There are {counted(len(x), 'row')} of inputs but {len(y)} of outputs. Give one row per run.")
-    if x.index.equals(y.index):
-        return x, y
-    same_labels = x.index.is_unique and y.index.is_unique and x.index.isin(y.index).all()
-    if same_labels and not _is_counting(y.index):
-        return x, y.loc[x.index]
-    if _is_counting(x.index):
-        return x.set_axis(y.index), y
-    if _is_counting(y.index) and not (same_labels and y_labelled):
-        return x, y.set_axis(x.index)
-    row = int(np.argmax(x.index.to_numpy() != y.index.to_numpy()))
-    raise InputError(
-        f"The inputs and outputs are indexed differently: {x.index[row]!r} stands beside {y.index[row]!r}. "
-        "Give both the same index, or pass the outputs as an array (y.to_numpy()) to pair them by position."
-    )
+def _first_of(table: pd.DataFrame, names: list[Hashable]) -> pd.Index | None:
+    return ids_in(table, names[0]) if names else None
 
 
-def _is_counting(index: pd.Index) -> bool:
-    """Whether an index is the 0, 1, 2, ... that pandas supplies when there are no labels."""
-    return index.name is None and index.equals(pd.RangeIndex(len(index)))
-
-
-def _has_names(data: Any) -> bool:
-    if isinstance(data, pd.Series):
-        return data.name is not None
-    return not (isinstance(data, pd.DataFrame) and _is_counting(data.columns))
+def _output_values(outputs: pd.DataFrame, excluded: Mask) -> pd.DataFrame:
+    """As floats. Text in an excluded run does not matter, and becomes a missing value."""
+    if excluded.any() and any(dtype.kind not in "fiub" for dtype in outputs.dtypes):
+        outputs = outputs.astype(object)
+        outputs.iloc[excluded] = outputs.iloc[excluded].apply(pd.to_numeric, errors="coerce")
+    return pd.DataFrame(numbers(outputs, True), outputs.index, outputs.columns)
 
 
 def _rows_labelled(index: pd.Index, labels: Iterable[Hashable] | Hashable) -> Mask:
     """Labels are compared as text, so that those typed on a command line match."""
     wanted = [
-        str(label) for label in (labels if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels])
+        as_text(label)
+        for label in (labels if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels])
     ]
-    known = index.map(str)
+    known = index.map(as_text)
     if unknown := sorted(set(wanted) - set(known)):
         raise InputError(f"There is no run {listing(unknown)} to exclude. The runs are labelled {listing(known)}.")
     return np.asarray(known.isin(wanted), dtype=bool)

@@ -14,6 +14,7 @@ from emulate.gp.arrays import Array
 from emulate.gp.parameters import Flat
 
 _FOLDS = 5
+_WIDEST = 1.0  # a typical sd that widening never goes beyond: half the range of the runs
 _MOST_RUNS_TO_REFIT = 400  # with more, a few dozen parameters cannot flatter the errors much
 _MATCHED = 0.93  # matched along with the mean square: a quantile near the usual 95%, yet clear of the worst few runs
 
@@ -31,7 +32,8 @@ def widening_for(pool: Pool, problem: Problem) -> float:
     _, within, between = _pooled(pool.weights, [(trial.probes, trial.probe_variances) for trial in pool.trials])
     disagreement = min(float(np.mean(between / (within + between + 1e-300))), 0.6)
     remoteness = np.clip(np.median(within + between) / np.median(sum(at_runs)), 1.0, 8.0)
-    return float(0.68 * max(misfit, 0.01) * remoteness**0.75 * np.exp(20 / (problem.size + 8) + 2.5 * disagreement))
+    widening = float(0.68 * max(misfit, 0.01) * remoteness**0.75 * np.exp(20 / (problem.size + 8) + 2.5 * disagreement))
+    return min(widening, max(1.0, _WIDEST**2 / float(np.mean(within + between) + 1e-300)))
 
 
 def _left_out(problem: Problem, trial: Trial) -> tuple[Array, Array]:
@@ -45,8 +47,12 @@ def _left_out(problem: Problem, trial: Trial) -> tuple[Array, Array]:
     for fold in np.array_split(np.random.default_rng(0).permutation(runs), _FOLDS):
         rest = whole.on(np.delete(np.arange(runs), fold))
         model = rest.climb_roughly(start, 30).best.model()
-        all_errors, shares = problem.inference.posterior(model, whole.points, values).leave_one_out()
-        variance = problem.inference.posterior(model, rest.points, rest.values).variance
+        on_all = problem.inference.posterior(model, whole.points, values)
+        all_errors, shares = on_all.leave_one_out()
+        # The other runs may be nearly flat, which says nothing of the variance.
+        variance = np.maximum(
+            problem.inference.posterior(model, rest.points, rest.values).variance, 0.1 * on_all.variance
+        )
         errors[fold], variances[fold] = all_errors[fold], np.outer(shares[fold], variance)
     return errors.ravel(), variances.ravel()
 

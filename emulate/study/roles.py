@@ -1,5 +1,6 @@
 """Deciding which columns of a table are the run id, the inputs and the outputs."""
 
+import glob
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -170,8 +171,13 @@ def _check_no_results(table: pd.DataFrame, inputs: list[str], outputs: list[str]
             f"Some columns look like results, not inputs:{''.join(reasons[:6])}{more}\n"
             "A result taken for an input makes an emulator look better than it is. Check which columns were chosen "
             "before the runs, and name those with --inputs.",
-            {"--inputs": ",".join(_without(inputs, list(results)) or inputs)},
+            {"--inputs": ",".join(map(_as_pattern, _without(inputs, list(results)) or inputs))},
         )
+
+
+def _as_pattern(name: str) -> str:
+    """A comma would split the name in an option, so there it is matched by a wildcard."""
+    return glob.escape(name).replace(",", "?") if "," in name else name
 
 
 def _is_quantity(column: pd.Series) -> bool:

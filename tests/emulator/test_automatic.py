@@ -181,3 +181,20 @@ def test_an_input_that_spans_decades(declared):
     assert error(emulator, new, truth) < 0.05
     assert "logarithmic scale: 'k'" in emulator.details().description
     assert_allclose(emulator.encoding.table(emulator.encode(new)), new, rtol=1e-8)
+
+
+@pytest.mark.parametrize("raised", [1, 2])
+@pytest.mark.parametrize("inputs", [1, 3])
+def test_an_output_that_seldom_leaves_its_floor_stays_in_proportion(design, raised, inputs):
+    x = design(30, inputs)
+    y = np.maximum(0, x.sum(axis=1) - np.sort(x.sum(axis=1))[-raised - 1])
+    prediction = emulate.fit(x, y).predict(design(200, inputs, 1))
+    assert np.abs(prediction.mean).mean() < 0.3 * y.max() and np.median(prediction.sd) < y.max()
+
+
+def test_a_transform_never_magnifies_errors_beyond_the_outputs_range():
+    def peak(u):
+        return np.sin(2 * u.sum(axis=1)) / 4 + 1 / (1 + 60 * ((u - [0.3, 0.65, 0.4]) ** 2).sum(axis=1))
+
+    x, new = designs.maximin(3, 37, seed=1), np.random.default_rng(0).random((500, 3))
+    assert error(emulate.fit(x, peak(x)), new, peak(new)) < 0.5

@@ -92,3 +92,12 @@ def test_chains_that_have_not_converged_say_so(table, monkeypatch):
     monkeypatch.setattr(emulate.gp, "sample", lambda *args, **options: sample(*args, draws=10, warmup=20))
     with pytest.warns(emulate.EmulatorWarning, match="chains for 'lift' have not converged"):
         emulate.fit(*table, inference="mcmc")
+
+
+@pytest.mark.parametrize("kernel", ["auto", "matern52"])
+def test_known_noise_follows_reordered_outputs_and_allows_replicates(table, kernel):
+    x, y = table
+    sds = np.linspace(0.01, 0.3, len(y))
+    emulator = emulate.fit(x, y[::-1], kernel=kernel, noise=sds[::-1]).update(x[:1], y[:1] + 0.01, noise=0.01)
+    assert_allclose(emulator.runs.sds[:, 0], [*sds, 0.01])
+    assert emulator.mean(x).iloc[0] == pytest.approx(y.iloc[0] + 0.005, abs=0.005)

@@ -32,6 +32,7 @@ def changed(data, row, value, column=None):
         (lambda x, y: (x.set_axis(["a", "a"], axis=1), y), "more than one column named 'a'"),
         (lambda x, y: (x, y.set_axis(y.index + 1)), "indexed differently"),
         (lambda x, y: (np.ones((4, 2, 2)), y), "must be a table"),
+        (lambda x, y: (x[:2], [[1, 2], [3]]), "rows differ in length"),
         (lambda x, y: (x.assign(when=pd.Timestamp("2020-01-01")), y), "'when' holds values of type"),
         (lambda x, y: (x.assign(note=[f"n{i}" for i in x.index]), y), "'note' holds 24 different pieces of text"),
         (lambda x, y: (x.iloc[[0, *range(23)]].set_axis(x.index), y), "inputs of runs 10 and 13 are the same"),
@@ -55,6 +56,8 @@ def test_bad_runs_are_named(table, spoil, message):
         ({"bounds": (1, 0)}, "must be below"),
         ({"trend": lambda x: np.ones(3)}, "gave 3 rows for 24 points"),
         ({"seed": -1}, "seed"),
+        ({"noise": True}, 'give noise="estimate"'),
+        ({"noise": {"drag": 0.1}}, "no column 'lift'"),
     ],
 )
 def test_bad_options_are_named(table, options, message):
@@ -105,6 +108,59 @@ def test_labelled_outputs_are_paired_by_label(table):
     shuffled = x.reset_index(drop=True).sample(frac=1, random_state=0)
     with pytest.raises(InputError, match="indexed differently"):  # by label or by position? It could be either.
         fit(shuffled, y.reset_index(drop=True))
+
+
+def test_an_array_is_paired_by_position_with_a_shuffled_series(table):
+    runs = pd.concat(table, axis=1).reset_index(drop=True).sample(frac=1, random_state=0)
+    x = runs[["speed", "angle"]].to_numpy()
+    emulator = fit(x[:20], runs.lift[:20].set_axis(np.argsort(runs.index[:20]))).update(x[20:], runs.lift[20:])
+    assert_allclose(emulator.mean(x), runs.lift)
+
+
+@pytest.mark.parametrize("outputs", [lambda y: y[::-1], lambda y: y[::-1].reset_index()])
+def test_run_ids_in_a_column_pair_the_rows(table, outputs):
+    x, y = table
+    emulator = fit(x[:20].reset_index(), outputs(y[:20])).update(x[20:].reset_index(), outputs(y[20:]))
+    assert emulator.outputs == ["lift"]
+    assert_allclose(np.ravel(emulator.mean(x)), y)
+    with pytest.raises(InputError, match="indexed differently"):
+        fit(x.reset_index(), outputs(y.rename({13: 14})))
+
+
+def test_columns_that_are_not_taken_as_inputs_are_named(table):
+    x, y = table
+    with pytest.warns(EmulatorWarning, match="'NO' was taken as a label"):
+        fit(x.assign(NO=range(24)), y)
+    with pytest.warns(EmulatorWarning, match="Not in the space.*'angle'"):
+        fit(x, y, space={"speed": (100, 150)})
+    assert fit(x.reset_index().replace({"run": {13: 10}}), y.to_numpy()).inputs == ["speed", "angle"]
+
+
+def test_columns_keep_their_meaning_however_they_are_given(table):
+    x, y = table
+    assert_allclose(fit(x, y, space={"angle": (0, 1e-3), "speed": (100, 150)}).mean(x.to_numpy()), y)
+    assert_allclose(fit(x.to_dict("records"), y.to_numpy()).mean(x[["angle", "speed"]]), y)
+    numbered = x.set_axis([0, 1], axis=1)
+    assert_allclose(fit(numbered, y).mean(numbered[[1, 0]]), y)
+
+
+def test_levels_and_switches_are_known_in_their_written_form(table):
+    x, y = table
+    x = x.assign(steel=pd.Categorical([304, 316, 410] * 8), flap=[True, False] * 12)
+    assert_allclose(fit(x, y).mean(x.astype({"steel": str, "flap": str})), y)
+
+
+@pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
+def test_runs_that_are_set_aside_teach_nothing(table):
+    x, y = table
+    x = x.assign(alloy=["z", *["a", "b"] * 11, "a"], load=1.0)
+    emulator = fit(x, changed(y, 10, "crash"), exclude=[10.0])
+    with pytest.raises(InputError, match="Every run with 'alloy' = 'z'"):
+        emulator.predict(x)
+    with pytest.raises(InputError, match="'load' never varied"):
+        emulator.update(x[1:3].assign(load=2.0), y[1:3], refit=False)
+    rounded = y.mask(y.index == 13, -999.9).astype(np.float32)
+    assert fit(x, rounded, failure_values=[-999.9]).runs.failed.sum() == 1
 
 
 def test_a_run_id_is_never_an_input(table):

@@ -45,7 +45,8 @@ def test_what_is_assumed_without_it_is_said(emulator, check):
 
 
 def test_noise_follows_its_run_past_failures_and_reordering(emulator, check):
-    x, y, sds = pd.DataFrame(check[0], columns=emulator.inputs), pd.Series(check[1]), pd.Series(check[2])
+    ids = pd.RangeIndex(len(check[0]), name="run")
+    x, y, sds = pd.DataFrame(check[0], ids, emulator.inputs), pd.Series(check[1], ids), pd.Series(check[2], ids)
     expected = emulate.validate(emulator, x[1:], y[1:], noise=sds[1:])
     y[0] = sds[0] = np.nan
     validation = emulate.validate(emulator, x, y, noise=sds[::-1])
