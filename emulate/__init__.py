@@ -10,6 +10,7 @@ from emulate.version import __version__ as __version__
 if TYPE_CHECKING:
     from emulate.analysis.calibration import calibrate as calibrate
     from emulate.analysis.likelihood_free import abc as abc
+    from emulate.analysis.matching import HistoryMatch as HistoryMatch
     from emulate.analysis.matching import history_match as history_match
     from emulate.analysis.next_runs import next_runs as next_runs
     from emulate.analysis.optimization import optimize as optimize
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from emulate.emulator.fitting import fit as fit
     from emulate.report.document import write_report as write_report
     from emulate.study.loop import run_study as run_study
+    from emulate.study.study_file import read_study as read_study
     from emulate.validation.validating import validate as validate
 
 _MODULES = {
@@ -32,9 +34,11 @@ _MODULES = {
     "Emulator": "emulator.emulator",
     "fit": "emulator.fitting",
     "history_match": "analysis.matching",
+    "HistoryMatch": "analysis.matching",
     "load": "emulator.emulator",
     "next_runs": "analysis.next_runs",
     "optimize": "analysis.optimization",
+    "read_study": "study.study_file",
     "run_study": "study.loop",
     "sensitivity": "analysis.sensitivity",
     "uncertainty": "analysis.uncertainty",

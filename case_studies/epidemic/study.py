@@ -11,7 +11,6 @@ import designs
 import emulate
 from case_studies.common import Check, heading, main, save
 from case_studies.epidemic.model import WEEKS, simulate
-from emulate.analysis.matching import HistoryMatch
 
 SPACE = designs.Space(
     {
@@ -31,7 +30,7 @@ def observations(seed: int) -> pd.Series:
     return simulate(TRUTH).iloc[0] + np.random.default_rng(seed).normal(0, ERROR, WEEKS)
 
 
-def matched(observed: pd.Series, waves: int, seed: int) -> HistoryMatch:
+def matched(observed: pd.Series, waves: int, seed: int) -> emulate.HistoryMatch:
     x = designs.maxpro(SPACE, RUNS_PER_WAVE, seed=seed)
     emulator = emulate.fit(x, simulate(x), space=SPACE)
     return emulate.history_match(

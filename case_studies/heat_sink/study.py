@@ -1,8 +1,6 @@
 """The lightest heat sink, and how it fares in service. Run: python -m case_studies.heat_sink.study"""
 
-import json
 import shutil
-import sys
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,6 @@ import designs
 import emulate
 from case_studies.common import Check, heading, main, save
 from case_studies.heat_sink import solver
-from emulate.study.study_file import read_study
 
 NOMINAL = {"power": 40.0, "air_speed": 2.5}
 DESIGN_LIMIT, SERVICE_LIMIT = 70.0, 75.0  # Celsius
@@ -24,7 +21,7 @@ SIZES = ["thickness", "height", "base"]
 
 def study(folder: Path, seed: int) -> list[Check]:
     heading("The runs")
-    plan = read_study(copy_of_study(folder / f"seed{seed}", seed))
+    plan = emulate.read_study(copy_of_study(folder / f"seed{seed}", seed))
     outcome = emulate.run_study(plan, tell=print)
     print(outcome)
 
@@ -65,9 +62,9 @@ def study(folder: Path, seed: int) -> list[Check]:
 
 
 def copy_of_study(folder: Path, seed: int) -> Path:
-    """A study keeps its runs beside its file. The copy has this seed, and names this very Python."""
+    """A study keeps its runs beside its file. The copy has this seed."""
     path = shutil.copytree(Path(__file__).parent, folder, dirs_exist_ok=True) / "study.toml"
-    path.write_text(path.read_text().replace('"python"', json.dumps(sys.executable)) + f"seed = {seed}\n")
+    path.write_text(path.read_text() + f"seed = {seed}\n")
     return path
 
 

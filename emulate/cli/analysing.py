@@ -10,9 +10,8 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_output, show, split, tell
-from emulate.cli.reading import Decimal, by_column, read_for
-from emulate.files import atomic_write
+from emulate.cli.common import AsJson, ModelFile, OutputFile, Plot, Seed, check_outputs, draw, show, split
+from emulate.cli.reading import Decimal, by_column, load_emulator, read_for, refuse_lost_constraint
 
 if TYPE_CHECKING:
     from emulate.emulator.emulator import Emulator
@@ -28,9 +27,6 @@ Thresholds = Annotated[
     list[str] | None, typer.Option(metavar="[OUTPUT=]VALUE", help="Give the chance of exceeding this. Repeatable.")
 ]
 Level = Annotated[float, typer.Option(help="Of the intervals.")]
-Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")]
-
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 def sensitivity(
@@ -51,11 +47,12 @@ def sensitivity(
 
     Gives each input's share of the output's variance, with an interval.
     """
-    _check_files(output, plot, model, space, sample)
+    check_outputs([output], model, space, sample, plot=plot)
     emulator = load_emulator(model)
     question = read_question(emulator, space, sample, correlation, outputs, decimal)
     result = emulate.sensitivity(emulator, groups=read_groups(group, emulator), level=level, seed=seed, **question)
-    _deliver(result, as_json, output, plot)
+    show(result, as_json, output)
+    draw(result, plot)
 
 
 def uncertainty(
@@ -64,7 +61,7 @@ def uncertainty(
     sample: Sample = None,
     correlation: Correlation = None,
     threshold: Thresholds = None,
-    quantiles: Annotated[str, typer.Option(metavar="PROBABILITIES")] = "0.05,0.5,0.95",
+    quantiles: Annotated[str, typer.Option(metavar="PROBABILITIES", help="Which quantiles to give.")] = "0.05,0.5,0.95",
     noise: Annotated[bool, typer.Option(help="Include a noisy simulator's noise.")] = True,
     outputs: Outputs = None,
     level: Level = 0.95,
@@ -78,17 +75,13 @@ def uncertainty(
 
     Gives its mean, spread, quantiles and chance of passing a threshold, each with an interval.
     """
-    _check_files(output, plot, model, space, sample)
+    check_outputs([output], model, space, sample, plot=plot)
     emulator = load_emulator(model)
     question = read_question(emulator, space, sample, correlation, outputs, decimal)
     question |= {"threshold": read_thresholds(threshold, question["outputs"]), "quantiles": split([quantiles])}
-    _deliver(emulate.uncertainty(emulator, noise=noise, level=level, seed=seed, **question), as_json, output, plot)
-
-
-def load_emulator(model: Path) -> Emulator:
-    from emulate.analysis.required import require_emulator
-
-    return require_emulator(emulate.load(model), str(model))
+    result = emulate.uncertainty(emulator, noise=noise, level=level, seed=seed, **question)
+    show(result, as_json, output)
+    draw(result, plot)
 
 
 def read_question(
@@ -100,11 +93,8 @@ def read_question(
     decimal: str | None,
 ) -> dict[str, Any]:
     """The arguments that say how the inputs vary, and which outputs are meant."""
-    from designs.space import MissingConstraint
-    from emulate.study.study_file import read_study
-
-    if not space and not sample and emulator.space and isinstance(emulator.space.constraint, MissingConstraint):
-        raise InputError("The emulator was fitted under a constraint, which its file lacks. Add --space study.toml.")
+    if not space and not sample:
+        refuse_lost_constraint(emulator)
     pairs = {}
     for option in correlation or ():
         names, _, value = option.rpartition("=")
@@ -112,7 +102,7 @@ def read_question(
             raise InputError(f"--correlation takes two inputs and a number, as in a,b=0.5, not {option!r}.")
         pairs[tuple(split([names]))] = value
     return {
-        "space": read_study(space).space if space else None,
+        "space": emulate.read_study(space).space if space else None,
         "sample": read_for(emulator, emulator.inputs, [sample], decimal=decimal) if sample else None,
         "correlation": pairs or None,
         "outputs": _named(outputs or ["*"], emulator.outputs),
@@ -138,20 +128,3 @@ def _named(patterns: list[str], columns: Sequence[Hashable]) -> list[Hashable]:
 
     named = {str(name): name for name in columns}
     return [named[name] for name in matching(patterns, list(named))]
-
-
-def _check_files(output: Path | None, plot: Path | None, *read: Path | None) -> None:
-    for path in (output, plot):
-        check_output(path, *read)
-    if plot and plot.suffix.lower() not in _PICTURES:
-        raise InputError(f"Cannot draw to {plot}. End its name with one of {', '.join(_PICTURES)}.")
-    if plot and output and plot.resolve() == output.resolve():
-        raise InputError(f"--plot and -o both name {plot}. Give each its own file.")
-
-
-def _deliver(result: Any, as_json: bool, output: Path | None, plot: Path | None) -> None:
-    show(result, as_json, output)
-    if plot:
-        with atomic_write(plot) as file:
-            result.plot().savefig(file, format=plot.suffix[1:].lower(), dpi=150)
-        tell(f"Wrote {plot}")

@@ -10,20 +10,30 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli.analysing import load_emulator
-from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_output, emit_table, show, tell
-from emulate.cli.fitting import _ends
-from emulate.cli.reading import Decimal, Sheet, by_column
-from emulate.cli.running import Scheduler, Workers, _resumable
-from emulate.files import atomic_write
+from emulate.cli.common import (
+    AsJson,
+    ModelFile,
+    OutputFile,
+    Plot,
+    Scheduler,
+    Seed,
+    Workers,
+    check_not_a_table,
+    check_outputs,
+    draw,
+    emit_table,
+    resumable,
+    show,
+    tell,
+)
+from emulate.cli.reading import Decimal, Sheet, bounds_by_column, by_column, load_emulator, read_study_for, text_inputs
+from emulate.cli.validating import source_names
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from designs.space import Space
     from emulate.study.study_file import Study
-
-_PICTURES = (".png", ".pdf", ".svg")
 
 
 def _error(help: str) -> Any:
@@ -43,7 +53,6 @@ StudyOption = Annotated[Path | None, typer.Option(help="The same, and its simula
 Fix = Annotated[list[str] | None, typer.Option(metavar="INPUT=VALUE", help="Hold an input at this value.")]
 Design = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the runs to make next.")]
 Save = Annotated[Path | None, typer.Option(metavar="FILE", help="With --study: save the emulator with its new runs.")]
-Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the plot, as .png, .pdf or .svg.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report, with cross-validation.")]
 
 
@@ -78,13 +87,13 @@ def optimize(
     """Find the inputs that minimise an output, maximise it, or hit a target."""
     if sum(aim is not None for aim in (minimize, maximize, target)) > 1:
         raise InputError("Give only one of --minimize, --maximize and --target. Hold other outputs with --limit.")
-    question = _Question.read(model, space, study, [], [output, design, save, report], plot, save)
+    question = _Question.read(model, space, study, [], [output, design], plot, save, report)
     name, _, value = (target or "").rpartition("=")
     try:
         goal = None if target is None else float(value)
     except ValueError:
         raise InputError(f"Give the target as a number, such as flow=70, not {target!r}.") from None
-    with _resumable():
+    with resumable():
         result = emulate.optimize(
             question.emulator,
             minimize or maximize or name or None,
@@ -92,7 +101,7 @@ def optimize(
             target=goal,
             utility=int(utility) if utility and utility.isdecimal() else utility,
             risk=risk,
-            limits={key: _ends(text) for key, text in by_column(limit, question.emulator.outputs).items()},
+            limits=bounds_by_column(limit, question.emulator.outputs),
             confidence=confidence,
             failure_risk=failure_risk,
             starts=starts,
@@ -105,7 +114,7 @@ def optimize(
     show(result, as_json, output)
     if design:
         _write_design(result, 1 if runs is None else runs, seed, design)
-    question.deliver(result, "The best inputs", save, plot, report)
+    question.deliver(result, "The best inputs")
 
 
 def match(
@@ -141,8 +150,8 @@ def match(
     as_json: AsJson = False,
 ) -> None:
     """Rule out the inputs that cannot match measurements (history matching)."""
-    written = [output, design, points, save, report]
-    question = _Question.read(model, space, study, [observed, *(earlier or ())], written, plot, save)
+    read = [observed, *(earlier or ())]
+    question = _Question.read(model, space, study, read, [output, design, points], plot, save, report)
     table = _read_measurements(question.emulator, observed, decimal, sheet)
     errors = _errors(question.emulator, observation_sd, observation_variance, discrepancy_sd, discrepancy_variance)
     options: dict[str, Any] = {"cutoff": cutoff, "nth": nth, "noise": noise, "samples": samples, "seed": seed}
@@ -155,14 +164,14 @@ def match(
         measured = table.drop(columns=columns, errors="ignore")
         start = {"previous": emulate.history_match(wave, measured, **own, **options, **start)}  # type: ignore[arg-type]
     options |= {"waves": waves, "runs": runs if study or not design else None, **errors, **start}
-    with _resumable():
+    with resumable():
         result = emulate.history_match(
             question.emulator, table, simulator=question.simulator(workers, scheduler), **options
         )
     show(result, as_json, output)
     if points:
         emit_table(result.points, False, points)
-    question.deliver(result, "Inputs that can match the measurements", save, plot, report)
+    question.deliver(result, "Inputs that can match the measurements")
     if design:
         _write_design(result, 10 * len(result.space) if runs is None else runs, seed, design)
 
@@ -200,7 +209,7 @@ def calibrate(
     """Find the posterior distribution of the inputs, given measurements."""
     if at and not predictions:
         raise InputError("--at needs --predictions, which names the file to write.")
-    question = _Question.read(model, space, None, [observed, at], [output, points, predictions, report], plot, None)
+    question = _Question.read(model, space, None, [observed, at], [output, points, predictions], plot, None, report)
     emulator, estimate = question.emulator, discrepancy_sd == ["estimate"]
     errors = _errors(
         emulator, observation_sd, observation_variance, None if estimate else discrepancy_sd, discrepancy_variance
@@ -222,7 +231,7 @@ def calibrate(
         emit_table(result.draws, False, points)
     if predictions:
         emit_table(result.predict(settings, seed=seed), False, predictions)
-    question.deliver(result, "Inputs calibrated to the measurements", None, plot, report)
+    question.deliver(result, "Inputs calibrated to the measurements")
     if strict and not result.converged:
         raise typer.Exit(1)
 
@@ -235,6 +244,9 @@ class _Question:
     emulator: emulate.Emulator
     study: Study | None
     runs_simulator: bool
+    plot: Path | None
+    save: Path | None
+    report: Path | None
 
     @classmethod
     def read(
@@ -246,27 +258,14 @@ class _Question:
         written: list[Path | None],
         plot: Path | None,
         save: Path | None,
+        report: Path | None,
     ) -> _Question:
-        from designs.space import MissingConstraint
-        from emulate.study.study_file import read_study
-
-        paths = [path for path in (*written, plot) if path]
-        for path in paths:
-            check_output(path, model, space, study, *read)
-            if [other.resolve() for other in paths].count(path.resolve()) > 1:
-                raise InputError(f"Two options name {path}. Give each its own file.")
-        if plot and plot.suffix.lower() not in _PICTURES:
-            raise InputError(f"Cannot write the plot as {plot}. End its name with one of {', '.join(_PICTURES)}.")
+        check_outputs([*written, save, report], model, space, study, *read, plot=plot)
+        check_not_a_table(save, report)
         if (space and study) or (save and not study):
             raise InputError("Give --study to run the simulator (and --save its runs), or else --space, but not both.")
-        emulator, source = load_emulator(model), space or study
-        if not source and emulator.space and isinstance(emulator.space.constraint, MissingConstraint):
-            raise InputError(
-                f"The answer must meet the constraint that {model} was fitted under. Add --space study.toml."
-            )
-        if not source and not emulator.space:
-            tell("The inputs are taken to vary over the range of the runs. For other ranges, add --space study.toml.")
-        return cls(model, emulator, read_study(source) if source else None, study is not None)
+        emulator = load_emulator(model)
+        return cls(model, emulator, read_study_for(emulator, space or study), study is not None, plot, save, report)
 
     def region(self, fix: list[str] | None) -> dict[str, Any]:
         for setting in fix or ():
@@ -278,18 +277,15 @@ class _Question:
     def simulator(self, workers: int | None, scheduler: str | None) -> Any:
         return self.study.runner(workers=workers, scheduler=scheduler) if self.study and self.runs_simulator else None
 
-    def deliver(self, result: Any, heading: str, save: Path | None, plot: Path | None, report: Path | None) -> None:
-        if save:
-            result.emulator.save(save)
-        if plot:
-            with atomic_write(plot) as file:
-                result.plot().savefig(file, format=plot.suffix[1:].lower())
-        if report:
-            emulate.write_report(
-                report, result.emulator, None, {heading: result}, sources={"Model file": self.model.name}
-            )
-        for path in filter(None, (save, plot, report)):
-            tell(f"Wrote {path}")
+    def deliver(self, result: Any, heading: str) -> None:
+        if self.save:
+            result.emulator.save(self.save)
+            tell(f"Wrote {self.save}")
+        draw(result, self.plot)
+        if self.report:
+            sources = source_names(self.model, None)
+            emulate.write_report(self.report, result.emulator, None, {heading: result}, sources=sources)
+            tell(f"Wrote {self.report}")
 
 
 def _read_measurements(emulator: emulate.Emulator, path: Path, decimal: str | None, sheet: str | None) -> pd.DataFrame:
@@ -297,9 +293,8 @@ def _read_measurements(emulator: emulate.Emulator, path: Path, decimal: str | No
     from emulate.study.names import called
     from emulate.study.tables import read_table
 
-    words = [str(name) for name, levels in emulator.encoding.levels.items() if str in map(type, levels)]
     table = read_table(path, decimal=decimal, sheet=sheet)
-    if present := [hit for name in words for hit in called(name, list(table.columns))]:
+    if present := [hit for name in text_inputs(emulator) for hit in called(name, list(table.columns))]:
         table = read_table(path, categories=present, decimal=decimal, sheet=sheet)
     names = [str(name) for name in (*emulator.inputs, *emulator.outputs) if name not in table]
     return table.rename(

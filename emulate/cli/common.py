@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +14,8 @@ from designs.errors import InputError
 from emulate.files import atomic_write
 from emulate.notices import EmulatorWarning, counted
 
+_UNFINISHED = 3  # the exit status that asks for the same command again
+_PICTURES = (".png", ".svg", ".pdf")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".ods", ".parquet", ".toml")
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="An emulator saved by `emulate fit`.")]
@@ -21,6 +23,9 @@ StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file, 
 OutputFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, not standard output.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Give the result as JSON, for scripts.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Runs at a time here. By default, one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on instead.")]
 
 
 def tell(message: object) -> None:
@@ -57,6 +62,14 @@ def show(result: Any, as_json: bool, path: Path | None = None) -> None:
     emit(json_text(result.to_dict()) if as_json else str(result), path)
 
 
+def draw(result: Any, path: Path | None) -> None:
+    """Write a result's plot, if one was asked for."""
+    if path:
+        with atomic_write(path) as file:
+            result.plot().savefig(file, format=path.suffix[1:].lower(), dpi=150)
+        tell(f"Wrote {path}")
+
+
 def json_text(data: Any) -> str:
     """Strict JSON, where what is not a finite number is null. Arrays become lists, and tables {row: {column: }}."""
     return json.dumps(_plain(data), indent=2, default=str)
@@ -74,10 +87,22 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
         raise InputError(f"{output} is read by this command, and writing to it would destroy it. Choose another name.")
 
 
-def check_not_a_table(output: Path | None) -> None:
+def check_not_a_table(*outputs: Path | None) -> None:
     """A model or a report must not replace a table of runs, as it would if a name slipped to the wrong option."""
-    if output and output.is_file() and output.suffix.lower() in _TABLE_SUFFIXES:
-        raise InputError(f"{output} looks like a table, and writing to it would destroy it. Choose another name.")
+    for output in outputs:
+        if output and output.is_file() and output.suffix.lower() in _TABLE_SUFFIXES:
+            raise InputError(f"{output} looks like a table, and writing to it would destroy it. Choose another name.")
+
+
+def check_outputs(outputs: Iterable[Path | None], *inputs: Path | None, plot: Path | None = None) -> None:
+    """`check_output` for a command that writes several files, which must differ."""
+    paths = [path for path in (*outputs, plot) if path]
+    for path in paths:
+        check_output(path, *inputs)
+        if [other.resolve() for other in paths].count(path.resolve()) > 1:
+            raise InputError(f"Two options name {path}. Give each its own file.")
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise InputError(f"Cannot draw to {plot}. End its name with one of {', '.join(_PICTURES)}.")
 
 
 def split(values: list[str] | None) -> list[str]:
@@ -97,6 +122,21 @@ def plain_failures() -> Iterator[None]:
             path = getattr(error, "filename", None)
             tell(f"Error: {path}: {error.strerror}." if isinstance(error, OSError) and path else f"Error: {error}")
             raise SystemExit(2) from None
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Around work that runs the simulator: if it stops early, say that the same command goes on."""
+    from emulate.study.runner import Unfinished
+
+    try:
+        yield
+    except Unfinished as stop:
+        tell(f"Error: {stop}")
+        raise typer.Exit(_UNFINISHED) from None
+    except KeyboardInterrupt:
+        tell("\nInterrupted. Finished runs are stored; run the same command to go on.")
+        raise typer.Exit(130) from None
 
 
 def _plain(data: Any) -> Any:

@@ -8,9 +8,8 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli.analysing import load_emulator
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, StudyFile, check_output, emit_table, tell
-from emulate.cli.reading import by_column, read_for
+from emulate.cli.reading import by_column, load_emulator, read_for, read_study_for
 
 
 def init(
@@ -56,7 +55,6 @@ def design(
 
     import designs
     from emulate.study.ids import numbered_after
-    from emulate.study.study_file import read_study
 
     earlier_files = [*(extend or ()), *(validation or ())]
     check_output(output, study_file, *earlier_files)
@@ -64,7 +62,7 @@ def design(
         raise InputError(
             "Give only one of --method, --extend and --validation, and no setting that belongs to another."
         )
-    study = read_study(study_file)
+    study = emulate.read_study(study_file)
     space, seed = study.space, study.settings.seed if seed is None else seed
     if n is None and designs.takes_size(method or designs.DEFAULT_METHOD):
         n = max(10, (3 if validation else 10) * sum(item.kind != "fixed" for item in space.inputs))
@@ -104,17 +102,12 @@ def next_runs(
     """
     import pandas as pd
 
-    from designs.space import MissingConstraint
     from emulate.study.ids import numbered_after
     from emulate.study.names import matching
-    from emulate.study.study_file import read_study
 
     check_output(output, model, space, *pending or ())
-    emulator, study = load_emulator(model), read_study(space) if space else None
-    if not study and emulator.space and isinstance(emulator.space.constraint, MissingConstraint):
-        raise InputError(f"New runs must meet the constraint that {model} was fitted under. Add --space study.toml.")
-    if not study and not emulator.space:
-        tell("The runs stay within the range of the earlier ones. For other ranges, add --space study.toml.")
+    emulator = load_emulator(model)
+    study = read_study_for(emulator, space)
     begun = [read_for(emulator, emulator.inputs, [path]) for path in pending or ()]
     names = list(map(str, emulator.outputs))
     points = emulate.next_runs(

@@ -30,7 +30,7 @@ from emulate.cli.reading import (
     Missing,
     RunId,
     Sheet,
-    by_column,
+    bounds_by_column,
     known_noise,
     noise_columns,
     read_for,
@@ -100,13 +100,12 @@ def fit(
     """Fit an emulator to a table of runs, and save it."""
     from emulate.study.names import matching
     from emulate.study.roles import DoubtfulRoles, assign_roles
-    from emulate.study.study_file import read_study
 
     check_output(model, *tables, space)
     check_not_a_table(model)
     if space and (log or categories):
         raise InputError(f"--log and --categories cannot go with --space. Declare those inputs in {space}.")
-    study = read_study(space) if space else None
+    study = emulate.read_study(space) if space else None
     declared = study.space if study else None
     if declared:
         categories = [name for name in declared if str in map(type, declared[name].levels)]
@@ -139,7 +138,7 @@ def fit(
         transform=transform,
         noise=study.settings.noise if study and not noise else own_noise,
         prior=prior,
-        bounds={name: _ends(text) for name, text in by_column(bounds, list(roles.y)).items()},
+        bounds=bounds_by_column(bounds, list(roles.y)),
         failure_values=[_failure_value(text) for text in split(failure_values)],
         exclude=split(exclude),
         inference=inference,
@@ -195,17 +194,13 @@ def _space_with_logs(x: pd.DataFrame, logarithmic: list[str]) -> Space:
             raise InputError(f"Column {name!r} is not a positive number in every run, so it cannot go with --log.")
         if column.dtype.kind not in "fiu" or len(values) < 2:
             inputs[name] = values
+        elif name in logarithmic:
+            inputs[name] = designs.LogRange(values[0], values[-1])
+        elif all(value % 1 == 0 for value in values):
+            inputs[name] = designs.Integer(int(values[0]), int(values[-1]))
         else:
-            inputs[name] = designs.LogRange(values[0], values[-1]) if name in logarithmic else (values[0], values[-1])
+            inputs[name] = values[0], values[-1]
     return designs.Space(inputs)
-
-
-def _ends(text: str) -> tuple[float | None, float | None]:
-    try:
-        low, high = (float(end) if end.strip() else None for end in text.split(":"))
-    except ValueError:
-        raise InputError(f"Give bounds as LOW:HIGH, such as 0:1, or 0: for no upper one, not {text!r}.") from None
-    return low, high
 
 
 def _failure_value(text: str) -> float:

@@ -1,4 +1,4 @@
-"""The options by which commands are given tables, and settings for columns."""
+"""The options by which commands are given emulators, tables, and settings for columns."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from emulate.notices import listing
 if TYPE_CHECKING:
     import pandas as pd
 
+    from emulate.study.study_file import Study
+
 
 RunId = Annotated[list[str] | None, typer.Option("--id", metavar="COLUMN", help="The column that labels the runs.")]
 Missing = Annotated[list[str] | None, typer.Option(metavar="WORDS", help="More words that stand for a missing number.")]
@@ -28,6 +30,30 @@ CheckNoise = Annotated[
     list[str] | None,
     typer.Option(metavar="[OUTPUT=]COLUMN", help="If it was fitted with known noise: that of these runs, as for fit."),
 ]
+
+
+def load_emulator(model: Path) -> emulate.Emulator:
+    from emulate.analysis.required import require_emulator
+
+    return require_emulator(emulate.load(model), str(model))
+
+
+def refuse_lost_constraint(emulator: emulate.Emulator) -> None:
+    """A model file holds no code, so a constraint has to be given again."""
+    from designs.space import MissingConstraint
+
+    if emulator.space and isinstance(emulator.space.constraint, MissingConstraint):
+        raise InputError("The emulator was fitted under a constraint, which its file lacks. Add --space study.toml.")
+
+
+def read_study_for(emulator: emulate.Emulator, path: Path | None) -> Study | None:
+    """The study file that says where to search, or None if the emulator's own region is to do."""
+    if path:
+        return emulate.read_study(path)
+    refuse_lost_constraint(emulator)
+    if not emulator.space:
+        tell("The inputs stay within the range of the runs. For other ranges, add --space study.toml.")
+    return None
 
 
 def read_runs(
@@ -64,7 +90,7 @@ def read_for(
     from emulate.study.roles import select_columns
     from emulate.study.tables import about_file
 
-    words = [str(name) for name, levels in emulator.encoding.levels.items() if str in map(type, levels)]
+    words = text_inputs(emulator)
     if isinstance(emulator, emulate.Classifier) and emulator.output in columns:
         words.append(str(emulator.output))
     inputs = {name: emulator.space[name] for name in emulator.space} if emulator.space else {}
@@ -86,10 +112,19 @@ def read_check(
     """The arguments by which `emulate.validate` takes validation runs."""
     if not paths:
         return {"noise": noise}
-    outputs = [emulator.output] if isinstance(emulator, emulate.Classifier) else emulator.outputs
+    outputs = outputs_of(emulator)
     columns = list(dict.fromkeys([*emulator.inputs, *outputs, *noise_columns(noise)]))
     table = read_for(emulator, columns, paths, run_id, along, **reading)
     return {"x": table, "noise": known_noise(noise, table, outputs) if noise else None}
+
+
+def outputs_of(model: emulate.Emulator | emulate.Classifier) -> list[Hashable]:
+    return [model.output] if isinstance(model, emulate.Classifier) else model.outputs
+
+
+def text_inputs(model: emulate.Emulator | emulate.Classifier) -> list[str]:
+    """The inputs whose cells must be read as text, even where they look like numbers."""
+    return [str(name) for name, levels in model.encoding.levels.items() if str in map(type, levels)]
 
 
 def noise_columns(settings: list[str] | None) -> list[str]:
@@ -134,3 +169,16 @@ def by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[A
             pattern, _, value = setting.rpartition("=")
             values |= {named[name]: value.strip() for name in matching(pattern or "*", list(named))}
     return values
+
+
+def bounds_by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[Any, Any]:
+    """From options such as `flow=0:1` or `stress=:250`."""
+    return {name: _ends(text) for name, text in by_column(settings, columns).items()}
+
+
+def _ends(text: str) -> tuple[float | None, float | None]:
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        raise InputError(f"Give bounds as LOW:HIGH, such as 0:1, or 0: for no upper one, not {text!r}.") from None
+    return low, high

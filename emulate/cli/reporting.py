@@ -8,31 +8,31 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli import analysing
+from emulate.cli import analysing, validating
 from emulate.cli.common import ModelFile, Seed, check_not_a_table, check_output, split, tell
-from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, read_check
+from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, load_emulator, read_check
 from emulate.notices import suggestion
 
 
 def report(
     model: ModelFile,
-    tables: Annotated[list[Path] | None, typer.Argument(metavar="CHECK", help="As for `emulate validate`.")] = None,
+    tables: validating.Checks = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path("report.html"),
     analyses: Annotated[
         list[str] | None, typer.Option(metavar="NAMES", help="sensitivity, uncertainty, or none. By default, both.")
     ] = None,
-    title: Annotated[str | None, typer.Option(help="The document's heading.")] = None,
-    units: Annotated[list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="Such as flow=m3/yr.")] = None,
+    title: validating.Title = None,
+    units: validating.Units = None,
     space: analysing.SpaceFile = None,
     sample: analysing.Sample = None,
     correlation: analysing.Correlation = None,
     group: analysing.Groups = None,
     threshold: analysing.Thresholds = None,
     outputs: analysing.Outputs = None,
-    tolerance: Annotated[list[str] | None, typer.Option(metavar="[OUTPUT=]SIZE", help="The RMSE that will do.")] = None,
-    folds: Annotated[str | None, typer.Option(metavar="N|loo", help="For cross-validation.")] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes for the folds.")] = None,
+    tolerance: validating.Tolerance = None,
     noise: CheckNoise = None,
+    folds: validating.Folds = None,
+    workers: validating.FoldWorkers = None,
     seed: Seed = 0,
     run_id: RunId = None,
     along: Along = None,
@@ -46,7 +46,7 @@ def report(
     """
     check_output(output, model, space, sample, *tables or ())
     check_not_a_table(output)
-    emulator = analysing.load_emulator(model)
+    emulator = load_emulator(model)
     columns = [*emulator.inputs, *emulator.outputs]
     named_units, limits = by_column(units, columns), by_column(tolerance, emulator.outputs)
 
@@ -67,16 +67,12 @@ def report(
     chosen = [name for name in dict.fromkeys(split(analyses) or known) if name != "none"]
     for name in set(chosen) - known.keys():
         raise InputError(f"There is no analysis {name!r}. {suggestion(name, [*known, 'none'])}")
-    reading = {"missing": missing, "decimal": decimal, "sheet": sheet}
-    checks = read_check(emulator, tables, noise, run_id, along, **reading)
+    checks = read_check(emulator, tables, noise, run_id, along, missing=missing, decimal=decimal, sheet=sheet)
     results = {known[name][0]: known[name][1]() for name in chosen}
-    count = int(folds) if folds and folds.isdecimal() else folds
+    count = validating.read_folds(folds)
     validation = emulate.validate(emulator, **checks, tolerance=limits, folds=count, seed=seed, workers=workers)
-    files = {
-        "Model file": model,
-        "Validation file": tables[0] if tables else None,
-        "Inputs' distributions": space or sample,
-    }
-    sources = {role: path.name for role, path in files.items() if path}
+    sources = validating.source_names(model, tables)
+    if distributions := space or sample:
+        sources["Inputs' distributions"] = distributions.name
     emulate.write_report(output, emulator, validation, results, title=title, units=named_units, sources=sources)
     tell(f"Verdict: {validation.verdict}. Wrote {output}")

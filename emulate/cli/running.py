@@ -1,7 +1,5 @@
 """`emulate run` and `emulate study`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,21 +10,21 @@ from designs.errors import InputError
 from emulate.cli.common import (
     AsJson,
     OutputFile,
+    Scheduler,
     StudyFile,
+    Workers,
     check_not_a_table,
     check_output,
+    check_outputs,
     emit,
     emit_table,
     json_text,
+    resumable,
     show,
     tell,
 )
 from emulate.notices import counted
 
-UNFINISHED = 3  # the exit status that asks for the same command again
-
-Workers = Annotated[int | None, typer.Option(min=1, help="Runs at a time here. By default, one for each core.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on instead.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Make the failed runs again.")]
 KeepRuns = Annotated[
     bool, typer.Option("--keep-runs", help="The simulator has changed, but would give the same results.")
@@ -55,7 +53,6 @@ def run(
     Writes a table of the inputs and outputs. Each run is stored as it finishes, and is never made twice.
     """
     from emulate.study.runner import FAILURE, failures_in_words
-    from emulate.study.study_file import read_study
 
     check_output(output, study_file, design)
     if prepare + collect + (one is not None) > 1:
@@ -64,12 +61,12 @@ def run(
         raise InputError("--one takes no design and writes no table. Give those to --prepare and --collect.")
     if not (design or collect or keep_runs or one is not None):
         raise InputError("Name the design to run, as in: emulate run study.toml design.csv -o runs.csv")
-    study = read_study(study_file)
+    study = emulate.read_study(study_file)
     points = study.read_design(design) if design else None
     runner = study.runner(workers=workers, scheduler=scheduler)
     if keep_runs:
         runner.keep_runs()
-    with _resumable():
+    with resumable():
         if one is not None:
             failure = runner.run_one(one, retry_failed=retry_failed)
             tell(f"Run {one} failed: {failure}" if failure else f"Run {one} is stored.")
@@ -106,41 +103,21 @@ def study(
 
     It stops at the accuracy or the budget that the study file gives. If it is interrupted, run it again.
     """
-    from emulate.study.study_file import read_study
-
-    for path in (model, report):
-        check_output(path, study_file)
-        check_not_a_table(path)
-    if model and report and model.resolve() == report.resolve():
-        raise InputError(f"--report and -o both name {report}. Give each its own file.")
-    plan = read_study(study_file)
+    check_outputs([model, report], study_file)
+    check_not_a_table(model, report)
+    plan = emulate.read_study(study_file)
     runner = plan.runner(workers=workers, scheduler=scheduler)
     if keep_runs:
         runner.keep_runs()
-    with _resumable():
+    with resumable():
         outcome = emulate.run_study(
             plan, runner=runner, model=model, report=report, retry_failed=retry_failed, tell=tell
         )
     tell("")
     show(outcome, as_json)
-    tell(f"\n{outcome.validation.verdict.paragraphs()[0]}\n")
-    tell(f"Emulator: {outcome.model}\nRuns:     {outcome.table}\nReport:   {outcome.report}")
+    tell(f"\nEmulator: {outcome.model}\nRuns:     {outcome.table}\nReport:   {outcome.report}")
     if strict and (outcome.validation.failed or outcome.reached is False):
         raise typer.Exit(1)
-
-
-@contextmanager
-def _resumable() -> Iterator[None]:
-    from emulate.study.runner import Unfinished
-
-    try:
-        yield
-    except Unfinished as stop:
-        tell(f"Error: {stop}")
-        raise typer.Exit(UNFINISHED) from None
-    except KeyboardInterrupt:
-        tell("\nInterrupted. Finished runs are stored; run the same command to go on.")
-        raise typer.Exit(130) from None
 
 
 def _ranges(numbers: list[int]) -> str:

@@ -9,11 +9,24 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_not_a_table, check_output, show, tell
-from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, read_check
+from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_not_a_table, check_outputs, show, tell
+from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, outputs_of, read_check
 
 if TYPE_CHECKING:
     from emulate.validation.result import Validation
+
+Checks = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="CHECK", help="Runs that the emulator has not seen, given as to `emulate fit`."),
+]
+Tolerance = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[OUTPUT=]SIZE", help="The largest RMSE that will do, such as 0.5, or 2% of the range."),
+]
+Folds = Annotated[str | None, typer.Option(metavar="N|loo", help="For cross-validation. loo is quick, but optimistic.")]
+FoldWorkers = Annotated[int | None, typer.Option(min=1, help="Processes for the folds. By default, all cores.")]
+Title = Annotated[str | None, typer.Option(help="The report's heading.")]
+Units = Annotated[list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="For the report, such as flow=m3/yr.")]
 
 _DEMO_RUNS, _DEMO_CHECKS = 80, 24  # ten and three for each input
 _DEMO_FEW_RUNS, _DEMO_TOLERANCE = 16, 0.25
@@ -21,27 +34,17 @@ _DEMO_FEW_RUNS, _DEMO_TOLERANCE = 16, 0.25
 
 def validate(
     model: ModelFile,
-    tables: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="CHECK", help="Runs that the emulator has not seen, given as to `emulate fit`."),
-    ] = None,
+    tables: Checks = None,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML report to this file.")] = None,
-    tolerance: Annotated[
-        list[str] | None,
-        typer.Option(metavar="[OUTPUT=]SIZE", help="The largest RMSE that will do, such as 0.5, or 2% of the range."),
-    ] = None,
+    tolerance: Tolerance = None,
     noise: CheckNoise = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or a tolerance is missed.")
     ] = False,
-    folds: Annotated[
-        str | None, typer.Option(metavar="N|loo", help="For cross-validation. loo is quick, but optimistic.")
-    ] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes for the folds. By default, all cores.")] = None,
-    title: Annotated[str | None, typer.Option(help="The report's heading.")] = None,
-    units: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="For the report, such as flow=m3/yr.")
-    ] = None,
+    folds: Folds = None,
+    workers: FoldWorkers = None,
+    title: Title = None,
+    units: Units = None,
     seed: Seed = 0,
     run_id: RunId = None,
     along: Along = None,
@@ -55,29 +58,35 @@ def validate(
 
     It is tested on new runs if you give some, and otherwise by cross-validation, which fits it again several times.
     """
-    for path in (report, output):
-        check_output(path, model, *tables or ())
+    check_outputs([report, output], model, *tables or ())
     check_not_a_table(report)
-    if report and output and report.resolve() == output.resolve():
-        raise InputError(f"--report and -o both name {report}. Give each its own file.")
     emulator = emulate.load(model)
-    outputs = [emulator.output] if isinstance(emulator, emulate.Classifier) else emulator.outputs
+    outputs = outputs_of(emulator)
     named_units = by_column(units, [*emulator.inputs, *outputs])
     validation = emulate.validate(
         emulator,
         **read_check(emulator, tables, noise, run_id, along, missing=missing, decimal=decimal, sheet=sheet),
         tolerance=by_column(tolerance, outputs),
-        folds=int(folds) if folds and folds.isdecimal() else folds,
+        folds=read_folds(folds),
         seed=seed,
         workers=workers,
     )
     show(validation, as_json, output)
     if report:
-        sources = {"Model file": model.name} | ({"Validation file": tables[0].name} if tables else {})
+        sources = source_names(model, tables)
         emulate.write_report(report, emulator, validation, title=title, units=named_units, sources=sources)
         tell(f"Wrote {report}")
     if strict and validation.failed:
         raise typer.Exit(1)
+
+
+def read_folds(option: str | None) -> int | str | None:
+    return int(option) if option and option.isdecimal() else option
+
+
+def source_names(model: Path, tables: list[Path] | None) -> dict[str, str]:
+    """The files that a report says it was made from."""
+    return {"Model file": model.name} | ({"Validation file": tables[0].name} if tables else {})
 
 
 def demo(

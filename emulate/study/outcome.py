@@ -79,7 +79,8 @@ class Outcome(Printable):
         errors = history[[name for name in shown if name in history]]
         table = history[["purpose", "runs"]].join(errors.map(lambda error: "-" if pd.isna(error) else f"{error:.3g}"))
         legend = "The RMSE is given as the emulator expected it before each batch, and as each check found it."
-        return [*filter(None, [account, failures_in_words(self.runs), legend]), table]
+        verdict = f"Verdict: {self.validation.verdict.paragraphs()[0]}"
+        return [*filter(None, [account, verdict, failures_in_words(self.runs), legend]), table]
 
     def plot(self) -> Figure:
         """Each output's RMSE against the number of runs that the emulator was fitted to."""

@@ -24,7 +24,8 @@ from emulate.study import call_function
 Inputs = dict[str, str | bool | int | float]
 
 INPUTS_FILE = "inputs.json"
-BUILT_IN = ("run", "study", "inputs")  # placeholders: the run's number, the study's folder, and the file above
+# Placeholders: the run's number, the study's folder, the file above and, in a command only, this interpreter.
+BUILT_IN = ("run", "study", "inputs", "python")
 _RETURNED = "outputs.json"
 _CALL = (sys.executable, "-P", call_function.__file__, "{inputs}", _RETURNED)
 _SCRIPTS = {".py", ".sh", ".bash", ".r", ".jl", ".m", ".pl", ".rb", ".js", ".jar", ".tcl", ".lua", ".ps1", ".bat"}
@@ -81,6 +82,7 @@ def program(
 
     Templates, the program and scripts are looked for in `home`. Each run gets a filled copy of every template, less
     any ending `.template`. Outputs are read from `output_file`, or else from what the program prints.
+    In the command, `{python}` is the Python that runs this.
     """
     home = Path(home).resolve()
     words = _split(command) if isinstance(command, str) else list(command)
@@ -97,7 +99,7 @@ def program(
         if os.path.isfile(path := home / word.replace("{study}", str(home)))  # noqa: PTH113, as any word is allowed
     }
     fingerprint = digest(words, contents, [_read(path) for path in code.values() if path.is_relative_to(home)])
-    resolved = tuple(str(code.get(place, word)) for place, word in enumerate(words))
+    resolved = tuple(str(code.get(place, word)).replace("{python}", sys.executable) for place, word in enumerate(words))
     return Simulator(resolved, fingerprint, home, contents, output_file=output_file)
 
 

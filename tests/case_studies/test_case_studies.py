@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import emulate
 from case_studies import common
 from case_studies.call_centre import study as call_centre
 from case_studies.climate import study as climate
 from case_studies.epidemic import study as epidemic
 from case_studies.heat_sink import study as heat_sink
-from emulate.study.study_file import read_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
 
@@ -28,7 +28,7 @@ def test_one_wave_rules_out_most_epidemics_and_keeps_the_true_one():
 def test_the_heat_sink_runs_as_a_program_and_says_why_it_fails(tmp_path):
     x = pd.DataFrame({"material": ["copper", "zinc"], "fins": [15, 6], "height": [30.0, 15.0]})
     x = x.assign(thickness=1.0, base=3.0, power=45.0, air_speed=2.0)
-    runs = read_study(heat_sink.copy_of_study(tmp_path / "copy", 3)).runner(workers=1)(x)
+    runs = emulate.read_study(heat_sink.copy_of_study(tmp_path / "copy", 3)).runner(workers=1)(x)
     np.testing.assert_allclose(runs["temperature"], heat_sink.temperatures(x), atol=1e-5)
     assert runs["mass"].iloc[0] == pytest.approx(8.96e-3 * 60 * (60 * 3 + 15 * 30))
     assert "thermal runaway" in runs["failure"].iloc[1]

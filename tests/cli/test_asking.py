@@ -87,3 +87,9 @@ def test_bad_input(command, model):
     ]:
         found = command(*arguments)
         assert (found.status, message in found.err) == (2, True), found.err
+
+
+def test_a_report_does_not_replace_a_table(command, model):
+    runs = Path("runs.csv").read_text()
+    assert "looks like a table" in command("optimize", model, "--minimize", "f", "--report", "runs.csv").err
+    assert Path("runs.csv").read_text() == runs

@@ -65,3 +65,14 @@ def test_a_field_on_request(command):
     write_runs("runs.csv", 0, 0.0).eval("head = a * b").to_csv("runs.csv", index=False)
     command(*FIT, "--outputs", "flow,head", "--inputs", "a,b", "--layout", "field")
     assert isinstance(emulate.load("model.emu").blocks[0], Field)
+
+
+def test_whole_numbers_stay_whole_beside_a_logarithmic_input(command):
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame({"k": 10 ** rng.uniform(-3, 0, 20), "fins": rng.integers(4, 12, 20)})
+    runs.eval("flow = log(k) + fins ** 0.5").to_csv("runs.csv", index=False)
+    command(*FIT, "--outputs", "flow", "--log", "k")
+    assert command("next", "model.emu", "-n", 4, "-o", "more.csv").status == 0
+    assert pd.read_csv("more.csv")["fins"].dtype.kind == "i"
+    runs.assign(fins=6.5).to_csv("between.csv", index=False)
+    assert command("predict", "model.emu", "between.csv").status == 0

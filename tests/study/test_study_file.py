@@ -1,9 +1,11 @@
 import re
+import sys
 
 import pytest
 
 import designs
 from designs.errors import InputError
+from emulate.study.simulators import program
 from emulate.study.study_file import read_study, write_example
 from emulate.study.tables import write_table
 
@@ -70,3 +72,10 @@ def test_every_kind_of_input_reaches_a_function_through_a_design_file(tmp_path):
     runs = study.runner(workers=1)(study.read_design(tmp_path / "design.csv"))
     assert runs["y"].tolist() == (design.x * design.n + design.cooled).tolist()
     assert runs["curve_0"].tolist() == design.grade.str.len().tolist()
+
+
+def test_the_python_placeholder_is_this_python_in_a_command_and_stays_in_a_template(tmp_path):
+    (tmp_path / "job.txt").write_text("${python} {x}")
+    simulator = program("{python} -c pass", templates=["job.txt"], home=tmp_path)
+    assert simulator.prepare(tmp_path / "1", 1, {"x": 2}) == [sys.executable, "-c", "pass"]
+    assert (tmp_path / "1/job.txt").read_text() == "${python} 2"
