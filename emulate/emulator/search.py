@@ -125,9 +125,21 @@ def _under_one_transform(problem: Problem, trials: list[Trial]) -> tuple[Pool, B
     gain = best_of(with_bend.trials).score - best_of(without.trials).score
     # The evidence also rewards a transform for evening out the errors' sizes, which need not make them smaller.
     allowed = min(1.2 * trials[0].error, without.error() * (2 if gain > _DECISIVE * runs + _BEND_CHARGE else 1))
-    if gain > _BEND_CHARGE and with_bend.error() < allowed:
+    if gain > _BEND_CHARGE and _error_with_overshoot(problem, with_bend, trials[0]) < allowed:
         return with_bend, bend
     return without, None
+
+
+def _error_with_overshoot(problem: Problem, pool: Pool, plain: Trial) -> float:
+    """Beside a jump, a steep inverse throws predictions far beyond all the runs, where no left-out run shows it.
+
+    That counts as error, unless the transform is so clearly right that the output may really go there.
+    """
+    if pool.error() < 0.25 * plain.error:
+        return pool.error()
+    probes = (pool.weights @ [trial.probes for trial in pool.trials])[:, None]
+    predicted = problem.transform(pool.trials[0].recipe.bend).inverse(probes)
+    return float(np.sqrt(pool.error() ** 2 + np.mean(np.maximum(np.abs(predicted) - 1, 0) ** 2)))
 
 
 def _sharing(recipe: Recipe, bend: Bend | None) -> Recipe:

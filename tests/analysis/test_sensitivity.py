@@ -72,12 +72,13 @@ def test_it_prints_plots_and_gives_json(wavy):
 def test_intervals_agree_with_brute_force_on_paths():
     x = designs.latin_hypercube(CIRCLE, 60, seed=0)
     em = emulate.fit(x, ishigami(x), kernel="matern52")
-    found, paths = emulate.sensitivity(em, CIRCLE), em.paths(800, seed=1)
+    paths = em.paths(800, seed=1)
+    found = sum(emulate.sensitivity(em, CIRCLE, seed=seed).total for seed in range(4)) / 4  # the ends are random too
     brute = stats.sobol_indices(func=lambda u: paths(u.T), n=2048, dists=[stats.uniform(-np.pi, 2 * np.pi)] * 3, rng=0)
     low, high = np.quantile(brute.total_order, [0.025, 0.975], axis=0)
-    np.testing.assert_allclose(found.total["high"], high, atol=0.2 * (high - low).max())
-    assert (found.total["low"] < low + 0.2 * (high - low)).all()
-    assert (found.total["high"] - found.total["low"] < 1.7 * (high - low)).all()
+    np.testing.assert_allclose(found["high"], high, atol=0.2 * (high - low).max())
+    assert (found["low"] < low + 0.2 * (high - low)).all()
+    assert (found["high"] - found["low"] < 1.7 * (high - low)).all()
 
 
 def test_categories_counts_and_skewed_inputs():

@@ -198,3 +198,13 @@ def test_a_transform_never_magnifies_errors_beyond_the_outputs_range():
 
     x, new = designs.maximin(3, 37, seed=1), np.random.default_rng(0).random((500, 3))
     assert error(emulate.fit(x, peak(x)), new, peak(new)) < 0.5
+
+
+def test_a_transform_does_not_overshoot_beside_a_jump():
+    def tipping(u):
+        return np.where(u[:, 0] + 0.3 * u[:, 1] > 0.45, 15 + 6 * u[:, 0] + u[:, 1], -40 + 12 * u[:, 0] - 8 * u[:, 2])
+
+    new = np.random.default_rng(0).random((500, 3))
+    for seed in range(4):
+        x = designs.maxpro(3, 40, seed=seed)
+        assert error(emulate.fit(x, tipping(x)), new, tipping(new)) < 0.5
