@@ -4,21 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from emulate.gp.arrays import Array
 from emulate.validation.diagnostics import Diagnostics
+from emulate.validation.links import links
 
 
 class Cause(NamedTuple):
     finding: str
     remedy: str = ""
+    may_be_jump: bool = False
 
 
 def causes_of_narrow_bars(d: Diagnostics) -> list[Cause]:
     """The two most telling patterns that the errors show."""
     found = (pattern(d) for pattern in (_extrapolation, _stray_runs, _one_sign, _region, _scale, _pivots))
     return [cause for cause in found if cause][:2]
+
+
+def cause_of_uneven_bars(subject: str) -> Cause:
+    return Cause(
+        f"The size of the errors changes with {subject}, but the emulator has one level of noise everywhere.",
+        'Fit again with noise="varying" (--noise varying).',
+    )
 
 
 def cause_of_wide_bars(d: Diagnostics) -> Cause:
@@ -52,6 +60,7 @@ def _stray_runs(d: Diagnostics) -> Cause | None:
     return Cause(
         f"Most of the misfit comes from {runs}: a faulty run, or a sharp feature that the other runs do not show.",
         f"Check {runs}; if the simulator was right, add runs nearby.",
+        may_be_jump=True,
     )
 
 
@@ -67,21 +76,23 @@ def _one_sign(d: Diagnostics) -> Cause | None:
 
 
 def _region(d: Diagnostics) -> Cause | None:
-    links = _links(d, d.evidence.points)
-    if links.empty:
+    found = links(np.abs(d.forecasts.standardized), d.evidence.points)
+    if found.empty:
         return None
-    name = links.abs().idxmax()
+    name = found.abs().idxmax()
     is_numeric = d.evidence.x[name].dtype.kind in "fiu"
-    where = f"at {'high' if links[name] > 0 else 'low'} values of {name}" if is_numeric else f"at some levels of {name}"
-    return Cause(f"The misses gather {where}: the simulator behaves differently there.", f"Add runs {where}.")
+    where = f"at {'high' if found[name] > 0 else 'low'} values of {name}" if is_numeric else f"at some levels of {name}"
+    return Cause(
+        f"The misses gather {where}: the simulator behaves differently there.", f"Add runs {where}.", may_be_jump=True
+    )
 
 
 def _scale(d: Diagnostics) -> Cause | None:
-    links = _links(d, pd.DataFrame({"predicted": d.forecasts.predicted}))
-    if links.empty:
+    found = links(np.abs(d.forecasts.standardized), pd.DataFrame({"predicted": d.forecasts.predicted}))
+    if found.empty:
         return None
     return Cause(
-        f"The misses gather where the output is {'large' if links.iloc[0] > 0 else 'small'}.",
+        f"The misses gather where the output is {'large' if found.iloc[0] > 0 else 'small'}.",
         "A transform of the output, such as log or boxcox, may help.",
     )
 
@@ -95,16 +106,6 @@ def _pivots(d: Diagnostics) -> Cause:
             "Try a rougher kernel or estimated noise.",
         )
     return Cause("The simulator varies more, at least in places, than the training runs revealed.")
-
-
-def _links(d: Diagnostics, columns: pd.DataFrame) -> pd.Series:
-    """Rank correlations with the size of the standardized errors, of the columns for which they are beyond chance."""
-    count, varying = len(columns), columns.loc[:, columns.nunique() > 1]
-    sizes = pd.Series(np.abs(d.forecasts.standardized))
-    if count < 10 or varying.empty or sizes.nunique() < 2:
-        return pd.Series(dtype=float)
-    links = varying.rank().corrwith(sizes.rank())
-    return links[links.abs() > max(0.2, -ndtri(0.005 / len(links)) / np.sqrt(count - 1))]
 
 
 def _pivot_sizes(d: Diagnostics) -> Array:

@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtr, bdtrc, bdtrik
 
 from emulate.emulator.transforms import unit_quantile
 from emulate.gp.arrays import Array, Mask
 from emulate.validation.evidence import Evidence
 from emulate.validation.forecasts import LEVEL, LEVELS, Forecasts
+from emulate.validation.links import links
 from emulate.validation.mahalanobis import Mahalanobis
 
 _AT_LEVEL = LEVELS.tolist().index(LEVEL)
@@ -36,6 +38,7 @@ class Diagnostics:
     gap_factor: float
     tolerance: float | None
     contradicted: str | None
+    rests_on_constant_noise: bool
 
     @property
     def errors(self) -> Array:
@@ -142,6 +145,23 @@ class Diagnostics:
         """Which way the test points."""
         test = self.mahalanobis
         return bool(test.distance > (test.low + test.high) / 2 if test.expected else self.coverage < LEVEL)
+
+    def noise_varies_with(self, among: int = 1) -> str:
+        """If the noise is taken as constant and is not, what its size follows most closely. A pooled field is averaged.
+
+        Each input and the prediction is tried as it is, and by its distance from the middle.
+        """
+        if not self.rests_on_constant_noise:
+            return ""
+        forecasts, points = self.forecasts, self.evidence.points
+        sizes, predicted, censored = (
+            each.reshape(len(points), -1).mean(axis=1)
+            for each in (np.abs(forecasts.standardized), forecasts.predicted, forecasts.censored)
+        )
+        free, names = censored < 1, [*map(str, points), "the output's level"]
+        ranks = pd.DataFrame(np.column_stack([points, predicted])[free]).rank()
+        found = links(sizes[free], pd.concat([ranks, (ranks - ranks.mean()).abs()], axis=1, ignore_index=True), among)
+        return "" if found.empty else names[int(found.abs().idxmax()) % len(names)]
 
     @property
     def _runs_covered(self) -> tuple[int, int]:

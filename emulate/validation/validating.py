@@ -17,6 +17,7 @@ from emulate.validation.evidence import new_runs
 from emulate.validation.field_figures import FieldFigures
 from emulate.validation.folds import cross_validate, gap_factors
 from emulate.validation.forecasts import forecast, is_field, joint_columns
+from emulate.validation.links import rests_on_constant_noise
 from emulate.validation.result import FieldValidation, Validation
 
 
@@ -91,8 +92,11 @@ def _validate_emulator(
         evidence = new_runs(emulator, runs)
         sheet = forecast(emulator, runs, evidence.rows, joint_columns(emulator), seed, simulate=True)
     factors, disputes = gap_factors(emulator, evidence, seed), evidence.contradictions
+    noisy = rests_on_constant_noise(emulator, evidence.x, sheet.by_run["simulated"] - sheet.by_run["predicted"])
     diagnostics = tuple(
-        Diagnostics(name, sheet.column(at), evidence, span, factors[at], tolerances.get(name), disputes.get(at))
+        Diagnostics(
+            name, sheet.column(at), evidence, span, factors[at], tolerances.get(name), disputes.get(at), noisy[at]
+        )
         for at, (name, span) in enumerate(spans.items())
     )
     labelled = training.named_inputs or training.named_outputs if x is None else is_labelled(x) or is_labelled(y)

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from emulate.display import number
 from emulate.notices import counted, listing
-from emulate.validation.causes import Cause, cause_of_wide_bars, causes_of_narrow_bars
+from emulate.validation.causes import Cause, cause_of_uneven_bars, cause_of_wide_bars, causes_of_narrow_bars
 from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.evidence import FEW_RUNS
 from emulate.validation.field_figures import FieldFigures
@@ -59,6 +59,7 @@ class Standing(Enum):
     SOUND = "valid", "hold", "The error bars hold: the errors are as large as the emulator says."
     POINTWISE = "suspect", "hold point by point", "Intervals hold point by point; joint statements need care."
     WIDE = "suspect", "may be too wide", "The error bars may be wider than they need be, which errs on the safe side."
+    UNEVEN = "suspect", "uneven", "The noise varies, so the error bars are too narrow in places and too wide in others."
     NARROW = "suspect", "may be too narrow", "The error bars may be too narrow. Use them with care."
     FAR_TOO_WIDE = "invalid", "too wide", "The error bars are too wide: safe, but they overstate the uncertainty."
     FAR_TOO_NARROW = (
@@ -78,6 +79,12 @@ class Standing(Enum):
 
 def standing(d: Diagnostics, among: int = 1) -> Standing:
     """Judge one output, allowing for chance `among` so many (by Bonferroni's rule, so however they are related)."""
+    found = _standing_on_average(d, among)
+    could_be_uneven = found in (Standing.SOUND, Standing.POINTWISE, Standing.WIDE)
+    return Standing.UNEVEN if could_be_uneven and d.noise_varies_with(among) else found
+
+
+def _standing_on_average(d: Diagnostics, among: int) -> Standing:
     p_value = d.p_value * among
     if d.contradicted:
         return Standing.CONTRADICTED
@@ -138,8 +145,8 @@ def judge_field(field: FieldFigures) -> Verdict:
     if is_local:
         found = Standing.FAR_TOO_NARROW if field.broken.any() else Standing.NARROW
     least_covered = outputs[field.least_covered]
-    is_wide = found in (Standing.WIDE, Standing.FAR_TOO_WIDE)
-    causes = _causes(pooled if is_wide or pooled.contradicted else least_covered, found)
+    is_general = found in (Standing.WIDE, Standing.FAR_TOO_WIDE, Standing.UNEVEN)
+    causes = _causes(pooled if is_general or pooled.contradicted else least_covered, found)
     findings = {
         "Evidence": " ".join([str(pooled.evidence), *pooled.evidence.notes]),
         "Size of the errors": "" if found is Standing.EXACT else _field_size(field),
@@ -330,8 +337,11 @@ def _causes(d: Diagnostics, found: Standing) -> list[Cause]:
             "has changed, or depends on an input that the emulator lacks."
         )
         return [Cause(finding, "Find out which. If it is random, fit again with estimated noise.")]
+    uneven = [cause_of_uneven_bars(subject)] if (subject := d.noise_varies_with()) else []
+    if found is Standing.UNEVEN:
+        return uneven
     is_narrow = d.is_overconfident or found in (Standing.NARROW, Standing.FAR_TOO_NARROW)
-    return causes_of_narrow_bars(d) if is_narrow else [cause_of_wide_bars(d)]
+    return uneven + (causes_of_narrow_bars(d) if is_narrow else [cause_of_wide_bars(d)])
 
 
 def _advice(outputs: Sequence[Diagnostics], found: Standing, causes: list[Cause]) -> str:
@@ -353,6 +363,11 @@ def _advice(outputs: Sequence[Diagnostics], found: Standing, causes: list[Cause]
         advice.append("If errors of this size are acceptable, use the emulator within the range of its runs.")
     if missed:
         advice.append("To meet the tolerance, add runs or narrow the inputs' ranges.")
+    if any(cause.may_be_jump for cause in causes) and (missed or found is not Standing.POINTWISE):
+        advice.append(
+            "If the output jumps between regimes, more runs will not cure it: label each run with its regime, fit "
+            "emulate.classify to the labels, and fit an emulator to each regime."
+        )
     if evidence.training_runs < 10 * inputs and (missed or found.severity > Standing.POINTWISE.severity):
         advice.append(f"About ten training runs per input, {10 * inputs} here, is a good start.")
     if is_fresh and len(evidence.x) < 3 * inputs:

@@ -40,6 +40,13 @@ def test_causes_follow_the_pattern(em, own_runs):
         assert words in emulate.validate(em, x, y + change).verdict.findings["Likely cause"]
 
 
+def test_misses_in_one_region_suggest_splitting_the_regimes(em, own_runs):
+    x, y = own_runs(100)
+    jump, bias = (emulate.validate(em, x, y + change) for change in (1.0 * (x["b"] > 0.7), 5 * em.predict(x).sd))
+    assert jump.verdict.findings["What to do"].count("emulate.classify") == 1
+    assert "classify" not in bias.verdict.findings["What to do"]
+
+
 def test_tolerance_is_a_separate_finding(em, own_runs):
     x, y = own_runs(20)
     rmse = np.sqrt(np.mean((y - em.mean(x)) ** 2))
