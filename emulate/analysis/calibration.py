@@ -14,7 +14,7 @@ from designs import cube
 from designs.errors import InputError, whole_number
 from designs.space import Seed, Space, generator
 from emulate.analysis.discrepancy import LENGTHS, Errors
-from emulate.analysis.measurements import Measurements, output_moments
+from emulate.analysis.measurements import Measurements, abridged, output_moments
 from emulate.analysis.posterior import Posterior, summarized
 from emulate.analysis.unknowns import Unknowns, searched_space
 from emulate.analysis.walkers import Walkers
@@ -186,7 +186,8 @@ class Calibration(Posterior):
             f"Calibrated to {counted(len(self.measured), 'measurement')}, with 90% intervals from low to high. "
             f"The {self.chain_count} chains {verdict}."
         )
-        return [opening, *self.notes, *[self.summary()] * (len(self.summary()) > 0), *self._level_sections(), self.fit]
+        fit = abridged(self.fit, self.fit["miss"].abs(), "that are missed most")
+        return [opening, *self.notes, *[self.summary()] * (len(self.summary()) > 0), *self._level_sections(), *fit]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -250,4 +251,6 @@ def _sample(
         result = Calibration(unknowns, unit[:, :count], unit[:, count:], chains, measured, errors, noise)
         if result.converged:
             break
+        for chain, crowd in enumerate(crowds):
+            crowd.learn_from(np.delete(histories, chain, axis=0).reshape(-1, len(space)))
     return result

@@ -16,7 +16,7 @@ from designs import cube
 from designs.errors import InputError, whole_number
 from designs.extension import farthest_first
 from designs.space import Seed, Space, generator
-from emulate.analysis.measurements import Measurements
+from emulate.analysis.measurements import Measurements, abridged
 from emulate.analysis.region import likely_to_run
 from emulate.analysis.simulating import Simulator, simulate
 from emulate.analysis.unknowns import Unknowns, searched_space
@@ -247,7 +247,7 @@ class HistoryMatch(Printable):
         return table.index[alone if alone.sum() >= self.waves[-1].nth else conflicting].tolist()
 
     def sections(self) -> list[Section]:
-        wave = self.waves[-1]
+        wave, table = self.waves[-1], self.measurements
         rule = (
             f"{('largest', 'second largest')[wave.nth - 1] if wave.nth < 3 else f'{wave.nth} largest'} implausibility"
         )
@@ -265,8 +265,9 @@ class HistoryMatch(Printable):
             sections += [
                 f"Levels of {name} that are left: {listing(left, 20)}." for name, left in self._levels().items()
             ]
-            sections.append(self._advice())
-        return [*sections, self.measurements]
+            listed = abridged(table, self._vagueness, "for which the emulator's error matters most")
+            return [*sections, self._advice(), *listed]
+        return [*sections, *abridged(table, table["at the best point"], "that are missed most")]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -312,9 +313,14 @@ class HistoryMatch(Printable):
         table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="wave"), ["runs", "cutoff"])
         return table.assign(**{"share left": self.shares})
 
-    def _advice(self) -> str:
+    @property
+    def _vagueness(self) -> pd.Series:
+        """For each measurement, the emulator's error over the other errors."""
         table = self.measurements
-        vague = table.index[table["emulator sd"] > 0.5 * np.hypot(table["observation sd"], table["discrepancy sd"])]
+        return table["emulator sd"] / (table["observation sd"] ** 2 + table["discrepancy sd"] ** 2) ** 0.5
+
+    def _advice(self) -> str:
+        vague = self.measurements.index[self._vagueness > 0.5]
         if len(vague):
             return f"Another wave could rule out more: the emulator's error still matters for {listing(vague, 4)}."
         return "Another wave would change little: in what is left, the emulator's error is small beside the others."

@@ -11,11 +11,13 @@ import pandas as pd
 
 from designs.errors import InputError
 from emulate.analysis.unknowns import Unknowns
-from emulate.display import number
+from emulate.display import Section, number
 from emulate.emulator.columns import as_table, is_labelled, is_run_id, numbers, select
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.notices import listing, suggestion
+
+_MOST_LISTED, _WORST_LISTED = 15, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +121,14 @@ def output_moments(unknowns: Unknowns, unit: Array, noise: bool, needed: Indices
             mean, variance = block.predict(points, noise)
             moments[:, :, columns] = block.transform.moments(mean, np.sqrt(variance), block.dof)
     return moments.reshape(2, len(unit), len(unknowns.settings), -1)
+
+
+def abridged(table: pd.DataFrame, sizes: pd.Series, words: str) -> list[Section]:
+    """A table of measurements for printing: of many, only those with the largest `sizes`, which `words` describe."""
+    if len(table) <= _MOST_LISTED:
+        return [table]
+    rows = np.sort(np.argsort(-sizes.to_numpy(), kind="stable")[:_WORST_LISTED])
+    return [f"The {_WORST_LISTED} of the {len(table):,} measurements {words}:", table.iloc[rows]]
 
 
 def _as_measurements(observed: Any, outputs: list[Hashable]) -> pd.DataFrame:

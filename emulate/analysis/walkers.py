@@ -14,6 +14,7 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, softmax
 
 from designs.space import Space
+from emulate.analysis.mixture import Mixture
 from emulate.gp.arrays import Array
 from emulate.progress import track
 
@@ -23,6 +24,7 @@ Score: TypeAlias = Callable[[Array], Array]
 _MOST_ROUNDS = 10  # of one move of each kind
 _FORGOTTEN = 0.5  # the correlation with their starts at which walkers have moved enough
 _TAIL_DOF = 7.0
+_LEAPS = 6  # in each round, once there is a mixture to leap by
 _KEPT = 0.2  # at each step towards a threshold
 _MOST_LEVELS = 45  # which reach a share of 1e-30
 
@@ -36,6 +38,7 @@ class Walkers:
         self.trail = [unit]
         self._recent = deque([unit], maxlen=8)
         self._reach = {self._along_differences: 1 / np.sqrt(len(space)), self._from_ellipse: 0.7}
+        self._mixture: Mixture | None = None
 
     def narrow(self, threshold: float, size: int) -> bool:
         """Become `size` uniform draws from where the score is at most `threshold`, unless no such place is found.
@@ -81,12 +84,19 @@ class Walkers:
             power = min(1.0, power + step)
             self.shake(lambda scores, power=power: -power * scores)  # type: ignore[misc]
 
+    def learn_from(self, draws: Array) -> None:
+        """From now on also leap, by a mixture fitted to other crowds' `draws`. Local moves seldom change mode."""
+        self._mixture = Mixture.fit(_normal_scores(draws), self._rng)
+
     def shake(self, log_density: Callable[[Array], Array], rounds: int = _MOST_ROUNDS) -> None:
         """Metropolis moves under this function of the score, until the walkers have largely forgotten their starts."""
         start = self.unit - self.unit.mean(axis=0)
         for done in range(rounds):
             for move in self._reach:
                 self._sweep(move, log_density)
+            if self._mixture:
+                for _ in range(_LEAPS):
+                    self._leap(self._mixture, log_density)
             now = self.unit - self.unit.mean(axis=0)
             norms = np.linalg.norm(start, axis=0) * np.linalg.norm(now, axis=0)
             if done and ((start * now).sum(axis=0) <= _FORGOTTEN * norms).all():
@@ -107,6 +117,18 @@ class Walkers:
             for half, guide in zip(halves, guides, strict=True)
         ]
         proposals, corrections = (np.concatenate(parts) for parts in zip(*offers, strict=True))
+        taken = self._offer(proposals, corrections, log_density)
+        self._reach[move] = min(1.0, self._reach[move] * np.exp(2 * (taken - 0.25)))
+        self._recent.append(self.unit)
+
+    def _leap(self, mixture: Mixture, log_density: Callable[[Array], Array]) -> None:
+        """Offer each walker an independent draw from a mixture in normal scores."""
+        here, there = _normal_scores(self.unit), mixture.draw(len(self.unit), self._rng)
+        old, new = (mixture.log_density(normal) + (normal**2).sum(axis=1) / 2 for normal in (here, there))
+        self._offer(ndtr(there), old - new, log_density)
+
+    def _offer(self, proposals: Array, corrections: Array, log_density: Callable[[Array], Array]) -> float:
+        """Metropolis-Hastings, given log ratios of the proposal's densities. Returns the share that move."""
         rows = np.flatnonzero(((proposals > 0) & (proposals < 1)).all(axis=1))
         if len(rows):
             rows = rows[self._space.feasible_unit(proposals[rows])]
@@ -115,8 +137,7 @@ class Walkers:
         taken = gains > -self._rng.exponential(size=len(rows))
         self.unit, self.scores = self.unit.copy(), self.scores.copy()
         self.unit[rows[taken]], self.scores[rows[taken]] = proposals[rows[taken]], scores[taken]
-        self._reach[move] = min(1.0, self._reach[move] * np.exp(2 * (taken.sum() / len(self.unit) - 0.25)))
-        self._recent.append(self.unit)
+        return float(taken.sum() / len(self.unit))
 
     def _along_differences(self, unit: Array, guide: Array, reach: float) -> tuple[Array, Array]:
         """Differential evolution (ter Braak 2006). A whole difference now and then leads from one mode to another."""
@@ -128,7 +149,7 @@ class Walkers:
     def _from_ellipse(self, unit: Array, guide: Array, reach: float) -> tuple[Array, Array]:
         """A Crank-Nicolson step in normal scores, which would keep a Student t fitted to the guide as it is."""
         rng, inputs = self._rng, unit.shape[1]
-        here, scores = (ndtri(np.clip(each, 1e-16, 1 - 1e-16)) for each in (unit, guide))
+        here, scores = _normal_scores(unit), _normal_scores(guide)
         centre, covariance = scores.mean(axis=0), np.atleast_2d(np.cov(scores.T))
         factor = np.linalg.cholesky(covariance + np.diag(1e-6 * covariance.diagonal() + 1e-24))
         old = solve_triangular(factor, (here - centre).T, lower=True).T
@@ -140,3 +161,7 @@ class Walkers:
             return ((_TAIL_DOF + inputs) * np.log(_TAIL_DOF + (white**2).sum(axis=1)) - (normal**2).sum(axis=1)) / 2
 
         return ndtr(there), log_ratio(there, new) - log_ratio(here, old)
+
+
+def _normal_scores(unit: Array) -> Array:
+    return ndtri(np.clip(unit, 1e-16, 1 - 1e-16))

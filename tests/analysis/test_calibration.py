@@ -83,6 +83,20 @@ def test_a_curves_errors_are_not_counted_once_for_each_of_its_points():
     assert np.sqrt(np.mean(np.square(errors))) < 2
 
 
+def test_a_long_curve_prints_only_its_worst_measurements():
+    x, times = designs.maximin(2, 12), np.linspace(0, 1, 30)
+    emulator = emulate.fit(x, x[:, :1] + x[:, 1:] * times, kernel="matern52", layout="field")
+    observed = 0.5 + 0.5 * times + 0.3 * (np.arange(30) == 17)
+    posterior = emulate.calibrate(emulator, observed, observation_sd=0.15, chains=2, draws=400)
+    some, none = (emulate.history_match(emulator, observed, observation_sd=sd, samples=100) for sd in (0.15, 0.01))
+    assert some.share > none.share == 0
+    for result in posterior, some, none:
+        assert "8 of the 30 measurements" in str(result)
+        assert len(result.sections()[-1]) == 8
+        assert len(result.to_dict()["measurements"]) == 30
+    assert all(posterior.fit.index[17] in result.sections()[-1].index for result in (posterior, none))
+
+
 def test_the_probability_of_a_category():
     space = designs.Space({"t": (0, 1), "kind": ["p", "q", "r"]})
     x = designs.sobol(space, 32)

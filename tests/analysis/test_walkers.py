@@ -38,6 +38,25 @@ def test_tempering_weighs_two_distant_modes():
     assert upper.std(axis=0) == pytest.approx(0.01, rel=0.1)
 
 
+def test_leaps_find_and_weigh_a_mode_that_only_other_crowds_know():
+    modes = [(0.2, 0.002, 0.15), (0.7, 0.03, 0.85)]
+
+    def score(unit):
+        return -np.logaddexp(*(np.log(share) + stats.norm.logpdf(unit, at, sd).sum(axis=1) for at, sd, share in modes))
+
+    rng = np.random.default_rng(1)
+    minor, major = (rng.normal(at, sd, (2000, 6)) for at, sd, _ in modes)
+    walkers = Walkers(designs.Space({f"x{i}": (0, 1) for i in range(6)}), score, major, rng)
+    walkers.learn_from(np.vstack([minor, major[:500] + 0.02]))  # wrong in its weights, and off centre
+    for _ in range(12):
+        walkers.shake(np.negative)
+    is_minor = walkers.unit[:, 0] < 0.4
+    assert is_minor.mean() == pytest.approx(0.15, abs=0.025)
+    assert walkers.unit[is_minor].std() == pytest.approx(0.002, rel=0.05)
+    assert walkers.unit[~is_minor].std() == pytest.approx(0.03, rel=0.03)
+    assert walkers.unit[~is_minor].mean() == pytest.approx(0.7, abs=0.001)
+
+
 def test_moves_keep_the_prior_under_a_constraint_in_many_dimensions():
     walkers = crowd(12, lambda unit: np.zeros(len(unit)), 250, lambda x: x["x0"] < x["x1"])
     draws = []
