@@ -48,6 +48,22 @@ def egobox(x, y):
     return _from_variances(model.predict, model.predict_var)
 
 
+def botorch(x, y):
+    """Not in the extra, as it brings PyTorch: pip install botorch"""
+    import torch
+    from botorch.fit import fit_gpytorch_mll
+    from botorch.models import SingleTaskGP
+    from gpytorch.mlls import ExactMarginalLogLikelihood
+
+    model = SingleTaskGP(torch.tensor(x), torch.tensor(y[:, None]))
+    fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+
+    def moment(name):
+        return lambda new: getattr(model.posterior(torch.tensor(new)), name).detach().numpy()
+
+    return _from_variances(moment("mean"), moment("variance"))
+
+
 def _from_variances(means, variances):
     def predict(new, sd=True):
         mean = np.concatenate([means(part).ravel() for part in _parts(new)])

@@ -50,6 +50,7 @@ METHODS = {
     "scikit-learn": peers.scikit_learn,
     "egobox": peers.egobox,
     "SMT": peers.smt,
+    "BoTorch": peers.botorch,
 }
 OURS = list(METHODS)[:2]
 # name: (function, inputs, runs, methods, whether to time predictions too)
@@ -61,7 +62,7 @@ CASES = {
     "piston-2000": (piston, 7, 2000, [*OURS, "libKriging"], False),
     "piston-10000": (piston, 7, 10_000, OURS, False),
     "piston-100000": (piston, 7, 100_000, OURS, False),
-    "wide-1000": (hundred_inputs, 100, 1000, OURS, False),
+    "wide-1000": (hundred_inputs, 100, 1000, [*OURS, "BoTorch"], False),
 }
 
 
@@ -104,6 +105,8 @@ def table(case):
             }
         except subprocess.TimeoutExpired:
             rows[method] = {"fit (s)": "stopped"}
+        except subprocess.CalledProcessError:
+            rows[method] = {"fit (s)": "did not run"}
     frame = pd.DataFrame(rows).T.fillna("").reset_index(names="")
     lines = [list(frame.columns), ["---"] * frame.shape[1], *frame.to_numpy()]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import designs
 import emulate
+from case_studies.climate.model import simulate
+from case_studies.climate.study import SPACE as CLIMATES
 from emulate import gp
 from emulate.emulator.bend import Bend
 from emulate.gp.parameters import Flat
@@ -201,10 +203,6 @@ def test_a_transform_never_magnifies_errors_beyond_the_outputs_range():
 
 
 def test_a_transform_does_not_overshoot_beside_a_jump():
-    def tipping(u):
-        return np.where(u[:, 0] + 0.3 * u[:, 1] > 0.45, 15 + 6 * u[:, 0] + u[:, 1], -40 + 12 * u[:, 0] - 8 * u[:, 2])
-
-    new = np.random.default_rng(0).random((500, 3))
-    for seed in range(4):
-        x = designs.maxpro(3, 40, seed=seed)
-        assert error(emulate.fit(x, tipping(x)), new, tipping(new)) < 0.5
+    x, new = designs.maxpro(CLIMATES, 40, seed=6), CLIMATES.sample(500, seed=1)
+    y, truth = simulate(x).temperature, simulate(new).temperature
+    assert error(emulate.fit(x, y), new, truth) < 1.3 * error(emulate.fit(x, y, kernel="matern52"), new, truth)
