@@ -58,7 +58,9 @@ Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML
 
 def optimize(
     model: ModelFile,
-    minimize: Annotated[str | None, typer.Option(metavar="OUTPUT", help="The default, if there is one output.")] = None,
+    minimize: Annotated[
+        str | None, typer.Option(metavar="OUTPUT", help="Seek its least value. The default, if there is one output.")
+    ] = None,
     maximize: Annotated[str | None, typer.Option(metavar="OUTPUT", help="Seek its greatest value.")] = None,
     target: Annotated[str | None, typer.Option(metavar="[OUTPUT=]VALUE", help="Seek this value.")] = None,
     limit: Annotated[
@@ -84,7 +86,7 @@ def optimize(
     output: OutputFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the inputs that minimise an output, maximise it, or hit a target."""
+    """Find the inputs that minimise, maximise or hit a target."""
     if sum(aim is not None for aim in (minimize, maximize, target)) > 1:
         raise InputError("Give only one of --minimize, --maximize and --target. Hold other outputs with --limit.")
     question = _Question.read(model, space, study, [], [output, design], plot, save, report)
@@ -124,7 +126,10 @@ def match(
     observation_variance: ObservationVariance = None,
     discrepancy_sd: DiscrepancySd = None,
     discrepancy_variance: DiscrepancyVariance = None,
-    cutoff: Annotated[float | None, typer.Option(help="3, or more if there are over ten measurements.")] = None,
+    cutoff: Annotated[
+        float | None,
+        typer.Option(help="The implausibility that rules a point out: 3, or more if there are over ten measurements."),
+    ] = None,
     nth: Annotated[int, typer.Option(help="1 judges by the largest implausibility, 2 by the second largest.")] = 1,
     earlier: Annotated[
         list[Path] | None, typer.Option(metavar="MODEL", help="An earlier wave's emulator. Repeatable, oldest first.")
@@ -149,7 +154,10 @@ def match(
     output: OutputFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rule out the inputs that cannot match measurements (history matching)."""
+    """Rule out the inputs that cannot match measurements.
+
+    This is history matching.
+    """
     read = [observed, *(earlier or ())]
     question = _Question.read(model, space, study, read, [output, design, points], plot, save, report)
     table = _read_measurements(question.emulator, observed, decimal, sheet)
@@ -206,7 +214,7 @@ def calibrate(
     output: OutputFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the posterior distribution of the inputs, given measurements."""
+    """Find the inputs' posterior distribution, given measurements."""
     if at and not predictions:
         raise InputError("--at needs --predictions, which names the file to write.")
     question = _Question.read(model, space, None, [observed, at], [output, points, predictions], plot, None, report)

@@ -12,7 +12,7 @@ from emulate.cli.reading import Decimal, RunId, Sheet, read_runs, with_categorie
 
 
 def classify(
-    runs: Annotated[Path, typer.Argument(help="A table of runs.")],
+    runs: Annotated[Path, typer.Argument(metavar="RUNS", help="A table of runs.")],
     label: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds each run's class.")],
     model: Annotated[Path, typer.Option("--model", "-o", help="Where to save the classifier, such as model.emu.")],
     inputs: Annotated[
@@ -28,9 +28,9 @@ def classify(
     sheet: Sheet = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fit a classifier to runs whose result is a class, such as crashed or completed.
+    """Fit a classifier to runs whose result is a class.
 
-    `emulate validate` and `emulate predict` take the saved file.
+    The classes might be crashed and completed. `emulate validate` and `emulate predict` take the saved file.
     """
     from emulate.study.names import matching
     from emulate.study.results import as_numbers

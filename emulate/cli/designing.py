@@ -26,7 +26,8 @@ def init(
 def design(
     study_file: StudyFile,
     n: Annotated[
-        int | None, typer.Option("--runs", "-n", help="By default ten for each input, or three for validation.")
+        int | None,
+        typer.Option("--runs", "-n", help="How many. By default ten for each input, or three for validation."),
     ] = None,
     output: OutputFile = None,
     method: Annotated[

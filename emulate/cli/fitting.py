@@ -152,7 +152,7 @@ def fit(
 
 def predict(
     model: ModelFile,
-    points: Annotated[Path, typer.Argument(help="A table with a column for each input.")],
+    points: Annotated[Path, typer.Argument(metavar="POINTS", help="A table with a column for each input.")],
     output: OutputFile = None,
     level: Annotated[float, typer.Option(help="The probability that each interval holds.")] = 0.95,
     noise: Annotated[bool, typer.Option(help="For a random simulator: predict a new run, or else the mean.")] = True,

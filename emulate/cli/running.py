@@ -99,9 +99,10 @@ def study(
     keep_runs: KeepRuns = False,
     as_json: AsJson = False,
 ) -> None:
-    """Do the whole job: design, run, fit, add runs, check and report.
+    """Do the whole job, from the design to the report.
 
-    It stops at the accuracy or the budget that the study file gives. If it is interrupted, run it again.
+    It designs, runs, fits, adds runs and checks, up to the accuracy or the budget that the study file gives.
+    If it is interrupted, run it again.
     """
     check_outputs([model, report], study_file)
     check_not_a_table(model, report)

@@ -93,7 +93,7 @@ def demo(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put the files.")] = Path("emulate-demo"),
     seed: Seed = 0,
 ) -> None:
-    """See the whole job on a built-in simulator, ending in a report."""
+    """See the whole job, and its report, on a built-in simulator."""
     import designs
     from emulate import borehole
     from emulate.study.tables import write_table

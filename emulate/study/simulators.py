@@ -29,6 +29,7 @@ BUILT_IN = ("run", "study", "inputs", "python")
 _RETURNED = "outputs.json"
 _CALL = (sys.executable, "-P", call_function.__file__, "{inputs}", _RETURNED)
 _SCRIPTS = {".py", ".sh", ".bash", ".r", ".jl", ".m", ".pl", ".rb", ".js", ".jar", ".tcl", ".lua", ".ps1", ".bat"}
+_RUNS_SCRIPT = re.compile(r"(\{python\}|python[\d.]*|Rscript|julia) \w[\w./-]*\.(py|[rR]|jl)")
 _PLACEHOLDER = re.compile(rb"\{([^{}\r\n]+)\}")
 
 
@@ -98,6 +99,8 @@ def program(
         if (place == 0 or Path(word).suffix.lower() in _SCRIPTS) and word not in contents
         if os.path.isfile(path := home / word.replace("{study}", str(home)))  # noqa: PTH113, as any word is allowed
     }
+    if len(words) > 1 and 1 not in code and words[1] not in contents and _RUNS_SCRIPT.fullmatch(" ".join(words[:2])):
+        raise InputError(f"The simulator's script {words[1]} is not in {home}. Put it there, or change the command.")
     fingerprint = digest(words, contents, [_read(path) for path in code.values() if path.is_relative_to(home)])
     resolved = tuple(str(code.get(place, word)).replace("{python}", sys.executable) for place, word in enumerate(words))
     return Simulator(resolved, fingerprint, home, contents, output_file=output_file)

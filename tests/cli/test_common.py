@@ -37,3 +37,8 @@ def test_an_input_is_recognised_under_another_name(tmp_path):
 def test_json_is_strict():
     data = {1: np.array([1.0, np.nan]), "table": pd.DataFrame({"n": [2], "v": [np.inf]}, ["a"]), "flag": np.True_}
     assert json.loads(json_text(data)) == {"1": [1.0, None], "table": {"a": {"n": 2, "v": None}}, "flag": True}
+
+
+def test_the_list_of_commands_cuts_no_summary_short(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "..." not in command("--help").out.partition("Commands:")[2]

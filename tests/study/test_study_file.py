@@ -16,6 +16,7 @@ def test_the_example_is_valid_with_and_without_its_comments(tmp_path):
     write_example(path := tmp_path / "study.toml")
     study = read_study(path)
     assert (study.space.names, study.accuracy) == (["radius", "permeability", "casing"], {"flow": 0.5})
+    (tmp_path / "model.py").touch()
     assert study.runner().store.folder == tmp_path / "study.runs"
     with pytest.raises(InputError, match="exists already"):
         write_example(path)
@@ -79,3 +80,11 @@ def test_the_python_placeholder_is_this_python_in_a_command_and_stays_in_a_templ
     simulator = program("{python} -c pass", templates=["job.txt"], home=tmp_path)
     assert simulator.prepare(tmp_path / "1", 1, {"x": 2}) == [sys.executable, "-c", "pass"]
     assert (tmp_path / "1/job.txt").read_text() == "${python} 2"
+
+
+def test_a_missing_script_is_refused_before_any_run(tmp_path):
+    with pytest.raises(InputError, match=r"model\.py is not in"):
+        program("python model.py {x}", home=tmp_path)
+    (tmp_path / "model.py.template").write_text("print({x})")
+    assert program("python model.py", templates=["model.py.template"], home=tmp_path).command[1] == "model.py"
+    assert program("mesher out.py {x}", home=tmp_path).command[1] == "out.py"
