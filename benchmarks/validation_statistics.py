@@ -1,6 +1,6 @@
 """How often validation raises a false alarm, what it catches, and how near cross-validation comes to the true error.
 
-python benchmarks/validation_statistics.py alarms | power | fields | folds [KERNEL]
+python benchmarks/validation_statistics.py alarms | power | fields | noise | folds [KERNEL]
 """
 
 import sys
@@ -86,6 +86,20 @@ def fields():
     return pd.DataFrame(rows).T
 
 
+def noise():
+    """Emulators of constant noise that are told it varies, by the ratio of the true sd at the two ends of an input."""
+    rng, columns = np.random.default_rng(0), {}
+    (x, y), (new, y_new) = own_model(100, 200, 3, 1.0, 200)
+    for ratio in (1, 3, 20):
+        sd, sd_new = (0.2 * ratio ** (points[:, :1] - 0.5) for points in (x, new))
+        emulator = emulate.fit(x, rng.normal(y, sd), noise="estimate", lengths=1.0, **ONE_BY_ONE)
+        simulated, columns[f"x{ratio}"] = rng.normal(y_new, sd_new), {}
+        for checks in (30, 200):
+            found = emulate.validate(emulator, new[:checks], simulated[:checks]).diagnostics
+            columns[f"x{ratio}"][f"{checks} checks"] = f"{np.mean([bool(d.noise_varies_with()) for d in found]):.1%}"
+    return pd.DataFrame(columns)
+
+
 def ishigami(u):
     a, b, c = np.pi * (2 * u.T - 1)
     return np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2
@@ -124,6 +138,6 @@ def folds(kernel="auto"):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", emulate.EmulatorWarning)
-    studies = {study.__name__: study for study in (alarms, power, fields, folds)}
+    studies = {study.__name__: study for study in (alarms, power, fields, noise, folds)}
     for name in sys.argv[1:2] or studies:
         print(studies[name].__doc__, studies[name](*sys.argv[2:]).to_string(), "", sep="\n")

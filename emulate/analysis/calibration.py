@@ -29,7 +29,7 @@ from emulate.threads import blas_threads_for
 
 MOST_MEASUREMENTS, MOST_DRAWS, MOST_PREDICTIONS = 2000, 100_000, 20_000
 _DRAWS_PER_WALKER = 4
-_GAPS = (1, 2, 3, 4, 6, 8, 12, 16, 24)  # between a walker's draws, tried in turn until the chains converge
+_GAPS = (1, 2, 4, 8, 16)  # between a walker's draws, tried in turn until the chains converge
 _PREDICTED_DRAWS = 1000
 
 
@@ -241,9 +241,9 @@ def _sample(
     crowds = [Walkers(space, misfit, cube.feasible_sobol(space, 4 * size, rng), rng) for _ in range(chains)]
     for crowd in track(crowds, "Finding the posterior"):
         crowd.temper(size)
-    histories: list[list[Array]] = [[] for _ in crowds]
-    for gap in _GAPS:
-        for chain, _ in track(list(np.ndindex(chains, gap * _DRAWS_PER_WALKER - len(histories[0]))), "Sampling"):
+    for gap in _GAPS:  # each try starts afresh, since the draws of one that failed may weigh the modes wrongly
+        histories: list[list[Array]] = [[] for _ in crowds]
+        for chain, _ in track(list(np.ndindex(chains, gap * _DRAWS_PER_WALKER)), "Sampling"):
             crowds[chain].shake(np.negative)
             histories[chain].append(crowds[chain].unit)
         paths = np.array([np.stack(history[gap - 1 :: gap], axis=1) for history in histories])
