@@ -12,7 +12,7 @@ from emulate.gp.arrays import Array
 
 _MOST_COMPONENTS, _MOST_POINTS, _POINTS_PER_INPUT = 12, 8000, 30
 _STEPS = 25
-_DOF = 12.0
+_DOF = 6.0
 _WEIGHT_POWER = 0.7  # below 1, so that a minor mode is offered more than its share, and so is readily left
 
 
@@ -41,7 +41,8 @@ class Mixture:
             centres = shares @ points / counts[:, None]
             offsets = points - centres[:, None]
             scales = (shares[..., None] * offsets).mT @ offsets / counts[:, None, None]
-            ridge = np.eye(inputs) * (1e-3 * scales * inputs / counts[:, None, None] + 1e-10 * spreads**2)
+            # Few points, many of them relatives, understate a mode, and walkers would stick where it is not covered.
+            ridge = np.eye(inputs) * (2 * scales * inputs / counts[:, None, None] + 1e-10 * spreads**2)
             mixture = cls(counts / counts.sum(), centres, np.linalg.cholesky(scales + ridge))
             shares = softmax(mixture._log_parts(points), axis=0)
         weights = mixture.weights**_WEIGHT_POWER
