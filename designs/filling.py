@@ -65,7 +65,8 @@ def maximin_unit(space: Space, n: int, effort: float, rng: np.random.Generator) 
 
     start, continuous = _start(space, n, rng), cube.columns_of(space, "continuous")
     plain_box = space.constraint is None and cube.columns_of(space, "continuous", "fixed").all()
-    if plain_box and int(continuous.sum()) in (2, 3) and n > 2:
+    # With three inputs a lattice gains a few percent of separation, but its regularity misleads an emulator.
+    if plain_box and int(continuous.sum()) in ((2, 3) if effort > 1 else (2,)) and n > 2:
         # The search keeps its start unless it finds better, and melts it first, so it loses nothing by starting here.
         start[:, continuous] = rng.permutation(best_lattice(n, continuous.sum(), effort, rng) + 0.5) / n
         if continuous.sum() == 2 or n > 50:  # where annealing seldom wins
