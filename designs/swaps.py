@@ -7,10 +7,11 @@ that is nearly as fast as updating a matrix of them, and needs no memory.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-compiled = njit(cache=True, fastmath=True, error_model="numpy")
-inlined = njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+from designs.compiling import njit
+
+compiled = njit(fastmath=True, error_model="numpy")
+inlined = njit(fastmath=True, error_model="numpy", inline="always")
 
 # Stands for infinity, which fast arithmetic does not allow.
 FAR = 1e30

@@ -1,8 +1,8 @@
 """Which runs are near each other, as a kernel sees it, and cutting them into compact cells."""
 
 import numpy as np
-from numba import njit
 
+from designs.compiling import njit
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.kernels import Kernel
 
@@ -76,7 +76,7 @@ def _level(values: Array, position: int) -> float:
     return float(min(values[at] + gaps[at] / 2, np.nextafter(values[at + 1], -np.inf)))
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _descend(points: Array, cuts: Array, root: int) -> Indices:
     cells = np.empty(len(points), np.intp)
     for row in range(len(points)):
@@ -88,7 +88,7 @@ def _descend(points: Array, cuts: Array, root: int) -> Indices:
     return cells
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _distances(columns: Array, low: Array, high: Array) -> Array:
     """Squared distances to a box, with a little of those to its centre."""
     distances = np.zeros(columns.shape[1])

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
+from designs.compiling import njit
 from emulate.gp.arrays import Array, Indices
 
 # glibc gives freed arrays back to the system until it has seen a larger one freed. Faulting their pages in again
@@ -81,7 +81,7 @@ def _triangle_tiles(n: int, size: int) -> list[Pairs]:
     return [Pairs.of(np.empty((0, 0)), tile, 0, tile + 1) for tile in tiles]
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"})
 def add_squared_distances(columns: Array, strips: Indices, distances: Array) -> None:
     at = np.uintp(0)
     for strip in range(len(strips)):
@@ -104,7 +104,7 @@ def add_squared_distances(columns: Array, strips: Indices, distances: Array) -> 
         at += count
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+@njit(nogil=True, fastmath={"contract", "reassoc"})
 def _distance_pullback(columns: Array, strips: Indices, slopes: Array) -> Array:
     pulled = np.zeros_like(columns)
     at = np.uintp(0)

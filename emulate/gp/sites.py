@@ -1,8 +1,8 @@
 """Finding the points that coincide, and points that lie far apart."""
 
 import numpy as np
-from numba import njit
 
+from designs.compiling import njit
 from emulate.gp.arrays import Array, Indices
 
 TOLERANCE = 1e-11
@@ -55,7 +55,7 @@ def spread_out(x: Array, count: int) -> Array:
     return x[rows]
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _positions(x: Array, direction: Array) -> Array:
     positions = np.zeros(len(x))
     for row in range(len(x)):
@@ -64,7 +64,7 @@ def _positions(x: Array, direction: Array) -> Array:
     return positions
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _find(x: Array, sites: Array, direction: Array, tolerance: Array, order: Indices, positions: Array) -> Indices:
     found = np.full(len(x), -1)
     reach = 0.0

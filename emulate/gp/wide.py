@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from scipy.linalg import blas, lapack
 
+from designs.compiling import njit
 from emulate.gp.arrays import Array
 from emulate.gp.pairs import Pairs
 
@@ -37,7 +37,7 @@ class WideTriangle(Pairs):
         return 2 * (blas.dsymv(1.0, matrix, np.ones(len(matrix)))[:, None] * centred - blas.dsymm(1.0, matrix, centred))
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _from_products(products: Array, points: Array) -> Array:
     """|a|^2 + |b|^2 - 2 a.b, except for close points, where that would cancel."""
     norms = np.diag(products).copy()

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import njit
 
+from designs.compiling import njit
 from designs.errors import InputError
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
@@ -74,7 +74,7 @@ class Anova(Kernel):
         return values, pullback
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "nnan", "nsz"})
+@njit(nogil=True, fastmath={"contract", "nnan", "nsz"})
 def _correlation(gap: float, ratio: float, inverse: float, form: Form) -> tuple[float, float]:
     """One input's correlation, and its slope. Given exp(gap) and exp(-gap), a Matern needs no exp for each pair."""
     if form is None:
@@ -85,7 +85,7 @@ def _correlation(gap: float, ratio: float, inverse: float, form: Form) -> tuple[
     return (1 + r * (a + b * r)) * decay, ((a - 1) * sign + gap * (2 * b - a - b * r)) * decay
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"})
 def _fused_product(
     columns: Array, rises: Array, falls: Array, form: Form, weights: Array, strips: Indices, size: int
 ) -> Array:
@@ -104,7 +104,7 @@ def _fused_product(
     return values
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+@njit(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 def _fused_pullback(
     columns: Array, rises: Array, falls: Array, form: Form, weights: Array, strips: Indices, by_log_value: Array
 ) -> tuple[Array, Array]:
@@ -129,7 +129,7 @@ def _fused_pullback(
     return by_column, by_weight
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"})
 def _product(correlations: Array, weights: Array) -> Array:
     values = np.ones(correlations.shape[1])
     for column in range(len(correlations)):
@@ -139,7 +139,7 @@ def _product(correlations: Array, weights: Array) -> Array:
     return values
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+@njit(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 def _product_pullback(correlations: Array, weights: Array, by_log_value: Array) -> tuple[Array, Array]:
     by_correlation, by_weight = np.empty_like(correlations), np.empty_like(weights)
     for column in range(len(correlations)):

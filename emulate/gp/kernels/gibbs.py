@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from designs.compiling import njit
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.kernels import profiles
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
@@ -43,7 +43,7 @@ class Gibbs(Kernel):
         return values, pullback
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 def _overlaps_and_distances(columns: Array, lengths: Array, strips: Indices, size: int) -> tuple[Array, Array]:
     overlaps, squared, at = np.ones(size), np.zeros(size), np.uintp(0)
     for strip in range(len(strips)):
@@ -59,7 +59,7 @@ def _overlaps_and_distances(columns: Array, lengths: Array, strips: Indices, siz
     return overlaps, squared
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+@njit(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 def _pullback(columns: Array, lengths: Array, strips: Indices, by_log_value: Array) -> tuple[Array, Array]:
     """The derivatives with respect to the points at fixed lengths, and to the logarithms of their lengths."""
     by_column, by_log, at = np.zeros_like(columns), np.zeros_like(columns), np.uintp(0)

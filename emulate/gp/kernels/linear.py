@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from designs.compiling import njit
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.kernels.mapped import Mapped, PullMap
@@ -49,7 +49,7 @@ class Terms(Mapped):
         return self.mean(points), pullback
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"})
 def _products(left: Array, right: Array, strips: Indices, size: int) -> Array:
     values, at = np.zeros(size), np.uintp(0)
     for strip in range(len(strips)):
@@ -62,7 +62,7 @@ def _products(left: Array, right: Array, strips: Indices, size: int) -> Array:
     return values
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+@njit(nogil=True, fastmath={"contract", "reassoc"})
 def _partners(columns: Array, strips: Indices, slopes: Array) -> Array:
     """For each point, the sum over its pairs of the slope times the other point."""
     pulled, at = np.zeros_like(columns), np.uintp(0)

@@ -7,12 +7,13 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
+from designs.compiling import njit
 from emulate.gp.arrays import Array
 
-_compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+_compiled = njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # whole multiples of the head are exact
@@ -39,7 +40,7 @@ def exp_minus(x: float) -> float:
     return series * _float_from_bits(np.int64(1023 - np.int32(halvings)) << 52)  # type: ignore[call-arg]
 
 
-@njit(cache=True, fastmath={"contract"}, error_model="numpy", forceinline=True)
+@njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
 def _at(squared: float, order: int) -> tuple[float, float]:
     if order == GAUSSIAN:
         decay = exp_minus(min(0.5 * squared, FADED))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from designs.compiling import njit
 from designs.errors import InputError
 from emulate.gp.arrays import Array, by_rows
 from emulate.gp.kernels import profiles
@@ -122,7 +122,7 @@ _COMPILED: dict[type[Radial], int] = {Gaussian: profiles.GAUSSIAN, Matern12: 1, 
 _CHUNK = 1024  # pairs
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True, error_model="numpy")
 def _between(x: Array, others: Array, lengths: Array, order: int) -> Array:
     """`evaluate` without slopes, on so few pairs at a time that they stay in cache. `others` has a row per input."""
     inputs, count = others.shape

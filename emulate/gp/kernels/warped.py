@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import legendre, polynomial
 
+from designs.compiling import njit
 from designs.errors import InputError
 from emulate.gp.arrays import Array
 from emulate.gp.kernels.base import Gradient
@@ -65,7 +65,7 @@ class Warped(Mapped):
         return slopes / (_SPAN_FROM_SLOPES @ slopes), basis
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"})
 def _within_and_beyond(x: Array) -> tuple[Array, Array]:
     """(x - 1/2) / reach, split into its part within -1 to 1 and the rest."""
     within, beyond = np.empty_like(x), np.empty_like(x)
@@ -76,7 +76,7 @@ def _within_and_beyond(x: Array) -> tuple[Array, Array]:
     return within, beyond
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"})
 def _polynomials(columns: Array, coefficients: Array) -> tuple[Array, Array]:
     values, slopes = np.zeros_like(columns), np.zeros_like(columns)
     for column in range(len(columns)):
@@ -93,7 +93,7 @@ def _polynomials(columns: Array, coefficients: Array) -> tuple[Array, Array]:
     return values, slopes
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+@njit(nogil=True, fastmath={"contract", "reassoc"})
 def _polynomials_pullback(columns: Array, by_value: Array, count: int) -> Array:
     by_coefficient = np.zeros((count, len(columns)))
     for column in range(len(columns)):
