@@ -24,7 +24,7 @@ import pandas as pd
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from emulate.gp.arrays import Array
 
@@ -97,7 +97,10 @@ def with_unit(name: Hashable, units: Units) -> str:
 def positions(axis: Any, values: pd.Series, jitter: float = 0.15) -> Array:
     """Where an input's values go along an axis, which gets their names as ticks if they are categories."""
     if values.dtype.kind in "fiu":
-        axis.set_major_locator(MaxNLocator(3))
+        spans_decades = values.min() > 0 and values.max() > 100 * values.min() and values.median() < 0.15 * values.max()
+        if spans_decades:
+            axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+        axis.set_major_locator(LogLocator(numticks=4) if spans_decades else MaxNLocator(3))
         return values.to_numpy(dtype=float)
     codes, levels = pd.factorize(values.astype(str), sort=True)
     axis.set_ticks(range(len(levels)), [short(level, 10) for level in levels])

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -110,3 +111,21 @@ def test_a_file_that_unpacks_too_far_is_refused(tmp_path, skewed, monkeypatch):
     monkeypatch.setattr("emulate.emulator.storage.LARGEST_UNPACKED", 1000)
     with pytest.raises(InputError, match="unpacks to"):
         reloaded(skewed, tmp_path)
+
+
+def test_a_file_of_format_1_still_gives_the_answers_that_it_gave():
+    emulator = emulate.load(Path(__file__).with_name("format_1.emu"))
+    recorded = [
+        [
+            6.646029173947377,
+            0.00852494283139595,
+            6.629217678581275,
+            6.662872344715598,
+            0.21629323783870108,
+            0.001509875328487798,
+            0.21331290321349766,
+            0.2192735724639045,
+        ]
+    ]
+    np.testing.assert_allclose(emulator.predict({"k": 0.2, "t": 1.1, "alloy": "b"}).to_frame(), recorded, rtol=1e-3)
+    assert (len(emulator.runs.x), emulator.runs.failed.sum()) == (30, 1)
