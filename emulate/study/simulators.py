@@ -160,7 +160,7 @@ def _read(path: Path) -> bytes:
 
 
 def _describe(value: Any, enclosing: tuple[Any, ...] = ()) -> object:
-    """A function's code and the values that it refers to, in a form that is the same in the next session."""
+    """A function's code and the values that it refers to, in a form that is the same in the next process."""
     describe = partial(_describe, enclosing=(*enclosing, value))
     if any(value is outer for outer in enclosing) or inspect.ismodule(value):
         return None
