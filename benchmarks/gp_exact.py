@@ -9,18 +9,15 @@ import tracemalloc
 import warnings
 
 import numpy as np
+import problems
 
 import emulate
 
 
 def piston(count, seed):
-    """Random runs in the unit cube of the piston's cycle time (Kenett & Zacks 1998)."""
+    """Random runs in the unit cube of the piston's cycle time."""
     x = np.random.default_rng(seed).random((count, 7))
-    low, high = np.array([[30, 0.005, 0.002, 1000, 9e4, 290, 340], [60, 0.02, 0.01, 5000, 11e4, 296, 360]])
-    mass, area, volume, spring, pressure, ambient, gas = (low + x * (high - low)).T
-    force, energy = pressure * area + 19.62 * mass - spring * volume / area, pressure * volume * ambient / gas
-    stroke = (np.sqrt(force**2 + 4 * spring * energy) - force) / (2 * spring)
-    return x, 2 * np.pi * np.sqrt(mass / (spring + energy / stroke**2))
+    return x, problems.piston(x)
 
 
 def fastest(work, *arguments, seconds=1.0):

@@ -1,17 +1,13 @@
 """Test functions on the unit cube, each with its number of inputs, for the benchmarks of where to run."""
 
 import numpy as np
+from problems import branin, piston
 
 from emulate import borehole
 
 
 def _between(u, low, high):
     return (np.array(low) + u * (np.array(high) - np.array(low))).T
-
-
-def branin(u):
-    a, b = _between(u, [-5, 0], [10, 15])
-    return (b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6) ** 2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
 
 
 def ishigami(u):
@@ -32,15 +28,6 @@ def circuit(u):
     b1, b2, f, c1, c2, gain = _between(u, [50, 25, 0.5, 1.2, 0.25, 50], [150, 70, 3, 2.5, 1.2, 300])
     load = gain * (c2 + 9)
     return ((12 * b2 / (b1 + b2) + 0.74) * load + 11.35 * f + 0.74 * f * load / c1) / (load + f)
-
-
-def piston(u):
-    mass, area, volume, spring, pressure, outside, inside = _between(
-        u, [30, 0.005, 0.002, 1000, 9e4, 290, 340], [60, 0.02, 0.01, 5000, 11e4, 296, 360]
-    )
-    force, gas = pressure * area + 19.62 * mass - spring * volume / area, pressure * volume * outside / inside
-    swept = area / (2 * spring) * (np.sqrt(force**2 + 4 * spring * gas) - force)
-    return 2 * np.pi * np.sqrt(mass / (spring + area**2 * gas / swept**2))
 
 
 def water_flow(u):
