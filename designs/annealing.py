@@ -1,11 +1,10 @@
 """Simulated annealing over swaps within the columns of a design, which leave each input's set of values as it is."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from designs.criteria import Criterion, Stage
 from designs.cube import count_values, snap
+from designs.progress import track
 from designs.space import Space
 from designs.swaps import Proposals
 
@@ -39,7 +38,7 @@ def anneal(
 
     stage = search.stage(0.0)
     best, best_score = start, stage.score
-    for progress in _with_progress(schedule, slow=swaps * search.state.points.size > 2e10):
+    for progress in track(list(schedule), "Spreading the runs"):
         if space.constraint is None:
             search.sweep(_propose(stage, ties, 1 + swaps // len(schedule), rng), once=False)
         else:
@@ -79,14 +78,3 @@ def _feasible(space: Space, unit: np.ndarray, search: Criterion, proposals: Prop
     first[each, inputs], second[each, inputs] = unit[partners, inputs], unit[runs, inputs]
     allowed = space.feasible_unit(np.vstack([first, second])).reshape(2, -1).all(axis=0)
     return Proposals(*(field[allowed] for field in proposals))
-
-
-def _with_progress(stages: np.ndarray, slow: bool) -> Iterable[float]:
-    if not slow:
-        return stages
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    shown = console.is_terminal or console.is_jupyter
-    return track(stages, "Spreading the runs", console=console, transient=True, disable=not shown)
