@@ -254,6 +254,11 @@ def as_input(spec: Any) -> Input:
     )
 
 
+def listed_values(item: Input) -> tuple[Level, ...]:
+    """An input's levels, or its one fixed value. Nothing for a range or a distribution."""
+    return (item.value,) if isinstance(item, Fixed) else item.levels
+
+
 def input_from_dict(data: dict[str, Any]) -> Input:
     """The inverse of `Input.to_dict`."""
     if data["type"] == "Distribution":

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from designs.errors import InputError, whole_number
-from designs.inputs import Input, as_input, input_from_dict
+from designs.inputs import Categories, Fixed, Input, Integer, LogRange, Range, as_input, input_from_dict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +50,11 @@ class Space:
                 self._inputs[name] = as_input(spec)
             except InputError as error:
                 raise InputError(f"input {name!r}: {error}") from None
+
+    @classmethod
+    def spanning(cls, runs: pd.DataFrame, *, log: Collection[str] = ()) -> Space:
+        """The region that a table of runs spans. The inputs named in `log` are spread by decades."""
+        return cls({name: _spanning(column.dropna(), name in log) for name, column in runs.items()})
 
     @property
     def names(self) -> list[str]:
@@ -202,6 +207,21 @@ class Space:
                 f"the constraint gave {answer.dtype} of shape {answer.shape} for {len(table)} rows: {usage}"
             )
         return answer
+
+
+def _spanning(column: pd.Series, log: bool) -> Input:
+    values, is_number = sorted(column.unique().tolist()), column.dtype.kind in "fiu"
+    if not values:
+        raise InputError(f"column {column.name!r} is empty: fill it in, or leave it out")
+    if log and not (is_number and values[0] > 0):
+        raise InputError(f"column {column.name!r} holds {values[0]!r}, so it cannot be on a logarithmic scale")
+    if len(values) == 1:
+        return Fixed(values[0])
+    if not is_number:
+        return Categories(values)
+    if log:
+        return LogRange(values[0], values[-1])
+    return Range(values[0], values[-1]) if (column % 1).any() else Integer(int(values[0]), int(values[-1]))
 
 
 class MissingConstraint:

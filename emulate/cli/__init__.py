@@ -4,6 +4,8 @@ A command is a function in a module of this package, registered below. It import
 its body, so that `emulate --help` is quick.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -33,7 +35,7 @@ def _emulate(
     """
 
 
-# One line for each command, in the order of the work: app.command()(module.function)
+# In the order of the work.
 app.command()(validating.demo)
 app.command()(designing.init)
 app.command()(running.study)
@@ -54,6 +56,9 @@ app.command()(asking.calibrate)
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit: 0 when done, 1 if it fails under --strict, 2 on bad input, 3 if runs are left."""
+    if arguments is None:  # the process is ours; searching the libraries for garbage would take much of its time
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
     with plain_failures():
         app(words, prog_name="emulate", obj=words)  # a command finds them in its context, to offer a corrected line

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file, 
 OutputFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, not standard output.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Give the result as JSON, for scripts.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+StudySeed = Annotated[int | None, typer.Option(min=0, help="In place of the study file's.")]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Runs at a time here. By default, one for each core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on instead.")]
@@ -31,6 +33,10 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask s
 def tell(message: object) -> None:
     """Say something that is not the result."""
     typer.echo(message, err=True)
+
+
+def tell_saved(model: Path) -> None:
+    tell(f"\nWrote {model}. Before you rely on it, run: {shlex.join(['emulate', 'validate', str(model)])}")
 
 
 def emit(text: str, path: Path | None = None) -> None:
@@ -46,11 +52,10 @@ def emit(text: str, path: Path | None = None) -> None:
 
 def emit_table(table: Any, as_json: bool, path: Path | None = None) -> None:
     """Deliver a table, or a JSON list of its rows."""
-    from emulate.study.names import ROW
-    from emulate.study.tables import write_table
+    from emulate.study.writing import json_rows, write_table
 
     if as_json:
-        emit(json_text(table.reset_index(drop=table.index.name == ROW).to_dict("records")), path)
+        emit(json_rows(table), path)
         return
     write_table(table, path)
     if path:
@@ -122,6 +127,18 @@ def plain_failures() -> Iterator[None]:
             path = getattr(error, "filename", None)
             tell(f"Error: {path}: {error.strerror}." if isinstance(error, OSError) and path else f"Error: {error}")
             raise SystemExit(2) from None
+
+
+@contextmanager
+def offering_correction(context: typer.Context) -> Iterator[None]:
+    """Around `assign_roles`: if it doubts a column, give the command line that settles the matter."""
+    from emulate.study.roles import DoubtfulRoles
+
+    try:
+        yield
+    except DoubtfulRoles as doubt:
+        corrected = shlex.join(["emulate", *context.obj, *(word for pair in doubt.options.items() for word in pair)])
+        raise InputError(f"{doubt}\n\nThe corrected command:\n  {corrected}") from None
 
 
 @contextmanager

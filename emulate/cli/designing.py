@@ -8,7 +8,7 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, StudyFile, check_output, emit_table, tell
+from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, StudyFile, StudySeed, check_output, emit_table, tell
 from emulate.cli.reading import by_column, load_emulator, read_for, read_study_for
 
 
@@ -16,7 +16,7 @@ def init(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")] = Path("study.toml"),
 ) -> None:
     """Write a commented study file to start from."""
-    from emulate.study.study_file import write_example
+    from emulate.study.example import write_example
 
     path = path / "study.toml" if path.is_dir() else path
     write_example(path)
@@ -27,7 +27,7 @@ def design(
     study_file: StudyFile,
     n: Annotated[
         int | None,
-        typer.Option("--runs", "-n", help="How many. By default ten for each input, or three for validation."),
+        typer.Option("--runs", "-n", help="How many. By default ten for each input, or three with --validation."),
     ] = None,
     output: OutputFile = None,
     method: Annotated[
@@ -45,7 +45,7 @@ def design(
     ] = None,
     effort: Annotated[str | None, typer.Option(help="Of the search: low, default or high.")] = None,
     levels: Annotated[int | None, typer.Option(help="Of each input, in a factorial design.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="By default the study file's.")] = None,
+    seed: StudySeed = None,
     as_json: AsJson = False,
 ) -> None:
     """Choose where to run the simulator.
@@ -63,8 +63,8 @@ def design(
         raise InputError(
             "Give only one of --method, --extend and --validation, and no setting that belongs to another."
         )
-    study = emulate.read_study(study_file)
-    space, seed = study.space, study.settings.seed if seed is None else seed
+    study = emulate.read_study(study_file).with_settings(seed=seed)
+    space, seed = study.space, study.settings.seed
     if n is None and designs.takes_size(method or designs.DEFAULT_METHOD):
         n = max(10, (3 if validation else 10) * sum(item.kind != "fixed" for item in space.inputs))
     options: dict[str, Any] = {

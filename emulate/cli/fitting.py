@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,12 +20,17 @@ from emulate.cli.common import (
     emit,
     emit_table,
     json_text,
+    offering_correction,
     split,
     tell,
+    tell_saved,
 )
 from emulate.cli.reading import (
     Along,
+    Categories,
     Decimal,
+    Exclude,
+    Inputs,
     Missing,
     RunId,
     Sheet,
@@ -34,16 +38,11 @@ from emulate.cli.reading import (
     known_noise,
     noise_columns,
     read_for,
-    read_runs,
-    with_categories,
 )
 from emulate.notices import listing, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from designs.space import Space
-
 
 _DESCRIBED = 20
 _FOUND_NOISES = ("estimate", "varying")
@@ -61,15 +60,15 @@ def fit(
     ],
     model: Annotated[Path, typer.Option("--model", "-o", help="Where to save the emulator, such as model.emu.")],
     outputs: Annotated[list[str] | None, _columns("The results to emulate: names, or patterns like 'mass_*'.")] = None,
-    inputs: Annotated[list[str] | None, _columns("The inputs. By default, all the other columns.")] = None,
+    inputs: Inputs = None,
     run_id: RunId = None,
     space: Annotated[Path | None, typer.Option(help="A study file that declares the inputs and outputs.")] = None,
-    categories: Annotated[list[str] | None, _columns("Inputs that are categories, even if numbered.")] = None,
+    categories: Categories = None,
     log: Annotated[list[str] | None, _columns("Inputs to treat on a logarithmic scale.")] = None,
     failure_values: Annotated[
         list[str] | None, typer.Option(metavar="NUMBERS", help="Outputs that mark a failed run, such as 0,-999.")
     ] = None,
-    exclude: Annotated[list[str] | None, typer.Option(metavar="IDS", help="Runs to leave out.")] = None,
+    exclude: Exclude = None,
     bounds: Annotated[
         list[str] | None,
         typer.Option(metavar="[OUTPUT=]LOW:HIGH", help="Limits that an output cannot pass, such as flow=0: or 0:1."),
@@ -80,9 +79,9 @@ def fit(
     noise: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="estimate|varying|[OUTPUT=]COLUMN",
-            help="For a random simulator: find one level, or one that varies with the inputs; or take known standard "
-            "deviations from a column, or as a number.",
+            metavar="KIND",
+            help="For a random simulator: estimate (one level), varying (with the inputs), or known standard "
+            "deviations as [OUTPUT=]COLUMN or a number.",
         ),
     ] = None,
     prior: Annotated[str, typer.Option(help="On the correlation lengths: robust or flat.")] = "robust",
@@ -98,21 +97,23 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit an emulator to a table of runs, and save it."""
+    from designs.space import Space
+    from emulate.study.joining import read_runs
     from emulate.study.names import matching
-    from emulate.study.roles import DoubtfulRoles, assign_roles
+    from emulate.study.roles import assign_roles
 
     check_output(model, *tables, space)
     check_not_a_table(model)
     if space and (log or categories):
         raise InputError(f"--log and --categories cannot go with --space. Declare those inputs in {space}.")
     study = emulate.read_study(space) if space else None
-    declared = study.space if study else None
-    if declared:
-        categories = [name for name in declared if str in map(type, declared[name].levels)]
-    table = read_runs(tables, run_id, along, categories or [], missing=missing, decimal=decimal, sheet=sheet)
+    categories = study.text_inputs if study else categories or []
+    reading = {"missing": split(missing), "decimal": decimal, "sheet": sheet}
+    table = read_runs(tables, id=run_id, along=along, categories=categories, **reading)
     if study:
-        inputs = inputs or [name for name in study.space if name in table or study.space[name].kind != "fixed"]
-        outputs = outputs or [name if name in table else f"{name}_*" for name in study.outputs]
+        inputs, categories = inputs or study.input_columns(table), matching(categories, list(table), required=False)
+        found = study.output_columns([name for name in table if name not in study.space])
+        outputs = outputs or [column for name, columns in found.items() for column in columns or [name]]
     if not outputs:
         raise InputError(f"Name the results to emulate with --outputs. The columns are {listing(table.columns, 25)}.")
     found_noise = noise[0] if noise and len(noise) == 1 and noise[0] in _FOUND_NOISES else None
@@ -121,18 +122,15 @@ def fit(
         nearest = suggestion(name, [*_FOUND_NOISES, *table])
         raise InputError(f"--noise takes estimate, varying, a number or a column, not {name!r}. {nearest}")
     sds, table = table[sd_columns], table.drop(columns=sd_columns)
-    try:
-        roles = assign_roles(table, outputs=outputs, inputs=inputs, id=run_id, categories=categories or [])
-    except DoubtfulRoles as doubt:
-        corrected = shlex.join(["emulate", *context.obj, *(word for pair in doubt.options.items() for word in pair)])
-        raise InputError(f"{doubt}\n\nThe corrected command:\n  {corrected}") from None
+    with offering_correction(context):
+        roles = assign_roles(table, outputs=outputs, inputs=inputs, id=run_id, categories=categories)
     tell(f"{roles}\n" + (f"Noise:    {listing(sd_columns, 15)}\n" if sd_columns else ""))
     own_noise = found_noise or (known_noise(noise, sds.set_axis(roles.y.index), list(roles.y)) if noise else None)
-    x = with_categories(roles.x, categories)
+    spanned = Space.spanning(roles.x, log=matching(log, list(roles.x))) if log else None
     emulator = emulate.fit(
-        x,
+        roles.x,
         roles.y,
-        space=_space_with_logs(x, matching(log, list(x))) if log else declared,
+        space=study.space if study else spanned,
         kernel=kernel,
         trend=trend,
         transform=transform,
@@ -147,7 +145,7 @@ def fit(
     )
     emulator.save(model)
     emit(json_text(_summary(emulator)) if as_json else _account(emulator))
-    tell(f"\nWrote {model}. Before you rely on it, run: {shlex.join(['emulate', 'validate', str(model)])}")
+    tell_saved(model)
 
 
 def predict(
@@ -168,8 +166,7 @@ def predict(
     check_output(output, model, points)
     emulator = emulate.load(model)
     x = read_for(emulator, emulator.inputs, [points], run_id, decimal=decimal, sheet=sheet)
-    table = _predictions(emulator, x, noise, level)
-    emit_table(table, as_json, output)
+    emit_table(_predictions(emulator, x, noise, level), as_json, output)
 
 
 def _predictions(model: emulate.Emulator | emulate.Classifier, x: pd.DataFrame, noise: bool, level: float) -> Any:
@@ -181,26 +178,6 @@ def _predictions(model: emulate.Emulator | emulate.Classifier, x: pd.DataFrame, 
     marks = {"outside_runs": prediction.outside}
     marks |= {"failure_probability": model.failure_probability(x)} if model.runs.failed.any() else {}
     return pd.concat([x, prediction.to_frame(level), pd.DataFrame(marks, x.index)], axis=1)
-
-
-def _space_with_logs(x: pd.DataFrame, logarithmic: list[str]) -> Space:
-    """The region that the runs span."""
-    import designs
-
-    inputs: dict[str, Any] = {}
-    for name, column in x.items():
-        values = sorted(column.dropna().unique().tolist())
-        if name in logarithmic and (column.dtype.kind not in "fiu" or (column <= 0).any()):
-            raise InputError(f"Column {name!r} is not a positive number in every run, so it cannot go with --log.")
-        if column.dtype.kind not in "fiu" or len(values) < 2:
-            inputs[name] = values
-        elif name in logarithmic:
-            inputs[name] = designs.LogRange(values[0], values[-1])
-        elif all(value % 1 == 0 for value in values):
-            inputs[name] = designs.Integer(int(values[0]), int(values[-1]))
-        else:
-            inputs[name] = values[0], values[-1]
-    return designs.Space(inputs)
 
 
 def _failure_value(text: str) -> float:

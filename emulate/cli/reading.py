@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 
 
 RunId = Annotated[list[str] | None, typer.Option("--id", metavar="COLUMN", help="The column that labels the runs.")]
+Inputs = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMNS", help="The inputs. By default, all the other columns.")
+]
+Categories = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMNS", help="Inputs that are categories, even if numbered.")
+]
+Exclude = Annotated[list[str] | None, typer.Option(metavar="IDS", help="Runs to leave out.")]
 Missing = Annotated[list[str] | None, typer.Option(metavar="WORDS", help="More words that stand for a missing number.")]
 Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark, if the table leaves it in doubt.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook to read.")]
@@ -56,46 +63,26 @@ def read_study_for(emulator: emulate.Emulator, path: Path | None) -> Study | Non
     return None
 
 
-def read_runs(
-    paths: Sequence[Path], run_id: list[str] | None, along: str | None, categories: Sequence[str], **reading: Any
-) -> pd.DataFrame:
-    """One table of runs, from a single file or from one of inputs followed by the files of outputs."""
-    from emulate.study.joining import curves_from_files, curves_from_long, join_tables
-    from emulate.study.tables import read_table
-
-    first, *others = paths
-    reading["missing"] = split(reading.get("missing"))
-    table = read_table(first, categories=categories, **reading)
-    if len(others) > 1:
-        curves = curves_from_files(others, along, **reading)
-    elif along:
-        curves = curves_from_long(read_table(others[0], **reading) if others else table, along, id=run_id)
-    else:
-        return join_tables(table, read_table(others[0], **reading), id=run_id) if others else table
-    if curves.incomplete:
-        reasons = (f"run {run} ({reason})" for run, reason in curves.incomplete.items())
-        tell(f"Warning: Incomplete curves, which count as failed: {listing(reasons)}.")
-    return join_tables(table, curves.table, id=run_id) if others else curves.table
-
-
 def read_for(
     emulator: emulate.Emulator | emulate.Classifier,
     columns: Sequence[Hashable],
     paths: Sequence[Path],
     run_id: list[str] | None = None,
     along: str | None = None,
+    missing: list[str] | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """These of an emulator's columns from a table, labelled by its run ids. Fixed inputs may be left out."""
+    from emulate.study.joining import read_runs
     from emulate.study.roles import select_columns
     from emulate.study.tables import about_file
 
     words = text_inputs(emulator)
     if isinstance(emulator, emulate.Classifier) and emulator.output in columns:
         words.append(str(emulator.output))
-    inputs = {name: emulator.space[name] for name in emulator.space} if emulator.space else {}
-    fixed = {name: emulator.runs.x[name].iloc[0] for name, item in inputs.items() if item.kind == "fixed"}
-    table = read_runs(paths, run_id, along, words, **reading)
+    runs, space = emulator.runs.x, emulator.space
+    fixed = {name: runs[name].iloc[0] for name in space if space[name].kind == "fixed"} if space else {}
+    table = read_runs(paths, id=run_id, along=along, categories=words, missing=split(missing), **reading)
     table = table.assign(**{name: value for name, value in fixed.items() if name not in table})
     with about_file(paths[0]):
         return select_columns(table, [str(name) for name in columns], id=run_id).set_axis(list(columns), axis=1)
@@ -124,7 +111,7 @@ def outputs_of(model: emulate.Emulator | emulate.Classifier) -> list[Hashable]:
 
 def text_inputs(model: emulate.Emulator | emulate.Classifier) -> list[str]:
     """The inputs whose cells must be read as text, even where they look like numbers."""
-    return [str(name) for name, levels in model.encoding.levels.items() if str in map(type, levels)]
+    return [str(name) for name, column in model.runs.x.items() if str in map(type, column.unique())]
 
 
 def noise_columns(settings: list[str] | None) -> list[str]:
@@ -151,11 +138,6 @@ def _as_number(text: str) -> float | None:
         return float(text)
     except ValueError:
         return None
-
-
-def with_categories(x: pd.DataFrame, categories: list[str] | None) -> pd.DataFrame:
-    """Declared categories were read as text, and must stay categories even where that text is a number."""
-    return x.astype({name: "category" for name in x if categories and x[name].dtype.kind in "OT"})
 
 
 def by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[Any, str]:

@@ -1,5 +1,6 @@
 """`emulate run` and `emulate study`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from emulate.cli.common import (
     OutputFile,
     Scheduler,
     StudyFile,
+    StudySeed,
     Workers,
     check_not_a_table,
     check_output,
@@ -25,6 +27,7 @@ from emulate.cli.common import (
 )
 from emulate.notices import counted
 
+Folder = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to keep the runs, in place of the file's.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Make the failed runs again.")]
 KeepRuns = Annotated[
     bool, typer.Option("--keep-runs", help="The simulator has changed, but would give the same results.")
@@ -35,6 +38,7 @@ def run(
     study_file: StudyFile,
     design: Annotated[Path | None, typer.Argument(metavar="DESIGN", help="A table of the inputs to run.")] = None,
     output: OutputFile = None,
+    folder: Folder = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     retry_failed: RetryFailed = False,
@@ -52,7 +56,7 @@ def run(
 
     Writes a table of the inputs and outputs. Each run is stored as it finishes, and is never made twice.
     """
-    from emulate.study.runner import FAILURE, failures_in_words
+    from emulate.study.runner import FAILURE
 
     check_output(output, study_file, design)
     if prepare + collect + (one is not None) > 1:
@@ -61,7 +65,7 @@ def run(
         raise InputError("--one takes no design and writes no table. Give those to --prepare and --collect.")
     if not (design or collect or keep_runs or one is not None):
         raise InputError("Name the design to run, as in: emulate run study.toml design.csv -o runs.csv")
-    study = emulate.read_study(study_file)
+    study = emulate.read_study(study_file).with_settings(folder=folder)
     points = study.read_design(design) if design else None
     runner = study.runner(workers=workers, scheduler=scheduler)
     if keep_runs:
@@ -73,15 +77,16 @@ def run(
         elif prepare and points is not None:
             numbers = runner.prepare(points, retry_failed=retry_failed)
             emit(json_text(numbers) if as_json else _ranges(numbers), output)
-            tell(f"{counted(len(numbers), 'run')} to make, each with: emulate run {study_file} --one NUMBER")
+            each = ["emulate", "run", str(study_file), *(["--folder", str(folder)] if folder else []), "--one"]
+            tell(f"{counted(len(numbers), 'run')} to make, each with: {shlex.join(each)} NUMBER")
         elif collect or points is not None:
             table = runner.collect(points) if collect else runner(points, retry_failed=retry_failed)
+            failures = runner.failures(table)
             if not table[FAILURE].isna().any():
-                found = failures_in_words(table) or "None has finished."
-                raise InputError(f"No run has given a result. {found} The runs' logs are in {runner.store.folder}.")
+                raise InputError(f"No run has given a result. {failures or 'None has finished.'}")
             emit_table(table, as_json, output)
-            if failures := failures_in_words(table):
-                tell(f"Warning: {failures} The runs' logs are in {runner.store.folder}.")
+            if failures:
+                tell(f"Warning: {failures}")
 
 
 def study(
@@ -93,6 +98,8 @@ def study(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or the accuracy is not reached.")
     ] = False,
+    folder: Folder = None,
+    seed: StudySeed = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     retry_failed: RetryFailed = False,
@@ -106,7 +113,7 @@ def study(
     """
     check_outputs([model, report], study_file)
     check_not_a_table(model, report)
-    plan = emulate.read_study(study_file)
+    plan = emulate.read_study(study_file).with_settings(seed=seed, folder=folder)
     runner = plan.runner(workers=workers, scheduler=scheduler)
     if keep_runs:
         runner.keep_runs()

@@ -1,24 +1,31 @@
-"""Getting rows of cells out of text files and workbooks, within the size limits."""
+"""Getting rows of cells out of text files and workbooks, and columns out of Parquet files, within the size limits."""
 
 import csv
+import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import python_calamine
 from bs4.dammit import UnicodeDammit
 
 from designs.errors import InputError
 from emulate.notices import listing, suggestion
 from emulate.study.cells import is_number
-from emulate.study.layout import Row
+from emulate.study.layout import ROWS_SEARCHED, Row
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+PARQUET = {".parquet", ".pq"}
 
 _SEPARATORS = "\t;,|"
+_INVISIBLE = "\0\x1a\ufeff\u200b"
 
 
 def check_size(size: int, limit: int, unit: str) -> None:
@@ -31,25 +38,32 @@ def decode(content: bytes) -> str:
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
-def split_lines(text: str) -> list[str]:
-    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)  # str.splitlines also splits at form feeds
+def text_rows(text: str) -> tuple[Iterator[Row], int]:
+    """The cells of each line, numbered by the line on which the row starts; and about how many rows there are."""
+    strip = _strip_invisible if any(character in text for character in _INVISIBLE) else str.strip
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")  # StringIO takes four times the memory
+    return _split(lines, strip), text.count("\n") or text.count("\r")
 
 
-def text_rows(lines: list[str]) -> Iterator[Row]:
-    """The cells of each line, numbered by the line on which the row starts."""
-    if any(re.search("[\x01-\x08]", line) for line in lines[:5]):
+def _split(lines: Iterator[str], strip: Callable[[str], str]) -> Iterator[Row]:
+    top = list(islice(lines, ROWS_SEARCHED))
+    if any(re.search("[\x01-\x08]", line) for line in top[:5]):
         raise InputError("it is not text. A workbook's name must end in .xlsx, and a Parquet file's in .parquet.")
-    separator = _separator(lines)
+    lines, separator = chain(top, lines), _separator(top)
     if separator == " ":  # a no-break space stops a comment sign from counting as a column
-        lines = [re.sub(r"^#+ +", "#\u00a0", line.replace("\t", " ").strip()) for line in lines]
+        lines = (re.sub(r"^#+ +", "#\u00a0", line.replace("\t", " ").strip()) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = 1
     try:
         for cells in reader:
-            yield Row(number, [cell.strip().strip("\0\x1a\ufeff\u200b") for cell in cells])
+            yield Row(number, list(map(strip, cells)))
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"row {number} cannot be split into cells ({error}). Check its quotation marks.") from None
+
+
+def _strip_invisible(cell: str) -> str:
+    return cell.strip().strip(_INVISIBLE)
 
 
 def _separator(lines: list[str]) -> str:
@@ -57,7 +71,7 @@ def _separator(lines: list[str]) -> str:
 
     `csv.Sniffer` will not do: it splits `0,5;1,5` at the commas, and fails below a title.
     """
-    sample = [line[:2000].strip(" \r\n") for line in lines[:200] if line.strip() and not line.startswith("# ")][-20:]
+    sample = [line[:2000].strip(" \r\n") for line in lines if line.strip() and not line.startswith("# ")][-20:]
     numbers = {}
     for separator in _SEPARATORS:
         rows = list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
@@ -84,7 +98,7 @@ def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
     except python_calamine.CalamineError as error:
         raise InputError(f"it cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
     sheets = [found for found in sheets if found.start is not None]
-    sheets = [found for found in sheets if _has_numbers(found.to_python(nrows=200))] or sheets
+    sheets = [found for found in sheets if _has_numbers(found.to_python(nrows=ROWS_SEARCHED))] or sheets
     if len(sheets) > 1:
         raise InputError(f"it has several sheets ({listing(found.name for found in sheets)}). Choose with --sheet.")
     return [
@@ -101,3 +115,24 @@ def _has_numbers(rows: list[list[Any]]) -> bool:
 def _spelling(value: object) -> str:
     """A workbook holds every number as a float: spell whole ones as a CSV file would."""
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+
+
+def parquet_table(path: Path) -> pd.DataFrame:
+    """The file's columns, after its index if that has a name."""
+    require_pyarrow()
+    import pyarrow.parquet
+
+    try:
+        shape = pyarrow.parquet.read_metadata(path)
+        check_size(shape.num_rows * shape.num_columns, MAX_CELLS, "cells")
+        table = pd.read_parquet(path)
+    except pyarrow.ArrowException as error:
+        raise InputError(f"it cannot be read as Parquet ({error}). Save it again.") from None
+    if not len(table):
+        raise InputError("it has no rows.")
+    return table.reset_index(drop=table.index.names == [None]).rename(columns=str)
+
+
+def require_pyarrow() -> None:
+    if find_spec("pyarrow") is None:
+        raise InputError("Parquet files need pyarrow: install emulate[parquet], or use CSV.")

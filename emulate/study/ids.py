@@ -1,5 +1,6 @@
 """Run ids: recognising them, and labelling rows with them."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,9 +8,24 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from designs.errors import InputError
-from emulate.emulator.columns import RUN_NAME, is_run_label, plain
+from emulate.emulator.columns import LABEL_NAME, RUN_NAME, is_run_label, plain
 from emulate.notices import listing
+from emulate.study.cells import is_word, to_number
 from emulate.study.names import BATCH_NAME, ROW, Patterns, matching
+
+_MOST_DIGITS = 18  # that an integer column is sure to hold
+_NO_INTEGER = re.compile(rf"^(0\d+|\d{{{_MOST_DIGITS + 1},}})$", re.MULTILINE)
+
+
+def are_text_ids(name: str, cells: list[str], *, declared: bool) -> bool:
+    """Whether these are ids that would not survive as numbers: `007`, twenty digits, `17b` or, if declared, `1.10`."""
+    if not declared and not LABEL_NAME.fullmatch(plain(name)):
+        return False
+    if "".join(cells).isdecimal():
+        return bool(_NO_INTEGER.search("\n".join(cells)))
+    if any((to_number(cell) or 0) % 1 for cell in cells):
+        return declared  # otherwise ID may be an inner diameter
+    return (declared or bool(RUN_NAME.fullmatch(plain(name)))) and any(map(is_word, cells))
 
 
 def is_whole(column: pd.Series) -> bool:
@@ -61,9 +77,25 @@ def index_by(table: pd.DataFrame, ids: list[str]) -> pd.DataFrame:
     return table.drop(columns=ids).set_axis(index)
 
 
+def spelt_like(ids: pd.Index, known: pd.Index) -> pd.Index:
+    """The ids as `known` spells them, where a program or a spreadsheet has turned `007` into 7 on one side."""
+    if ids.isin(known).all():
+        return ids
+    exact, loose = set(known), {_without_zeros(label): label for label in known}
+    if len(loose) < len(known):
+        return ids
+    return ids.map(lambda label: label if label in exact else loose.get(_without_zeros(label), label))
+
+
+def _without_zeros(label: object) -> str:
+    return re.sub(r"(?<![^/])0+(?=\d+(/|$))", "", str(label))
+
+
 def numbered_after(design: pd.DataFrame, earlier: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The design with run ids that go on from those of the earlier tables, so that no id is used twice."""
     ids = {str(label) for table in earlier if table.index.name != ROW for label in table.index}
     unlabelled = sum(len(table) for table in earlier if table.index.name == ROW)
-    last = max([len(ids) + unlabelled, *(int(label) for label in ids if label.isdecimal())])
+    last = max(
+        [len(ids) + unlabelled, *(int(label) for label in ids if label.isdecimal() and len(label) <= _MOST_DIGITS)]
+    )
     return design.set_axis(pd.RangeIndex(last + 1, last + 1 + len(design), name="run"))

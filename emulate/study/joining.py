@@ -12,8 +12,8 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from designs.errors import InputError
-from emulate.notices import listing
-from emulate.study.ids import id_columns, index_by, labels
+from emulate.notices import listing, warn
+from emulate.study.ids import id_columns, index_by, labels, spelt_like
 from emulate.study.names import Patterns, matching
 from emulate.study.tables import FilePath, read_table
 
@@ -29,11 +29,34 @@ class Curves:
     incomplete: dict[Any, str]
 
 
+def read_runs(
+    paths: Sequence[FilePath], *, id: Patterns | None = None, along: str | None = None, **reading: Any
+) -> pd.DataFrame:
+    """One table of runs, from a single file or from one of inputs followed by the files of outputs.
+
+    Several files of outputs hold a curve each, and with `along` one holds them all. `reading` goes to `read_table`.
+    """
+    first, *others = paths
+    table = read_table(first, id=id, **reading)
+    if len(others) > 1:
+        curves = curves_from_files(others, along, **reading)
+    else:
+        outputs = read_table(others[0], id=id, **reading) if others else table
+        if not along:
+            return join_tables(table, outputs, id=id) if others else table
+        curves = curves_from_long(outputs, along, id=id)
+    if curves.incomplete:
+        reasons = (f"run {run} ({reason})" for run, reason in curves.incomplete.items())
+        warn(f"Incomplete curves, which count as failed: {listing(reasons)}.")
+    return join_tables(table, curves.table, id=id) if others else curves.table
+
+
 def join_tables(inputs: pd.DataFrame, outputs: pd.DataFrame, *, id: Patterns | None = None) -> pd.DataFrame:
     """The inputs' table with each run's outputs beside it. A run that has none gets missing values."""
     left_ids = _required_id(inputs, id, "inputs")
     right_ids = _required_id(outputs, _shared(left_ids, outputs), "outputs")
     left, right = index_by(inputs, left_ids), index_by(outputs, right_ids)
+    right.index = spelt_like(right.index, left.index)
     if len(unknown := right.index.difference(left.index, sort=False)):
         raise InputError(
             f"These runs have outputs but no inputs: {listing(unknown)}. The inputs' ids are {listing(left.index)}. "

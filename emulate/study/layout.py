@@ -10,7 +10,7 @@ from designs.errors import InputError
 from emulate.emulator.columns import LABEL_NAME, plain
 from emulate.study.cells import is_number, is_word, unescape
 
-_ROWS_SEARCHED = 200
+ROWS_SEARCHED = 200
 _COLUMNS_JUDGED = 100
 _SYMBOL = r"([numcdhkMG\u00b5\u03bc]?(m|g|s|l|L|N|Pa|J|W|Wh|V|A|K|Hz|mol|bar|rad)|°?[CF]|deg\w?|h|hr|min|yr|days?|rpm)"
 _UNIT = re.compile(rf"[\[(].*[\])]|[-=%°]+|units?|psi|ft|in|lbf?|({_SYMBOL}(\^?-?[\d²³])?([/*·. ]|$))+|1?/?\w+/\w+")
@@ -26,7 +26,7 @@ class Row(NamedTuple):
 def find_table(rows: Iterable[Row], missing: Collection[str]) -> tuple[list[str], Iterator[Row]]:
     """The column names (empty for a column that has none) and the rows of data, each as wide as the names."""
     filled = (row for row in rows if any(row.cells))
-    top = list(islice(filled, _ROWS_SEARCHED))
+    top = list(islice(filled, ROWS_SEARCHED))
     if not top:
         raise InputError("the file is empty.")
     header, first_data = _find_header(top, missing)
@@ -96,7 +96,8 @@ def _are_distinct(cells: list[str]) -> bool:
 
 def _body(rows: Iterable[Row], header: Row, width: int) -> Iterator[Row]:
     last = None
-    for number, cells in rows:
+    for row in rows:
+        number, cells = row
         if _COMMENT.match(cells[0]) or cells == header.cells:  # files joined end to end repeat their header
             continue
         if len(cells) < width or any(cells[width:]):
@@ -104,7 +105,8 @@ def _body(rows: Iterable[Row], header: Row, width: int) -> Iterator[Row]:
                 f"row {number} has {len(cells)} values, but the header in row {header.number} names {width} columns. "
                 "Look there for a line cut short, a stray separator or a note; write NaN for a missing value."
             )
-        yield (last := Row(number, cells[:width]))
+        del cells[width:]
+        yield (last := row)
     if last is None:
         raise InputError(f"there are no rows of data below the header in row {header.number}.")
     if _SUMMARY.fullmatch(plain(last.cells[0])) and LABEL_NAME.fullmatch(plain(header.cells[0]) or "id"):

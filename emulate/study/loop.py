@@ -25,7 +25,7 @@ from emulate.report.document import write_report
 from emulate.study.executors import open_executor
 from emulate.study.journal import Batch, Journal, Purpose
 from emulate.study.outcome import Outcome, errors_in_words
-from emulate.study.runner import FAILURE, Runner, failures_in_words
+from emulate.study.runner import FAILURE, Runner
 from emulate.study.study_file import Study, read_study
 from emulate.study.tables import FilePath, write_table
 from emulate.validation.result import Validation
@@ -38,6 +38,8 @@ _LEAST_TO_FIT, _LEAST_TO_CHECK = 5, 3
 def run_study(
     study: Study | FilePath,
     *,
+    seed: int | None = None,
+    folder: FilePath | None = None,
     runner: Runner | None = None,
     executor: Executor | None = None,
     model: FilePath | None = None,
@@ -49,6 +51,8 @@ def run_study(
 
     Args:
         study: A study file, or what `read_study` made of it.
+        seed: For the designs and the fits, in place of the file's.
+        folder: Where to keep the runs, in place of the file's. A study with another seed needs its own.
         runner: In place of `study.runner()`: for other workers, or with a Python function as the simulator.
         executor: For the runs and the fits. By default, the runner's workers or scheduler.
         model: Where to save the emulator. By default `model.emu` in the study's folder, beside the table `runs.csv`.
@@ -56,7 +60,9 @@ def run_study(
         retry_failed: Make the failed runs again.
         tell: Called with a line of news at each step, as `print` can be.
     """
-    study = study if isinstance(study, Study) else read_study(study)
+    if runner and folder is not None:
+        raise InputError("A runner has its own folder. Give `runner` or `folder`, not both.")
+    study = (study if isinstance(study, Study) else read_study(study)).with_settings(seed=seed, folder=folder)
     if (study.settings.budget or 0) < LEAST_BUDGET:
         raise InputError(
             f"{study.path}: a study needs a budget of {LEAST_BUDGET} runs or more under [study], such as "
@@ -71,11 +77,9 @@ def run_study(
         emulator, validation, measured = loop.run(retry_failed)
     for note in emulator.notes:
         warn(note)
-    folder = runner.store.folder
-    outcome = Outcome(
-        *(emulator, validation, loop.runs, loop.batches, loop.budget, study.accuracy, measured),
-        *(Path(model or folder / "model.emu"), Path(report or folder / "report.html"), folder / "runs.csv"),
-    )
+    home = runner.store.folder
+    files = Path(model or home / "model.emu"), Path(report or home / "report.html"), home / "runs.csv"
+    outcome = Outcome(emulator, validation, loop.runs, loop.batches, loop.budget, study.accuracy, measured, *files)
     write_table(outcome.runs, outcome.table)
     emulator.save(outcome.model)
     sources = {"Study file": study.path.name, "Model file": outcome.model.name}
@@ -200,8 +204,8 @@ class _Loop:
     def _fit(self, runs: pd.DataFrame) -> Emulator:
         if runs[FAILURE].isna().sum() < _LEAST_TO_FIT:
             raise InputError(
-                f"Too few runs gave a result to fit an emulator. {failures_in_words(runs)} Their logs are in "
-                f"{self.runner.store.folder}. Mend the simulator or the study file, and run the study again."
+                f"Too few runs gave a result to fit an emulator. {self.runner.failures(runs)} "
+                "Mend the simulator or the study file, and run the study again."
             )
         settings, outputs = self.study.settings, runs.drop(columns=[*self.space, FAILURE])
         return fit(

@@ -19,7 +19,7 @@ def called(name: str, columns: Sequence[str]) -> list[str]:
     return [column for column in columns if column.casefold() == name.casefold()]
 
 
-def matching(patterns: Patterns, columns: Sequence[str]) -> list[str]:
+def matching(patterns: Patterns, columns: Sequence[str], *, required: bool = True) -> list[str]:
     """The columns that comma-separated names or shell-style patterns select, in the order asked for.
 
     A name is taken literally where it can be, so `flow [m/s]` works. Case matters only where it tells columns apart.
@@ -35,7 +35,7 @@ def matching(patterns: Patterns, columns: Sequence[str]) -> list[str]:
                 or [name for name in columns if fnmatchcase(name, pattern)]
                 or [name for name in columns if fnmatchcase(name.casefold(), folded)]
             )
-            if not hits:
+            if required and not hits:
                 raise InputError(f"There is no column {pattern!r}. {suggestion(pattern, columns)}")
             found += hits
     return list(dict.fromkeys(found))

@@ -68,9 +68,9 @@ class Outcome(Printable):
         if not self.measured:
             account = f"The study ended after {used}. No fresh runs could check it, so it was cross-validated."
         else:
-            headline = {True: "The accuracy was reached with", False: "The accuracy was not reached with"}
+            headline = "The accuracy was reached with" if self.reached else "The accuracy was not reached with"
             account = (
-                f"{headline.get(bool(self.reached)) if self.accuracy else 'The study made'} {used}. The RMSE on "
+                f"{headline if self.accuracy else 'The study made'} {used}. The RMSE on "
                 f"{counted(len(self.validation.rows), 'fresh run')} is {errors_in_words(self.measured, self.accuracy)}."
             )
             account += " To go on, raise the budget and run the study again." * (self.reached is False)

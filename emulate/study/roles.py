@@ -97,7 +97,9 @@ def assign_roles(
         _check_categories(table[name])
 
     runs = index_by(table, ids)
-    return Roles(runs[input_names], runs[output_names], ids, _without(columns, ids + input_names + output_names))
+    # Text that spells a number, such as 01, is taken for that number unless the column is marked as categories.
+    x = runs[input_names].astype({name: "category" for name in input_names if not is_numeric_dtype(runs[name])})
+    return Roles(x, runs[output_names], ids, _without(columns, ids + input_names + output_names))
 
 
 def select_columns(table: pd.DataFrame, names: Sequence[str], *, id: Patterns | None = None) -> pd.DataFrame:

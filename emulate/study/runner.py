@@ -11,11 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from filelock import Timeout
 
 from designs.errors import InputError
-from designs.inputs import Fixed
+from designs.inputs import listed_values
 from designs.space import Space
 from emulate.emulator.columns import rows_named
 from emulate.notices import counted, listing, warn
@@ -142,6 +143,15 @@ class Runner:
         with self.store.changing_plan() as plan:
             results = (self.store.result(run, inputs) for run, inputs in enumerate(plan.runs, start=1))
             plan.equivalent[self._worker.simulator.fingerprint] = sorted({r.simulator for r in results if r})
+
+    def failures(self, runs: pd.DataFrame) -> str:
+        """`failures_in_words` for these runs, with the folder of the first, whose number need not be its id."""
+        failed = runs[runs[FAILURE].notna()]
+        if not len(failed):
+            return ""
+        numbers = np.array(self.store.enrol(_checked(runs, self.space).to_dict("records")))[runs[FAILURE].notna()]
+        first, folder = rows_named(failed.index, 0), self.store.run_folder(numbers[0])
+        return f"{failures_in_words(runs)} The logs of {first} are in {folder}."
 
     def _all_runs(self) -> list[int]:
         return list(range(1, len(self.store.plan().runs) + 1))
@@ -272,7 +282,7 @@ def _checked(design: Any, space: Space) -> pd.DataFrame:
     """The design's values with the types that the space gives them, which a file does not keep."""
     points = space.select(design).copy()
     for name, item in zip(space.names, space.inputs, strict=True):
-        if levels := [item.value] if isinstance(item, Fixed) else item.levels:
+        if levels := listed_values(item):
             points[name] = pd.Series([_as_level(value, levels) for value in points[name]], points.index, dtype=object)
         if (absent := points[name].isna()).any():
             raise InputError(

@@ -48,7 +48,9 @@ class Store:
 
     @contextmanager
     def changing_plan(self) -> Iterator[Plan]:
-        for name in ("results", "locks"):
+        if self._holds_other_files():
+            raise InputError(f"{self.folder} holds other files, which runs could overwrite. Keep runs in a new folder.")
+        for name in ("locks", "results"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
         with self.lock("plan"):
             plan = self.plan()
@@ -99,6 +101,11 @@ class Store:
     def lock(self, name: int | str) -> FileLock:
         """A lock that the system releases if its holder dies."""
         return FileLock(self.folder / "locks" / f"{name}.lock")
+
+    def _holds_other_files(self) -> bool:
+        """`locks` is made first and looked for last, as another process may be setting the folder up."""
+        in_use = any(self.folder.glob("[!.]*"))
+        return in_use and not any((self.folder / name).exists() for name in ("locks", "plan.json"))
 
     def _result_file(self, run: int) -> Path:
         return self.folder / "results" / f"{run}.json"

@@ -3,8 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from importlib.resources import files
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,10 +11,9 @@ import pandas as pd
 import pydantic
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from designs.errors import InputError
-from designs.inputs import Categories, Distribution, Input, Integer, LogRange, Ordinal, Range, as_input
+from designs.errors import InputError, whole_number
+from designs.inputs import Categories, Distribution, Input, Integer, LogRange, Ordinal, Range, as_input, listed_values
 from designs.space import Space
-from emulate.files import atomic_write
 from emulate.notices import suggestion
 from emulate.study import simulators
 from emulate.study.formats import decode
@@ -141,6 +139,12 @@ class Study:
     settings: Settings
     _simulator: _SimulatorSection | None
 
+    def with_settings(self, *, seed: int | None = None, folder: FilePath | None = None) -> Self:
+        """The same study with these in place of the file's, where they are given."""
+        changes: dict[str, Any] = {} if seed is None else {"seed": whole_number(seed, "the seed", least=0)}
+        changes |= {} if folder is None else {"folder": str(Path(folder).resolve())}
+        return replace(self, settings=self.settings.model_copy(update=changes))
+
     def runner(self, *, workers: int | None = None, scheduler: str | None = None) -> Runner:
         """The study's simulator, ready to be called with a design. The arguments override the file's."""
         section, home = self._simulator, self.path.parent
@@ -177,12 +181,20 @@ class Study:
         found = self.output_columns(columns)
         return {column: wanted for name, wanted in self.accuracy.items() for column in found[name]}
 
+    @property
+    def text_inputs(self) -> list[str]:
+        """The inputs whose cells must be read as text, even where they look like numbers."""
+        return [name for name in self.space if str in map(type, listed_values(self.space[name]))]
+
+    def input_columns(self, table: pd.DataFrame) -> list[str]:
+        """The inputs to take from a table, which may leave out the fixed ones."""
+        return [name for name in self.space if name in table or self.space[name].kind != "fixed"]
+
     def read_design(self, path: FilePath) -> pd.DataFrame:
         """A design from a file, labelled by its run ids if it has any."""
-        inputs = dict(zip(self.space.names, self.space.inputs, strict=True))
-        table = read_table(path, categories=[name for name, item in inputs.items() if str in map(type, item.levels)])
+        table = read_table(path, categories=self.text_inputs)
         with about_file(path):
-            return select_columns(table, [name for name in inputs if inputs[name].kind != "fixed" or name in table])
+            return select_columns(table, self.input_columns(table))
 
 
 def read_study(path: FilePath) -> Study:
@@ -201,14 +213,6 @@ def read_study(path: FilePath) -> Study:
     outputs = {name: section.output() for name, section in content.outputs.items()}
     accuracy = {name: section.accuracy for name, section in content.outputs.items() if section.accuracy}
     return Study(path, space, outputs, accuracy, content.study, content.simulator)
-
-
-def write_example(path: FilePath) -> None:
-    """Write a commented study file to start from. An existing file is left alone."""
-    if Path(path).exists():
-        raise InputError(f"{path} exists already. Choose another name, or delete it first.")
-    with atomic_write(path) as file:
-        file.write(files("emulate.study").joinpath("example.toml").read_bytes())
 
 
 class _Condition:

@@ -176,3 +176,11 @@ def test_one_point_may_be_a_dict_or_a_row():
     space = Space({"a": (0, 4), "kind": ["p", "q"]})
     point = {"kind": "q", "a": 1}
     assert space.to_unit(point).tolist() == space.to_unit(pd.Series(point)).tolist() == [[0.25, 0.75]]
+
+
+def test_the_space_that_runs_span():
+    runs = pd.DataFrame({"a": [0.5, np.nan, 2], "k": [1, 10, 100], "n": [3.0, 5, 4], "c": list("qpq"), "g": [9.8] * 3})
+    expected = [designs.Range(0.5, 2), designs.LogRange(1, 100), designs.Integer(3, 5), designs.Categories(["p", "q"])]
+    assert Space.spanning(runs, log=["k"]).inputs == [*expected, designs.Fixed(9.8)]
+    with pytest.raises(InputError, match="'k' holds 0"):
+        Space.spanning(runs.assign(k=[0, 1, 2]), log=["k"])

@@ -112,3 +112,18 @@ def test_the_first_process_to_choose_a_batch_settles_it(planned):
     for batch in (first, Batch("design", [{"x": 2.0}], "")):
         journal.add(batch, after=0)
     assert repr(journal.batches()) == repr([first])
+
+
+def test_another_seed_in_another_folder(planned, tmp_path):
+    study = planned(16)
+    first, second = (run(study, seed=seed, folder=tmp_path / f"seed{seed}") for seed in (1, 2))
+    assert (first.table.parent.name, second.emulator.settings.seed) == ("seed1", 2)
+    assert set(first.runs["x"]) != set(second.runs["x"])
+    assert not (tmp_path / "study.runs").exists()
+
+
+def test_a_folder_of_other_files_is_left_alone(planned, tmp_path):
+    (tmp_path / "runs.csv").write_text("mine")
+    with pytest.raises(emulate.InputError, match="holds other files"):
+        run(planned(16), folder=tmp_path)
+    assert (tmp_path / "runs.csv").read_text() == "mine"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from designs.errors import InputError
-from emulate.study import formats
+from emulate.study import formats, writing
 from emulate.study.tables import parse_table, read_table, write_table
 
 CLEAN = "run,radius,casing,flow\n1,0.05,steel,1234.5\n2,0.125,pvc,-7.25\n4,0.5,steel,1000.0\n"
@@ -147,3 +147,37 @@ def test_text_cannot_become_a_formula_and_comes_back(tmp_path, capsys):
     written = capsys.readouterr().out
     assert written == "'=name,y\n'=1+1,-1.5\n'@a,2.0\n'-b,3.0\n''=c,4.0\n"
     assert parse_table(written).to_dict("list") == table.to_dict("list")
+
+
+def test_a_number_can_stand_for_a_missing_one():
+    assert parse_table("a,b\n1,-999\n2,5\n", missing=["-999"])["b"].isna().tolist() == [True, False]
+
+
+def test_only_ids_keep_their_zeros():
+    table = parse_table("Case,angle,ID\n01,005,0.5\n02,010,1.10\n")
+    assert table.to_dict("list") == {"Case": ["01", "02"], "angle": [5, 10], "ID": [0.5, 1.1]}
+
+
+def test_a_control_character_cannot_shift_a_column():
+    with pytest.raises(InputError, match="'b' holds a control character"):
+        parse_table("a,b\n" + "1,2\n" * 9 + "3,4\x015\n")
+
+
+@pytest.mark.parametrize(("name", "separator"), [("t.csv", ","), ("t.tsv", "\t")])
+def test_pandas_reads_what_is_written(tmp_path, monkeypatch, name, separator):
+    monkeypatch.setattr(writing, "_CELLS_AT_ONCE", 12)
+    table = pd.DataFrame(
+        {
+            "a, b": [1e-300, np.nan, -np.inf, 2.0, 1e22],
+            "c": [np.nan, np.nan, 0.1, np.inf, -0.0],
+            "note": ['say "NaN"', "x,y\tz", "two\nlines", None, "Infinity],["],
+            "count": [1, 2, 3, 4, 2**62 + 1],
+            "flag": [True, False, True, True, False],
+            "d": np.arange(5) / 4,
+        }
+    )
+    for part in (table, table[["c"]]):
+        write_table(part, tmp_path / name)
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / name, sep=separator), part)
+    write_table(table[:0], tmp_path / name)
+    assert list(pd.read_csv(tmp_path / name, sep=separator)) == list(table)

@@ -1,0 +1,15 @@
+"""The study file that `emulate init` writes."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from designs.errors import InputError
+from emulate.files import atomic_write
+
+
+def write_example(path: Path) -> None:
+    """Write a commented study file to start from. An existing file is left alone."""
+    if path.exists():
+        raise InputError(f"{path} exists already. Choose another name, or delete it first.")
+    with atomic_write(path) as file:
+        file.write(files("emulate.study").joinpath("example.toml").read_bytes())
