@@ -13,6 +13,7 @@ from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_not_a_
 from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, outputs_of, read_check
 
 if TYPE_CHECKING:
+    from emulate.validation.classes import ClassValidation
     from emulate.validation.result import Validation
 
 Checks = Annotated[
@@ -24,7 +25,9 @@ Tolerance = Annotated[
     typer.Option(metavar="[OUTPUT=]SIZE", help="The largest RMSE that will do, such as 0.5, or 2% of the range."),
 ]
 Folds = Annotated[str | None, typer.Option(metavar="N|loo", help="For cross-validation. loo is quick, but optimistic.")]
-FoldWorkers = Annotated[int | None, typer.Option(min=1, help="Processes for the folds. By default, all cores.")]
+FoldWorkers = Annotated[
+    int | None, typer.Option(min=1, help="Processes for the folds. By default, all cores if it pays.")
+]
 Title = Annotated[str | None, typer.Option(help="The report's heading.")]
 Units = Annotated[list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="For the report, such as flow=m3/yr.")]
 
@@ -40,6 +43,9 @@ def validate(
     noise: CheckNoise = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or a tolerance is missed.")
+    ] = False,
+    allow_wide: Annotated[
+        bool, typer.Option("--allow-wide", help="With --strict: pass error bars that are too wide, which is safe.")
     ] = False,
     folds: Folds = None,
     workers: FoldWorkers = None,
@@ -76,8 +82,21 @@ def validate(
         sources = source_names(model, tables)
         emulate.write_report(report, emulator, validation, title=title, units=named_units, sources=sources)
         tell(f"Wrote {report}")
-    if strict and validation.failed:
+    if strict and (fault := _strict_fault(validation, allow_wide)):
+        tell(f"Failed under --strict: {fault}")
         raise typer.Exit(1)
+
+
+def _strict_fault(validation: Validation | ClassValidation, allow_wide: bool) -> str:
+    from emulate.validation.standing import Risk
+
+    if validation.verdict.risk is Risk.UNSAFE:
+        return "the verdict is invalid."
+    if getattr(validation, "within_tolerance", None) is False:
+        return "the tolerance is missed."
+    if validation.failed and not allow_wide:
+        return "error bars are too wide. That is safe, and --allow-wide lets it pass."
+    return ""
 
 
 def read_folds(option: str | None) -> int | str | None:
@@ -137,6 +156,6 @@ def _lesson(*validations: Validation) -> str:
     for each in validations:
         size = f"{'yes' if each.within_tolerance else 'no'}: RMSE {each.rmse:.2g}"
         bars = each.to_frame()["error_bars"].iloc[0]
-        lines.append(f"  {each.evidence.training_runs:>4}   {size:<31}{bars} ({each.verdict})")
+        lines.append(f"  {each.evidence.training_runs:>4}   {size:<31}{each.verdict}: {bars}")
     lines.append("\nMore runs shrink the errors. Error bars that are too wide are safe; too narrow, they mislead.")
     return "\n".join(lines)

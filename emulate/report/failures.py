@@ -10,7 +10,7 @@ from emulate.notices import counted, listing
 from emulate.plotting import Units
 from emulate.report.parts import Facts, Picture, Section, Table, printed
 from emulate.validation.classes import ClassValidation, on_own_runs
-from emulate.validation.verdict import percent
+from emulate.validation.findings import percent
 
 _LEAST_FAILURES, _LEAST_AUC = 3, 0.75  # to speak of a pattern
 

@@ -17,7 +17,7 @@ from emulate.report.parts import Facts, Part, Picture, Section, Table, printed
 from emulate.validation.result import Validation
 from emulate.version import __version__
 
-_MOST_PAIRS = 12
+_MOST_PAIRS, _MOST_DRAWN = 12, 1000
 
 
 def design_section(emulator: Emulator, validation: Validation, units: Units) -> Section:
@@ -28,10 +28,11 @@ def design_section(emulator: Emulator, validation: Validation, units: Units) -> 
     groups = {name: x for name, x in groups.items() if len(x)}
     ranges = pd.DataFrame({name.capitalize(): x.apply(_extent) for name, x in groups.items() if name != "failed runs"})
     ranges.index = pd.Index([f"{name} ({units[name]})" if units.get(name) else name for name in runs.x], name="Input")
-    picture = Picture.of(
-        _pairs(groups, list(validation.evidence.points.columns), units),
-        "Where the simulator was run. The emulator can be trusted only where there are runs.",
-    )
+    drawn = {name: x.sample(min(len(x), _MOST_DRAWN), random_state=0) for name, x in groups.items()}
+    caption = "Where the simulator was run. The emulator can be trusted only where there are runs."
+    if max(map(len, groups.values())) > _MOST_DRAWN:
+        caption += f" At most {_MOST_DRAWN:,} of each kind are drawn, chosen at random."
+    picture = Picture.of(_pairs(drawn, list(validation.evidence.points.columns), units), caption)
     return Section("The design", [picture, Table.of(ranges)])
 
 
@@ -92,5 +93,5 @@ def _pairs(groups: dict[str, pd.DataFrame], names: list[Hashable], units: Units)
                     ax.plot(across[rows], up[rows], marker, color=colour, label=kind, **mark_style(rows.sum()))
             ax.set(xlabel=with_unit(first, units), ylabel=with_unit(second, units))
             ax.yaxis.set_visible(len(names) > 1)
-        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, markerscale=1.5)
     return figure

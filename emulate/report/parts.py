@@ -31,7 +31,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells as text, each row's label first. A column headed "Verdict" is set in the verdicts' colours."""
+    """Cells as text, each row's label first. A `Verdict` is set in its colour."""
 
     header: list[str]
     rows: list[list[str]]
@@ -82,6 +82,8 @@ def printed(result: Printable) -> list[Part]:
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
     if isinstance(cell, tuple):
         return ", ".join(map(_text, cell))
     if pd.isna(cell):

@@ -8,8 +8,8 @@ from emulate.display import number
 from emulate.plotting import Units
 from emulate.progress import track
 from emulate.report.parts import Facts, Part, Picture, Section, Table, Tiles
+from emulate.validation.findings import chance, percent, size
 from emulate.validation.result import FieldValidation, Validation
-from emulate.validation.verdict import chance, percent, size
 
 _MOST_IN_FULL = 12
 _IN_FULL_AMONG_MANY = 4
@@ -42,6 +42,8 @@ def reading_guide() -> Section:
         "Verdict": "It judges the error bars, not whether the errors are small enough for your purpose. Valid: the "
         "errors are as large as the emulator says. Suspect: a sound emulator would do this less than once in 20 "
         "tests, or the intervals hold only point by point. Invalid: less than once in 1,000.",
+        "Colours": "They show the risk in trusting the error bars. Green: they hold. Blue: they are too wide, which "
+        "fails the test but is safe. Amber: use them with care. Red: do not use them.",
         "RMSE, Q2": "The root-mean-square error is the size of a typical error. Q2 is the share of the variation "
         "between runs that the emulator explains.",
         "95% interval": "The range that the emulator expects to hold the simulator's result 95 times in 100. Coverage "
@@ -129,9 +131,10 @@ def _figures(validation: Validation) -> Table:
 
 
 def _summary(validation: Validation, units: Units, shown: list[Hashable]) -> list[Part]:
-    figures = validation.to_frame().loc[validation.worst(_MOST_IN_FULL)]
+    listed = validation.only(validation.worst(_MOST_IN_FULL))
+    figures = listed.to_frame()
     columns = {
-        "Verdict": figures["verdict"],
+        "Verdict": pd.Series(listed.verdicts, dtype=object),
         "Error bars": figures["error_bars"],
         "RMSE": [f"{size(rmse)} {units.get(name, '')}" for name, rmse in figures["rmse"].items()],
         "Of range": figures["relative_rmse"].map(percent),

@@ -8,6 +8,9 @@ import pandas as pd
 from emulate.gp.arrays import Array
 from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.links import links
+from emulate.validation.standing import Standing
+
+_VERY_ACCURATE = 0.005  # of the output's range
 
 
 class Cause(NamedTuple):
@@ -16,25 +19,43 @@ class Cause(NamedTuple):
     may_be_jump: bool = False
 
 
-def causes_of_narrow_bars(d: Diagnostics) -> list[Cause]:
+def likely_causes(d: Diagnostics, found: Standing) -> list[Cause]:
+    if found.label == "valid":
+        return []
+    if found is Standing.CONTRADICTED:
+        finding = (
+            f"An earlier run has the same inputs as {d.contradicted}, but another result. The simulator is random or "
+            "has changed, or depends on an input that the emulator lacks."
+        )
+        return [Cause(finding, "Find out which. If it is random, fit again with estimated noise.")]
+    uneven = [_uneven_bars(subject)] if (subject := d.noise_varies_with()) else []
+    if found is Standing.UNEVEN:
+        return uneven
+    return uneven + (_narrow_bars(d) if d.is_overconfident or found.is_narrow else [_wide_bars(d)])
+
+
+def _narrow_bars(d: Diagnostics) -> list[Cause]:
     """The two most telling patterns that the errors show."""
-    found = (pattern(d) for pattern in (_extrapolation, _stray_runs, _one_sign, _region, _scale, _pivots))
-    return [cause for cause in found if cause][:2]
+    found = (pattern(d) for pattern in (_extrapolation, _stray_runs, _one_sign, _region, _scale, _roughness))
+    otherwise = Cause("The simulator varies more, at least in places, than the training runs revealed.")
+    return [cause for cause in found if cause][:2] or [otherwise]
 
 
-def cause_of_uneven_bars(subject: str) -> Cause:
+def _uneven_bars(subject: str) -> Cause:
     return Cause(
         f"The size of the errors changes with {subject}, but the emulator has one level of noise everywhere.",
         'Fit again with noise="varying" (--noise varying).',
     )
 
 
-def cause_of_wide_bars(d: Diagnostics) -> Cause:
+def _wide_bars(d: Diagnostics) -> Cause:
     early, late = _pivot_sizes(d)
     if late < early / 2:
         return Cause("The simulator is smoother over short distances than the emulator assumes.")
     if d.forecasts.censored.any():
         return Cause("The output rests at its bound in part of the space, where it is easier to predict.")
+    if np.all(d.held_out_rmse < _VERY_ACCURATE * d.span):
+        return Cause("This is common with a very smooth output, whose errors fall faster than its error bars do.")
     return Cause(
         "The emulator expects more variation than these runs show. Its training runs may be too few to settle that, "
         "or one sharp feature may have widened the error bars everywhere."
@@ -97,15 +118,15 @@ def _scale(d: Diagnostics) -> Cause | None:
     )
 
 
-def _pivots(d: Diagnostics) -> Cause:
+def _roughness(d: Diagnostics) -> Cause | None:
     early, late = _pivot_sizes(d)
-    if late > 1.5 * early:
-        return Cause(
-            "The late pivoted errors are the large ones: the simulator is rougher over short distances than the "
-            "emulator assumes, or has some noise.",
-            "Try a rougher kernel or estimated noise.",
-        )
-    return Cause("The simulator varies more, at least in places, than the training runs revealed.")
+    if late <= 1.5 * early:
+        return None
+    return Cause(
+        "The late pivoted errors are the large ones: the simulator is rougher over short distances than the "
+        "emulator assumes, or has some noise.",
+        "Try a rougher kernel or estimated noise.",
+    )
 
 
 def _pivot_sizes(d: Diagnostics) -> Array:

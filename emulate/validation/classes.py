@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from designs.errors import InputError, whole_number
+from designs.errors import InputError
 from emulate.display import Printable, Section
 from emulate.emulator.classifier import Classifier
 from emulate.emulator.classifier_model import Chances, ClassModel
@@ -20,8 +20,10 @@ from emulate.gp.arrays import Array, Indices
 from emulate.gp.sites import Sites
 from emulate.notices import counted
 from emulate.progress import track
-from emulate.validation.folds import FOLDS, site_numbers
-from emulate.validation.verdict import INVALID_BELOW, SUSPECT_BELOW, Verdict, chance, percent
+from emulate.validation.findings import chance, percent
+from emulate.validation.folds import FOLDS, site_numbers, without
+from emulate.validation.standing import INVALID_BELOW, SUSPECT_BELOW, Risk
+from emulate.validation.verdict import Verdict
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -89,13 +91,18 @@ class ClassValidation(Printable):
     @cached_property
     def verdict(self) -> Verdict:
         """On the probabilities. Ones that are too cautious are safe, and never worse than suspect."""
-        label, headline = "valid", "The probabilities hold: the classifier is as sure as it should be."
+        label, risk, headline = (
+            "valid",
+            Risk.SOUND,
+            "The probabilities hold. The classifier is as sure as it should be.",
+        )
         advice = "If errors this frequent are acceptable, use the classifier within the range of its runs."
         if self.p_value < SUSPECT_BELOW:
-            label, headline = "suspect", "The probabilities are more cautious than they need be, which is safe."
+            label, risk = "suspect", Risk.CAUTIOUS
+            headline = "The probabilities are more cautious than they need be, which is safe."
             advice = "The labels can be used. For sharper probabilities, add runs where two classes are both likely."
             if self._tails[1] < self._tails[0]:
-                label = "invalid" if self.p_value < INVALID_BELOW else "suspect"
+                label, risk = ("invalid", Risk.UNSAFE) if self.p_value < INVALID_BELOW else ("suspect", Risk.DOUBTFUL)
                 headline = "The classifier is surer than it should be. Do not rely on its small probabilities."
                 advice = f"Check the runs that surprised it most ({self._surprises}), and add runs near them."
         if self.bits < 0.1 * self._most_bits:
@@ -104,10 +111,10 @@ class ClassValidation(Printable):
             "Evidence": self._evidence(),
             "Errors": self._errors(),
             "Probabilities": f"The log loss is {self.log_loss:.3g}, where {self._expected_loss:.3g} is expected of "
-            f"these probabilities ({chance(max(self.p_value, 0.0))}).",
+            f"these probabilities ({chance(self.p_value)}).",
             "What to do": advice,
         }
-        return Verdict.of(label, headline, findings)
+        return Verdict.of(label, risk, [headline], findings)
 
     @property
     def failed(self) -> bool:
@@ -190,7 +197,7 @@ def on_own_runs(classifier: Classifier, folds: int | str | None, seed: int) -> C
     """Each class is dealt evenly among the folds. One that lies in a single fold always stays in, untested."""
     runs, known, model = classifier.runs, classifier.chances, classifier.model
     used = np.flatnonzero(runs.used)
-    if folds == "loo":
+    if isinstance(folds, str):
         evidence = (
             f"Each of {counted(len(known.rows), 'run')} was predicted from the others, approximately and without "
             "fitting again, which flatters the classifier."
@@ -199,7 +206,7 @@ def on_own_runs(classifier: Classifier, folds: int | str | None, seed: int) -> C
         return _result(classifier, known.held_out(), index, known.codes[known.rows], evidence, seed)
     sites = site_numbers(known.points, np.random.default_rng(seed))
     first = np.unique(sites, return_index=True)[1]
-    count = min(FOLDS if folds is None else whole_number(folds, "folds", 2), len(first))
+    count = min(folds or FOLDS, len(first))
     fold_of = np.argsort(np.argsort(known.codes[first], kind="stable"))[sites] % count
     is_testable = pd.Series(fold_of).groupby(known.codes).transform("nunique").to_numpy() > 1
     if not is_testable.any():
@@ -207,7 +214,7 @@ def on_own_runs(classifier: Classifier, folds: int | str | None, seed: int) -> C
     chances = np.empty((len(used), len(classifier.classes)))
     for fold in track(np.unique(fold_of[is_testable]).tolist(), "Cross-validating"):
         held = is_testable & (fold_of == fold)
-        rest = replace(runs, excluded=runs.excluded | np.isin(np.arange(len(runs.x)), used[held]))
+        rest = without(runs, used[held])
         refitted = ClassModel.fitted(rest, model.space, model.seed, model.repeatable)
         points = refitted.encoding.points(refitted.encoding.values(runs.x.iloc[used[held]])[0])
         chances[held] = Chances(refitted, rest).at(points)

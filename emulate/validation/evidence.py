@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -17,6 +17,8 @@ from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.sites import Sites
 from emulate.notices import counted
 
+Method = Literal["validation runs", "cross-validation", "leave-one-out"]
+
 FEW_RUNS = 10
 _SAME_PLACE = 1e-6  # of the inputs' ranges; closer than this is one run written with fewer digits
 
@@ -25,20 +27,28 @@ _SAME_PLACE = 1e-6  # of the inputs' ranges; closer than this is one run written
 class Evidence:
     """The inputs `x` of the runs that were predicted, which stand at `rows` among those given.
 
-    `points` is `x` as the emulator sees it, and `outside` marks runs beyond the range of the training runs.
+    `points` has the inputs that vary, as the emulator sees them, and `outside` marks runs beyond the training runs.
     `folds` holds the positions in `x` of each fold's runs.
     `contradictions` names, for each output column that has any, the runs that repeat others with another result.
+    `is_classical` says that the emulator is one named model, not the default.
     """
 
-    method: Literal["validation runs", "cross-validation", "leave-one-out"]
+    method: Method
     x: pd.DataFrame
     rows: Indices
     points: pd.DataFrame
     outside: Mask
     training_runs: int
-    folds: tuple[Indices, ...]
-    notes: tuple[str, ...]
-    contradictions: dict[int, str]
+    is_classical: bool
+    folds: tuple[Indices, ...] = ()
+    notes: tuple[str, ...] = ()
+    contradictions: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, emulator: Emulator, method: Method, x: pd.DataFrame, rows: Indices) -> Evidence:
+        points = pd.DataFrame(emulator.encode(x), columns=[emulator.inputs[at] for at in emulator.encoding.active])
+        outside, training_runs = np.zeros(len(x), dtype=bool), int(emulator.runs.used.sum())
+        return cls(method, x, rows, points, outside, training_runs, not emulator.settings.is_automatic)
 
     def named(self, rows: Mask | Indices) -> str:
         return rows_named(self.x.index, rows)
@@ -52,12 +62,13 @@ class Evidence:
             "leave-one-out": f"Each of the emulator's own {runs} was predicted from the others without fitting again. "
             "That flatters it, since its parameters were chosen with all the runs in view.",
         }[self.method]
-        return account + " So few runs can reveal only gross faults." * (len(self.x) < FEW_RUNS)
+        few = ["So few runs can reveal only gross faults."] * (len(self.x) < FEW_RUNS)
+        return " ".join([account, *few, *self.notes])
 
 
-def scaled_inputs(emulator: Emulator, x: pd.DataFrame) -> pd.DataFrame:
-    """The inputs that vary, by name, as the emulator sees them."""
-    return pd.DataFrame(emulator.encode(x), columns=[emulator.inputs[column] for column in emulator.encoding.active])
+def own_runs(emulator: Emulator, method: Method) -> Evidence:
+    runs = emulator.runs
+    return Evidence.of(emulator, method, runs.x[runs.used], np.flatnonzero(runs.used))
 
 
 def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
@@ -88,8 +99,8 @@ def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
             "If it is not, the verdict is wrong: give it as noise= or --noise."
         )
     contradictions = {int(c): runs.named(rows[differs[:, c]]) for c in np.flatnonzero(differs.any(axis=0))}
-    scaled = scaled_inputs(emulator, x)
-    return Evidence("validation runs", x, rows[is_new], scaled, outside, len(known_y), (), tuple(notes), contradictions)
+    evidence = Evidence.of(emulator, "validation runs", x, rows[is_new])
+    return replace(evidence, outside=outside, notes=tuple(notes), contradictions=contradictions)
 
 
 def _first_copies(known: Array, new: Array, inputs: int) -> Indices:

@@ -33,15 +33,16 @@ _SCORES = np.linspace(-5.0, 5.0, 81)
 class Forecasts:
     """One output's forecasts. The fields from `simulated` to `censored` have an entry per run.
 
-    `standardized` errors are on the modelled scale, where they are Student t with `dof`. A `censored` run lies at a
-    declared bound. The `pivoted` errors belong to the runs at `pivot_rows`. `expected_coverage` has a row per draw
-    from the emulator itself and a column for each of `LEVELS`, or no rows.
+    `sd` and the `standardized` errors are on the modelled scale, where those are Student t with `dof`. A `censored` run
+    lies at a declared bound. The `pivoted` errors belong to the runs at `pivot_rows`. `expected_coverage` has a row per
+    draw from the emulator itself and a column for each of `LEVELS`, or no rows.
     """
 
     simulated: Array
     predicted: Array
     low: Array
     high: Array
+    sd: Array
     standardized: Array
     crps: Array
     log_score: Array
@@ -82,6 +83,14 @@ class Sheet:
     joint: dict[int, JointErrors]
 
     @classmethod
+    def of(cls, y: Array, blocks: Sequence[Marginals]) -> Sheet:
+        """Without joint errors."""
+        parts = [(block.columns, _pointwise(y[:, list(block.columns)], block)) for block in blocks]
+        by_run = {name: side_by_side((columns, part[name]) for columns, part in parts) for name in parts[0][1]}
+        dof = side_by_side((block.columns, np.full((1, len(block.columns)), block.dof)) for block in blocks)[0]
+        return cls(by_run, dof, {})
+
+    @classmethod
     def pooled(cls, parts: Sequence[Sheet], rows: Sequence[Indices]) -> Sheet:
         """The folds' sheets as one."""
         order = np.argsort(np.concatenate(rows))
@@ -120,38 +129,30 @@ def forecast(emulator: Emulator, runs: Runs, rows: Indices, columns: Indices, se
     """
     x, y, guess_noise = runs.x.iloc[rows], runs.y.to_numpy()[rows], runs.sds is None
     rng, points = np.random.default_rng(seed), x if emulator.encoding.levels else x.to_numpy(dtype=float)
-    together = np.sort(rng.permutation(len(x))[: most_joint_runs(y.shape[1])])
+    together = np.sort(rng.permutation(len(x))[: _most_joint_runs(y.shape[1])])
     joint_points = x.iloc[together] if emulator.encoding.levels else points[together]
     normals = rng.standard_normal((len(together), _DRAWS if simulate else 0))
-    blocks, names = emulator.predict(points, noise=guess_noise, quiet=True).marginals, emulator.outputs
-    if not guess_noise:
-        blocks = tuple(_with_noise(block, runs.sds[rows][:, list(block.columns)]) for block in blocks)
-    parts = [_pointwise(y[:, list(block.columns)], block) for block in blocks]
-    by_run = {
-        name: side_by_side((block.columns, part[name]) for block, part in zip(blocks, parts, strict=True))
-        for name in parts[0]
-    }
-    sd, joint = by_run.pop("sd"), {}
+    blocks = emulator.predict(points, noise=guess_noise, quiet=True).marginals
+    sheet = Sheet.of(y, blocks if runs.sds is None else [_with_noise(block, runs.sds[rows]) for block in blocks])
+    names, joint = emulator.outputs, {}
     with blas_threads_for(len(together)):
         for column in track(columns.tolist(), "Checking outputs"):
-            own = by_run["standardized"][:, column], sd[:, column], by_run["censored"][:, column].astype(bool)
-            predicted = emulator.joint(joint_points, names[column], noise=guess_noise)
+            own, predicted = sheet.column(column), emulator.joint(joint_points, names[column], noise=guess_noise)
             if not guess_noise:  # it is independent from run to run, so it adds to the variances alone
-                np.fill_diagonal(predicted.covariance, sd[together, column] ** 2)
-            joint[column] = _joint_errors(predicted, together, normals, seed, *own)
-    dof = side_by_side((block.columns, np.full((1, len(block.columns)), block.dof)) for block in blocks)[0]
-    return Sheet(by_run, dof, joint)
+                np.fill_diagonal(predicted.covariance, own.sd[together] ** 2)
+            joint[column] = _joint_errors(predicted, own, together, normals, seed)
+    return replace(sheet, joint=joint)
 
 
-def most_joint_runs(outputs: int) -> int:
+def _most_joint_runs(outputs: int) -> int:
     """The joint test costs the cube of its runs for each output, and gains little from more than a few hundred."""
     return int(np.clip(4000 / np.sqrt(outputs), 200, 2000))
 
 
 def _with_noise(block: Marginals, sds: Array) -> Marginals:
-    """`sds` are in the outputs' units."""
+    """`sds` has a column for every output, in its units."""
     slopes = block.transform.slope(block.transform.inverse(block.mean))
-    return block._replace(sd=np.hypot(block.sd, sds * slopes))
+    return block._replace(sd=np.hypot(block.sd, sds[:, list(block.columns)] * slopes))
 
 
 def _pointwise(y: Array, block: Marginals) -> dict[str, Any]:
@@ -174,19 +175,17 @@ def _pointwise(y: Array, block: Marginals) -> dict[str, Any]:
     }
 
 
-def _joint_errors(
-    joint: Joint, together: Indices, normals: Array, seed: int, standardized: Array, sd: Array, censored: Mask
-) -> JointErrors:
-    free = np.flatnonzero(~censored[together])
+def _joint_errors(joint: Joint, own: Forecasts, together: Indices, normals: Array, seed: int) -> JointErrors:
+    free = np.flatnonzero(~own.censored[together])
     covariance = joint.covariance if len(free) == len(together) else joint.covariance[np.ix_(free, free)]
     factor, order = replace(joint, mean=joint.mean[free], covariance=covariance).pivoted_factor()
     rows, rank = together[free[order]], factor.shape[1]
     if not len(rows):
         return JointErrors()
     draws = factor @ normals[:rank] * student_scales(joint.dof, normals.shape[1], np.random.default_rng([seed, 1]))
-    sizes = np.abs(draws) / sd[rows, None]
+    sizes = np.abs(draws) / own.sd[rows, None]
     covered = [(sizes <= limit).sum(axis=0) for limit in unit_quantile((1 + LEVELS) / 2, joint.dof)]
-    pivoted = solve_triangular(factor[:rank], (standardized * sd)[rows[:rank]], lower=True)
+    pivoted = solve_triangular(factor[:rank], (own.standardized * own.sd)[rows[:rank]], lower=True)
     return JointErrors(pivoted, rows[:rank], np.transpose(covered) / len(rows))
 
 

@@ -31,9 +31,14 @@ from emulate.plotting import (
 )
 from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.forecasts import LEVEL, LEVELS
-from emulate.validation.verdict import standing
+from emulate.validation.standing import Risk, standing
 
-_COLOURS = {"valid": GREEN, "suspect": ORANGE, "invalid": RED}
+_RISKS: dict[Risk, dict[str, Any]] = {
+    Risk.SOUND: {"color": GREEN, "marker": "o", "label": "error bars hold"},
+    Risk.CAUTIOUS: {"color": BLUE, "marker": "s", "label": "too wide (safe)"},
+    Risk.DOUBTFUL: {"color": ORANGE, "marker": "^", "label": "use with care"},
+    Risk.UNSAFE: {"color": RED, "marker": "D", "label": "do not use"},
+}
 _MOST_INPUTS = 24
 _MOST_NAMED_OUTPUTS = 24
 
@@ -62,7 +67,7 @@ def against_inputs(d: Diagnostics, units: Units) -> Figure:
     if len(names) > _MOST_INPUTS:
         links = np.abs((points - points.mean()).T @ np.abs(d.forecasts.standardized))
         names = [name for name in names if name in links.nlargest(_MOST_INPUTS).index]
-    columns = min(len(names), 4)
+    columns = {5: 3, 6: 3, 9: 3}.get(len(names), min(len(names), 4))  # so that few places stay empty
     size = min(9 / columns, 4.5), 2.2 if len(names) <= 4 else 1.6 if len(names) <= 8 else 1.2
     with panels(len(names), columns, size, sharey=True) as (figure, axes):
         for name, ax in zip(names, axes, strict=True):
@@ -73,10 +78,10 @@ def against_inputs(d: Diagnostics, units: Units) -> Figure:
 
 
 def across_outputs(outputs: Sequence[Diagnostics]) -> Figure:
-    """Each output's relative error and coverage, coloured by its verdict."""
+    """Each output's relative error and coverage, marked by the risk in its error bars."""
     errors, coverage = np.array([(d.relative_rmse, d.coverage) for d in outputs]).T
     low, high = np.array([d.coverage_range for d in outputs]).T
-    labels = np.array([standing(d).label for d in outputs])
+    risks = np.array([standing(d).risk for d in outputs])
     names = [d.output for d in outputs]
     is_curve = len(names) > _MOST_NAMED_OUTPUTS
     at = pd.to_numeric(pd.Series(names), errors="coerce").to_numpy(dtype=float)
@@ -98,19 +103,20 @@ def across_outputs(outputs: Sequence[Diagnostics]) -> Figure:
             first.set_ylim(len(names) - 0.4, -0.6)
         (second.axhline if is_curve else second.axvline)(LEVEL, color=GREY, linewidth=0.8)
         for ax, values in ((first, errors), (second, coverage)):
-            for label in [label for label in _COLOURS if label in labels]:
-                marks = at[labels == label], values[labels == label]
-                size = 2.5 if is_curve else 5.5
-                ax.plot(*marks[:: 1 if is_curve else -1], "o", color=_COLOURS[label], markersize=size, label=label)
+            for risk in np.unique(risks):
+                marks = (at[risks == risk], values[risks == risk])[:: 1 if is_curve else -1]
+                ax.plot(*marks, linestyle="", markersize=2.5 if is_curve else 5.5, **_RISKS[risk])
             (ax.yaxis if is_curve else ax.xaxis).set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+            ax.locator_params("y" if is_curve else "x", nbins=6, steps=[1, 2, 5, 10])
         first.set_title("Typical error, as a share of the output's range")
         second.set_title("Runs inside their 95% intervals")
-        figure.legend(*second.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+        figure.legend(*second.get_legend_handles_labels(), loc="outside lower center", ncols=len(_RISKS))
     return figure
 
 
 def _marks(ax: Axes, x: Array, y: Array, inside: Mask) -> None:
-    ax.plot(x[inside], y[inside], "o", color=BLUE, **mark_style(len(x)))
+    """Among many, the misses go underneath, or their few would hide all the rest."""
+    ax.plot(x[inside], y[inside], "o", color=BLUE, zorder=2.1 if len(x) > FEW_MARKS else 2, **mark_style(len(x)))
     ax.plot(x[~inside], y[~inside], "D", color=RED, **mark_style(len(x)))
 
 
@@ -136,11 +142,7 @@ def _errors_against_predicted(ax: Axes, d: Diagnostics, units: Units) -> None:
     ax.locator_params(nbins=5)
 
 
-def _standardized(
-    ax: Axes,
-    d: Diagnostics,
-    x: Array,
-) -> None:
+def _standardized(ax: Axes, d: Diagnostics, x: Array) -> None:
     errors = np.zeros(len(x)) if d.is_exact else d.forecasts.standardized
     error_band(ax, d)
     _marks(ax, x, errors, d.covered())

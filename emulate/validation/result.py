@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from operator import attrgetter
@@ -18,7 +18,8 @@ from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.evidence import Evidence
 from emulate.validation.field_figures import FieldFigures
 from emulate.validation.mahalanobis import Mahalanobis
-from emulate.validation.verdict import Verdict, judge, judge_field, judge_together, standing
+from emulate.validation.standing import Risk, standing
+from emulate.validation.verdict import Verdict, judge, judge_field, judge_together
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -43,7 +44,11 @@ class Validation(Printable):
     def __getitem__(self, output: Hashable) -> Validation:
         if output not in self._by_name:
             raise InputError(f"There is no output {output!r}. {suggestion(output, self.outputs)}")
-        return Validation((self._by_name[output],), self.labelled)
+        return self.only([output])
+
+    def only(self, outputs: Iterable[Hashable]) -> Validation:
+        """The validation of some of the outputs."""
+        return Validation(tuple(self._by_name[output] for output in outputs), self.labelled)
 
     @property
     def outputs(self) -> list[Hashable]:
@@ -163,16 +168,23 @@ class Validation(Printable):
         return self.verdict.to_dict() | evidence | {"within_tolerance": self.within_tolerance, "outputs": outputs}
 
     def worst(self, count: int) -> list[Hashable]:
-        """The outputs that most need a look, in their own order: by verdict, then tolerance, then relative error."""
-        ranked = sorted(
-            self.diagnostics,
-            key=lambda d: (standing(d).severity, d.within_tolerance is False, np.nan_to_num(d.relative_rmse)),
-        )
-        chosen = {d.output for d in ranked[-count:]}
+        """The outputs that most need a look, in their own order: those whose error bars mislead come before all."""
+
+        def need(d: Diagnostics) -> tuple[Any, ...]:
+            found = standing(d)
+            misleads = found.risk > Risk.CAUTIOUS
+            return (
+                misleads * found.severity,
+                d.within_tolerance is False,
+                found.severity,
+                np.nan_to_num(d.relative_rmse),
+            )
+
+        chosen = {d.output for d in sorted(self.diagnostics, key=need)[-count:]}
         return [name for name in self.outputs if name in chosen]
 
     def sections(self) -> list[Section]:
-        shown = self.to_frame().loc[self.worst(_OUTPUTS_PRINTED)]
+        shown = self.only(self.worst(_OUTPUTS_PRINTED)).to_frame()
         shown = shown[["verdict", "error_bars", "rmse", "q2", "crps", "coverage", "p_value"]]
         lead = [f"The {len(shown)} outputs that most need a look; to_frame() has them all."]
         return [*self.verdict.paragraphs(), *lead * (len(shown) < len(self.outputs)), shown]
@@ -233,10 +245,9 @@ class FieldValidation(Validation):
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict and the figures of the whole, with those of the worst outputs. `to_frame` has them all."""
-        worst = tuple(self.diagnostics[column] for column in self.field.worst(_FIELD_OUTPUTS_PRINTED))
         whole: dict[str, Any] = {"rmse_over_spread": self.field.typical_error, "coverage": self.field.pooled.coverage}
         whole |= {"within_tolerance": self.within_tolerance}
-        return Validation(worst, self.labelled).to_dict() | self.verdict.to_dict() | whole
+        return self.only(self.worst(_FIELD_OUTPUTS_PRINTED)).to_dict() | self.verdict.to_dict() | whole
 
     def sections(self) -> list[Section]:
         lead = "The worst outputs, each from a different stretch; to_frame() has them all."

@@ -17,6 +17,7 @@ from emulate.validation.evidence import new_runs
 from emulate.validation.field_figures import FieldFigures
 from emulate.validation.folds import cross_validate, gap_factors
 from emulate.validation.forecasts import forecast, is_field, joint_columns
+from emulate.validation.leave_one_out import leave_one_out
 from emulate.validation.links import rests_on_constant_noise
 from emulate.validation.result import FieldValidation, Validation
 
@@ -54,6 +55,10 @@ def validate(  # type: ignore[misc]
     if not isinstance(emulator, Emulator | Classifier):
         raise InputError(f"The first argument must be an emulator from emulate.fit, not a {type(emulator).__name__}.")
     seed = whole_number(seed, "seed", 0)
+    workers = None if workers is None else whole_number(workers, "workers")
+    if isinstance(folds, str) and folds != "loo":
+        raise InputError(f'folds must be a whole number, or "loo" for leave-one-out, not {folds!r}.')
+    folds = folds if folds in (None, "loo") else whole_number(folds, "folds", 2)
     if (x is None and y is not None) or (x is not None and y is None and not is_labelled(x)):
         raise InputError("Give both the validation runs' inputs and their outputs, or neither to cross-validate.")
     if x is not None and folds is not None:
@@ -84,7 +89,9 @@ def _validate_emulator(
     spans = pd.Series(np.ptp(known, axis=0), training.y.columns)
     tolerances = _tolerances(tolerance, spans)
     if x is None:
-        evidence, sheet = cross_validate(emulator, folds, seed, workers)
+        evidence, sheet = (
+            leave_one_out(emulator) if isinstance(folds, str) else cross_validate(emulator, folds, seed, workers)
+        )
     else:
         outputs = x if y is None else y
         runs = training.like(x, outputs)

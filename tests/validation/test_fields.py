@@ -56,7 +56,7 @@ def test_a_cross_validated_field_has_a_short_report(curves, tmp_path):
     assert v.failed
     emulate.write_report(tmp_path / "report.html", em, v)
     page = BeautifulSoup((tmp_path / "report.html").read_text("utf-8"), "html.parser")
-    assert "mass_2070: the errors exceed" in page.select_one(".verdict p").text
+    assert "mass_2070: the tolerance is missed" in page.select_one(".verdict p").text
     assert len(page("img")) == 5
 
 

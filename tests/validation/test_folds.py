@@ -16,14 +16,29 @@ def test_folds_repeat_the_whole_fit(simulator, points):
     np.testing.assert_allclose(v.pivoted_errors.sort_index(), v.standardized_errors)
 
 
-def test_leave_one_out_keeps_the_parameters_and_has_no_distance(simulator, points):
-    x = points(25, 0)
-    em = emulate.fit(x, simulator(x), kernel="matern52")
+@pytest.mark.parametrize(
+    ("outputs", "options"),
+    [(1, {"kernel": "matern52"}), (1, {}), (1, {"noise": "estimate"}), (25, {"kernel": "matern52", "layout": "field"})],
+)
+def test_leave_one_out_is_that_of_conditioning_without_each_run(points, outputs, options):
+    x, rng = points(60, 0), np.random.default_rng(0)
+    y = np.abs(np.outer(x["a"], np.linspace(1, 2, outputs)) - x[["b"]].to_numpy()) ** 1.5
+    em = emulate.fit(x, y + 0.05 * ("noise" in options) * rng.standard_normal(y.shape), **options)
     v = emulate.validate(em, folds="loo")
-    block = em.blocks[0]
-    np.testing.assert_allclose(v.errors, block.transform.spread * block.posteriors[0].leave_one_out()[0][:, 0], 1e-4)
+    each = [em.without([row], refit=False).predict(x.iloc[[row]], quiet=True) for row in range(0, 60, 4)]
+    mean, (low, high) = np.vstack([p.mean for p in each]), np.hstack([np.array(p.interval(0.95)) for p in each])
+    last = v.diagnostics[-1]
+    np.testing.assert_allclose(last.forecasts.predicted[::4], mean[:, -1], atol=0.05 * last.rmse)
+    ratios = (last.forecasts.high - last.forecasts.low)[::4] / (high - low)[:, -1]
+    assert np.median(ratios) == pytest.approx(1, abs=0.03)  # conditioning also estimates the variance again
     assert v.mahalanobis is None
     assert "flatters" in v.verdict.findings["Evidence"]
+
+
+def test_leave_one_out_says_when_close_pairs_flatter_it(em, simulator):
+    x = pd.concat([em.runs.x, em.runs.x[:3] + 1e-4], ignore_index=True)
+    paired = emulate.fit(x, simulator(x), kernel="matern32", lengths=0.4)
+    assert "6 of the runs" in emulate.validate(paired, folds="loo").verdict.findings["Evidence"]
 
 
 def test_ten_folds_by_default_and_the_same_in_processes(em):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import emulate
+from emulate.validation.standing import Risk
 
 
 @pytest.mark.parametrize("count", [15, 200])
@@ -54,7 +55,7 @@ def test_tolerance_is_a_separate_finding(em, own_runs):
     assert emulate.validate(em, x, y, tolerance={"f": 1.001 * rmse}).within_tolerance is True
     missed = emulate.validate(em, x, y, tolerance=f"{99.9 * rmse / np.ptp(em.runs.y)}%")
     assert (missed.verdict, missed.within_tolerance, missed.failed) == ("valid", False, True)
-    assert "exceed the tolerance" in missed.verdict.headline
+    assert "tolerance is missed" in missed.verdict.headline
 
 
 @pytest.mark.parametrize("tolerance", [0, "tight", {"g": 1}, [1, 2]])
@@ -74,6 +75,27 @@ def test_one_bad_output_among_several_is_named(em, own_runs):
     assert v["good"].rmse == v.rmse["good"] == pytest.approx(emulate.validate(em, x, good).rmse)
     assert v.standardized_errors.shape == v.pivoted_errors.shape == (20, 3)
     assert json.loads(json.dumps(v.to_dict()))["outputs"]["bad"]["mahalanobis"]["distance"] == pytest.approx(16 * 20)
+
+
+def test_bars_that_are_too_wide_are_invalid_but_safe_to_use(em, own_runs):
+    verdict = emulate.validate(em, *own_runs(15, 0.2)).verdict
+    assert (verdict, verdict.risk, verdict.to_dict()["risk"]) == ("invalid", Risk.CAUTIOUS, "cautious")
+    assert "use the emulator" in verdict.findings["What to do"]
+    too_rough = emulate.validate(em, *own_runs(15, 0.2), tolerance=1e-9).verdict
+    assert "use the emulator" not in too_rough.findings["What to do"]
+
+
+def test_wide_bars_of_one_output_do_not_hide_narrow_bars_of_another(em, own_runs):
+    (x, wide), (_, narrow), runs = own_runs(15, 0.2), own_runs(15, 1.7), em.runs
+    outputs = pd.DataFrame({"wide": runs.y["f"], "narrow": runs.y["f"]})
+    v = emulate.validate(
+        emulate.fit(runs.x, outputs, kernel="matern32", lengths=0.4), x.assign(wide=wide, narrow=narrow)
+    )
+    assert v.verdicts == {"wide": "invalid", "narrow": "suspect"}
+    assert (v.verdict, v.verdict.risk) == ("invalid", Risk.DOUBTFUL)
+    assert "For narrow: the error bars may be too narrow" in v.verdict.headline
+    assert "use the emulator" not in v.verdict.findings["What to do"]
+    assert v.worst(1) == ["narrow"]
 
 
 def test_a_verdict_survives_pickling(em, own_runs):

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import emulate
+
+
+@pytest.fixture
+def wide(command):
+    """A model, and runs that are far closer to it than it expects."""
+    x, new = (pd.DataFrame(np.random.default_rng(seed).random((20, 2)), columns=["a", "b"]) for seed in (0, 1))
+    em = emulate.fit(x, np.sin(5 * x["a"] * x["b"]).rename("f"), kernel="matern32", lengths=0.4)
+    em.save("model.emu")
+    mean, draw = em.mean(new, quiet=True), em.joint(new).sample(1, np.random.default_rng(0))[0]
+    new.assign(f=mean + 0.1 * (draw - mean)).to_csv("check.csv", index=False)
+    new.assign(f=mean + 10 * (draw - mean)).to_csv("far.csv", index=False)
+    return command
+
+
+def test_strict_says_why_and_can_allow_wide_bars(wide):
+    failed = wide("validate", "model.emu", "check.csv", "--strict")
+    assert failed.status == 1 and "--allow-wide" in failed.err
+    allowing = "validate", "model.emu", "--strict", "--allow-wide"
+    assert wide(*allowing, "check.csv").status == 0
+    assert wide(*allowing, "check.csv", "--tolerance", "1e-9").status == 1
+    assert wide(*allowing, "far.csv").status == 1
+
+
+def test_wide_bars_are_not_shown_in_red(wide):
+    for table, colour in {"check.csv": "cautious", "far.csv": "unsafe"}.items():
+        wide("report", "model.emu", table, "--analyses", "none")
+        assert f'class="verdict {colour}"' in Path("report.html").read_text("utf-8")
