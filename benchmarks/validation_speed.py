@@ -28,6 +28,8 @@ if __name__ == "__main__":
     for outputs, checks in ((1, 50_000), (600, 500), (100_000, 30)):
         emulator = emulate.fit(x, simulator(x, outputs), kernel="matern52", lengths=1.0)
         print(f"{outputs} outputs, {checks} runs:", seconds(emulator, new[:checks], simulator(new[:checks], outputs)))
+    emulator = emulate.fit(new[:20_000], simulator(new[:20_000], 1), kernel="matern52")
+    print("20,000 runs, leave-one-out:", seconds(emulator, folds="loo"))
     emulator = emulate.fit(x, simulator(x, 100), kernel="matern52", layout="separate")
     for workers in (1, 2):
         print(f"100 outputs, ten folds, {workers} processes:", seconds(emulator, workers=workers))

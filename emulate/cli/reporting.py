@@ -9,7 +9,7 @@ import typer
 import emulate
 from designs.errors import InputError
 from emulate.cli import analysing, validating
-from emulate.cli.common import ModelFile, Seed, check_not_a_table, check_output, split, tell
+from emulate.cli.common import ModelFile, Seed, check_output, split, tell
 from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, load_emulator, read_check
 from emulate.notices import suggestion
 
@@ -45,7 +45,7 @@ def report(
     Validation is on new runs if you give some, and otherwise by cross-validation.
     """
     check_output(output, model, space, sample, *tables or ())
-    check_not_a_table(output)
+    validating.check_report(output)
     emulator = load_emulator(model)
     columns = [*emulator.inputs, *emulator.outputs]
     named_units, limits = by_column(units, columns), by_column(tolerance, emulator.outputs)
@@ -75,4 +75,4 @@ def report(
     if distributions := space or sample:
         sources["Inputs' distributions"] = distributions.name
     emulate.write_report(output, emulator, validation, results, title=title, units=named_units, sources=sources)
-    tell(f"Verdict: {validation.verdict}. Wrote {output}")
+    tell(f"{validation.verdict.paragraphs()[0]}\nWrote {output}")

@@ -65,7 +65,9 @@ def validate(
     It is tested on new runs if you give some, and otherwise by cross-validation, which fits it again several times.
     """
     check_outputs([report, output], model, *tables or ())
-    check_not_a_table(report)
+    check_report(report)
+    if output and output.suffix.lower() in (".html", ".htm"):
+        raise InputError(f"-o is for the printed result. For a report, give --report {output}.")
     emulator = emulate.load(model)
     outputs = outputs_of(emulator)
     named_units = by_column(units, [*emulator.inputs, *outputs])
@@ -97,6 +99,12 @@ def _strict_fault(validation: Validation | ClassValidation, allow_wide: bool) ->
     if validation.failed and not allow_wide:
         return "error bars are too wide. That is safe, and --allow-wide lets it pass."
     return ""
+
+
+def check_report(path: Path | None) -> None:
+    check_not_a_table(path)
+    if path and path.suffix.lower() in (".pdf", ".docx"):
+        raise InputError(f"The report is HTML. Name it {path.with_suffix('.html')}, and print that from a browser.")
 
 
 def read_folds(option: str | None) -> int | str | None:

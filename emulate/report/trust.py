@@ -8,7 +8,7 @@ from emulate.display import number
 from emulate.plotting import Units
 from emulate.progress import track
 from emulate.report.parts import Facts, Part, Picture, Section, Table, Tiles
-from emulate.validation.findings import chance, percent, size
+from emulate.validation.findings import chance, coverage, percent, size
 from emulate.validation.result import FieldValidation, Validation
 
 _MOST_IN_FULL = 12
@@ -119,8 +119,7 @@ def _pictures(validation: Validation, units: Units) -> tuple[Picture, Picture]:
 
 def _figures(validation: Validation) -> Table:
     d = validation.diagnostics[0]
-    test, (low, high) = d.mahalanobis, d.coverage_range
-    rows = {"Coverage of 95% intervals": (percent(d.coverage), f"{percent(low)} to {percent(high)}")}
+    test, rows = d.mahalanobis, {"Coverage of 95% intervals": coverage(d)}
     if test.expected:
         rows["Mahalanobis distance"] = (
             f"{number(test.distance)} ({chance(test.p_value)})",

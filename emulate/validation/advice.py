@@ -30,9 +30,10 @@ def advice(outputs: Sequence[Diagnostics], found: Standing, causes: list[Cause])
             "predictions. Read the intervals as generous: analyses will be less sure than they could be."
         )
     if found.is_narrow:
+        fit = "If so, fit" if any(cause.doubts_the_runs for cause in causes) else "Fit"
+        steps.append(f"{fit} again with {'these runs added' if is_fresh else 'more runs'}, and validate on new ones.")
         if evidence.is_classical:
-            steps.append("Try the default fit, without naming a kernel: it sizes its error bars on held-out runs.")
-        steps.append(f"Fit again with {'these runs added' if is_fresh else 'more runs'}, and validate on new ones.")
+            steps.append("The default fit, with no kernel named, usually has better error bars.")
     if missed or not is_usable:
         if any(cause.may_be_jump for cause in causes):
             steps.append(

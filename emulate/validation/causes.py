@@ -17,6 +17,7 @@ class Cause(NamedTuple):
     finding: str
     remedy: str = ""
     may_be_jump: bool = False
+    doubts_the_runs: bool = False
 
 
 def likely_causes(d: Diagnostics, found: Standing) -> list[Cause]:
@@ -31,14 +32,17 @@ def likely_causes(d: Diagnostics, found: Standing) -> list[Cause]:
     uneven = [_uneven_bars(subject)] if (subject := d.noise_varies_with()) else []
     if found is Standing.UNEVEN:
         return uneven
-    return uneven + (_narrow_bars(d) if d.is_overconfident or found.is_narrow else [_wide_bars(d)])
+    has_far_misses = found is Standing.POINTWISE and d.standardized_rms > 1
+    return uneven + (_narrow_bars(d) if d.is_overconfident or found.is_narrow or has_far_misses else [_wide_bars(d)])
 
 
 def _narrow_bars(d: Diagnostics) -> list[Cause]:
-    """The two most telling patterns that the errors show."""
-    found = (pattern(d) for pattern in (_extrapolation, _stray_runs, _one_sign, _region, _scale, _roughness))
-    otherwise = Cause("The simulator varies more, at least in places, than the training runs revealed.")
-    return [cause for cause in found if cause][:2] or [otherwise]
+    """The two most telling patterns that the errors show. Runs that may not belong would explain any others."""
+    patterns = _extrapolation, _one_sign, _stray_runs, _region, _scale, _roughness
+    found = [cause for pattern in patterns if (cause := pattern(d))]
+    if not found:
+        return [Cause("The simulator varies more, at least in places, than the training runs revealed.")]
+    return found[: 1 if found[0].doubts_the_runs else 2]
 
 
 def _uneven_bars(subject: str) -> Cause:
@@ -64,7 +68,10 @@ def _wide_bars(d: Diagnostics) -> Cause:
 
 def _extrapolation(d: Diagnostics) -> Cause | None:
     outside, missed = d.evidence.outside, ~d.covered()
-    if not missed.any() or (outside[missed].mean() < max(0.5, 2 * outside.mean()) and not outside.all()):
+    if outside.all():
+        finding = "Every run lies outside the range of the training runs."
+        return Cause(finding, "Check that the inputs are in the same units.", doubts_the_runs=True)
+    if not missed.any() or outside[missed].mean() < max(0.5, 2 * outside.mean()):
         return None
     return Cause(
         "Most of the misses lie outside the range of the training runs.", "Stay inside that range, or add runs beyond."
@@ -93,6 +100,7 @@ def _one_sign(d: Diagnostics) -> Cause | None:
         f"Nearly all the predictions are too {'low' if np.median(errors) > 0 else 'high'}: the regression mean is "
         "wrong, or these runs come from a different version of the simulator.",
         "Check that all runs used the same settings and units.",
+        doubts_the_runs=d.coverage <= 0.1,
     )
 
 

@@ -62,6 +62,11 @@ class Diagnostics:
         return float(1 - self.rmse**2 / simulated.var()) if np.ptp(simulated) else np.nan
 
     @property
+    def standardized_rms(self) -> float:
+        """The errors' size over the size that the emulator expected."""
+        return float(np.sqrt(np.mean(self.forecasts.standardized**2)))
+
+    @property
     def crps(self) -> float:
         return float(self.forecasts.crps.mean())
 

@@ -92,7 +92,8 @@ def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
     x = runs.x.iloc[rows[is_new]]
     outside = emulator.predict(x, quiet=True).outside
     if outside.any():
-        notes.append(f"Counted, though outside the range of the training runs: {rows_named(x.index, outside)}.")
+        where = _furthest_input(x, training.x[training.used])
+        notes.append(f"Counted, though outside the range of the training runs{where}: {rows_named(x.index, outside)}.")
     if training.sds is not None and runs.sds is None:
         notes.append(
             "Their own noise was not given, so each is taken to be as noisy as the nearest training run. "
@@ -101,6 +102,12 @@ def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
     contradictions = {int(c): runs.named(rows[differs[:, c]]) for c in np.flatnonzero(differs.any(axis=0))}
     evidence = Evidence.of(emulator, "validation runs", x, rows[is_new])
     return replace(evidence, outside=outside, notes=tuple(notes), contradictions=contradictions)
+
+
+def _furthest_input(x: pd.DataFrame, known: pd.DataFrame) -> str:
+    x, known = x.select_dtypes("number").align(known.select_dtypes("number"), "inner", axis=1)
+    excess = (x - x.clip(known.min(), known.max(), axis=1)).abs().max() / (known.max() - known.min())
+    return f", most of all in {excess.idxmax()}" if excess.max() > 0 else ""
 
 
 def _first_copies(known: Array, new: Array, inputs: int) -> Indices:

@@ -9,7 +9,7 @@ from emulate.notices import counted, listing
 from emulate.validation.diagnostics import Diagnostics
 from emulate.validation.field_figures import FieldFigures
 from emulate.validation.mahalanobis import Mahalanobis
-from emulate.validation.standing import ABOUT_RIGHT, MANY_RUNS, Standing
+from emulate.validation.standing import ABOUT_RIGHT, MANY_RUNS, Risk, Standing
 
 
 def percent(share: float) -> str:
@@ -28,6 +28,12 @@ def size(value: float) -> str:
 
 def chance(p_value: float) -> str:
     return f"p = {p_value:.2g}" if p_value >= 1e-4 else "p < 0.0001"
+
+
+def coverage(d: Diagnostics) -> tuple[str, str]:
+    """That found and the range expected, which with very many runs needs a decimal."""
+    found, low, high = (f"{share:.{int(len(d.errors) >= 1000)}%}" for share in (d.coverage, *d.coverage_range))
+    return found, f"{low} to {high}"
 
 
 def error_size(d: Diagnostics) -> str:
@@ -67,10 +73,10 @@ def field_error_size(field: FieldFigures) -> str:
 
 def field_error_bars(field: FieldFigures) -> str:
     pooled, test = field.pooled, field.pooled.mahalanobis
-    low, high = map(percent, pooled.coverage_range)
+    held, expected = coverage(pooled)
     text = (
-        f"The 95% intervals hold {percent(pooled.coverage)} of all the values. Related outputs err together, so they "
-        f"count as {counted(len(pooled.errors), 'run')} of one output, for which {low} to {high} is expected."
+        f"The 95% intervals hold {held} of all the values. Related outputs err together, so they "
+        f"count as {counted(len(pooled.errors), 'run')} of one output, for which {expected} is expected."
     )
     if test.expected:
         text += f" The median output has {_distance(test)}."
@@ -99,13 +105,15 @@ def tolerances(outputs: Sequence[Diagnostics]) -> str:
 
 
 def error_bars(d: Diagnostics, found: Standing) -> str:
-    (low, high), test, count = d.coverage_range, d.mahalanobis, len(d.errors)
+    (held, expected), test, count = coverage(d), d.mahalanobis, len(d.errors)
     text = (
-        f"The 95% intervals hold {d.covered().sum():,} of {counted(count, 'run')} ({percent(d.coverage)}), "
-        f"where a sound emulator would hold {percent(low)} to {percent(high)}."
+        f"The 95% intervals hold {d.covered().sum():,} of {counted(count, 'run')} ({held}), "
+        f"where a sound emulator would hold {expected}."
     )
     if found.label != "valid" and count >= MANY_RUNS and not ABOUT_RIGHT[0] < d.stretch < ABOUT_RIGHT[1]:
         text += f" To hold just 95% they would have to be {d.stretch:.2g} times as wide."
+    elif found.risk is Risk.CAUTIOUS:
+        text += f" The errors are {d.standardized_rms:.2g} of the size that the emulator expected."
     if test.expected:
         subject = "All the errors" if test.expected == count else f"The errors of {test.expected:,.0f} runs"
         text += f" {subject} together give {_distance(test)}."

@@ -62,7 +62,7 @@ def _standing_on_average(d: Diagnostics, among: int) -> Standing:
     covers = d.coverage >= _USABLE_COVERAGE - slack
     if p_value >= SUSPECT_BELOW:
         return Standing.NARROW if d.is_coverage_too_low and not covers else Standing.SOUND
-    if covers and len(d.errors) >= MANY_RUNS and d.mahalanobis.expected:  # enough runs expose any real emulator
+    if covers and len(d.errors) >= MANY_RUNS:  # enough runs expose any real emulator
         if d.is_overconfident or d.stretch >= ABOUT_RIGHT[0]:
             return Standing.POINTWISE
         if d.stretch >= _LEAST_USABLE_STRETCH:

@@ -125,6 +125,6 @@ def _tolerances(tolerance: Any, spans: pd.Series) -> dict[Hashable, float]:
         text = str(given).strip()
         size = pd.to_numeric(text.removesuffix("%"), errors="coerce")
         if not 0 < size < np.inf:
-            raise InputError(f"The tolerance of {name!r} must be a positive number or such as '2%', not {given!r}.")
+            raise InputError(f"The tolerance of {name!r} must be a positive number, such as 0.5 or 2%, not {given!r}.")
         sizes[name] = float(size * spans[name] / 100 if text.endswith("%") else size)
     return sizes

@@ -32,3 +32,11 @@ def test_wide_bars_are_not_shown_in_red(wide):
     for table, colour in {"check.csv": "cautious", "far.csv": "unsafe"}.items():
         wide("report", "model.emu", table, "--analyses", "none")
         assert f'class="verdict {colour}"' in Path("report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("words", "way_out"), [("validate -o r.html", "--report r.html"), ("report -o r.pdf", "Name it r.html")]
+)
+def test_a_file_is_not_given_contents_that_belie_its_name(wide, words, way_out):
+    refused = wide(*words.split(), "model.emu")
+    assert refused.status == 2 and way_out in refused.err

@@ -29,6 +29,14 @@ def test_intervals_that_hold_point_by_point_are_not_condemned(em, own_runs):
     assert "late pivoted errors" in v.verdict.findings["Likely cause"]
 
 
+def test_many_runs_do_not_condemn_leave_one_out_for_a_trifle():
+    rng = np.random.default_rng(0)
+    x, noise = rng.random(1500), rng.uniform(-1, 1, 1500) + 0.25 * rng.standard_normal(1500)
+    v = emulate.validate(emulate.fit(x, 3 * x + noise, kernel="matern52", noise="estimate", lengths=1.0), folds="loo")
+    assert v.diagnostics[0].p_value < 0.001 and 0.95 < v.coverage < 0.99
+    assert v.verdict == "suspect"
+
+
 def test_causes_follow_the_pattern(em, own_runs):
     x, y = own_runs(100)
     errors, sd = y - em.mean(x), em.predict(x).sd
@@ -46,6 +54,16 @@ def test_misses_in_one_region_suggest_splitting_the_regimes(em, own_runs):
     jump, bias = (emulate.validate(em, x, y + change) for change in (1.0 * (x["b"] > 0.7), 5 * em.predict(x).sd))
     assert jump.verdict.findings["What to do"].count("emulate.classify") == 1
     assert "classify" not in bias.verdict.findings["What to do"]
+
+
+@pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
+def test_runs_in_other_units_are_doubted_before_anything_is_added(em, own_runs):
+    x, y = own_runs(40)
+    inputs, outputs = emulate.validate(em, x.assign(b=x["b"] + 273), y + 273), emulate.validate(em, x, 1000 * (y + 2))
+    assert "most of all in b" in inputs.verdict.findings["Evidence"]
+    for v in (inputs, outputs):
+        assert "units. If so, fit again" in v.verdict.findings["What to do"]
+        assert "classify" not in v.verdict.findings["What to do"]
 
 
 def test_tolerance_is_a_separate_finding(em, own_runs):
