@@ -173,7 +173,7 @@ def _correlation_matrix(correlation: Any, inputs: list[Hashable], order: list[Ha
 
 
 def _cautions(emulator: Emulator, values: Array, failing: float) -> list[str]:
-    outside = Domain(emulator.runs, emulator.encoding).outside(values, emulator.encoding.points(values))
+    outside = Domain(emulator.runs, emulator.encoding).outside(values)
     names = listing(repr(emulator.inputs[column]) for column in np.flatnonzero(outside.any(axis=0)))
     shares = {
         f"outside the range of the runs in {names}, where the emulator extrapolates": outside.any(axis=1).mean(),

@@ -11,6 +11,7 @@ import numpy as np
 from emulate.emulator.noise import KnownRuns
 from emulate.emulator.transforms import Transform
 from emulate.gp.arrays import Array
+from emulate.gp.likelihoods import NoNoise
 from emulate.gp.model import Inference, Model
 from emulate.gp.parameters import Node
 
@@ -69,6 +70,7 @@ class Block:
         if known and not models[0].integrate_variance:
             of_used, of_all = known.likelihoods(structure.columns[0], self.transform.column(0))
             models, self._likelihoods = [replace(model, likelihood=of_used) for model in models], [of_all] * len(models)
+        self._is_noisy = not isinstance(self._likelihoods[0], NoNoise)
         self.posteriors = [structure.inference.posterior(model, points, values) for model in models]
         doubted = points[:, : structure.ensemble.doubted_inputs]
         self._box = doubted.min(axis=0) - _TRUSTED_MARGIN, doubted.max(axis=0) + _TRUSTED_MARGIN
@@ -80,15 +82,17 @@ class Block:
         self._variances = self._weights[:, None] * [posterior.variance for posterior in self.posteriors]
 
     def mean(self, points: Array) -> Array:
-        return self._pool([posterior.mean(points) for posterior in self.posteriors])[0]
+        means = [posterior.mean(points) for posterior in self.posteriors]
+        return means[0] if len(means) == 1 else self._pool(means)[0]
 
     def predict(self, points: Array, noise: bool) -> tuple[Array, Array]:
         """The mean and the variance, with or without a new run's noise."""
-        means, shares = zip(*(posterior.predict(points) for posterior in self.posteriors), strict=True)
-        mean, deviations = self._pool(list(means))
-        variance = self._widening * (np.transpose(shares) @ self._variances + (deviations**2).sum(axis=0))
-        variance += (self._excess(points) ** 4).sum(axis=1, keepdims=True)
-        return mean, variance + self.noise(points) if noise else variance
+        mean, variance = self._mixture([posterior.predict(points) for posterior in self.posteriors])
+        if self._widening != 1:
+            variance *= self._widening
+        if self.structure.ensemble.doubted_inputs:
+            variance += np.square(np.square(self._excess(points))).sum(axis=1, keepdims=True)
+        return mean, variance + self.noise(points) if noise and self._is_noisy else variance
 
     def noise(self, points: Array) -> Array:
         """The variance of a new run's noise."""
@@ -110,9 +114,7 @@ class Block:
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each run's error, and its variance, when it is predicted from the others at the fitted parameters."""
-        errors, shares = zip(*(posterior.leave_one_out() for posterior in self.posteriors), strict=True)
-        error, deviations = self._pool(list(errors))
-        return error, np.transpose(shares) @ self._variances + (deviations**2).sum(axis=0)
+        return self._mixture([posterior.leave_one_out() for posterior in self.posteriors])
 
     def sources(self, column: int) -> list[tuple[Block, Array]]:
         """The blocks whose independent columns add up to one output, each with its columns' multipliers."""
@@ -159,10 +161,16 @@ class Block:
         doubted = points[:, : len(self._box[0])]
         return doubted - np.clip(doubted, *self._box)
 
+    def _mixture(self, forecasts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+        """The pool's mean and variance, from each member's mean and its variance over the posterior's `variance`."""
+        if len(forecasts) == 1:
+            return forecasts[0][0], forecasts[0][1][:, None].dot(self._variances)
+        means, shares = zip(*forecasts, strict=True)
+        mean, deviations = self._pool(list(means))
+        return mean, np.transpose(shares) @ self._variances + (deviations**2).sum(axis=0)
+
     def _pool(self, answers: list[Array]) -> tuple[Array, Array]:
         """The members' weighted mean, and each one's deviation from it times the root of its weight."""
-        if len(answers) == 1:
-            return answers[0], np.zeros((1, *answers[0].shape))
         offsets = np.array(answers) - answers[0]  # so that members that agree, as at the runs, lose no digits
         weights = self._weights.reshape(-1, *[1] * answers[0].ndim)
         shift = (weights * offsets).sum(axis=0)

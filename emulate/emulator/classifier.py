@@ -147,6 +147,6 @@ class Classifier(Printable):
     def _answer(self, x: Any, quiet: bool) -> tuple[Array, pd.Index | None]:
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
-        for caution in () if quiet else self._domain.cautions(self._domain.outside(values, points)):
-            warn(caution)
+        if not quiet and (outside := self._domain.outside(values)).any():
+            warn(self._domain.caution(outside))
         return self.chances.at(points), index

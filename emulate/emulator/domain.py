@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from designs.compiling import njit
 from designs.errors import InputError
 from emulate.emulator.encoding import Encoding
 from emulate.emulator.runs import Runs
@@ -18,17 +19,17 @@ class Domain:
         self.points = encoding.points(values)
         # A design stops about 1 / n short of the edges of its region, and predicting up to them is no extrapolation.
         margin = np.clip(4 / len(values), 0.01, 0.1) * ~encoding.categorical[encoding.active]
-        self._low, self._high = self.points.min(axis=0) - margin, self.points.max(axis=0) + margin
-        self._held = np.setdiff1d(np.arange(len(encoding.names)), encoding.active)
+        corners = encoding.values_at(np.array([self.points.min(axis=0) - margin, self.points.max(axis=0) + margin]))
+        self._held = np.delete(np.arange(len(encoding.names)), encoding.active)
+        corners[:, self._held] += [[-1e-12], [1e-12]] * np.abs(corners[:, self._held])
+        self._low, self._high = corners
         self._levels = {column: np.unique(values[:, column]) for column in np.flatnonzero(encoding.categorical)}
-        encoding.values(runs.x[runs.failed])  # a fault in these must show now, not when failures are first modelled
+        if runs.failed.any():  # a fault in these must show now, not when failures are first modelled
+            encoding.values(runs.x[runs.failed])
 
-    def outside(self, values: Array, points: Array) -> Mask:
+    def outside(self, values: Array) -> Mask:
         """For each point and each input, whether it lies beyond the runs."""
-        outside = np.empty(values.shape, dtype=bool)
-        outside[:, self._encoding.active] = (points < self._low) | (points > self._high)
-        held = self._encoding.low[self._held]
-        outside[:, self._held] = np.abs(values[:, self._held] - held) > 1e-12 * np.abs(held)
+        outside = _beyond(np.ascontiguousarray(values), self._low, self._high)
         for column, levels in self._levels.items():
             outside[:, column] = ~np.isin(values[:, column], levels)
         return outside
@@ -42,14 +43,21 @@ class Domain:
                 raise InputError(f"Every run with {name!r} = {level!r} failed or was left out. Add runs at that level.")
 
     def require_same_inputs(self, values: Array) -> None:
-        for column in self._held[self.outside(values, self._encoding.points(values))[:, self._held].any(axis=0)]:
+        for column in self._held[self.outside(values)[:, self._held].any(axis=0)]:
             raise InputError(f"{self._encoding.names[column]!r} never varied before. Update with refit=True.")
 
-    def cautions(self, outside: Mask) -> list[str]:
-        if not outside.any():
-            return []
+    def caution(self, outside: Mask) -> str:
         names = listing(repr(self._encoding.names[column]) for column in np.flatnonzero(outside.any(axis=0)))
-        return [
+        return (
             f"Outside the range of the runs in {names}: {outside.any(axis=1).sum():,} of {len(outside):,} points. "
             "Predictions there are extrapolations, and their error bars are untested."
-        ]
+        )
+
+
+@njit(nogil=True)
+def _beyond(values: Array, low: Array, high: Array) -> Mask:
+    beyond = np.empty(values.shape, np.bool_)
+    for row in range(len(values)):
+        for column in range(len(low)):
+            beyond[row, column] = (values[row, column] < low[column]) | (values[row, column] > high[column])
+    return beyond

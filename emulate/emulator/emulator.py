@@ -130,14 +130,10 @@ class Emulator(Printable):
         """
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
-        outside = self._marks(values, points, quiet)
-        marginals = tuple(self._marginals(block, points, noise) for block in self.blocks)
-        return Prediction(
-            marginals,
-            Form(self._runs, index, self.settings.index),
-            outside,
-            partial(self._failures.likely, values.copy()),
-        )
+        outside = self._domain.outside(values) if quiet else self._caution(values)
+        marginals = [self._marginals(block, points, noise) for block in self.blocks]
+        form = Form(self._runs, index, self.settings.index)
+        return Prediction(marginals, form, outside, partial(self._failures.likely, values.copy()))
 
     def mean(self, x: Any, *, quiet: bool = False) -> Any:
         """`predict(x).mean`, without the cost of the variance unless a transform makes the mean depend on it."""
@@ -171,7 +167,7 @@ class Emulator(Printable):
         """The derivatives of one output's predicted `mean` and `sd` with respect to each input, in the user's units."""
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
-        self._marks(values, points, quiet=False)
+        self._caution(values)
         return Tangent.of(*self.block_of(output), points, noise).by_input(self.encoding, values, index)
 
     def sample(self, x: Any, draws: int, seed: int | np.random.Generator | None = 0, *, noise: bool = True) -> Array:
@@ -194,7 +190,7 @@ class Emulator(Printable):
         """One output's covariance between the points, in the user's units."""
         points, form = self._question(x, quiet=False)
         covariance = self._joint(points, output, noise).output_covariance()
-        return covariance if form.index is None else pd.DataFrame(covariance, form.index, form.index)
+        return covariance if form.rows is None else pd.DataFrame(covariance, form.rows, form.rows)
 
     def joint(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Joint:
         """One output's joint distribution at the points, on the scale on which it is a Student t."""
@@ -273,20 +269,23 @@ class Emulator(Printable):
 
     def _question(self, x: Any, quiet: bool) -> tuple[Array, Form]:
         values, index = self.encoding.values(x)
-        points = self.encoding.points(values)
         if not quiet:
-            self._marks(values, points, quiet)
-        return points, Form(self._runs, index)
+            self._caution(values)
+        return self.encoding.points(values), Form(self._runs, index)
 
-    def _marks(self, values: Array, points: Array, quiet: bool) -> Mask:
-        outside = self._domain.outside(values, points)
-        if not quiet:
+    def _caution(self, values: Array) -> Mask:
+        """Warn of the points that the runs say little about. The answer is `Domain.outside`."""
+        outside = self._domain.outside(values)
+        if np.count_nonzero(outside):
             self._domain.require_known_levels(values, outside)
-        for caution in () if quiet else self._domain.cautions(outside) + self._failures.cautions(values):
+            warn(self._domain.caution(outside))
+        for caution in self._failures.cautions(values):
             warn(caution)
-        return np.asarray(outside.any(axis=1))
+        return outside
 
     def _joined(self, answers: list[Array]) -> Array:
+        if len(answers) == 1:
+            return answers[0]
         return side_by_side(zip((block.structure.columns for block in self.blocks), answers, strict=True))
 
     def _marginals(self, block: Block, points: Array, noise: bool) -> Marginals:

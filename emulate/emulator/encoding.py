@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from designs.compiling import njit
 from designs.errors import InputError
 from designs.space import Space
 from emulate.emulator.columns import codes, is_labelled, rows_named, select
@@ -67,21 +68,14 @@ class Encoding(Node):
     def values(self, x: Any) -> tuple[Array, pd.Index | None]:
         """Any form of inputs as checked floats with a column per name, and the index if `x` was a table."""
         is_plain = isinstance(x, np.ndarray) and x.dtype.kind in "fiu" and x.shape[1:] == (len(self.names),)
-        if is_plain and not self.levels and np.isfinite(x).all():  # spares single points the cost of pandas
-            return np.asarray(x, dtype=float), None
+        if is_plain and not self.levels and np.count_nonzero(np.isfinite(x)) == x.size:  # spares the cost of pandas
+            return np.ascontiguousarray(x, dtype=float), None
         table = select(x, self.names, "inputs", self.by_name)
         return codes(table, self.levels), table.index if is_labelled(x) else None
 
     def points(self, values: Array) -> Array:
-        points = values[:, self.active]
-        numeric = self.active[: self.numeric_count]
-        points[:, : len(numeric)] = (points[:, : len(numeric)] - self.low[numeric]) / self.span[numeric]
-        for column in np.flatnonzero(self.stretch[self.active]):
-            stretch = self.stretch[self.active[column]]
-            ratio = 1 + stretch * points[:, column]
-            held = np.maximum(ratio, _LOG_FLOOR)
-            points[:, column] = (np.log(held) + (ratio - held) / _LOG_FLOOR) / np.log1p(stretch)
-        return points
+        values = np.ascontiguousarray(values)
+        return _scaled(values, self.active, self.categorical, self.low, self.span, self.stretch)
 
     def slopes(self, values: Array) -> Array:
         """The derivative of each column of `points` with respect to its input."""
@@ -89,8 +83,8 @@ class Encoding(Node):
         ratio = np.maximum(1 + stretch * (values[:, self.active] - low) / span, _LOG_FLOOR)
         return np.divide(stretch, np.log1p(stretch), out=np.ones(len(span)), where=stretch > 0) / (span * ratio)
 
-    def table(self, points: Array) -> pd.DataFrame:
-        """The inverse of `points`, in the user's names and units."""
+    def values_at(self, points: Array) -> Array:
+        """The inverse of `points`."""
         values = np.tile(self.low, (len(points), 1))
         for position, column in enumerate(self.active):
             scaled, stretch = points[:, position], self.stretch[column]
@@ -99,7 +93,11 @@ class Encoding(Node):
                 held = np.maximum(logarithm, np.log(_LOG_FLOOR))
                 scaled = (np.expm1(held) + (logarithm - held) * _LOG_FLOOR) / stretch
             values[:, column] = scaled if self.categorical[column] else self.low[column] + self.span[column] * scaled
-        table = pd.DataFrame(values, columns=list(self.names))
+        return values
+
+    def table(self, points: Array) -> pd.DataFrame:
+        """Points in the user's names and units."""
+        table = pd.DataFrame(self.values_at(points), columns=list(self.names))
         for name, levels in self.levels.items():
             table[name] = pd.Index(levels).take(np.rint(table[name]).clip(0, len(levels) - 1).astype(int))
         return table
@@ -142,6 +140,20 @@ def find_levels(runs: Runs, space: Space | None) -> dict[Hashable, tuple[Any, ..
                 )
             levels[name] = tuple(sorted(seen))
     return levels
+
+
+@njit(nogil=True, error_model="numpy")
+def _scaled(values: Array, active: Indices, categorical: Mask, low: Array, span: Array, stretch: Array) -> Array:
+    points = np.empty((len(values), len(active)))
+    for row in range(len(values)):
+        for position, column in enumerate(active):
+            value = values[row, column] if categorical[column] else (values[row, column] - low[column]) / span[column]
+            if stretch[column]:
+                ratio = 1 + stretch[column] * value
+                held = max(ratio, _LOG_FLOOR)
+                value = (np.log(held) + (ratio - held) / _LOG_FLOOR) / np.log1p(stretch[column])
+            points[row, position] = value
+    return points
 
 
 def _is_word(value: Any) -> bool:

@@ -49,9 +49,10 @@ class Failures:
         return self.classifier.chances.favours_second(self.classifier.encoding.points(values))
 
     def cautions(self, values: Array) -> list[str]:
-        count = int(self.likely(values).sum())
+        if self.classifier is None or not (count := int(self.likely(values).sum())):
+            return []
         caution = (
             f"The simulator would probably fail at {count:,} of {len(values):,} points, to judge by its failed runs. "
             "The emulator has little to go by there."
         )
-        return [caution] if count else []
+        return [caution]

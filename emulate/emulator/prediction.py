@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,19 +19,18 @@ if TYPE_CHECKING:
     from emulate.plotting import Figure
 
 
-@dataclass(frozen=True, eq=False)
-class Form:
+class Form(NamedTuple):
     """Gives answers the form of the question: pandas for pandas, and flat for an output that was given flat."""
 
     runs: Runs
-    index: pd.Index | None
+    rows: pd.Index | None
     output_index: Array | None = None
 
     def __call__(self, values: Array) -> Any:
         """`values` has a row per point and a column per output."""
-        if self.index is None:
+        if self.rows is None:
             return values[:, 0] if self.runs.flat_output else values
-        table = pd.DataFrame(values, self.index, self.runs.y.columns)
+        table = pd.DataFrame(values, self.rows, self.runs.y.columns)
         return table.iloc[:, 0] if self.runs.flat_output else table
 
 
@@ -58,21 +56,24 @@ def side_by_side(parts: Iterable[tuple[tuple[int, ...], Array]]) -> Array:
     return values[0] if len(values) == 1 else np.hstack(values)[:, np.argsort(np.concatenate(columns))]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Prediction(Printable):
-    """The predictive distribution at each point, in the user's units.
+    """The predictive distribution at each point, in the user's units."""
 
-    `outside` marks the points beyond the range of the runs, and `near_failed` those where a run would probably fail.
-    """
+    def __init__(
+        self, marginals: list[Marginals], form: Form, outside_by_input: Mask, find_near_failed: Callable[[], Mask]
+    ) -> None:
+        self.marginals, self.form = marginals, form
+        self._outside_by_input, self._find_near_failed = outside_by_input, find_near_failed
 
-    marginals: tuple[Marginals, ...]
-    form: Form
-    outside: Mask
-    find_near_failed: Callable[[], Mask]
+    @cached_property
+    def outside(self) -> Mask:
+        """Marks the points beyond the range of the runs."""
+        return np.asarray(self._outside_by_input.any(axis=1))
 
     @cached_property
     def near_failed(self) -> Mask:
-        return self.find_near_failed()
+        """Marks the points where a run would probably fail."""
+        return self._find_near_failed()
 
     @property
     def mean(self) -> Any:
@@ -96,14 +97,14 @@ class Prediction(Printable):
         """A table with columns NAME_mean, NAME_sd, NAME_low and NAME_high for each output."""
         figures = [*self._moments, self._quantile((1 - _checked(level)) / 2), self._quantile((1 + level) / 2)]
         names = [f"{name}_{figure}" for name in self.form.runs.y.columns for figure in ("mean", "sd", "low", "high")]
-        return pd.DataFrame(np.stack(figures, axis=2).reshape(-1, len(names)), self.form.index, names)
+        return pd.DataFrame(np.stack(figures, axis=2).reshape(-1, len(names)), self.form.rows, names)
 
     def plot(self) -> Figure:
         """The means and their 95% intervals."""
         from emulate.emulator.plots import plot_predictions
 
         figures = self._moments[0], self._quantile(0.025), self._quantile(0.975)
-        mean, low, high = (pd.DataFrame(values, self.form.index, self.form.runs.y.columns) for values in figures)
+        mean, low, high = (pd.DataFrame(values, self.form.rows, self.form.runs.y.columns) for values in figures)
         return plot_predictions(mean, low, high, self.form.output_index if mean.shape[1] > 5 else None)
 
     def sections(self) -> list[Section]:
@@ -112,6 +113,8 @@ class Prediction(Printable):
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
         moments = [part.moments() for part in self.marginals]
+        if len(moments) == 1:
+            return moments[0]
         mean, sd = (side_by_side(zip(self._columns, each, strict=True)) for each in zip(*moments, strict=True))
         return mean, sd
 

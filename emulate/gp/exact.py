@@ -10,6 +10,7 @@ from math import lgamma, log, pi
 import numpy as np
 from scipy.linalg import blas
 
+from designs.compiling import njit
 from designs.errors import InputError
 from emulate.gp.arrays import Array, Indices, by_rows
 from emulate.gp.covariance import factored_covariance
@@ -143,11 +144,13 @@ class Interpolant:
 
     def __init__(self, model: Model, x: Array, y: Array, noise: Array, weights: Array, coefficients: Array) -> None:
         self.model, self.x, self.y, self.weights, self.coefficients = model, x, y, weights, coefficients
-        self._sites, self._columns, self._noise_free = Sites(x), np.asfortranarray(x), not noise.any()
+        self._observed = np.array(y, order="C")
+        self._sites, self._with_runs, self._noise_free = Sites(x), model.kernel.against(x), not noise.any()
 
     def mean(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
-            return self._mean(self.model.kernel(x[rows], self._columns), x[rows], self._run_at(x[rows]))
+            points = x[rows]
+            return self._mean(self._with_runs(points), self.model.mean(points), self._run_at(points))
 
         return by_rows(block, (len(x), self.y.shape[1]), len(self.x))
 
@@ -159,11 +162,8 @@ class Interpolant:
         """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""
         return self._sites.find(x) if self._noise_free else np.full(len(x), -1)
 
-    def _mean(self, t: Array, x: Array, run: Indices) -> Array:
-        mean = t @ self.weights + self.model.mean(x) @ self.coefficients
-        if run.max(initial=-1) >= 0:
-            mean[run >= 0] = self.y[run[run >= 0]]
-        return mean
+    def _mean(self, t: Array, terms: Array, run: Indices) -> Array:
+        return _added_unless_run(t.dot(self.weights), terms.dot(self.coefficients), run, self._observed)
 
     def _at_coincidences(self, covariance: Array, x: Array, z: Array, white: float) -> Array:
         """Add the white term to a smooth covariance, and clear it at noise-free runs."""
@@ -204,25 +204,21 @@ class ExactPosterior(Interpolant):
 
         def block(rows: slice) -> Array:
             points = x[rows]
-            both = np.empty((len(points), self.y.shape[1] + 1))
-            t, run = self.model.kernel(points, self._columns), self._run_at(points)
-            both[:, :-1] = self._mean(t, points, run)
-            explained, added = self._factors(t, points)
-            smooth = self.model.kernel.diagonal(points) - _squared_rows(explained) + _squared_rows(added)
-            both[:, -1] = (np.maximum(smooth, 0.0) + self.white) * (run < 0)
-            return both
+            t, terms, run = self._with_runs(points), self.model.mean(points), self._run_at(points)
+            mean, prior = self._mean(t, terms, run), self.model.kernel.diagonal(points)
+            return _with_variances(mean, prior, *self._factors_from(t, terms), self.white, run)
 
         return by_rows(block, (len(x), self.y.shape[1] + 1), min(len(self.x), _WIDEST))
 
     def covariance(self, x: Array, z: Array) -> Array:
-        explained_x, added_x = self._factors(self.model.kernel(x, self.x), x)
-        explained_z, added_z = (explained_x, added_x) if z is x else self._factors(self.model.kernel(z, self.x), z)
+        explained_x, added_x = self._factors(x)
+        explained_z, added_z = (explained_x, added_x) if z is x else self._factors(z)
         smooth = self.model.kernel(x, z) - explained_x @ explained_z.T + added_x @ added_z.T
         return self._at_coincidences(smooth, x, z, self.white)
 
     def variance_gradient(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
-            explained, added = self._factors(self.model.kernel(x[rows], self.x), x[rows])
+            explained, added = self._factors(x[rows])
             weights = (explained + added @ self._q.T) @ self._upper_inverse.T
             return self._error_gradient(x[rows], weights, added @ self._r_inverse.T)
 
@@ -233,13 +229,41 @@ class ExactPosterior(Interpolant):
 
     def regression_factor(self, x: Array) -> Array:
         """F, where FF' is the part of `covariance(x, x)` that the unknown coefficients add."""
-        return self._factors(self.model.kernel(x, self.x), x)[1] * (self._run_at(x) < 0)[:, None]
+        return self._factors(x)[1] * (self._run_at(x) < 0)[:, None]
 
-    def _factors(self, t: Array, x: Array) -> tuple[Array, Array]:
-        """Factors of the variance that the runs explain, and of what the unknown coefficients add. Overwrites `t`."""
+    def _factors(self, x: Array) -> tuple[Array, Array]:
+        """Factors of the variance that the runs explain, and of what the unknown coefficients add."""
+        return self._factors_from(self._with_runs(x), self.model.mean(x))
+
+    def _factors_from(self, t: Array, terms: Array) -> tuple[Array, Array]:
+        """It overwrites `t`."""
         explained = multiply_in_place(np.ascontiguousarray(t), self._upper_inverse)
-        return explained, self.model.mean(x) @ self._r_inverse - explained @ self._q
+        return explained, terms.dot(self._r_inverse) - explained.dot(self._q)
 
 
 def _squared_rows(matrix: Array) -> Array:
     return np.einsum("ij,ij->i", matrix, matrix)
+
+
+# These two are compiled for the sake of single points, where NumPy's calls would cost more than the algebra.
+@njit(nogil=True)
+def _added_unless_run(residual: Array, regression: Array, run: Indices, y: Array) -> Array:
+    for row, at in enumerate(run):
+        for column in range(y.shape[1]):
+            residual[row, column] = residual[row, column] + regression[row, column] if at < 0 else y[at, column]
+    return residual
+
+
+@njit(nogil=True, fastmath={"contract", "reassoc"})
+def _with_variances(mean: Array, prior: Array, explained: Array, added: Array, white: float, run: Indices) -> Array:
+    both = np.empty((len(mean), mean.shape[1] + 1))
+    for row in range(len(mean)):
+        less, more = 0.0, 0.0
+        for column in range(explained.shape[1]):
+            less += explained[row, column] ** 2
+        for column in range(added.shape[1]):
+            more += added[row, column] ** 2
+        for column in range(mean.shape[1]):
+            both[row, column] = mean[row, column]
+        both[row, -1] = max(prior[row] - less + more, 0.0) + white if run[row] < 0 else 0.0
+    return both

@@ -36,11 +36,12 @@ class Polynomial(Mean):
         return cls(tuple(term for size in range(degree + 1) for term in combinations_with_replacement(columns, size)))
 
     def __call__(self, x: Array) -> Array:
-        values = np.ones((len(x), len(self.terms)), order="F")
+        values = np.empty((len(self.terms), len(x)))
+        values.fill(1.0)
         for position, term in enumerate(self.terms):
             for column in term:
-                values[:, position] *= x[:, column]
-        return values
+                values[position] *= x[:, column]
+        return values.T
 
     def input_gradient(self, x: Array, weights: Array) -> Array:
         gradient = np.zeros(x.shape)

@@ -11,8 +11,8 @@ from functools import cache, partial
 
 import numpy as np
 from numba.extending import get_cython_function_address
-from scipy.linalg import blas
 
+from designs.compiling import njit
 from emulate.gp.arrays import Array
 from emulate.threads import in_parallel
 
@@ -83,10 +83,20 @@ def solve_in_place(upper: Array, columns: Array, transposed: bool = False) -> Ar
 
 def multiply_in_place(rows: Array, upper: Array) -> Array:
     """Overwrite B, which is in C order, with BU."""
-    if len(rows) == 1:  # dtrmm would first copy all of U
-        return blas.dtrmv(upper, rows[0], trans=1, overwrite_x=True)[None]
+    if len(rows) == 1:  # dtrmm would first copy all of U, and dtrmv is a third slower
+        return _row_times(rows, upper.T)
     _blas("dtrmm", b"L", b"U", b"T", b"N", *rows.T.shape, 1.0, upper, rows.T)
     return rows
+
+
+@njit(nogil=True, fastmath={"contract", "reassoc"})
+def _row_times(row: Array, transposed: Array) -> Array:
+    for column in range(len(transposed) - 1, -1, -1):
+        total = 0.0
+        for position in range(column + 1):
+            total += row[0, position] * transposed[column, position]
+        row[0, column] = total
+    return row
 
 
 def _strips(size: int, start: int = 0, width: int = _STRIP) -> list[slice]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,6 +34,9 @@ class Gradient(NamedTuple):
 Pullback: TypeAlias = Callable[[Array], Gradient]
 """Takes the derivative of a loss with respect to each of a kernel's values."""
 
+Covariances: TypeAlias = Callable[[Array], Array]
+"""Takes points, and gives a row for each: its covariances with some fixed points."""
+
 
 @dataclass(frozen=True, eq=False)
 class Kernel(Node):
@@ -45,12 +48,11 @@ class Kernel(Node):
 
     def __call__(self, x: Array, z: Array | None = None) -> Array:
         """The matrix of covariances between the rows of `x` and those of `z` (by default `x`)."""
-        z = x if z is None else z
+        return self.against(x if z is None else z)(x)
 
-        def block(rows: slice) -> Array:
-            return self.evaluate(Pairs.between(x[rows], z))[0].reshape(rows.stop - rows.start, len(z))
-
-        return by_rows(block, (len(x), len(z)), len(z), TILE)
+    def against(self, z: Array) -> Covariances:
+        """`self(x, z)` as a function of `x`, with the work on `z` done once. It can be pickled."""
+        return partial(_by_pairs, self, np.asfortranarray(z))
 
     def diagonal(self, x: Array) -> Array:
         return self.evaluate(Pairs.diagonal(x))[0]
@@ -109,8 +111,8 @@ class Sum(Kernel):
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
         return self._added(*self.first.triangle(x), *self.second.triangle(x))
 
-    def __call__(self, x: Array, z: Array | None = None) -> Array:
-        return self.first(x, z) + self.second(x, z)
+    def against(self, z: Array) -> Covariances:
+        return partial(_combined, np.add, self.first.against(z), self.second.against(z))
 
     @staticmethod
     def _added(first: Array, pull_first: Pullback, second: Array, pull_second: Pullback) -> tuple[Array, Pullback]:
@@ -125,6 +127,9 @@ class Product(Kernel):
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         (first, pull_first), (second, pull_second) = self.first.evaluate(pairs), self.second.evaluate(pairs)
         return first * second, lambda slopes: pull_first(slopes * second).plus(pull_second(slopes * first))
+
+    def against(self, z: Array) -> Covariances:
+        return partial(_combined, np.multiply, self.first.against(z), self.second.against(z))
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +148,9 @@ class Scaled(Kernel):
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
         return self._scaled(*self.kernel.triangle(x))
 
+    def against(self, z: Array) -> Covariances:
+        return partial(_times, self.variance.value, self.kernel.against(z))
+
     def _scaled(self, values: Array, pullback: Pullback) -> tuple[Array, Pullback]:
         variance = self.variance.value
         return variance * values, lambda slopes: pullback(variance * slopes).including({self.variance: slopes @ values})
@@ -160,6 +168,21 @@ class Constant(Kernel):
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         values = np.full(pairs.size, self.variance.value)
         return values, lambda slopes: Gradient({self.variance: slopes.sum()}, np.zeros(pairs.points.shape))
+
+
+def _by_pairs(kernel: Kernel, z: Array, x: Array) -> Array:
+    def block(rows: slice) -> Array:
+        return kernel.evaluate(Pairs.between(x[rows], z))[0].reshape(rows.stop - rows.start, len(z))
+
+    return by_rows(block, (len(x), len(z)), len(z), TILE)
+
+
+def _combined(operation: np.ufunc, first: Covariances, second: Covariances, x: Array) -> Array:
+    return operation(first(x), second(x))
+
+
+def _times(factor: Array, covariances: Covariances, x: Array) -> Array:
+    return factor * covariances(x)
 
 
 def one_or_each(parameter: Parameter, points: Array) -> Array:

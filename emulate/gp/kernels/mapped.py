@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.kernels.base import Gradient, Kernel, Pullback
+from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback
 from emulate.gp.pairs import Pairs
 
 PullMap: TypeAlias = Callable[[Gradient], Gradient]
@@ -33,9 +34,14 @@ class Mapped(Kernel):
         values, pull_inner = self.kernel.triangle(points)
         return values, lambda slopes: pull_map(pull_inner(slopes))
 
-    def __call__(self, x: Array, z: Array | None = None) -> Array:
-        points = self.mapped(x if z is None else np.concatenate([x, z]))[0]
-        return self.kernel(points[: len(x)], None if z is None else points[len(x) :])
+    def against(self, z: Array) -> Covariances:
+        return partial(self._after_map, self.kernel.against(self.mapped(z)[0]))
+
+    def diagonal(self, x: Array) -> Array:
+        return self._after_map(self.kernel.diagonal, x)
+
+    def _after_map(self, function: Callable[[Array], Array], x: Array) -> Array:
+        return function(self.mapped(x)[0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Kernels that depend on the scaled distance r alone, where r^2 = sum((dx_i / l_i)^2)."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from designs.compiling import njit
 from designs.errors import InputError
 from emulate.gp.arrays import Array, by_rows
 from emulate.gp.kernels import profiles
-from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
+from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.pairs import Pairs, add_squared_distances
 from emulate.gp.wide import WideTriangle, is_wide
 
@@ -31,18 +32,11 @@ class Radial(Kernel):
         values, pullback = self.correlations(pairs, per_input=False)
         return values[0], pullback
 
-    def __call__(self, x: Array, z: Array | None = None) -> Array:
+    def against(self, z: Array) -> Covariances:
         if type(self) not in _COMPILED:
-            return super().__call__(x, z)
-        z, lengths, order = x if z is None else z, one_or_each(self.lengths, x).ravel(), _COMPILED[type(self)]
-        if z.shape[1] != x.shape[1]:
-            raise InputError(f"Points with {x.shape[1]} inputs cannot be compared with points with {z.shape[1]}.")
-        columns = np.ascontiguousarray(z.T, dtype=float)
-
-        def block(rows: slice) -> Array:
-            return _between(np.ascontiguousarray(x[rows], dtype=float), columns, lengths, order)
-
-        return by_rows(block, (len(x), len(z)), len(z))
+            return super().against(z)
+        lengths = one_or_each(self.lengths, z).ravel()
+        return partial(_matrix, np.ascontiguousarray((z / lengths).T), lengths, _COMPILED[type(self)])
 
     def diagonal(self, x: Array) -> Array:
         return self.profile(np.zeros(len(x)))[0]
@@ -122,16 +116,25 @@ _COMPILED: dict[type[Radial], int] = {Gaussian: profiles.GAUSSIAN, Matern12: 1, 
 _CHUNK = 1024  # pairs
 
 
+def _matrix(others: Array, lengths: Array, order: int, x: Array) -> Array:
+    """`others` has a row per input, and is already divided by the `lengths`."""
+    inputs, count = others.shape
+    if x.shape[1] != inputs:
+        raise InputError(f"Points with {x.shape[1]} inputs cannot be compared with points with {inputs}.")
+    x = np.ascontiguousarray(x, dtype=float)
+    return by_rows(lambda rows: _between(x[rows], others, lengths, order), (len(x), count), count)
+
+
 @njit(nogil=True, error_model="numpy")
 def _between(x: Array, others: Array, lengths: Array, order: int) -> Array:
-    """`evaluate` without slopes, on so few pairs at a time that they stay in cache. `others` has a row per input."""
+    """`evaluate` without slopes, on so few pairs at a time that they stay in cache."""
     inputs, count = others.shape
     step = max(1, min(len(x), _CHUNK // max(count, 1)))
     columns, strips = np.empty((inputs, count + len(x))), np.empty((len(x), 3), np.uintp)
     for column in range(inputs):
         length = lengths[column % len(lengths)]
         for row in range(count):
-            columns[column, row] = others[column, row] / length
+            columns[column, row] = others[column, row]
         for row in range(len(x)):
             columns[column, count + row] = x[row, column] / length
     for row in range(len(x)):
