@@ -1,4 +1,4 @@
-"""Time per run for 1,000 runs of a trivial program, and the time to read large tables.
+"""Time per run for 1,000 runs of a trivial program, and the time to write and read large tables.
 
 python benchmarks/study_overhead.py
 """
@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from designs import Space
 from emulate.study.runner import Runner
 from emulate.study.simulators import program
-from emulate.study.tables import read_table
+from emulate.study.tables import read_table, write_table
 
 RUNS = 1000
 
@@ -34,10 +35,9 @@ def main(folder: Path) -> None:
         assert runner.collect()["y"].tolist() == design["x"].tolist()
         print(f"{workers} worker(s): {first / RUNS * 1e3:.1f} ms a run; {again:.2f} s when all are stored")
     for shape in [(100_000, 20), (50, 100_000)]:
-        values = np.random.default_rng(0).random(shape)
-        header = ",".join(f"y_{column}" for column in range(shape[1]))
-        np.savetxt(path := folder / "table.csv", values, "%.17g", ",", header=header, comments="")
-        print(f"{shape} table, {path.stat().st_size / 1e6:.0f} MB: {seconds(partial(read_table, path)):.1f} s")
+        table, path = pd.DataFrame(np.random.default_rng(0).random(shape)).add_prefix("y_"), folder / "table.csv"
+        writing, reading = seconds(partial(write_table, table, path)), seconds(partial(read_table, path))
+        print(f"{shape} table, {path.stat().st_size / 1e6:.0f} MB: written in {writing:.1f} s, read in {reading:.1f} s")
 
 
 if __name__ == "__main__":

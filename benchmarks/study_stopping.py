@@ -24,15 +24,15 @@ class InMemory:
     """Stands in for a `Runner`, to spare thousands of processes."""
 
     def __init__(self, function, folder):
-        self.function, self.store = function, Store(folder)
+        self.function, self.store = function, Store(folder / "runs")
 
     def __call__(self, design, **_):
-        y = self.function(design.to_numpy()) if len(design) else []
-        self.runs = design.assign(y=y, **{FAILURE: None})
-        return self.runs
+        """The function is cheap, so `collect` evaluates it afresh."""
 
-    def collect(self):
-        return self.runs
+    def collect(self, design=None):
+        if design is None:  # no run was made outside the study
+            return pd.DataFrame()
+        return design.assign(y=self.function(design.to_numpy()) if len(design) else [], **{FAILURE: None})
 
 
 def measure(function, d, seed, folder):

@@ -76,7 +76,7 @@ def _classical(
         is_factor |= [len(item.levels) == 2 for item in inputs.inputs]
     d = int(is_factor.sum())
     if 0 < d < least:
-        raise InputError(f"a {title} design needs at least {least} numeric inputs, not {d}: use designs.factorial")
+        raise InputError(f"a {title} design needs at least {least} numeric inputs, not {d}: use a factorial design")
     try:
         settings = (coded(d) + 1) / 2 if d else np.empty((1, 0))
     except ValueError as error:
@@ -92,10 +92,10 @@ def _classical(
     unit = unit[np.sort(np.unique(cube.snap(inputs, unit), axis=0, return_index=True)[1])]
     feasible = inputs.feasible_unit(unit)
     if not feasible.any():
-        raise InputError(f"no run of the {title} design meets the constraint: use designs.maximin, which follows it")
+        raise InputError(f"no run of the {title} design meets the constraint: use a maximin design, which follows it")
     if not feasible.all():
         message = f"{np.sum(~feasible)} of the {title} design's {len(unit)} runs break the constraint and are left out"
-        warnings.warn(f"{message}, so it is no longer balanced; designs.maximin follows a constraint", stacklevel=3)
+        warnings.warn(f"{message}, so it is no longer balanced; a maximin design follows it", stacklevel=3)
     return cube.deliver(space, unit[feasible])
 
 

@@ -24,9 +24,8 @@ def as_space(space: Space | dict[str, Any] | int) -> Space:
 def run_count(n: int, most: int = MOST_RUNS) -> int:
     """`n`, if a design may have that many runs."""
     if whole_number(n, "the number of runs") > most:
-        raise InputError(
-            f"{n:,} runs is past the limit of {most:,}: use fewer, or designs.sobol for up to {MOST_RUNS:,}"
-        )
+        larger = f", or the sobol or latin-hypercube method for up to {MOST_RUNS:,}" * (most < MOST_RUNS)
+        raise InputError(f"{n:,} runs is past the limit of {most:,}: use fewer{larger}")
     return int(n)
 
 

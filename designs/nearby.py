@@ -52,7 +52,7 @@ def _close_to(space: Space, runs: np.ndarray, count: int, rng: np.random.Generat
         return runs[:0]
     continuous = cube.columns_of(space, "continuous")
     if not continuous.any():
-        raise InputError("close runs need a continuous input, and this space has none: use designs.maximin")
+        raise InputError("close runs need a continuous input, and this space has none: use a maximin design")
     runs = np.unique(runs, axis=0)
     usable = np.flatnonzero(np.all((runs >= 0) & (runs <= 1), axis=1))
     if len(usable):

@@ -51,7 +51,13 @@ def classify(
     with offering_correction(context):
         roles = assign_roles(coded, outputs=[label], inputs=inputs, id=run_id, categories=categories or [])
     tell(f"{roles}\n")
-    classifier = emulate.classify(roles.x, labels.set_axis(roles.x.index), exclude=split(exclude), seed=seed)
+    classifier = emulate.classify(
+        roles.x,
+        labels.set_axis(roles.x.index),
+        space=roles.space(exclude=split(exclude)),
+        exclude=split(exclude),
+        seed=seed,
+    )
     classifier.save(model)
     show(classifier, as_json)
     tell_saved(model)

@@ -54,7 +54,7 @@ def emit_table(table: Any, as_json: bool, path: Path | None = None) -> None:
     """Deliver a table, or a JSON list of its rows."""
     from emulate.study.writing import json_rows, write_table
 
-    if as_json:
+    if as_json or _names_json(path):
         emit(json_rows(table), path)
         return
     write_table(table, path)
@@ -64,7 +64,7 @@ def emit_table(table: Any, as_json: bool, path: Path | None = None) -> None:
 
 def show(result: Any, as_json: bool, path: Path | None = None) -> None:
     """Deliver a result as it prints, or its `to_dict()` as JSON."""
-    emit(json_text(result.to_dict()) if as_json else str(result), path)
+    emit(json_text(result.to_dict()) if as_json or _names_json(path) else str(result), path)
 
 
 def draw(result: Any, path: Path | None) -> None:
@@ -154,6 +154,10 @@ def resumable() -> Iterator[None]:
     except KeyboardInterrupt:
         tell("\nInterrupted. Finished runs are stored; run the same command to go on.")
         raise typer.Exit(130) from None
+
+
+def _names_json(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".json"
 
 
 def _plain(data: Any) -> Any:

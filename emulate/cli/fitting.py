@@ -97,7 +97,6 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit an emulator to a table of runs, and save it."""
-    from designs.space import Space
     from emulate.study.joining import read_runs
     from emulate.study.names import matching
     from emulate.study.roles import assign_roles
@@ -110,27 +109,26 @@ def fit(
     categories = study.text_inputs if study else categories or []
     reading = {"missing": split(missing), "decimal": decimal, "sheet": sheet}
     table = read_runs(tables, id=run_id, along=along, categories=categories, **reading)
-    if study:
-        inputs, categories = inputs or study.input_columns(table), matching(categories, list(table), required=False)
-        found = study.output_columns([name for name in table if name not in study.space])
-        outputs = outputs or [column for name, columns in found.items() for column in columns or [name]]
-    if not outputs:
-        raise InputError(f"Name the results to emulate with --outputs. The columns are {listing(table.columns, 25)}.")
     found_noise = noise[0] if noise and len(noise) == 1 and noise[0] in _FOUND_NOISES else None
     sd_columns = [] if found_noise else noise_columns(noise)
     for name in (name for name in sd_columns if name not in table):
         nearest = suggestion(name, [*_FOUND_NOISES, *table])
         raise InputError(f"--noise takes estimate, varying, a number or a column, not {name!r}. {nearest}")
     sds, table = table[sd_columns], table.drop(columns=sd_columns)
+    if study:
+        inputs, categories = inputs or study.input_columns(table), matching(categories, list(table), required=False)
+        found = study.output_columns([name for name in table if name not in study.space])
+        outputs = outputs or [column for name, columns in found.items() for column in columns or [name]]
+    if not outputs:
+        raise InputError(f"Name the results to emulate with --outputs. The columns are {listing(table.columns, 25)}.")
     with offering_correction(context):
         roles = assign_roles(table, outputs=outputs, inputs=inputs, id=run_id, categories=categories)
     tell(f"{roles}\n" + (f"Noise:    {listing(sd_columns, 15)}\n" if sd_columns else ""))
     own_noise = found_noise or (known_noise(noise, sds.set_axis(roles.y.index), list(roles.y)) if noise else None)
-    spanned = Space.spanning(roles.x, log=matching(log, list(roles.x))) if log else None
     emulator = emulate.fit(
         roles.x,
         roles.y,
-        space=study.space if study else spanned,
+        space=study.space if study else roles.space(log or (), split(exclude)),
         kernel=kernel,
         trend=trend,
         transform=transform,

@@ -52,7 +52,7 @@ def run_study(
     Args:
         study: A study file, or what `read_study` made of it.
         seed: For the designs and the fits, in place of the file's.
-        folder: Where to keep the runs, in place of the file's. A study with another seed needs its own.
+        folder: Where to keep the runs, in place of the file's. An independent repeat needs its own.
         runner: In place of `study.runner()`: for other workers, or with a Python function as the simulator.
         executor: For the runs and the fits. By default, the runner's workers or scheduler.
         model: Where to save the emulator. By default `model.emu` in the study's folder, beside the table `runs.csv`.

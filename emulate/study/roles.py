@@ -2,13 +2,14 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from designs.errors import InputError
+from designs.space import Space
 from emulate.emulator.columns import plain
 from emulate.notices import listing
 from emulate.study.dependence import explained, has_effect, ranks
@@ -40,6 +41,15 @@ class Roles:
     y: pd.DataFrame
     id: list[str]
     unused: list[str]
+
+    def space(self, log: Patterns = (), exclude: Collection[str] = ()) -> Space | None:
+        """The region that the runs span, less those whose ids are in `exclude`, if a fit needs to be told of one.
+
+        It does for inputs on a `log` scale, and for an input that its name would make a run id, as `ID` or `case`.
+        """
+        if not log and not named_labels(self.x, list(self.x)):
+            return None
+        return Space.spanning(self.x[~self.x.index.astype(str).isin(exclude)], log=matching(log, list(self.x)))
 
     def __str__(self) -> str:
         inputs = [

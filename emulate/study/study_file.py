@@ -17,6 +17,7 @@ from designs.space import Space
 from emulate.notices import suggestion
 from emulate.study import simulators
 from emulate.study.formats import decode
+from emulate.study.names import called
 from emulate.study.outputs import Output
 from emulate.study.roles import select_columns
 from emulate.study.runner import Runner
@@ -174,7 +175,7 @@ class Study:
         for column in columns:
             if owners := [name for name in found if column == name or column.startswith(f"{name}_")]:
                 found[max(owners, key=len)].append(column)
-        return found
+        return {name: [name] if name in each else each for name, each in found.items()}
 
     def tolerance(self, columns: Sequence[str]) -> dict[str, float]:
         """`accuracy`, by column."""
@@ -188,7 +189,7 @@ class Study:
 
     def input_columns(self, table: pd.DataFrame) -> list[str]:
         """The inputs to take from a table, which may leave out the fixed ones."""
-        return [name for name in self.space if name in table or self.space[name].kind != "fixed"]
+        return [name for name in self.space if called(name, list(table)) or self.space[name].kind != "fixed"]
 
     def read_design(self, path: FilePath) -> pd.DataFrame:
         """A design from a file, labelled by its run ids if it has any."""
@@ -204,7 +205,8 @@ def read_study(path: FilePath) -> Study:
         try:
             content = _File.model_validate(tomllib.loads(decode(path.read_bytes())))
         except tomllib.TOMLDecodeError as error:
-            raise InputError(f"it is not valid TOML: {error}.") from None
+            hint = "" if path.suffix.lower() == ".toml" else " A study file is wanted here, as `emulate init` writes."
+            raise InputError(f"it is not valid TOML: {error}.{hint}") from None
         except pydantic.ValidationError as error:
             raise InputError("\n".join(map(_explain, error.errors()))) from None
         constraint = content.study.constraint

@@ -76,3 +76,19 @@ def test_whole_numbers_stay_whole_beside_a_logarithmic_input(command):
     assert pd.read_csv("more.csv")["fins"].dtype.kind == "i"
     runs.assign(fins=6.5).to_csv("between.csv", index=False)
     assert command("predict", "model.emu", "between.csv").status == 0
+
+
+def test_an_excluded_run_is_no_part_of_the_space(command):
+    runs = write_runs("runs.csv", 0, 0.0)
+    runs.assign(a=runs["a"].where(runs["run"] != 7, -1)).to_csv("runs.csv", index=False)
+    command(*FIT, "--outputs", "flow", "--inputs", "a,b", "--log", "a", "--exclude", 7)
+    assert emulate.load("model.emu").space["a"].low == runs["a"][runs["run"] != 7].min()
+
+
+def test_a_study_s_output_is_not_confused_with_a_longer_name(command, tmp_path):
+    write_runs("runs.csv", 0, 0.0)
+    (tmp_path / "study.toml").write_text("inputs = {a = [0, 1], b = [0, 1]}\noutputs.flow = {}")
+    command(*FIT, "--space", "study.toml")
+    assert emulate.load("model.emu").outputs == ["flow"]
+    command("predict", "model.emu", "runs.csv", "-o", "answers.json")
+    assert len(json.loads((tmp_path / "answers.json").read_text())) == 30

@@ -84,3 +84,10 @@ def test_a_fixed_input_keeps_its_spelling_in_predictions(command):
     runs(range(12)).assign(version="1.10").to_csv("runs.csv", index=False)
     command("fit", "runs.csv", *FIT, "--space", "study.toml")
     assert set(cells(command("predict", "model.emu", "runs.csv").out)["version"]) == {"1.10"}
+
+
+def test_a_named_input_is_no_id_whatever_it_is_called(command):
+    table = runs(range(12)).assign(ID=[50, 75, 100] * 4).eval("y = y * ID")
+    table.to_csv("runs.csv", index=False)
+    command("fit", "runs.csv", *FIT, "--inputs", "a,ID")
+    assert emulate.load("model.emu").inputs == ["a", "ID"]
