@@ -94,7 +94,7 @@ def tolerance(d: Diagnostics) -> str:
         return ""
     finding = "Met. The RMSE is within" if d.within_tolerance else "Missed. The RMSE is above"
     share = percent(float(np.mean(np.abs(d.errors) <= d.tolerance)))
-    return f"{finding} {number(d.tolerance)}, and {share} of the single errors are within it."
+    return f"{finding} the tolerance of {number(d.tolerance)}. Of the single errors, {share} are within it."
 
 
 def tolerances(outputs: Sequence[Diagnostics]) -> str:
@@ -123,10 +123,12 @@ def error_bars(d: Diagnostics, found: Standing) -> str:
 
 
 def tally(outputs: Sequence[Diagnostics], alone: Sequence[Standing], found: Standing) -> str:
-    counts = [f"{alone.count(each):,} {each.words}" for each in reversed(Standing) if each in alone]
+    counts = [
+        f"{each.words} for {counted(alone.count(each), 'output')}" for each in reversed(Standing) if each in alone
+    ]
     coverages = [d.coverage for d in outputs]
     text = (
-        f"Of the {len(outputs):,} outputs' error bars, each judged alone: {listing(counts)}. The 95% intervals hold "
+        f"Judged one at a time: {'; '.join(counts)}. The 95% intervals hold "
         f"{percent(float(np.mean(coverages)))} of the runs on average, and {percent(min(coverages))} at the least."
     )
     is_chance = found.label == "valid" and any(each.label != "valid" for each in alone)

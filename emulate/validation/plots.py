@@ -35,9 +35,9 @@ from emulate.validation.standing import Risk, standing
 
 _RISKS: dict[Risk, dict[str, Any]] = {
     Risk.SOUND: {"color": GREEN, "marker": "o", "label": "error bars hold"},
-    Risk.CAUTIOUS: {"color": BLUE, "marker": "s", "label": "too wide (safe)"},
-    Risk.DOUBTFUL: {"color": ORANGE, "marker": "^", "label": "use with care"},
-    Risk.UNSAFE: {"color": RED, "marker": "D", "label": "do not use"},
+    Risk.CAUTIOUS: {"color": BLUE, "marker": "s", "label": "error bars too wide (safe)"},
+    Risk.DOUBTFUL: {"color": ORANGE, "marker": "^", "label": "use error bars with care"},
+    Risk.UNSAFE: {"color": RED, "marker": "D", "label": "do not use error bars"},
 }
 _MOST_INPUTS = 24
 _MOST_NAMED_OUTPUTS = 24
