@@ -56,7 +56,7 @@ def coverage(emulator, cases, **options):
     held, converged = [], 0
     for number, (truth, data) in cases:
         found = emulate.calibrate(emulator, data, chains=2, draws=400, seed=number, **options)
-        summary, converged = found.summary().loc[list(truth)], converged + found.converged
+        summary, converged = found.summary(0.9).loc[list(truth)], converged + found.converged
         held.append(truth.iloc[0].between(summary["low"], summary["high"]))
     print(f"90% intervals that hold the truth, of {len(held)}: {pd.DataFrame(held).sum().to_dict()}")
     print(f"converged: {converged}")

@@ -10,8 +10,8 @@ from emulate.version import __version__ as __version__
 if TYPE_CHECKING:
     from emulate.analysis.calibration import calibrate as calibrate
     from emulate.analysis.likelihood_free import abc as abc
-    from emulate.analysis.matching import HistoryMatch as HistoryMatch
     from emulate.analysis.matching import history_match as history_match
+    from emulate.analysis.matching_result import HistoryMatch as HistoryMatch
     from emulate.analysis.next_runs import next_runs as next_runs
     from emulate.analysis.optimization import optimize as optimize
     from emulate.analysis.sensitivity import sensitivity as sensitivity
@@ -34,7 +34,7 @@ _MODULES = {
     "Emulator": "emulator.emulator",
     "fit": "emulator.fitting",
     "history_match": "analysis.matching",
-    "HistoryMatch": "analysis.matching",
+    "HistoryMatch": "analysis.matching_result",
     "load": "emulator.emulator",
     "next_runs": "analysis.next_runs",
     "optimize": "analysis.optimization",

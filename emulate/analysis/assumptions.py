@@ -12,9 +12,8 @@ from designs.errors import InputError
 from designs.inputs import Fixed, Input, Range
 from designs.space import Constraint, Space
 from emulate.analysis.inputs import Correlated, Declared, Inputs, Observed
-from emulate.analysis.region import space_of
+from emulate.analysis.region import beyond_runs, space_of
 from emulate.display import number
-from emulate.emulator.domain import Domain
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array
 from emulate.notices import listing, suggestion, warn
@@ -173,7 +172,7 @@ def _correlation_matrix(correlation: Any, inputs: list[Hashable], order: list[Ha
 
 
 def _cautions(emulator: Emulator, values: Array, failing: float) -> list[str]:
-    outside = Domain(emulator.runs, emulator.encoding).outside(values)
+    outside = beyond_runs(emulator, values)
     names = listing(repr(emulator.inputs[column]) for column in np.flatnonzero(outside.any(axis=0)))
     shares = {
         f"outside the range of the runs in {names}, where the emulator extrapolates": outside.any(axis=1).mean(),

@@ -1,6 +1,5 @@
 """What the analyses' plots share."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,6 @@ from matplotlib.axes import Axes
 
 from emulate.analysis.subject import Subject
 from emulate.gp.arrays import Array
-from emulate.plotting import Units
-
-
-def labelled(name: Hashable, units: Units) -> str:
-    return f"{name} ({units[name]})" if units.get(name) else str(name)
 
 
 def along_outputs(ax: Axes, subject: Subject) -> tuple[Array, Any]:

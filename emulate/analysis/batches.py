@@ -7,12 +7,13 @@ import numpy as np
 from scipy.linalg import blas
 
 from emulate.gp.arrays import Array, Indices
+from emulate.progress import track
 
 _ROUNDING = 1e-9  # variances below this share of the largest are lost in rounding
 
 
 @dataclass(eq=False)
-class Uncertainty:
+class Doubt:
     """One output's covariance among some points, a new run's noise at each, and how much the variance at each counts.
 
     A run's result does not affect the variance that it removes, so runs can be allowed for before they are made.
@@ -36,14 +37,14 @@ class Uncertainty:
         blas.dger(-1.0, column, column, a=self.covariance.T, overwrite_a=True)
 
 
-def choose_batch(outputs: Sequence[Uncertainty], worth: Array, crowding: Array, taken: Indices, n: int) -> list[int]:
+def choose_batch(outputs: Sequence[Doubt], worth: Array, crowding: Array, taken: Indices, n: int) -> list[int]:
     """Up to `n` points, the most useful first, given that runs at `taken` are on their way.
 
     Point j keeps the share `worth[j]` of its gain, and at most `crowding[i, j]` once point i is chosen or taken.
     """
     allowed, kept, chosen = worth > 0, worth, list[int]()
     unobserved = taken.tolist()
-    while len(chosen) < n and allowed.any():
+    for _ in track(range(min(n, int(allowed.sum()))), "Choosing runs"):
         for point in unobserved:
             kept = np.minimum(kept, crowding[point])
             for output in outputs:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,16 @@ from designs import cube
 from designs.errors import InputError, whole_number
 from designs.space import Seed, Space, generator
 from emulate.analysis.discrepancy import LENGTHS, Errors
-from emulate.analysis.measurements import Measurements, abridged, output_moments
-from emulate.analysis.posterior import Posterior, summarized
+from emulate.analysis.intervals import checked_level, percent
+from emulate.analysis.measurements import Measurements, abridged
+from emulate.analysis.posterior import Posterior, thinned
+from emulate.analysis.selection import moments
 from emulate.analysis.unknowns import Unknowns, searched_space
 from emulate.analysis.walkers import Walkers
 from emulate.display import Section
 from emulate.emulator.columns import select
 from emulate.emulator.emulator import Emulator
-from emulate.gp.arrays import Array
+from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.gp.chains import Chains
 from emulate.notices import counted, listing, warn
 from emulate.progress import track
@@ -31,6 +33,8 @@ MOST_MEASUREMENTS, MOST_DRAWS, MOST_PREDICTIONS = 2000, 100_000, 20_000
 _DRAWS_PER_WALKER = 4
 _GAPS = (1, 2, 4, 8, 16)  # between a walker's draws, tried in turn until the chains converge
 _PREDICTED_DRAWS = 1000
+_MANY_RUNS, _SURVEYED = 1000, 2048
+_NEGLIGIBLE = 0.05  # the measurements' relative changes of variance over the space, added up
 
 
 def calibrate(
@@ -46,6 +50,7 @@ def calibrate(
     noise: bool = True,
     chains: int = 4,
     draws: int = 1000,
+    level: float = 0.95,
     seed: Seed = 0,
 ) -> Calibration:
     """Find which values of the unknown inputs explain the measurements, allowing for the emulator's own error.
@@ -63,9 +68,11 @@ def calibrate(
         noise: For a random simulator: compare the measurements with one run, or else with the mean of many.
         chains: How many independent crowds of walkers to compare.
         draws: From each chain. Sampling goes on, up to a limit, until these have converged.
+        level: The probability that each interval holds.
         seed: For the sampler.
     """
     whole, rng = searched_space(emulator, space, fixed), generator(seed)
+    checked_level(level)
     estimate = isinstance(discrepancy_sd, str) and discrepancy_sd == "estimate"
     errors = (observation_sd, observation_variance), (None if estimate else discrepancy_sd, discrepancy_variance)
     measured = Measurements.read(emulator, observed, *errors)
@@ -82,7 +89,7 @@ def calibrate(
     unknowns = Unknowns(emulator, whole, measured.settings)
     with blas_threads_for(len(emulator.runs.x)):
         model = Errors(unknowns, measured, estimate, cube.feasible_sobol(unknowns.space, 8, rng))
-        result = _sample(unknowns, measured, model, noise, chains, draws, rng)
+        result = _sample(unknowns, measured, model, noise, chains, draws, level, rng)
     for note in result.notes:
         warn(note)
     return result
@@ -108,37 +115,34 @@ class Calibration(Posterior):
         return Chains((*space, *self.errors.names), values, np.zeros(values.shape[:2], dtype=bool))
 
     @cached_property
-    def complaints(self) -> list[str]:
-        """A sentence for each sign that the chains have not converged."""
-        # Judged in the unit cube, where even an integer that is pinned to one value still moves.
+    def _in_unit_cube(self) -> Chains:
+        """Convergence is judged here, where even an integer that is pinned to one value still moves."""
         values = np.hstack([self.unit, self.extra[:, : len(self.errors.names)]]).reshape(self.chains.draws.shape)
-        return Chains(self.chains.names, values, self.chains.divergent).complaints
+        return Chains(self.chains.names, values, self.chains.divergent)
 
     @property
     def converged(self) -> bool:
-        return not self.complaints
+        return self._in_unit_cube.converged
 
-    def summary(self, level: float = 0.9) -> pd.DataFrame:
+    def summary(self, level: float | None = None) -> pd.DataFrame:
         """For each numeric unknown: mean, sd, an interval, its width beside the prior's, and convergence figures."""
-        table, chains = super().summary(level), self.chains
+        table, chains = super().summary(level), self._in_unit_cube
         if self.errors.names:
-            table = pd.concat([table, summarized(self.errors.values(self.extra), self.errors.names, level)])
+            table = pd.concat([table, self._summarized(self.errors.values(self.extra), self.errors.names, level)])
         return table.join(pd.DataFrame({"R-hat": chains.rhat, "effective draws": chains.ess.round()}, chains.names))
 
     @cached_property
     def fit(self) -> pd.DataFrame:
         """Each measurement beside the calibrated simulator, and its `miss` in standard deviations of all the errors."""
-        rows, measured = self.thinned(_PREDICTED_DRAWS), self.measured
-        mean, sd = measured.emulated(self.unknowns, self.unit[rows], self.noise)
+        rows, measured = thinned(len(self.unit), _PREDICTED_DRAWS), self.measured
+        mean, sd = measured.emulated(self.emulator, self.unknowns.points(self.unit[rows]), self.noise)
         size = np.sqrt(np.mean(self.errors.discrepancy_sd(self.extra[rows]) ** 2, axis=0))
         own = np.sqrt(np.mean(sd**2, axis=0))
         total = np.sqrt(own**2 + size**2 + measured.observation_sd**2 + 1e-300)
         columns = {"discrepancy sd": size, "simulated": mean.mean(axis=0), "emulator sd": own}
         return measured.to_frame().assign(**columns, miss=(measured.values - mean.mean(axis=0)) / total)
 
-    @cached_property
-    def notes(self) -> list[str]:
-        """What the user should know before relying on the posterior."""
+    def _cautions(self) -> list[str]:
         misses = self.fit["miss"].abs()
         limit = max(3.0, np.sqrt(2 * np.log(30 * len(misses))))
         missed = misses.index[misses > limit]
@@ -146,10 +150,10 @@ class Calibration(Posterior):
             f"No inputs explain all the measurements: the simulator still misses {listing(missed, 4)} by up to "
             f"{misses.max():.1f} standard deviations, so the intervals are too narrow. Allow for more discrepancy."
         )
-        return [*self.complaints, *[unexplained] * bool(len(missed)), *self.cautions()]
+        return self._in_unit_cube.complaints + ([unexplained] if len(missed) else []) + super()._cautions()
 
     def predict(
-        self, settings: Any = None, *, level: float = 0.9, discrepancy: bool = True, seed: Seed = 0
+        self, settings: Any = None, *, level: float | None = None, discrepancy: bool = True, seed: Seed = 0
     ) -> pd.DataFrame:
         """Every output under the posterior, with columns NAME_mean, NAME_sd, NAME_low and NAME_high.
 
@@ -162,20 +166,19 @@ class Calibration(Posterior):
         table = own if settings is None else select(settings, list(own), "settings")
         if not 0 < len(table) * len(outputs) <= MOST_PREDICTIONS:
             raise InputError(f"Predict between 1 and {MOST_PREDICTIONS:,} values at a time: settings times outputs.")
-        there, rows = Unknowns(self.emulator, self.unknowns.whole, table), self.thinned(_PREDICTED_DRAWS)
-        self.emulator.mean(
-            there.complete(self.unknowns.space.from_unit(np.median(self.unit, axis=0)[None]))
-        )  # warns of settings beyond the runs
+        there, rows = Unknowns(self.emulator, self.unknowns.whole, table), thinned(len(self.unit), _PREDICTED_DRAWS)
+        middle = self.unknowns.space.from_unit(np.median(self.unit, axis=0)[None])
+        self.emulator.mean(there.complete(middle))  # for its warning of settings beyond the runs
         parts = [
-            output_moments(there, unit, self.noise, np.arange(len(outputs)))
-            for unit in np.array_split(self.unit[rows], 20)
+            moments(self.emulator, np.arange(len(outputs)), there.points(self.unit[rows[part]]), self.noise)
+            for part in track(row_blocks(len(rows), len(table) * len(outputs), 2**18), "Predicting")
         ]
-        mean, sd = np.concatenate(parts, axis=1)
+        mean, sd = (np.concatenate(each).reshape(len(rows), len(table), -1) for each in zip(*parts, strict=True))
         if discrepancy and self.fit["discrepancy sd"].any():
             columns = np.unique(self.measured.columns)
             shift, variance = self._discrepancy(there, rows, columns)
             mean[..., columns], sd[..., columns] = mean[..., columns] + shift, np.sqrt(sd[..., columns] ** 2 + variance)
-        figures = summarized(rng.normal(mean, sd).reshape(len(rows), -1), None, level)
+        figures = self._summarized(rng.normal(mean, sd).reshape(len(rows), -1), None, level)
         figures["mean"] = mean.mean(axis=0).ravel()
         names = [f"{name}_{figure}" for name in outputs for figure in figures]
         return pd.concat([table, pd.DataFrame(figures.to_numpy().reshape(len(table), -1), table.index, names)], axis=1)
@@ -183,22 +186,16 @@ class Calibration(Posterior):
     def sections(self) -> list[Section]:
         verdict = "have converged" if self.converged else "have NOT converged"
         opening = (
-            f"Calibrated to {counted(len(self.measured), 'measurement')}, with 90% intervals from low to high. "
-            f"The {self.chain_count} chains {verdict}."
+            f"Calibrated to {counted(len(self.measured), 'measurement')}, with {percent(self.level)} intervals from "
+            f"low to high. The {self.chain_count} chains {verdict}."
         )
         fit = abridged(self.fit, self.fit["miss"].abs(), "that are missed most")
-        return [opening, *self.notes, *[self.summary()] * (len(self.summary()) > 0), *self._level_sections(), *fit]
+        return [opening, *self.notes, *self._input_sections(), *fit]
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "converged": self.converged,
-            "inputs": self.summary().to_dict("index"),
-            "levels": self.level_probabilities,
-            "measurements": self.fit.to_dict("index"),
-            "notes": self.notes,
-        }
+        return {"converged": self.converged, **super().to_dict(), "measurements": self.fit.to_dict("index")}
 
-    def _discrepancy(self, there: Unknowns, rows: Any, columns: Any) -> Array:
+    def _discrepancy(self, there: Unknowns, rows: Indices, columns: Indices) -> Array:
         """The discrepancy's mean and variance given each draw's residuals: shape (2, draws, settings, outputs)."""
         measured, errors, count = self.measured, self.errors, len(there.settings)
         new_rows, new_columns = np.repeat(np.arange(count), len(columns)), np.tile(columns, count)
@@ -207,8 +204,8 @@ class Calibration(Posterior):
             errors.places(self.unknowns, measured.rows, measured.columns),
         )
         correlations = [errors.correlation(*places, length) for length in LENGTHS]
-        means, sds = measured.emulated(self.unknowns, self.unit[rows], self.noise)
-        moments = []
+        means, sds = measured.emulated(self.emulator, self.unknowns.points(self.unit[rows]), self.noise)
+        found = []
         for mean, sd, extra in zip(means, sds[:, None], self.extra[rows, None], strict=True):
             (diagonal,), (factor,) = errors.parts(sd, extra)
             size = errors.discrepancy_sd(extra, new_columns)[0]
@@ -216,8 +213,25 @@ class Calibration(Posterior):
             scaled = factor / diagonal[:, None]
             inner = np.eye(factor.shape[1]) + factor.T @ scaled
             weights = cross / diagonal - cross @ scaled @ np.linalg.solve(inner, scaled.T)
-            moments.append([weights @ (measured.values - mean), np.maximum(size**2 - (weights * cross).sum(axis=1), 0)])
-        return np.swapaxes(moments, 0, 1).reshape(2, len(rows), count, len(columns))
+            found.append([weights @ (measured.values - mean), np.maximum(size**2 - (weights * cross).sum(axis=1), 0)])
+        return np.swapaxes(found, 0, 1).reshape(2, len(rows), count, len(columns))
+
+
+def _emulation(
+    unknowns: Unknowns, measured: Measurements, noise: bool, rng: np.random.Generator
+) -> Callable[[Array], Array]:
+    """`measured.emulated`. With many runs the sd is most of the work, so it is held if its changes could not matter."""
+    exact = partial(measured.emulated, unknowns.emulator, noise=noise)
+    if unknowns.emulator.runs.used.sum() < _MANY_RUNS:
+        return exact
+    variances = exact(unknowns.points(cube.feasible_sobol(unknowns.space, _SURVEYED, rng)))[1] ** 2
+    least = variances.min(axis=0) + measured.observation_sd**2 + 1e-300
+    # A curved transform makes the mean depend on the sd, so there the whole sd must be negligible.
+    is_linear = all(block.transform.is_linear for block in unknowns.emulator.blocks)
+    if np.sum((np.ptp(variances, axis=0) if is_linear else variances.max(axis=0)) / least) > _NEGLIGIBLE:
+        return exact
+    held = np.sqrt(variances.mean(axis=0))
+    return lambda points: np.stack(np.broadcast_arrays(exact(points, with_sd=False)[0], held))
 
 
 def _sample(
@@ -227,6 +241,7 @@ def _sample(
     noise: bool,
     chains: int,
     draws: int,
+    level: float,
     rng: np.random.Generator,
 ) -> Calibration:
     """Each chain is a crowd of its own, tempered from the prior. Its walkers' paths are then laid end to end, so that
@@ -235,8 +250,11 @@ def _sample(
     inputs = dict(zip(unknowns.space.names, unknowns.space.inputs, strict=True))
     space = Space(inputs | {f"discrepancy [{at}]": (0, 1) for at in range(errors.count)}, unknowns.space.constraint)
 
+    emulated = _emulation(unknowns, measured, noise, rng)
+
     def misfit(unit: Array) -> Array:
-        return errors.misfit(*measured.emulated(unknowns, unit[:, :count], noise), unit[:, count:])
+        mean, sd = emulated(unknowns.points(unit[:, :count]))
+        return errors.misfit(mean, sd, unit[:, count:])
 
     crowds = [Walkers(space, misfit, cube.feasible_sobol(space, 4 * size, rng), rng) for _ in range(chains)]
     for crowd in track(crowds, "Finding the posterior"):
@@ -248,7 +266,7 @@ def _sample(
             histories[chain].append(crowds[chain].unit)
         paths = np.array([np.stack(history[gap - 1 :: gap], axis=1) for history in histories])
         unit = paths.reshape(chains, -1, len(space))[:, :draws].reshape(-1, len(space))
-        result = Calibration(unknowns, unit[:, :count], unit[:, count:], chains, measured, errors, noise)
+        result = Calibration(unknowns, unit[:, :count], level, unit[:, count:], chains, measured, errors, noise)
         if result.converged:
             break
         for chain, crowd in enumerate(crowds):

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from designs import cube
+from emulate.analysis.selection import modelled
 from emulate.analysis.unknowns import Unknowns
 from emulate.analysis.utilities import Cost
 from emulate.emulator.derivatives import Tangent
@@ -21,22 +22,29 @@ _ROUNDS = 8
 
 @dataclass(frozen=True)
 class Term:
-    """A cost of one output's noise-free prediction, in its own units or else on the scale on which it is `modelled`."""
+    """A cost of one output's noise-free prediction, on the scale on which it is modelled or else `in_own_units`."""
 
     output: Hashable
     cost: Cost
-    modelled: bool = True
+    in_own_units: bool = False
+    needs_sd: bool = True
 
     def values(self, unknowns: Unknowns, points: Array) -> Array:
         block, column = unknowns.emulator.block_of(self.output)
-        mean, variance = (moment[:, column] for moment in block.predict(points, False))
-        moments = mean, np.sqrt(variance)
-        return self.cost(*(moments if self.modelled else block.transform.column(column).moments(*moments, block.dof)))[
-            0
-        ]
+        mean, sd = (each[:, 0] for each in modelled(block, np.array([column]), points, False, self.needs_sd))
+        if self.in_own_units:
+            mean, sd = block.transform.column(column).moments(mean, sd, block.dof)
+        return self.cost(mean, sd)[0]
 
     def with_gradient(self, unknowns: Unknowns, points: Array) -> tuple[Array, Array]:
-        tangent = (Tangent.modelled if self.modelled else Tangent.of)(*unknowns.emulator.block_of(self.output), points)
+        block, column = unknowns.emulator.block_of(self.output)
+        if self.needs_sd:
+            tangent = Tangent.modelled(block, column, points)
+        else:
+            mean, sd = (each[:, 0] for each in modelled(block, np.array([column]), points, False, with_sd=False))
+            tangent = Tangent(mean, sd, block.mean_gradient(points, column), np.zeros_like(points))
+        if self.in_own_units:
+            tangent = tangent.through(block.transform.column(column), block.dof)
         value, by_mean, by_sd = self.cost(tangent.mean, tangent.sd)
         return value, (by_mean * tangent.mean_gradient.T + by_sd * tangent.sd_gradient.T).T
 
@@ -48,10 +56,8 @@ class Search:
         self.unknowns, self._terms, self._limits, self._failure_risk = unknowns, terms, limits, failure_risk
         inputs = unknowns.space.inputs
         self._smooth = cube.columns_of(unknowns.space, "continuous")
-        self._low = (
-            np.array([_TAIL * (item.low == -np.inf or (item.log and item.low == 0)) for item in inputs]) * self._smooth
-        )
-        self._high = 1 - np.array([_TAIL * (item.high == np.inf) for item in inputs]) * self._smooth
+        self._low = _TAIL * self._smooth * [item.low == -np.inf or (item.log and item.low == 0) for item in inputs]
+        self._high = 1 - _TAIL * self._smooth * [item.high == np.inf for item in inputs]
         self._can_fail = bool(unknowns.emulator.runs.failed.any())
         self._tolerated = 0.5
 

@@ -14,8 +14,8 @@ from emulate.analysis.expansion import Expansion, Grid
 from emulate.analysis.inputs import Declared
 from emulate.analysis.intervals import COLUMNS, integration_errors, interval
 from emulate.analysis.subject import Subject
+from emulate.emulator.settings import check_choice
 from emulate.gp.arrays import Array, Indices, row_blocks
-from emulate.notices import suggestion
 
 _STEPS = 41
 _OTHERS = 64  # points over which the other inputs are averaged; the expansion leaves little for them to do
@@ -70,8 +70,7 @@ class Effects:
     def _axis(self, name: Hashable) -> tuple[int, Indices, pd.Index]:
         """An input's column, and cells at even steps across it with their values. An open end stops at 0.5%."""
         names = self._subject.emulator.inputs
-        if name not in names:
-            raise InputError(f"There is no input {name!r}. {suggestion(name, names)}")
+        check_choice("input", name, names)
         column = names.index(name)
         item, middles = self._space.inputs[column], self._grid.middles[column]
         steps = np.arange(len(middles))

@@ -16,10 +16,9 @@ from emulate.analysis import utilities
 from emulate.analysis.descent import Search, Term
 from emulate.analysis.unknowns import Unknowns
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.settings import read_bounds
+from emulate.emulator.settings import check_choice, read_bounds
 from emulate.emulator.transforms import unit_quantile
 from emulate.gp.arrays import Array
-from emulate.notices import suggestion
 
 _CANDIDATES, _ANSWER_STEPS = 1024, 150
 _BOLD_FAILURE_RISK = 0.3  # a run that fails still shows where the edge is
@@ -55,11 +54,9 @@ class Goal:
             raise InputError("Give the limits by output, such as {'stress': (None, 250)}.")
         block, column = emulator.block_of(output)
         output = emulator.outputs[block.structure.columns[column]]
-        name = dict[Any, str](enumerate(utilities.UTILITIES, 1)).get(utility, utility) or (
-            "sd" if target is None else "target"
-        )
-        if name not in utilities.UTILITIES:
-            raise InputError(f"There is no utility {utility!r}. {suggestion(utility, utilities.UTILITIES)}")
+        aliases = dict[Any, str](enumerate(utilities.UTILITIES, 1)) | {None: "sd" if target is None else "target"}
+        name = aliases.get(utility, utility)
+        check_choice("utility", name, utilities.UTILITIES)
         if (name == "target") != (target is not None):
             raise InputError(
                 'A target goes with the utility "target", and with no other. Give both or just the target.'
@@ -94,16 +91,12 @@ class Goal:
         """For the best utility, among points that keep to the limits with the confidence asked for."""
         emulator = unknowns.emulator
         cost = utilities.utility_cost(self.utility, self.sign, self.risk, self.target or 0.0)
-        limits = [
-            Term(
-                name,
-                utilities.excess_cost(
-                    limit, side, float(unit_quantile(self.confidence, emulator.block_of(name)[0].dof))
-                ),
-            )
-            for name, limit, side in self._modelled_limits(emulator)
-        ]
-        return Search(unknowns, [Term(self.output, cost, modelled=False)], limits, self.failure_risk)
+        limits = []
+        for name, limit, side in self._modelled_limits(emulator):
+            margin = float(unit_quantile(self.confidence, emulator.block_of(name)[0].dof))
+            limits.append(Term(name, utilities.excess_cost(limit, side, margin)))
+        needs_sd = bool(self.risk) or not emulator.block_of(self.output)[0].transform.is_linear
+        return Search(unknowns, [Term(self.output, cost, True, needs_sd)], limits, self.failure_risk)
 
     def improvement_search(self, unknowns: Unknowns, best: float | None) -> Search:
         """For the expected improvement on the output `best`, times the chance of keeping to the limits."""
@@ -112,7 +105,7 @@ class Goal:
             Term(name, utilities.breach_cost(limit, side)) for name, limit, side in self._modelled_limits(emulator)
         ]
         if best is not None and self.target is not None:
-            terms.append(Term(self.output, utilities.closeness_cost(self.target, abs(best - self.target)), False))
+            terms.append(Term(self.output, utilities.closeness_cost(self.target, abs(best - self.target)), True))
         elif best is not None:
             terms.append(
                 Term(self.output, utilities.improvement_cost(_modelled(emulator, self.output, best), self.sign))

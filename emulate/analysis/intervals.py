@@ -5,9 +5,21 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from designs.errors import InputError
 from emulate.gp.arrays import Array
 
 COLUMNS = ["estimate", "low", "high"]
+
+
+def checked_level(level: float) -> float:
+    """A few hundred draws say little about wider intervals."""
+    if not 0.5 <= level <= 0.99:
+        raise InputError(f"The level of the intervals must lie from 0.5 to 0.99, as 0.95 does, but is {level}.")
+    return level
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.4g}%"
 
 
 def integration_errors(replicates: Array, draws: int, rng: np.random.Generator) -> Array:

@@ -13,16 +13,20 @@ from designs import cube
 from designs.errors import InputError, whole_number
 from designs.space import Seed, Space, generator
 from emulate.analysis.error_patterns import error_patterns
+from emulate.analysis.intervals import checked_level, percent
 from emulate.analysis.measurements import Measurements
-from emulate.analysis.posterior import Posterior
+from emulate.analysis.posterior import Posterior, thinned
+from emulate.analysis.region import is_new
+from emulate.analysis.selection import by_block, modelled, moments
 from emulate.analysis.simulating import Simulator, simulate
 from emulate.analysis.unknowns import Unknowns, searched_space
 from emulate.analysis.walkers import Score, Walkers
 from emulate.display import Section, number
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.joint import student_scales
+from emulate.emulator.settings import check_choice
 from emulate.gp.arrays import Array
-from emulate.notices import counted, suggestion, warn
+from emulate.notices import counted, warn
 from emulate.progress import track
 from emulate.threads import blas_threads_for
 
@@ -43,6 +47,7 @@ def abc(
     simulator: Simulator | None = None,
     runs: int | None = None,
     draws: int = 2000,
+    level: float = 0.95,
     seed: Seed = 0,
 ) -> Accepted:
     """Draw the inputs at which the simulator comes within `threshold` of what was observed.
@@ -61,15 +66,13 @@ def abc(
             emulator is fitted again. With a single threshold there are then three rounds.
         runs: Between one round and the next. By default twenty for each input.
         draws: How many points to accept.
+        level: The probability that each interval holds.
         seed: For the sampler.
     """
     whole, rng = searched_space(emulator, space, fixed), generator(seed)
-    for what, choice, choices in (
-        ("method", method, ("smc", "rejection")),
-        ("way to accept", accept, ("draw", "mean")),
-    ):
-        if choice not in choices:
-            raise InputError(f"There is no {what} {choice!r}. {suggestion(choice, choices)}")
+    checked_level(level)
+    check_choice("method", method, ("smc", "rejection"))
+    check_choice("way to accept", accept, ("draw", "mean"))
     thresholds = pd.to_numeric(np.ravel(threshold), errors="coerce").astype(float)
     if not (
         len(thresholds) and np.isfinite(thresholds).all() and thresholds.min() > 0 and (np.diff(thresholds) <= 0).all()
@@ -81,21 +84,20 @@ def abc(
         raise InputError("New runs need a simulator. Give one, or leave `runs` out.")
     summaries, before = _summaries(emulator, observed, distance), len(emulator.runs.x)
 
-    def accepted(emulator: Emulator, level: float) -> Accepted:
+    def accepted(emulator: Emulator, within: float) -> Accepted:
         unknowns = Unknowns(emulator, whole)
         with blas_threads_for(len(emulator.runs.x)):
             score = _distances(unknowns, summaries, distance, accept, rng)
-            unit, share = (_by_smc if method == "smc" else _by_rejection)(unknowns.space, score, level, draws, rng)
-        return Accepted(unknowns, unit, float(level), float(share), len(emulator.runs.x) - before)
+            unit, share = (_by_smc if method == "smc" else _by_rejection)(unknowns.space, score, within, draws, rng)
+        return Accepted(unknowns, unit, level, float(within), float(share), len(emulator.runs.x) - before)
 
     if simulator is not None:
         count = 20 * len(whole) if runs is None else cube.run_count(runs, draws)
-        for level in track(list(thresholds[:-1] if len(thresholds) > 1 else np.repeat(thresholds, 2)), "Rounds"):
-            so_far = accepted(emulator, level)
-            design = so_far.unknowns.complete(so_far.draws.iloc[so_far.thinned(count)])
-            emulator = emulator.update(*simulate(emulator, simulator, design))
+        for within in track(list(thresholds[:-1] if len(thresholds) > 1 else np.repeat(thresholds, 2)), "Rounds"):
+            if len(design := _runs_at(accepted(emulator, within), count)):
+                emulator = emulator.update(*simulate(emulator, simulator, design))
     result = accepted(emulator, thresholds[-1])
-    for note in result.cautions():
+    for note in result.notes:
         warn(note)
     return result
 
@@ -108,28 +110,29 @@ class Accepted(Posterior):
     share: float
     new_runs: int
 
-    def cautions(self) -> list[str]:
+    def _cautions(self) -> list[str]:
         distinct = len(np.unique(self.unit, axis=0))
         repeats = f"Only {distinct:,} of the draws differ, as a run seldom comes this close. Raise the threshold."
-        return super().cautions() + [repeats] * (distinct < len(self.unit) / 4)
+        return super()._cautions() + [repeats] * (distinct < len(self.unit) / 4)
 
     def sections(self) -> list[Section]:
+        runs = int(self.emulator.runs.used.sum())
         opening = (
-            f"{counted(len(self.unit), 'draw')} within a distance of {number(self.threshold)}, with 90% intervals from "
-            f"low to high. The emulator has {counted(int(self.emulator.runs.used.sum()), 'run')}, and the simulator "
-            f"alone would have needed about {number(1 / self.share)} for each draw."
+            f"{counted(len(self.unit), 'draw')} within a distance of {number(self.threshold)}, with "
+            f"{percent(self.level)} intervals from low to high. The emulator has {counted(runs, 'run')}, and the "
+            f"simulator alone would have needed about {number(1 / self.share)} for each draw."
         )
-        return [opening, *self.cautions(), *[self.summary()] * (len(self.summary()) > 0), *self._level_sections()]
+        return [opening, *self.notes, *self._input_sections()]
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "threshold": self.threshold,
-            "share": self.share,
-            "new_runs": self.new_runs,
-            "inputs": self.summary().to_dict("index"),
-            "levels": self.level_probabilities,
-            "notes": self.cautions(),
-        }
+        return {"threshold": self.threshold, "share": self.share, "new_runs": self.new_runs, **super().to_dict()}
+
+
+def _runs_at(accepted: Accepted, count: int) -> pd.DataFrame:
+    """Up to `count` of the draws. Only a noisy run is worth repeating."""
+    emulator, table = accepted.emulator, accepted.unknowns.complete(accepted.draws)
+    table = table[is_new(emulator, table)]
+    return table.iloc[thinned(len(table), min(count, len(table)))]
 
 
 def _summaries(emulator: Emulator, observed: Any, distance: Any) -> pd.Series | None:
@@ -150,24 +153,25 @@ def _distances(
 ) -> Score:
     """A new random distance for each point. A walker keeps the one that it arrived with (Marjoram et al. 2003)."""
     emulator = unknowns.emulator
-    patterns = error_patterns(emulator)
+    outputs = np.zeros(1, dtype=int) if summaries is None else pd.Index(emulator.outputs).get_indexer(summaries.index)
+    patterns = error_patterns(emulator)[outputs]
     own = np.sqrt(1 - (patterns**2).sum(axis=1))
 
+    def drawn(points: Array) -> Array:
+        values = np.empty((len(points), len(outputs)))
+        errors = rng.standard_normal((len(points), patterns.shape[1])) @ patterns.T
+        errors += own * rng.standard_normal(values.shape)
+        for block, columns, positions in by_block(emulator, outputs):
+            mean, sd = modelled(block, columns, points, True)
+            spread = sd * student_scales(block.dof, len(points), rng)[:, None]
+            values[:, positions] = block.transform.column(columns).inverse(mean + spread * errors[:, positions])
+        return values
+
     def score(unit: Array) -> Array:
-        points, outputs = unknowns.points(unit), np.empty((len(unit), len(patterns)))
-        errors = rng.standard_normal((len(unit), patterns.shape[1])) @ patterns.T + own * rng.standard_normal(
-            outputs.shape
-        )
-        for block in emulator.blocks:
-            columns, (mean, variance) = list(block.structure.columns), block.predict(points, True)
-            if accept == "mean":
-                outputs[:, columns] = block.transform.moments(mean, np.sqrt(variance), block.dof)[0]
-            else:
-                spread = np.sqrt(variance) * student_scales(block.dof, len(unit), rng)[:, None]
-                outputs[:, columns] = block.transform.inverse(mean + spread * errors[:, columns])
+        points = unknowns.points(unit)
+        simulated = moments(emulator, outputs, points, True)[0] if accept == "mean" else drawn(points)
         if summaries is None:
-            return outputs[:, 0]
-        simulated = outputs[:, [emulator.outputs.index(name) for name in summaries.index]]
+            return simulated[:, 0]
         if distance is None:
             return np.linalg.norm(simulated - summaries.to_numpy(), axis=1)
         found = np.asarray(distance(pd.DataFrame(simulated, columns=summaries.index), summaries), dtype=float)

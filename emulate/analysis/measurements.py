@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from designs.errors import InputError
-from emulate.analysis.unknowns import Unknowns
+from emulate.analysis.selection import moments
 from emulate.display import Section, number
 from emulate.emulator.columns import as_table, is_labelled, is_run_id, numbers, select
 from emulate.emulator.emulator import Emulator
@@ -73,8 +73,8 @@ class Measurements:
         observation_sd = spreads("observation", observation, True)
         for at in np.flatnonzero(np.isnan(observation_sd))[:1]:
             raise InputError(
-                f"The measurement of {labels[at]} has no error. Give observation_sd or observation_variance "
-                f"(0 if it is exact), or add a column '{names[at]}_sd' to the measurements."
+                f"The measurement of {labels[at]} has no error. Give observation_sd (--observation-sd), which is 0 if "
+                f"it is exact, or add a column '{names[at]}_sd' to the measurements."
             )
         emulator.encoding.values(emulator.runs.x.iloc[[0] * len(given)].set_axis(given.index).assign(**given))
         given = given.iloc[lines]
@@ -86,13 +86,15 @@ class Measurements:
     def __len__(self) -> int:
         return len(self.values)
 
-    def emulated(self, unknowns: Unknowns, unit: Array, noise: bool) -> tuple[Array, Array]:
-        """The emulator's mean and sd, with a row for each point of the unit cube and a column for each measurement."""
-        moments = np.empty((2, len(unit), len(self)))
-        for part in row_blocks(len(unit), len(self.settings) * len(unknowns.emulator.outputs), 2**20):
-            for moment, answer in zip(moments, output_moments(unknowns, unit[part], noise, self.columns), strict=True):
-                moment[part] = answer[:, self.rows, self.columns]
-        return moments[0], moments[1]
+    def emulated(self, emulator: Emulator, points: Array, noise: bool, with_sd: bool = True) -> Array:
+        """The mean and sd, each with a column per measurement. `points` go through all the settings for each row."""
+        outputs, places = np.unique(self.columns, return_inverse=True)
+        points = points.reshape(-1, len(self.settings), points.shape[1])
+        found = np.empty((2, len(points), len(self)))
+        for rows in row_blocks(len(points), len(self.settings) * len(outputs), 2**20):
+            answers = moments(emulator, outputs, points[rows].reshape(-1, points.shape[2]), noise, with_sd)
+            found[:, rows] = answers.reshape(2, -1, len(self.settings), len(outputs))[:, :, self.rows, places]
+        return found
 
     def far_outside(self, emulator: Emulator) -> list[str]:
         """A sentence on the measurements, if any, that miss the runs' range by more than its width and their errors."""
@@ -110,17 +112,6 @@ class Measurements:
     def to_frame(self) -> pd.DataFrame:
         columns = {"measured": self.values, "observation sd": self.observation_sd}
         return pd.DataFrame(columns | {"discrepancy sd": self.discrepancy_sd}, self.labels)
-
-
-def output_moments(unknowns: Unknowns, unit: Array, noise: bool, needed: Indices) -> Array:
-    """Means and sds, of shape (2, points, settings, outputs). Only the `needed` outputs are sure to be filled in."""
-    emulator, points = unknowns.emulator, unknowns.points(unit)
-    moments, wanted = np.zeros((2, len(points), len(emulator.outputs))), set(needed.tolist())
-    for block in emulator.blocks:
-        if not wanted.isdisjoint(columns := list(block.structure.columns)):
-            mean, variance = block.predict(points, noise)
-            moments[:, :, columns] = block.transform.moments(mean, np.sqrt(variance), block.dof)
-    return moments.reshape(2, len(unit), len(unknowns.settings), -1)
 
 
 def abridged(table: pd.DataFrame, sizes: pd.Series, words: str) -> list[Section]:

@@ -13,19 +13,21 @@ import designs
 from designs import cube
 from designs.errors import InputError, whole_number
 from designs.space import Seed, Space, generator
-from emulate.analysis.batches import Uncertainty, choose_batch
-from emulate.analysis.region import likely_to_run, space_of
+from emulate.analysis.batches import Doubt, choose_batch
+from emulate.analysis.region import is_new, likely_to_run, space_of
 from emulate.analysis.required import require_emulator
+from emulate.analysis.selection import modelled
 from emulate.emulator.block import Block
 from emulate.emulator.emulator import Emulator
-from emulate.gp.arrays import Array, Indices, Mask
-from emulate.gp.sites import Sites
+from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing, suggestion, warn
+from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 MOST_RUNS, MOST_PENDING = 500, 2000
 _SURVEYED = 4096  # points at which the need for runs is measured
 _MOST_OUTPUTS = 8  # each takes a covariance matrix
+_MOST_WEIGHED = 256  # outputs, evenly spread, from which those are drawn
 
 
 def next_runs(
@@ -74,49 +76,64 @@ def next_runs(
         warn(f"{reason}, so these runs simply fill the gaps.")
         chosen = designs.extend(space, pd.concat([runs.x, begun]), n, rng)
     else:
-        tree = KDTree(emulator.encode(runs.x[runs.used]))
-        goals = [_Goal(*emulator.block_of(name), tree, scales[name], thresholds.get(name), adapt) for name in scales]
+        names = list(scales)[:: -(-len(scales) // _MOST_WEIGHED)]
+        aims = [_Aim(*emulator.block_of(name), scales[name], thresholds.get(name)) for name in names]
         with blas_threads_for(len(runs.x)):
-            chosen = _choose(emulator, space, goals, unit, begun, n, rng)
+            chosen = _choose(emulator, space, aims, adapt, unit, begun, n, rng)
     if len(chosen) < n:
         warn(f"Only {counted(len(chosen), 'run')} could be chosen: the other points are taken, or near failed runs.")
     return chosen if runs.named_inputs else chosen.to_numpy()
 
 
 @dataclass(frozen=True)
-class _Goal:
-    """How much one output's variance, which is on the modelled scale, counts at each point."""
+class _Aim:
+    """An output to improve: everywhere, with errors relative to `scale`, or else near a `threshold`."""
 
     block: Block
     column: int
-    runs: KDTree
     scale: float
     threshold: float | None
-    adapt: bool
 
-    def weights(self, points: Array, mean: Array, variance: Array) -> Array:
+    def weights(self, mean: Array, sd: Array, misfit: Array) -> Array:
+        """How much the variance, which is on the modelled scale, counts at each point."""
         transform = self.block.transform.column(self.column)
-        misfit = self._local_misfit(points) if self.adapt else 1.0
         if self.threshold is None:
             return misfit / (transform.slope(transform.inverse(mean)) * self.scale) ** 2
         # The density of the output at the threshold, with tails that never vanish.
-        sd = np.sqrt(misfit * variance) + 1e-12
+        sd = np.sqrt(misfit) * sd + 1e-12
         return misfit / sd * (1 + ((mean - transform.forward(np.array(self.threshold))) / sd) ** 2 / 5) ** -3
 
-    def _local_misfit(self, points: Array) -> Array:
-        """How far the variance understates the squared errors near each point, to judge by leaving out each run."""
-        errors, variances = (answer[:, self.column] for answer in self.block.leave_one_out())
-        misfits = errors**2 / (variances + 1e-300) + 1e-300
-        distances, nearest = self.runs.query(points, min(self.runs.n, 2 + self.runs.m))
-        closeness = 1 / (distances**2 + 1e-12)
-        local = (closeness * misfits[nearest]).sum(axis=1) / closeness.sum(axis=1)
-        return local + 0.1 * misfits.mean()  # a region that looks easy may hide a feature that no run has met
+
+def _weights_and_needs(aims: list[_Aim], runs: KDTree, points: Array, adapt: bool) -> Array:
+    """For each aim at each point, its weight, and that times the variance."""
+    distances, nearest = runs.query(points, min(runs.n, 2 + runs.m))
+    closeness = 1 / (distances**2 + 1e-12)
+    closeness /= closeness.sum(axis=1, keepdims=True)
+    found = np.empty((2, len(aims), len(points)))
+    for block in track(list(dict.fromkeys(aim.block for aim in aims)), "Surveying"):
+        own = [at for at, aim in enumerate(aims) if aim.block is block]
+        columns = np.array([aims[at].column for at in own])
+        means, sds = modelled(block, columns, points, False)
+        misfits = _local_misfits(block, columns, nearest, closeness) if adapt else np.ones_like(means.T)
+        for at, mean, sd, misfit in zip(own, means.T, sds.T, misfits, strict=True):
+            weights = aims[at].weights(mean, sd, misfit)
+            found[:, at] = weights, weights * sd**2
+    return found
+
+
+def _local_misfits(block: Block, columns: Indices, nearest: Indices, closeness: Array) -> Array:
+    """How far each column's variance understates the squared errors near each point, by leaving out each run."""
+    errors, variances = (answer[:, columns].T for answer in block.leave_one_out())
+    misfits = errors**2 / (variances + 1e-300) + 1e-300
+    # A region that looks easy may hide a feature that no run has met.
+    return np.array([(closeness * each[nearest]).sum(axis=1) + 0.1 * each.mean() for each in misfits])
 
 
 def _choose(
     emulator: Emulator,
     space: Space,
-    goals: list[_Goal],
+    aims: list[_Aim],
+    adapt: bool,
     unit: Array,
     begun: pd.DataFrame,
     n: int,
@@ -124,37 +141,29 @@ def _choose(
 ) -> pd.DataFrame:
     """Sums over the space use a sample of `unit` that favours the neediest points, which are the candidates too."""
     survey = space.from_unit(unit)
-    points, counts = emulator.encode(survey), likely_to_run(emulator, survey)
-    answers = {block: block.predict(points, False) for block in dict.fromkeys(goal.block for goal in goals)}
-
-    def weights_and_need(goal: _Goal) -> tuple[Array, Array]:
-        mean, variance = (answer[:, goal.column] for answer in answers[goal.block])
-        weights = counts * goal.weights(points, mean, variance)
-        return weights, weights * variance
-
-    if len(goals) > _MOST_OUTPUTS:
-        totals = np.array([weights_and_need(goal)[1].sum() for goal in goals])
-        goals = [goals[i] for i in _sample(totals, _MOST_OUTPUTS, rng)[0]]
-    weights, needs = zip(*map(weights_and_need, goals), strict=True)
-    rows, chances = _sample(sum(needs) + 0.3 * np.mean(sum(needs)) * counts, 700 + 2 * n, rng)
+    runs, counts = emulator.runs, likely_to_run(emulator, survey)
+    tree = KDTree(emulator.encode(runs.x[runs.used]))
+    weights, needs = counts * _weights_and_needs(aims, tree, emulator.encode(survey), adapt)
+    kept = _sample(needs.sum(axis=1), _MOST_OUTPUTS, rng)[0] if len(aims) > _MOST_OUTPUTS else np.arange(len(aims))
+    need = needs[kept].sum(axis=0)
+    rows, chances = _sample(need + 0.3 * need.mean() * counts, 700 + 2 * n, rng)
 
     # The best runs lie further out than most random points do, the more so with many inputs.
     outward = np.sin(np.pi / 2 * unit[rows[::2]]) ** 2 * 0.998 + 0.001
     table = pd.concat([survey.iloc[rows], space.from_unit(outward[space.feasible_unit(outward)])], ignore_index=True)
     points = np.vstack([emulator.encode(table), emulator.encode(begun)])
     outputs = [
-        Uncertainty(
-            goal.block.covariance(points, points, goal.column),
-            goal.block.noise(points)[:, goal.column],
-            np.pad(each[rows] / chances, (0, len(points) - len(rows))),
+        Doubt(
+            aims[at].block.covariance(points, points, aims[at].column),
+            aims[at].block.noise(points)[:, aims[at].column],
+            np.pad(weights[at, rows] / chances, (0, len(points) - len(rows))),
         )
-        for goal, each in zip(goals, weights, strict=True)
+        for at in track(kept.tolist(), "Weighing candidates")
     ]
-    runs = emulator.runs
-    allowed = np.pad(likely_to_run(emulator, table) & _is_new(emulator, table, begun), (0, len(begun)))
-    worth = allowed * _crowding(goals[0].runs, emulator.encode(runs.x[runs.failed]), points).min(axis=0, initial=1.0)
+    allowed = np.pad(likely_to_run(emulator, table) & is_new(emulator, table, begun), (0, len(begun)))
+    worth = allowed * _crowding(tree, emulator.encode(runs.x[runs.failed]), points).min(axis=0, initial=1.0)
     taken = np.arange(len(table), len(points))
-    chosen = choose_batch(outputs, worth, _crowding(goals[0].runs, points, points), taken, n)
+    chosen = choose_batch(outputs, worth, _crowding(tree, points, points), taken, n)
     return table.iloc[chosen].reset_index(drop=True)
 
 
@@ -178,15 +187,6 @@ def _sample(sizes: Array, count: int, rng: np.random.Generator) -> tuple[Indices
     return rows, chances[rows]
 
 
-def _is_new(emulator: Emulator, table: pd.DataFrame, begun: pd.DataFrame) -> Mask:
-    """Whether each row differs from all the runs and from the rows before it. A noisy run is worth repeating."""
-    if emulator.settings.noise is not None:
-        return np.ones(len(table), dtype=bool)
-    runs = emulator.runs
-    values = np.vstack([emulator.encoding.values(x)[0] for x in (runs.x[~runs.excluded], begun, table)])
-    return (Sites(values).find(values) == np.arange(len(values)))[-len(table) :]
-
-
 def _why_blind(emulator: Emulator, x: pd.DataFrame, scales: dict[Hashable, float]) -> str | None:
     """Why the emulator cannot tell which of these points are worth a run, if it cannot."""
     runs = emulator.runs
@@ -203,8 +203,9 @@ def _by_output(emulator: Emulator, given: Any, what: str, least: float = -np.inf
     if given is None:
         return {}
     values = dict(given) if hasattr(given, "keys") else dict.fromkeys(emulator.outputs, given)
+    outputs = set(emulator.outputs)
     for name, value in values.items():
-        if name not in emulator.outputs:
+        if name not in outputs:
             raise InputError(f"The {what} names {name!r}, which is no output. {suggestion(name, emulator.outputs)}")
         values[name] = float(pd.to_numeric(str(value), errors="coerce"))
         if not least < values[name] < np.inf:

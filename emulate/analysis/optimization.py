@@ -15,6 +15,7 @@ from designs.errors import InputError, whole_number
 from designs.space import Seed, Space, generator
 from emulate.analysis.goals import Goal
 from emulate.analysis.improvement import improve, propose
+from emulate.analysis.intervals import checked_level, percent
 from emulate.analysis.simulating import Simulator
 from emulate.analysis.unknowns import Unknowns, searched_space
 from emulate.display import Printable, Section, number
@@ -46,6 +47,7 @@ def optimize(
     simulator: Simulator | None = None,
     runs: int | None = None,
     batch: int = 1,
+    level: float = 0.95,
     seed: Seed = 0,
 ) -> Optimum:
     """Find the inputs that minimise an output, maximise it, or bring it to a target.
@@ -68,9 +70,11 @@ def optimize(
         simulator: A table of inputs in, the outputs out. It is run where the expected improvement is greatest.
         runs: How many new runs it may make. By default ten for each input.
         batch: How many runs it is given at a time.
+        level: The probability that each interval holds.
         seed: For the starting points.
     """
     unknowns, rng = Unknowns(emulator, searched_space(emulator, space, fixed)), generator(seed)
+    checked_level(level)
     goal = Goal.read(emulator, output, maximize, target, utility, risk, limits, confidence, failure_risk)
     if whole_number(starts, "starts") > MOST_STARTS or whole_number(batch, "batch") > MOST_BATCH:
         raise InputError(f"The limits are {MOST_STARTS} starts, and {MOST_BATCH} runs in a batch.")
@@ -80,7 +84,7 @@ def optimize(
         if simulator is not None:
             budget = 10 * len(unknowns) if runs is None else whole_number(runs, "runs")
             unknowns = improve(unknowns, goal, simulator, budget, batch, rng)
-        result = Optimum(unknowns, goal, *goal.answer(unknowns, starts, rng), emulator)
+        result = Optimum(unknowns, goal, *goal.answer(unknowns, starts, rng), emulator, level)
     for note in result.notes:
         warn(note)
     return result
@@ -96,6 +100,7 @@ class Optimum(Printable):
     costs: Array
     breaches: Array
     given: Emulator
+    level: float
 
     @property
     def guide(self) -> Emulator:
@@ -141,8 +146,8 @@ class Optimum(Printable):
 
     @cached_property
     def outputs(self) -> pd.DataFrame:
-        """Each output's noise-free prediction at the answer, with a 95% interval."""
-        figures = self.guide.predict(self.point, noise=False, quiet=True).to_frame().to_numpy()
+        """Each output's noise-free prediction at the answer, with its interval."""
+        figures = self.guide.predict(self.point, noise=False, quiet=True).to_frame(self.level).to_numpy()
         return pd.DataFrame(figures.reshape(-1, 4), self.guide.outputs, ["mean", "sd", "low", "high"])
 
     @cached_property
@@ -165,8 +170,9 @@ class Optimum(Printable):
         goal, notes = self.goal, []
         if not self.feasible:
             notes.append(
-                f"No point was found that keeps to the limits on {listing(goal.limits)} with {goal.confidence:.0%} "
-                "confidence, and this one comes closest. Widen the limits, lower the confidence, or add runs."
+                f"No point was found that keeps to the limits on {listing(goal.limits)} with "
+                f"{percent(goal.confidence)} confidence, and this one comes closest. Widen the limits, lower the "
+                "confidence, or add runs."
             )
         if goal.target is not None and goal.sign > 0:
             spread = self.guide.runs.y[goal.output][self.guide.runs.used].std()
@@ -191,35 +197,22 @@ class Optimum(Printable):
 
     def sections(self) -> list[Section]:
         goal, outputs = self.goal, self.outputs
-        aim = "Least" if goal.sign > 0 else "Greatest"
-        aim = (
-            f"{aim} {goal.output}"
-            if goal.target is None
-            else f"{goal.output} {'nearest to' if goal.sign > 0 else 'furthest from'} {number(goal.target)}"
-        )
-        low, high = outputs.loc[[goal.output], ["low", "high"]].iloc[0]
-        opening = f"{aim}: {number(self.mean)}, with a 95% interval of {number(low)} to {number(high)}."
-        opening = opening if self.feasible else f"The limits are NOT met. {opening}"
-        opening += f" Uncertainty is weighed by the utility {goal.utility!r}, with risk {goal.risk:g}." * bool(
-            goal.risk
-        )
-        opening += f" The simulator made {counted(self.new_runs, 'new run')}." * bool(self.new_runs)
         inputs = pd.DataFrame({"answer": self.point.iloc[0]})
         shown = outputs if len(outputs) <= 12 else outputs.loc[list(dict.fromkeys([goal.output, *goal.limits]))]
         if goal.limits:
-            shown = shown.assign(limits=[" to ".join(map(number, goal.limits.get(name, ()))) for name in shown.index])
+            shown = shown.assign(limits=[_in_words(*goal.limits.get(name, ())) for name in shown.index])
         if self.best_run is not None:
             inputs, shown = (table.assign(**{"best run": self.best_run}) for table in (inputs, shown))
-        inputs = inputs.map(lambda value: number(value) if isinstance(value, float) else value).assign(
-            note=self._remarks()
-        )
-        others = ["Other starts ended elsewhere:", self.optima.iloc[1:5]] if len(self.optima) > 1 else []
-        return [opening, *self.notes, inputs if inputs["note"].any() else inputs.drop(columns="note"), shown, *others]
+        inputs = inputs.map(_cell)
+        if any(remarks := self._remarks()):
+            inputs["note"] = remarks
+        return [self._headline(), *self.notes, inputs, shown, *self._other_optima()]
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "output": self.goal.output,
             "x": self.point.to_dict("records")[0],
+            "level": self.level,
             "mean": self.mean,
             "sd": self.sd,
             "utility": self.utility,
@@ -238,6 +231,33 @@ class Optimum(Printable):
 
         return plot_optimum(self)
 
+    def _headline(self) -> str:
+        goal = self.goal
+        if goal.target is None:
+            aim = f"{'Least' if goal.sign > 0 else 'Greatest'} {goal.output}"
+        else:
+            aim = f"{goal.output} {'nearest to' if goal.sign > 0 else 'furthest from'} {number(goal.target)}"
+        low, high = (number(self.outputs[end][goal.output]) for end in ("low", "high"))
+        sentences = {
+            "The limits are NOT met.": not self.feasible,
+            f"{aim}: {number(self.mean)}, with a {percent(self.level)} interval of {low} to {high}.": True,
+            f"Uncertainty is weighed by the utility {goal.utility!r}, with risk {goal.risk:g}.": goal.risk,
+            f"The simulator made {counted(self.new_runs, 'new run')}.": self.new_runs,
+        }
+        return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+    def _other_optima(self) -> list[Section]:
+        """The best few beside the answer, in the inputs where they differ."""
+        best = self.optima.iloc[:5]
+        if len(best) == 1:
+            return []
+        mean = self.guide.predict(self.unknowns.complete(best), noise=False, quiet=True).to_frame()
+        table = best.drop(columns="(utility)").map(_cell)
+        table = table.loc[:, table.nunique() > 1]
+        table[self.goal.output] = mean[f"{self.goal.output}_mean"].map(number).to_numpy()
+        labels = ["answer", *(f"other {place}" for place in range(1, len(best)))]
+        return ["Other starts ended elsewhere:", table.set_axis(labels).T]
+
     def _remarks(self) -> list[str]:
         whole = self.unknowns.whole
         ends = {
@@ -245,3 +265,13 @@ class Optimum(Printable):
             for name, unit in zip(self.unknowns.space, self.ends[0], strict=True)
         }
         return ["" if whole[name].levels else ends.get(name, "fixed") for name in whole]
+
+
+def _in_words(low: float = -np.inf, high: float = np.inf) -> str:
+    if np.isfinite(low):
+        return f"{number(low)} to {number(high)}" if np.isfinite(high) else f"at least {number(low)}"
+    return f"at most {number(high)}" if np.isfinite(high) else ""
+
+
+def _cell(value: Any) -> Any:
+    return number(value) if isinstance(value, float) else value

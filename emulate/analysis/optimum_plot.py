@@ -9,7 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from emulate.plotting import BAND, BLUE, GREY, ORANGE, Figure, panels
+from emulate.analysis.intervals import percent
+from emulate.plotting import BAND, BLUE, GREY, ORANGE, Figure, panels, short
 
 if TYPE_CHECKING:
     from emulate.analysis.optimization import Optimum
@@ -27,7 +28,7 @@ def plot_optimum(optimum: Optimum) -> Figure:
             cut, item, best = slices[name], space[name], optimum.point[name].iloc[0]
             x = cut["x"].astype(str) if item.levels else cut["x"]
             if item.kind == "continuous":
-                ax.fill_between(x, cut["low"], cut["high"], color=BAND, label="95% interval")
+                ax.fill_between(x, cut["low"], cut["high"], color=BAND, label=f"{percent(optimum.level)} interval")
                 ax.plot(x, cut["mean"], ":", color=GREY, label="not allowed" if not cut["allowed"].all() else None)
                 ax.plot(x, cut["mean"].where(cut["allowed"]), color=BLUE, label="mean")
             else:
@@ -37,7 +38,11 @@ def plot_optimum(optimum: Optimum) -> Figure:
             ax.plot([str(best) if item.levels else best], [optimum.mean], "o", color=ORANGE, ms=7, label="answer")
             if goal.target is not None:
                 ax.axhline(goal.target, color=ORANGE, linewidth=0.8)
-            ax.set(xlabel=name, **({"xscale": "log"} if item.log and x.max() > 30 * x.min() else {}))
+            ax.set_xlabel(short(name))
+            if item.log and x.max() > 30 * x.min():
+                ax.set_xscale("log")
+            elif not item.levels:
+                ax.xaxis.set_major_locator(MaxNLocator(4, integer=item.kind == "integer"))
         for ax in axes[1 : len(shown)]:
             ax.sharey(axes[0])
         for ax in axes[::3]:
@@ -45,7 +50,7 @@ def plot_optimum(optimum: Optimum) -> Figure:
         if optimum.new_runs:
             _progress(axes[-1], optimum)
         entries = {label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
-        figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=min(3, len(axes) + 1))
+        figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=min(4, len(axes) + 1))
     return figure
 
 
@@ -56,7 +61,7 @@ def _slice(optimum: Optimum, column: int) -> pd.DataFrame:
     unit[:, column] = np.linspace(0.002, 0.998, len(unit))
     unit = unit[~unknowns.space.from_unit(unit).duplicated()]
     table = unknowns.complete(unknowns.space.from_unit(unit))
-    figures = emulator.predict(table, noise=False, quiet=True).to_frame()
+    figures = emulator.predict(table, noise=False, quiet=True).to_frame(optimum.level)
     cut = pd.DataFrame({figure: figures[f"{goal.output}_{figure}"] for figure in ("mean", "low", "high")})
     search = goal.answer_search(unknowns)
     allowed = (

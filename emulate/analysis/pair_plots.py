@@ -17,7 +17,7 @@ from emulate.gp.arrays import Array, Indices
 from emulate.plotting import BAND, BLUE, GREY, ORANGE, Figure, panels
 
 if TYPE_CHECKING:
-    from emulate.analysis.matching import HistoryMatch
+    from emulate.analysis.matching_result import HistoryMatch
 
 _SHOWN, _MOST_SHOWN, _BINS = 6, 12, 14
 _DEPTH = LinearSegmentedColormap.from_list("depth", [BAND, BLUE, "#0b2b4a"])

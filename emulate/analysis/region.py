@@ -1,18 +1,39 @@
-"""The region in which an emulator is asked for new runs."""
+"""The region in which an emulator is asked questions, and where in it the emulator has little to go by."""
 
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from designs.errors import InputError
 from designs.inputs import Categories, Integer, LogRange, Ordinal
 from designs.space import Space
+from emulate.emulator.domain import Domain
 from emulate.emulator.emulator import Emulator
-from emulate.gp.arrays import Mask
+from emulate.gp.arrays import Array, Mask
+from emulate.gp.sites import Sites
 from emulate.notices import listing
 
 
 def likely_to_run(emulator: Emulator, x: Any) -> Mask:
     """Whether the simulator is expected to give a result at each point."""
+    if emulator.failure_model is None:  # which saves the prediction
+        return np.ones(len(x), dtype=bool)
     return ~emulator.predict(x, quiet=True).near_failed
+
+
+def is_new(emulator: Emulator, table: pd.DataFrame, *begun: pd.DataFrame) -> Mask:
+    """Whether each row differs from all the runs and from the rows before it. A noisy run is worth repeating."""
+    if emulator.settings.noise is not None:
+        return np.ones(len(table), dtype=bool)
+    runs = emulator.runs
+    values = np.vstack([emulator.encoding.values(x)[0] for x in (runs.x[~runs.excluded], *begun, table)])
+    return (Sites(values).find(values) == np.arange(len(values)))[-len(table) :]
+
+
+def beyond_runs(emulator: Emulator, values: Array) -> Mask:
+    """For each row of `Encoding.values` and each input, whether the emulator extrapolates."""
+    return Domain(emulator.runs, emulator.encoding).outside(values)
 
 
 def space_of(emulator: Emulator, space: Space | None) -> Space:

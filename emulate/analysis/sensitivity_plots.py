@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from emulate.analysis.axes import along_outputs, labelled
+from emulate.analysis.axes import along_outputs
+from emulate.analysis.intervals import percent
 from emulate.analysis.sensitivity_result import LABELS
 from emulate.analysis.subject import MOST_LISTED
-from emulate.plotting import BAND, BLUE, GREY, INK, PALETTE, SKY, Figure, Units, canvas, panels
+from emulate.plotting import BAND, BLUE, GREY, INK, PALETTE, SKY, Figure, Units, canvas, panels, short, with_unit
 
 if TYPE_CHECKING:
     from emulate.analysis.sensitivity_result import Sensitivity
@@ -46,7 +47,7 @@ def main_effects(result: Sensitivity, inputs: list[Hashable], units: Units) -> F
 
 def interactions(result: Sensitivity, pairs: list[tuple[Hashable, Hashable]], units: Units) -> Figure:
     """For each pair, the average output, and below it the part of that which neither input explains alone."""
-    output = labelled(result.subject.output, units)
+    output = with_unit(result.subject.output, units)
     with panels(2 * len(pairs), len(pairs), size=(3.6, 2.8)) as (figure, axes):
         for (first, second), upper, lower in zip(pairs, axes, axes[len(pairs) :], strict=False):
             pure = result.interaction(first, second)
@@ -63,9 +64,9 @@ def _bars(ax: Axes, result: Sensitivity, names: list[Hashable]) -> None:
         places = np.arange(len(names)) - 0.38 + (at + 0.5) * height
         ax.barh(places, table["estimate"], height, color=colour, label=LABELS[kind])
         ax.hlines(places, table["low"], table["high"], color=INK, linewidth=1.0)
-    ax.set_yticks(range(len(names)), [str(name) for name in names])
-    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=f"Share of the variance, with {result.subject.level:.0%} intervals")
-    ax.set_xlim(left=0)
+    ax.set_yticks(range(len(names)), [short(name) for name in names])
+    ax.set(xlim=(0, None), ylim=(len(names) - 0.4, -0.6))
+    ax.set_xlabel(f"Share of the variance, with {percent(result.subject.level)} intervals")
     ax.set_title(f"What moves {result.subject.title}")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
 
@@ -84,7 +85,7 @@ def _curves(axes: list[Axes], result: Sensitivity, names: list[Hashable], units:
         if at:
             ax.sharey(axes[0])
         if at % 3 == 0:
-            ax.set_ylabel(f"Average {labelled(result.subject.output, units)}")
+            ax.set_ylabel(f"Average {with_unit(result.subject.output, units)}")
     axes[0].autoscale(axis="y")
     axes[0].set_title("Main effects")
 
@@ -99,7 +100,7 @@ def _places(axis: Any, result: Sensitivity, values: pd.Index, units: Units) -> t
     """Set up an input's axis, and give the places of its values and whether they are separate levels."""
     assert result.subject.independent
     item = result.subject.independent.space[str(values.name)]
-    axis.set_label_text(labelled(values.name, units))
+    axis.set_label_text(with_unit(values.name, units))
     if item.levels or item.kind == "fixed":
         axis.set_ticks(range(len(values)), [str(value) for value in values])
         return np.arange(len(values)), True
@@ -117,8 +118,8 @@ def _across(ax: Axes, result: Sensitivity) -> None:
     for (row, column), share in np.ndenumerate(shares.to_numpy()):
         colour = "white" if share > 0.55 else INK if share >= 0.005 else GREY
         ax.text(column, row, f"{share:.2f}" if share >= 0 else "-", ha="center", va="center", color=colour, size=8)
-    ax.set_xticks(range(shares.shape[1]), [str(name) for name in shares.columns], rotation=30, ha="right")
-    ax.set_yticks(range(len(shares)), [str(name) for name in shares.index])
+    ax.set_xticks(range(shares.shape[1]), [short(name) for name in shares.columns], rotation=30, ha="right")
+    ax.set_yticks(range(len(shares)), [short(name) for name in shares.index])
     ax.set_title(f"For each output: {LABELS[result.kinds[-1]]}")
 
 

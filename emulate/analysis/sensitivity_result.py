@@ -13,7 +13,7 @@ import pandas as pd
 
 from designs.errors import InputError
 from emulate.analysis.effects import Effects
-from emulate.analysis.intervals import COLUMNS, worded
+from emulate.analysis.intervals import COLUMNS, percent, worded
 from emulate.analysis.subject import Subject
 from emulate.display import Printable, Section
 from emulate.gp.arrays import Array
@@ -188,7 +188,7 @@ class Sensitivity(Printable):
         if len(self.outputs) > 1:
             what += ", taken together" if self.subject.is_curve else ", averaged"
         kind = "Sobol' indices" if self.subject.independent else "Shapley effects, as the inputs are dependent"
-        text = f"{what} ({kind}), with {self.subject.level:.0%} intervals. {ranking[0]} has the largest."
+        text = f"{what} ({kind}), with {percent(self.subject.level)} intervals. {ranking[0]} has the largest."
         if self.subject.independent and (idle := [name for name in ranking if table.loc[name, "high"] < _NOTABLE]):
             text += (
                 f" Under {_NOTABLE:.0%}{' overall' * (len(self.outputs) > 1)}, interactions included: {listing(idle)}."

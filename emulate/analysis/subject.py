@@ -14,12 +14,14 @@ from designs.errors import InputError
 from designs.space import Seed, generator
 from emulate.analysis.assumptions import read_inputs
 from emulate.analysis.inputs import Declared, Inputs
+from emulate.analysis.intervals import checked_level
 from emulate.analysis.required import require_emulator
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.field import Field
 from emulate.emulator.paths import REGION_POINTS, BlockPaths
+from emulate.emulator.settings import check_choice
 from emulate.gp.arrays import Array, Indices
-from emulate.notices import counted, listing, suggestion
+from emulate.notices import counted, listing
 from emulate.progress import track
 
 _STATIONS = 16  # of each kind
@@ -55,8 +57,7 @@ class Subject:
         cls, emulator: Emulator, space: Any, correlation: Any, sample: Any, outputs: Any, level: float, seed: Seed
     ) -> Subject:
         require_emulator(emulator)
-        if not 0.5 <= level <= 0.99:
-            raise InputError(f"The level of the intervals must lie from 0.5 to 0.99, as 0.95 does, but is {level}.")
+        checked_level(level)
         rng, names = generator(seed), emulator.runs.y.columns
         chosen = names if outputs is None else _chosen(outputs, names)
         return cls(
@@ -133,8 +134,7 @@ class Subject:
 def _chosen(outputs: Any, names: pd.Index) -> pd.Index:
     wanted = list(outputs) if pd.api.types.is_list_like(outputs) else [outputs]
     for name in wanted or [None]:
-        if name not in names:
-            raise InputError(f"There is no output {name!r}. {suggestion(name, names)}")
+        check_choice("output", name, names)
     return names[names.isin(wanted)]
 
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
-from emulate.analysis.axes import along_outputs, labelled
+from emulate.analysis.axes import along_outputs
+from emulate.analysis.intervals import percent
 from emulate.analysis.subject import MOST_LISTED
-from emulate.plotting import BAND, BLUE, INK, ORANGE, SKY, Figure, Units, panels
+from emulate.plotting import BAND, BLUE, INK, ORANGE, SKY, Figure, Units, panels, with_unit
 
 if TYPE_CHECKING:
     from emulate.analysis.uncertainty_result import Uncertainty
@@ -32,7 +33,7 @@ def overview(result: Uncertainty, units: Units) -> Figure:
         with panels(2, size=(4.25, 3.0), sharex=True) as (figure, [left, right]):
             _density(left, result, units)
             _cumulative(right, result, units)
-            right.set_title(f"Chance of being below, with its {result.subject.level:.0%} band")
+            right.set_title(f"Chance of being below, with its {percent(result.subject.level)} band")
     return figure
 
 
@@ -44,7 +45,7 @@ def _cumulative(ax: Axes, result: Uncertainty, units: Units) -> None:
         ax.axvline(threshold, color=ORANGE, linestyle="--", label=f"P(> {threshold:g}) = {chance:.3g}")
     if len(result.above):
         ax.legend(loc="lower right", frameon=True, edgecolor="none")
-    ax.set(xlabel=labelled(result.outputs[0], units), ylim=(0, 1))
+    ax.set(xlabel=with_unit(result.outputs[0], units), ylim=(0, 1))
     ax.locator_params("x", nbins=5)
 
 
@@ -54,7 +55,7 @@ def _density(ax: Axes, result: Uncertainty, units: Units) -> None:
     below = np.interp(edges, np.maximum.accumulate(quantiles.to_numpy()), quantiles.index)
     ax.stairs(np.diff(np.r_[0.0, below[1:-1], 1.0]), edges, fill=True, facecolor=BAND, edgecolor=BLUE, linewidth=1.0)
     ax.axvline(result.mean["estimate"], color=INK, linewidth=1.0, label="mean")
-    ax.set(xlabel=labelled(result.outputs[0], units), ylabel="Probability", title="Distribution")
+    ax.set(xlabel=with_unit(result.outputs[0], units), ylabel="Probability", title="Distribution")
     ax.legend()
 
 
@@ -70,7 +71,7 @@ def _along(ax: Axes, result: Uncertainty, units: Units) -> None:
         ax.fill_between(places[order], low, high, color=BAND, linewidth=0, label=label, rasterized=dense)
     ax.plot(places[order], estimates["mean"].to_numpy()[order], color=BLUE, label="mean", rasterized=dense)
     ends = np.array([table.loc[["mean", *quantiles[:1], *quantiles[-1:]], ["low", "high"]] for table in tables])
-    label = f"{result.subject.level:.0%} intervals of these"
+    label = f"{percent(result.subject.level)} intervals of these"
     ax.vlines(np.repeat(stations, ends.shape[1]), *ends.reshape(-1, 2).T, color=INK, linewidth=1.2, label=label)
     ax.set(ylabel=units.get(result.outputs[0], ""), title=f"The spread of {result.subject.title}")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from emulate.analysis.intervals import COLUMNS, worded
+from emulate.analysis.intervals import COLUMNS, percent, worded
 from emulate.analysis.subject import Subject
 from emulate.display import Printable, Section, number
 from emulate.gp.arrays import Array
@@ -148,7 +148,7 @@ class Uncertainty(Printable):
         is_noisy = self.question.noise and self.subject.emulator.settings.noise is not None
         headline = (
             f"The distribution of {self.subject.title}{', noise included,' * is_noisy} when the inputs vary. The "
-            f"{self.subject.level:.0%} intervals show how well the runs pin each figure down."
+            f"{percent(self.subject.level)} intervals show how well the runs pin each figure down."
         )
         listed = self.subject.listed(self.stations)
         if len(listed) < len(self.outputs):
@@ -162,7 +162,7 @@ class Uncertainty(Printable):
     def _worded(self) -> pd.DataFrame:
         table, probabilities = self.to_frame(), len(self.above)
         values, chances = table.iloc[: len(table) - probabilities], table.iloc[len(table) - probabilities :]
-        words = worded(values, partial(_beside, sd=self.sd["estimate"])) + worded(chances, "{:.3g}".format)
+        words = worded(values, partial(_beside, sd=self.sd["estimate"])) + worded(chances, _chance)
         return pd.DataFrame({self.outputs[0]: words}, table.index)
 
     def _tables(self) -> dict[str, Any]:
@@ -179,6 +179,11 @@ class Uncertainty(Printable):
     @property
     def _figures(self) -> Figures:
         return self._at_stations[self.subject.output]
+
+
+def _chance(value: float) -> str:
+    """With enough digits to tell it from a certainty."""
+    return f"{value:.3g}" if value < 0.99 or value == 1 else f"{value:.{2 - int(np.log10(1 - value))}g}"
 
 
 def _beside(value: float, sd: float) -> str:

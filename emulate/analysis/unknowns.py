@@ -12,13 +12,14 @@ from designs import cube
 from designs.errors import InputError
 from designs.inputs import Fixed
 from designs.space import Space
-from emulate.analysis.region import space_of
+from emulate.analysis.region import beyond_runs, likely_to_run, space_of
 from emulate.analysis.required import require_emulator
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import listing, suggestion, warn
 
 _STEP = 1e-6
+_WORTH_A_NOTE = 0.1  # of the points
 
 
 def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, Any] | None) -> Space:
@@ -38,11 +39,9 @@ def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, 
             inputs[name] = Fixed(int(held) if inputs[name].kind == "integer" and held.is_integer() else held)
         else:
             raise InputError(f"Input {name!r} must be held at a number, not at {value!r}.")
-    if (
-        space is None
-        and emulator.space is None
-        and (counts := [name for name in inputs if inputs[name].kind == "integer"])
-    ):
+    # Of two neighbouring values, as of a switch, nobody would expect one in between.
+    counts = [name for name, item in inputs.items() if item.kind == "integer" and item.high - item.low > 1]
+    if counts and space is None and emulator.space is None:
         warn(f"Only whole numbers are tried for {listing(counts)}, as in the runs. For other values, give a space.")
     return Space(inputs, whole.constraint)
 
@@ -90,6 +89,17 @@ class Unknowns:
         rises = np.zeros((len(unit), len(self.emulator.inputs)))
         rises[:, self.emulator.encoding.active] = gradient * (self.points(ahead) - self.points(behind))
         return rises[:, self._columns] / np.maximum(ahead - behind, _STEP)
+
+    def cautions(self, unit: Array, what: str) -> list[str]:
+        """A sentence for each way in which these points, described as `what`, lie where the emulator may mislead."""
+        x, cautions = self.complete(self.space.from_unit(unit)), []
+        outside = beyond_runs(self.emulator, self.emulator.encoding.values(x)[0])
+        if (share := outside.any(axis=1).mean()) > _WORTH_A_NOTE:
+            names = listing(self.emulator.inputs[column] for column in np.flatnonzero(outside.any(axis=0)))
+            cautions.append(f"{share:.0%} of {what} lies beyond the runs in {names}, where the emulator is untested.")
+        if (share := 1 - likely_to_run(self.emulator, x).mean()) > _WORTH_A_NOTE:
+            cautions.append(f"{share:.0%} of {what} lies where the simulator is likely to fail.")
+        return cautions
 
     def _feasible(self, x: pd.DataFrame) -> Mask:
         return np.asarray(self.whole.feasible(self.complete(x)).reshape(len(x), len(self.settings)).all(axis=1))

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from emulate.cli import analysing, asking, classifying, designing, fitting, reporting, running, validating
+from emulate.cli import analysing, classifying, designing, fitting, matching, optimizing, reporting, running, validating
 from emulate.cli.common import plain_failures
 from emulate.version import __version__
 
@@ -49,9 +49,9 @@ app.command()(analysing.sensitivity)
 app.command()(analysing.uncertainty)
 app.command()(reporting.report)
 app.command("next")(designing.next_runs)
-app.command()(asking.optimize)
-app.command()(asking.match)
-app.command()(asking.calibrate)
+app.command()(optimizing.optimize)
+app.command()(matching.match)
+app.command()(matching.calibrate)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -26,7 +26,7 @@ Groups = Annotated[list[str] | None, typer.Option(metavar="NAME=A,B", help="Inpu
 Thresholds = Annotated[
     list[str] | None, typer.Option(metavar="[OUTPUT=]VALUE", help="Give the chance of exceeding this. Repeatable.")
 ]
-Level = Annotated[float, typer.Option(help="Of the intervals.")]
+Level = Annotated[float, typer.Option(help="The probability that each interval holds.")]
 
 
 def sensitivity(

@@ -5,6 +5,7 @@ from scipy import stats
 
 import designs
 import emulate
+from emulate.analysis import calibration
 from emulate.analysis.discrepancy import LENGTHS
 from emulate.report.parts import Section
 
@@ -110,3 +111,36 @@ def test_the_probability_of_a_category():
 def test_a_value_far_outside_the_runs_is_refused(line):
     with pytest.raises(emulate.InputError, match="far outside anything simulated: y is 900"):
         emulate.calibrate(line, {"y": 900}, observation_sd=1)
+
+
+def test_intervals_follow_the_level(line):
+    result = emulate.calibrate(line, {"load": LOADS, "y": LOADS}, observation_sd=0.2, draws=400, level=0.5)
+    for table, level in (result.summary(), 0.5), (result.summary(0.95), 0.95):
+        np.testing.assert_allclose(table.high - table.low, 2 * stats.norm.ppf(0.5 + level / 2) * table.sd, rtol=0.1)
+    predicted = result.predict()
+    np.testing.assert_allclose(predicted.y_high - predicted.y_low, 1.349 * predicted.y_sd, rtol=0.15)
+    assert "50% intervals" in str(result)
+    with pytest.raises(emulate.InputError, match="level"):
+        emulate.calibrate(line, {"load": LOADS, "y": LOADS}, observation_sd=0.2, level=95)
+
+
+def test_an_integer_that_is_pinned_down_has_no_width():
+    space = designs.Space({"count": designs.Integer(1, 3), "idle": (0, 1)})
+    x = designs.sobol(space, 16)
+    emulator = emulate.fit(x, x["count"] + 0.01 * np.sin(5 * x.idle), space=space, kernel="matern52")
+    summary = emulate.calibrate(emulator, 2.0, observation_sd=0.1).summary()
+    assert summary["width / prior"].tolist() == pytest.approx([0, 1], abs=0.05)
+    assert (summary["R-hat"] < 1.02).all()
+
+
+@pytest.mark.parametrize(("error", "is_held"), [(0.3, True), (0.001, False)])
+def test_the_emulators_sd_is_held_only_where_it_cannot_matter(monkeypatch, error, is_held):
+    x = np.linspace(0, 1, 9)[:, None]
+    emulator, grid = emulate.fit(x, np.exp(2 * x[:, 0]), kernel="matern32"), np.linspace(0, 1, 20_001)
+    prediction = emulator.predict(grid[:, None])
+    weights = stats.norm.pdf(3.0, prediction.mean, np.hypot(prediction.sd, error))
+    monkeypatch.setattr(calibration, "_MANY_RUNS", 5)
+    result = emulate.calibrate(emulator, 3.0, observation_sd=error)
+    assert result.draws.x1.std() == pytest.approx(np.sqrt(np.cov(grid, aweights=weights)), rel=0.1)
+    sd = calibration._emulation(result.unknowns, result.measured, True, np.random.default_rng(0))(grid[:, None])[1]
+    assert (np.ptp(sd) == 0) == is_held

@@ -45,11 +45,12 @@ def test_the_distance_itself_can_be_emulated_and_refined_in_rounds():
 
     x = designs.sobol(SPACE, 16)
     first = emulate.fit(x, distance(x), space=SPACE, kernel="matern52")
-    result = emulate.abc(first, threshold=[0.3, 0.15, 0.1], simulator=distance, runs=20, draws=500)
+    result = emulate.abc(first, threshold=[0.3, 0.15, 0.1], simulator=distance, runs=20, draws=500, level=0.8)
     assert result.to_dict()["new_runs"] == 40
+    assert not result.emulator.runs.x.duplicated().any()
     assert (distance(result.draws) < 0.105).mean() > 0.97
     assert result.share == pytest.approx(np.pi * 0.01, rel=0.2)
-    assert "500 draws" in str(result)
+    assert "500 draws within a distance of 0.1, with 80% intervals" in str(result)
 
 
 @pytest.mark.parametrize("method", ["smc", "rejection"])

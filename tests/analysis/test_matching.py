@@ -29,6 +29,7 @@ def exact():
     return emulate.fit(x, y + 1e-6 * np.sin(9 * y), space=SPACE, kernel="matern52", trend="linear")
 
 
+@pytest.mark.filterwarnings("ignore:.*beyond the runs")
 @pytest.mark.parametrize("nth", [1, 2])
 def test_implausibility_and_share_follow_the_definition(rough, nth):
     observed, x = pd.Series({"f": 1.0, "g": 0.2, "h": 0.9}), SPACE.sample(20_000)
@@ -117,3 +118,10 @@ def test_settings_categories_and_constraints():
 def test_bad_measurements_are_named(rough, observed, options, message):
     with pytest.raises(emulate.InputError, match=message):
         emulate.history_match(rough, observed, **options)
+
+
+def test_a_cut_that_rests_on_extrapolation_says_so(exact):
+    with pytest.warns(emulate.EmulatorWarning, match="100% of what is left lies beyond the runs in c"):
+        match = emulate.history_match(exact, {"f": 0.5, "g": 0.5, "sum": 1}, observation_sd=0.1, fixed={"c": 3}, nth=3)
+    assert "beyond the runs" in match.to_dict()["notes"][0]
+    assert "third largest implausibility" in match.sections()[0]

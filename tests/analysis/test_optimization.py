@@ -149,3 +149,11 @@ def test_arrays_give_arrays_and_the_emulator_keeps_its_settings():
 def test_bad_questions_are_named(emulator, options, message):
     with pytest.raises(emulate.InputError, match=message):
         emulate.optimize(emulator, **options)
+
+
+def test_the_printed_answer_has_the_level_and_its_limits_in_words(emulator):
+    best = emulate.optimize(emulator, "cost", limits={"stress": (None, 0.8)}, level=0.975)
+    low, high = emulator.predict(best.point).interval(0.975)
+    np.testing.assert_allclose(best.outputs[["low", "high"]].T, pd.concat([low, high]))
+    assert "97.5% interval" in str(best)
+    assert "at most 0.8" in str(best)

@@ -120,3 +120,8 @@ def test_a_curve_has_figures_all_along_it():
 def test_bad_questions_are_refused(plane, arguments, message):
     with pytest.raises(emulate.InputError, match=message):
         emulate.uncertainty(plane, NORMAL, **arguments)
+
+
+def test_a_chance_near_one_is_not_printed_as_certain(plane):
+    printed = emulate.uncertainty(plane, NORMAL, threshold=1 + 0.5 * stats.norm.ppf(0.0004)).sections()[1]
+    assert printed["y"].iloc[-1].startswith("0.999")

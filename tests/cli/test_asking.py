@@ -69,9 +69,11 @@ def test_match_over_two_waves(command, model):
 
 def test_calibrate(command, model):
     files = ["--points", "draws.csv", "--predictions", "outputs.csv", "--report", "report.html"]
-    found = command("calibrate", model, "seen.csv", "--observation-sd", "f=0.02,g=2%", "--strict", *files)
+    found = command(
+        "calibrate", model, "seen.csv", "--observation-sd", "f=0.02,g=2%", "--level", 0.8, "--strict", *files
+    )
     assert found.status == 0
-    assert "chains have converged" in found.out
+    assert "with 80% intervals from low to high. The 4 chains have converged" in found.out
     assert pd.read_csv("draws.csv").eval("a + 2 * b").std() == pytest.approx(0.024, rel=0.15)
     assert pd.read_csv("outputs.csv")["g_mean"].item() == pytest.approx(1.2, abs=0.01)
     assert "Inputs calibrated" in Path("report.html").read_text(encoding="utf-8")
@@ -84,6 +86,9 @@ def test_bad_input(command, model):
         (["match", model, "seen.csv", "--observation-sd", 1, "--points", "seen.csv"], "would destroy it"),
         (["optimize", model, "--minimize", "f", "--maximize", "g"], "only one of"),
         (["optimize", model, "--minimize", "f", "--fix", "0.5"], "INPUT=VALUE"),
+        (["optimize", model, "--minimize", "f", "-n", 5], "--runs needs --study"),
+        (["optimize", model, "--minimize", "f", "--save", "new.emu"], "--save needs --study"),
+        (["match", model, "seen.csv", "--observation-sd", 1, "--waves", 2], "--waves needs --study"),
     ]:
         found = command(*arguments)
         assert (found.status, message in found.err) == (2, True), found.err

@@ -1,0 +1,43 @@
+"""Predicting some of an emulator's outputs, without the cost of the others."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from emulate.emulator.block import Block
+from emulate.emulator.emulator import Emulator
+from emulate.emulator.field import Field
+from emulate.gp.arrays import Array, Indices
+
+
+def by_block(emulator: Emulator, outputs: Indices) -> Iterator[tuple[Block, Indices, Indices]]:
+    """Each block that has any of these output numbers, their columns in it, and their positions among `outputs`."""
+    for block in emulator.blocks:
+        own = np.asarray(block.structure.columns)
+        if len(positions := np.flatnonzero(np.isin(outputs, own))):
+            order = np.argsort(own)
+            yield block, order[np.searchsorted(own, outputs[positions], sorter=order)], positions
+
+
+def modelled(block: Block, columns: Indices, points: Array, noise: bool, with_sd: bool = True) -> tuple[Array, Array]:
+    """The mean and sd of a block's `columns`, on the modelled scale. The sd is most of the work, or else 0."""
+
+    def answers(block: Block) -> tuple[Array, Array]:
+        return block.predict(points, noise) if with_sd else ((mean := block.mean(points)), np.zeros_like(mean))
+
+    if not isinstance(block, Field):
+        mean, variance = answers(block)
+        return mean[:, columns], np.sqrt(variance[:, columns])
+    means, variances = zip(*(answers(inner) for inner, _ in block.terms), strict=True)
+    loadings = np.vstack([loadings[:, columns] for _, loadings in block.terms])
+    sd = block.widths[columns] * np.sqrt(np.hstack(variances) @ loadings**2)
+    return block.offset[columns] + np.hstack(means) @ loadings, sd
+
+
+def moments(emulator: Emulator, outputs: Indices, points: Array, noise: bool, with_sd: bool = True) -> Array:
+    """Means and sds in the user's units, of shape (2, points, outputs). Without sds, the means are medians."""
+    found = np.zeros((2, len(points), len(outputs)))
+    for block, columns, positions in by_block(emulator, outputs):
+        transform, (mean, sd) = block.transform.column(columns), modelled(block, columns, points, noise, with_sd)
+        found[:, :, positions] = transform.moments(mean, sd, block.dof) if with_sd else (transform.inverse(mean), sd)
+    return found

@@ -1,0 +1,199 @@
+"""`emulate match` and `emulate calibrate`, which find inputs from measurements."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import emulate
+from designs.errors import InputError
+from emulate.cli.analysing import Level
+from emulate.cli.asking import Design, Fix, Question, Report, Save, SpaceFile, StudyOption, check_runs, write_design
+from emulate.cli.common import (
+    AsJson,
+    ModelFile,
+    OutputFile,
+    Plot,
+    Scheduler,
+    Seed,
+    Workers,
+    emit_table,
+    resumable,
+    show,
+)
+from emulate.cli.reading import Decimal, Sheet, by_column, load_emulator, text_inputs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _error(help: str) -> Any:
+    return typer.Option(metavar="[OUTPUT=]SIZE", help=help)
+
+
+Observed = Annotated[
+    Path, typer.Argument(metavar="MEASUREMENTS", help="A table with a column for each output that was measured.")
+]
+ObservationSd = Annotated[list[str] | None, _error("The measurements' standard deviation, such as 0.5 or 2%.")]
+ObservationVariance = Annotated[list[str] | None, _error("Or their variance.")]
+DiscrepancySd = Annotated[list[str] | None, _error("The standard deviation of the simulator's gap from reality.")]
+DiscrepancyVariance = Annotated[list[str] | None, _error("Or its variance.")]
+Noise = Annotated[bool, typer.Option(help="For a random simulator: compare with one run, or else with the mean.")]
+
+
+def match(
+    model: ModelFile,
+    observed: Observed,
+    observation_sd: ObservationSd = None,
+    observation_variance: ObservationVariance = None,
+    discrepancy_sd: DiscrepancySd = None,
+    discrepancy_variance: DiscrepancyVariance = None,
+    cutoff: Annotated[
+        float | None,
+        typer.Option(help="The implausibility that rules a point out: 3, or more if there are over ten measurements."),
+    ] = None,
+    nth: Annotated[int, typer.Option(help="1 judges by the largest implausibility, 2 by the second largest.")] = 1,
+    earlier: Annotated[
+        list[Path] | None, typer.Option(metavar="MODEL", help="An earlier wave's emulator. Repeatable, oldest first.")
+    ] = None,
+    fix: Fix = None,
+    space: SpaceFile = None,
+    study: StudyOption = None,
+    waves: Annotated[int | None, typer.Option(help="With --study: how many waves. By default 3.")] = None,
+    runs: Annotated[
+        int | None, typer.Option("--runs", "-n", help="Runs in each wave. By default ten an input.")
+    ] = None,
+    design: Design = None,
+    points: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a random sample of what is left.")] = None,
+    samples: Annotated[int, typer.Option(help="The size of that sample.")] = 1000,
+    save: Save = None,
+    plot: Plot = None,
+    report: Report = None,
+    noise: Noise = True,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    output: OutputFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rule out the inputs that cannot match measurements.
+
+    This is history matching. It says what is left, and whether another wave of runs would rule out more.
+    """
+    check_runs(study, design, runs, waves=waves not in (None, 1), save=save)
+    read = [observed, *(earlier or ())]
+    question = Question.read(model, space, study, read, [output, design, points], plot, save, report)
+    table = _read_measurements(question.emulator, observed, decimal, sheet)
+    errors = _errors(question.emulator, observation_sd, observation_variance, discrepancy_sd, discrepancy_variance)
+    options: dict[str, Any] = {"cutoff": cutoff, "nth": nth, "noise": noise, "samples": samples, "seed": seed}
+    start = question.region(fix)
+    for wave in map(load_emulator, earlier or ()):
+        # An early wave often emulates only the outputs that are easy.
+        lacking = set(question.emulator.outputs) - set(wave.outputs)
+        columns = [f"{name}{ending}" for name in lacking for ending in ("", "_sd", "_variance")]
+        own = {key: {name: sizes[name] for name in sizes.keys() - lacking} for key, sizes in errors.items()}
+        measured = table.drop(columns=columns, errors="ignore")
+        start = {"previous": emulate.history_match(wave, measured, **own, **options, **start)}  # type: ignore[arg-type]
+    options |= {"waves": waves, "runs": runs if study else None, **errors, **start}
+    with resumable():
+        result = emulate.history_match(
+            question.emulator, table, simulator=question.simulator(workers, scheduler), **options
+        )
+    show(result, as_json, output)
+    if points:
+        emit_table(result.points, False, points)
+    question.deliver(result, "Inputs that can match the measurements")
+    if design:
+        write_design(result, 10 * len(result.space) if runs is None else runs, seed, design)
+
+
+def calibrate(
+    model: ModelFile,
+    observed: Observed,
+    observation_sd: ObservationSd = None,
+    observation_variance: ObservationVariance = None,
+    discrepancy_sd: Annotated[
+        list[str] | None, _error("The standard deviation of the simulator's gap from reality, or the word estimate.")
+    ] = None,
+    discrepancy_variance: DiscrepancyVariance = None,
+    fix: Fix = None,
+    space: SpaceFile = None,
+    chains: Annotated[int, typer.Option(help="How many independent chains to compare.")] = 4,
+    draws: Annotated[int, typer.Option(help="How many draws from each chain.")] = 1000,
+    level: Level = 0.95,
+    points: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the draws.")] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the outputs under the posterior.")
+    ] = None,
+    at: Annotated[
+        Path | None, typer.Option(metavar="SETTINGS", help="Where to predict. By default, as measured.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if the chains have not converged.")] = False,
+    plot: Plot = None,
+    report: Report = None,
+    noise: Noise = True,
+    seed: Seed = 0,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+    output: OutputFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the inputs' posterior distribution, given measurements.
+
+    The prior is the space that the emulator was fitted with, or that of --space, or else even over the runs' range.
+    """
+    if at and not predictions:
+        raise InputError("--at needs --predictions, which names the file to write.")
+    question = Question.read(model, space, None, [observed, at], [output, points, predictions], plot, None, report)
+    emulator, estimate = question.emulator, discrepancy_sd == ["estimate"]
+    errors = _errors(
+        emulator, observation_sd, observation_variance, None if estimate else discrepancy_sd, discrepancy_variance
+    )
+    errors |= {"discrepancy_sd": "estimate"} if estimate else {}
+    settings = _read_measurements(emulator, at, decimal, None) if at else None
+    result = emulate.calibrate(
+        emulator,
+        _read_measurements(emulator, observed, decimal, sheet),
+        noise=noise,
+        chains=chains,
+        draws=draws,
+        level=level,
+        seed=seed,
+        **errors,
+        **question.region(fix),
+    )
+    show(result, as_json, output)
+    if points:
+        emit_table(result.draws, False, points)
+    if predictions:
+        emit_table(result.predict(settings, seed=seed), False, predictions)
+    question.deliver(result, "Inputs calibrated to the measurements")
+    if strict and not result.converged:
+        raise typer.Exit(1)
+
+
+def _read_measurements(emulator: emulate.Emulator, path: Path, decimal: str | None, sheet: str | None) -> pd.DataFrame:
+    """Columns take the emulator's spelling where they differ from it only in case."""
+    from emulate.study.names import called
+    from emulate.study.tables import read_table
+
+    table = read_table(path, decimal=decimal, sheet=sheet)
+    if present := [hit for name in text_inputs(emulator) for hit in called(name, list(table.columns))]:
+        table = read_table(path, categories=present, decimal=decimal, sheet=sheet)
+    names = [str(name) for name in (*emulator.inputs, *emulator.outputs) if name not in table]
+    return table.rename(
+        columns={
+            column: hits[0]
+            for column in table.columns.difference([*emulator.inputs, *emulator.outputs])
+            if len(hits := called(column, names)) == 1
+        }
+    )
+
+
+def _errors(emulator: emulate.Emulator, *options: list[str] | None) -> dict[str, Any]:
+    keys = ("observation_sd", "observation_variance", "discrepancy_sd", "discrepancy_variance")
+    return {key: by_column(option, emulator.outputs) for key, option in zip(keys, options, strict=True) if option}

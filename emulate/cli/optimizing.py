@@ -1,0 +1,85 @@
+"""`emulate optimize`."""
+
+from typing import Annotated
+
+import typer
+
+import emulate
+from designs.errors import InputError
+from emulate.cli.analysing import Level
+from emulate.cli.asking import Design, Fix, Question, Report, Save, SpaceFile, StudyOption, check_runs, write_design
+from emulate.cli.common import AsJson, ModelFile, OutputFile, Plot, Scheduler, Seed, Workers, resumable, show
+from emulate.cli.reading import bounds_by_column
+
+
+def optimize(
+    model: ModelFile,
+    minimize: Annotated[
+        str | None, typer.Option(metavar="OUTPUT", help="Seek its least value. The default, if there is one output.")
+    ] = None,
+    maximize: Annotated[str | None, typer.Option(metavar="OUTPUT", help="Seek its greatest value.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="[OUTPUT=]VALUE", help="Seek this value.")] = None,
+    limit: Annotated[
+        list[str] | None, typer.Option(metavar="OUTPUT=LOW:HIGH", help="Keep an output within limits, as stress=:250.")
+    ] = None,
+    confidence: Annotated[float, typer.Option(help="The probability with which each limit must hold.")] = 0.95,
+    utility: Annotated[str | None, typer.Option(help="How uncertainty counts: sd, variance, target or log.")] = None,
+    risk: Annotated[float | None, typer.Option(help="How much it counts. Positive values shun it.")] = None,
+    failure_risk: Annotated[
+        float, typer.Option(help="How much likelier than elsewhere a run at the answer may be to fail.")
+    ] = 0.1,
+    fix: Fix = None,
+    space: SpaceFile = None,
+    study: StudyOption = None,
+    runs: Annotated[
+        int | None, typer.Option("--runs", "-n", help="How many runs. By default ten an input, or one for --design.")
+    ] = None,
+    batch: Annotated[int, typer.Option(help="With --study: how many runs at a time.")] = 1,
+    starts: Annotated[int, typer.Option(help="How many points to descend from.")] = 10,
+    level: Level = 0.95,
+    design: Design = None,
+    save: Save = None,
+    plot: Plot = None,
+    report: Report = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    output: OutputFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the inputs that minimise, maximise or hit a target.
+
+    It asks the emulator alone, unless --study lets it run the simulator too.
+    """
+    if sum(aim is not None for aim in (minimize, maximize, target)) > 1:
+        raise InputError("Give only one of --minimize, --maximize and --target. Hold other outputs with --limit.")
+    check_runs(study, design, runs, batch=batch != 1, save=save)
+    question = Question.read(model, space, study, [], [output, design], plot, save, report)
+    name, _, value = (target or "").rpartition("=")
+    try:
+        goal = None if target is None else float(value)
+    except ValueError:
+        raise InputError(f"Give the target as a number, such as flow=70, not {target!r}.") from None
+    with resumable():
+        result = emulate.optimize(
+            question.emulator,
+            minimize or maximize or name or None,
+            maximize=maximize is not None,
+            target=goal,
+            utility=int(utility) if utility and utility.isdecimal() else utility,
+            risk=risk,
+            limits=bounds_by_column(limit, question.emulator.outputs),
+            confidence=confidence,
+            failure_risk=failure_risk,
+            starts=starts,
+            batch=batch,
+            runs=runs if study else None,
+            simulator=question.simulator(workers, scheduler),
+            level=level,
+            seed=seed,
+            **question.region(fix),
+        )
+    show(result, as_json, output)
+    question.deliver(result, "The best inputs")
+    if design:
+        write_design(result, 1 if runs is None else runs, seed, design)
