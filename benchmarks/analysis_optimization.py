@@ -10,6 +10,7 @@ import time
 import warnings
 
 import numpy as np
+from problems import branin
 from scipy.stats import qmc
 
 HARTMANN_RATES = np.array(
@@ -25,17 +26,53 @@ HARTMANN_CENTRES = 1e-4 * np.array(
 )
 
 
-def branin(unit):
-    a, b = 15 * unit[:, 0] - 5, 15 * unit[:, 1]
-    return (b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6) ** 2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
-
-
 def hartmann6(unit):
     return -np.exp(-(HARTMANN_RATES * (unit[:, None] - HARTMANN_CENTRES) ** 2).sum(axis=2)) @ [1.0, 1.2, 3.0, 3.2]
 
 
+def camel(unit):
+    a, b = 6 * unit[:, 0] - 3, 4 * unit[:, 1] - 2
+    return (4 - 2.1 * a**2 + a**4 / 3) * a**2 + a * b + 4 * (b**2 - 1) * b**2
+
+
+def levy(unit):
+    w = 1 + (20 * unit - 11) / 4
+    inner, last = w[:, :-1], w[:, -1]
+    middle = ((inner - 1) ** 2 * (1 + 10 * np.sin(np.pi * inner + 1) ** 2)).sum(axis=1)
+    return np.sin(np.pi * w[:, 0]) ** 2 + middle + (last - 1) ** 2 * (1 + np.sin(2 * np.pi * last) ** 2)
+
+
+def michalewicz(unit):
+    x = np.pi * unit
+    return -(np.sin(x) * np.sin(np.arange(1, x.shape[1] + 1) * x**2 / np.pi) ** 20).sum(axis=1)
+
+
+def rosenbrock(unit):
+    x = 4.096 * unit - 2.048
+    return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (x[:, :-1] - 1) ** 2).sum(axis=1)
+
+
+def shekel(unit):
+    centres = np.array([[4, 4, 4, 4], [1, 1, 1, 1], [8, 8, 8, 8], [6, 6, 6, 6], [3, 7, 3, 7]])
+    widths = np.array([0.1, 0.2, 0.2, 0.4, 0.4])
+    return -(1 / (((10 * unit[:, None] - centres) ** 2).sum(axis=2) + widths)).sum(axis=1)
+
+
+def hidden_hartmann(unit):
+    return hartmann6(unit[:, 2:8])  # and four inputs do nothing
+
+
 # The function, its inputs, its minimum, the first runs and the steps.
-CASES = {"branin": (branin, 2, 0.397887357729738, 10, 20), "hartmann6": (hartmann6, 6, -3.32236801141551, 20, 30)}
+CASES = {
+    "branin": (branin, 2, 0.397887357729738, 10, 20),
+    "hartmann6": (hartmann6, 6, -3.32236801141551, 20, 30),
+    "camel": (camel, 2, -1.03162845348988, 10, 20),
+    "michalewicz": (michalewicz, 2, -1.80130341009855, 10, 20),
+    "levy": (levy, 4, 0.0, 16, 25),
+    "rosenbrock": (rosenbrock, 4, 0.0, 16, 25),
+    "shekel": (shekel, 4, -10.1531996790582, 16, 25),
+    "hidden-hartmann": (hidden_hartmann, 10, -3.32236801141551, 30, 30),
+}
 HANDED_OVER = []  # the seconds for each default fit that comes before the first step
 
 
