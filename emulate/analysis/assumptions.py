@@ -127,7 +127,10 @@ def _described(items: Mapping[Hashable, Input], names: Any) -> str:
             return f"fixed at {item.value}"
         return f"equally often {listing(item.levels)}" if item.levels else repr(item)
 
-    return "; ".join(f"{name} {words(items[name])}" for name in names)
+    alike: dict[str, list[Hashable]] = {}
+    for name in names:
+        alike.setdefault(words(items[name]), []).append(name)
+    return "; ".join(f"{listing(group, 20)} {description}" for description, group in alike.items())
 
 
 def _dependence_in_runs(emulator: Emulator, assumed: list[Hashable]) -> list[str]:

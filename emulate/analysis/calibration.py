@@ -76,6 +76,7 @@ def calibrate(
     estimate = isinstance(discrepancy_sd, str) and discrepancy_sd == "estimate"
     errors = (observation_sd, observation_variance), (None if estimate else discrepancy_sd, discrepancy_variance)
     measured = Measurements.read(emulator, observed, *errors)
+    measured.refuse_fixed(fixed)
     if len(measured) > MOST_MEASUREMENTS:
         raise InputError(
             f"There are {len(measured):,} measurements, and the limit is {MOST_MEASUREMENTS:,}. Average or thin them."

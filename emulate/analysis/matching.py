@@ -77,6 +77,7 @@ def history_match(
     whole = searched_space(emulator, space if previous is None else previous.waves[0].unknowns.whole, fixed)
     errors = (observation_sd, observation_variance), (discrepancy_sd, discrepancy_variance)
     measured, rng = Measurements.read(emulator, observed, *errors), generator(seed)
+    measured.refuse_fixed(fixed)
     if whole_number(nth, "nth") > len(measured):
         raise InputError(f"With {counted(len(measured), 'measurement')}, nth cannot be {nth}. Lower it.")
     if cutoff is None:

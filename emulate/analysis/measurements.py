@@ -47,7 +47,8 @@ class Measurements:
             if name not in known and not is_run_id(name, table[name]):
                 choices = [*outputs, *emulator.inputs]
                 raise InputError(
-                    f"The measurements name {name!r}, which is no output or input. {suggestion(name, choices)}"
+                    f"The measurements name {name!r}, which is no output or input. {suggestion(name, choices)} "
+                    "Rename that column, or remove it."
                 )
         measured = [name for name in outputs if name in table]
         grid = numbers(table[measured], missing_allowed=True)
@@ -95,6 +96,11 @@ class Measurements:
             answers = moments(emulator, outputs, points[rows].reshape(-1, points.shape[2]), noise, with_sd)
             found[:, rows] = answers.reshape(2, -1, len(self.settings), len(outputs))[:, :, self.rows, places]
         return found
+
+    def refuse_fixed(self, fixed: Mapping[str, Any] | None) -> None:
+        """One of the two would have to be ignored."""
+        if fixed is not None and (both := [repr(name) for name in self.settings if name in fixed]):
+            raise InputError(f"The measurements give {listing(both)}, so it cannot be fixed too. Leave one out.")
 
     def far_outside(self, emulator: Emulator) -> list[str]:
         """A sentence on the measurements, if any, that miss the runs' range by more than its width and their errors."""

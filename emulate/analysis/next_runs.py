@@ -17,6 +17,7 @@ from emulate.analysis.batches import Doubt, choose_batch
 from emulate.analysis.region import is_new, likely_to_run, space_of
 from emulate.analysis.required import require_emulator
 from emulate.analysis.selection import modelled
+from emulate.display import number
 from emulate.emulator.block import Block
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices
@@ -65,6 +66,11 @@ def next_runs(
             "between, or fill the gaps with designs.extend (emulate design --extend)."
         )
     thresholds = _by_output(emulator, threshold, "threshold")
+    for name, value in thresholds.items():
+        low, high = runs.y[name][runs.used].agg(["min", "max"])
+        if not 2 * low - high <= value <= 2 * high - low:
+            warn(f"The threshold of {name!r} is far from the runs' {number(low)} to {number(high)}. Check its units.")
+            break
     scales = runs.y[runs.used].std().to_dict() | _by_output(emulator, tolerance, "tolerance", least=0.0)
     if outputs is not None:
         outputs = list(outputs) if np.ndim(outputs) else [outputs]

@@ -259,12 +259,14 @@ class Optimum(Printable):
         return ["Other starts ended elsewhere:", table.set_axis(labels).T]
 
     def _remarks(self) -> list[str]:
-        whole = self.unknowns.whole
-        ends = {
-            name: "at its lower end" if unit < 1e-6 else "at its upper end" if unit > 1 - 1e-6 else ""
-            for name, unit in zip(self.unknowns.space, self.ends[0], strict=True)
-        }
-        return ["" if whole[name].levels else ends.get(name, "fixed") for name in whole]
+        """For each input, whether it is fixed or at an end of its range."""
+        space, remarks = self.unknowns.space, dict.fromkeys(self.unknowns.whole, "fixed")
+        around = space.from_unit(np.clip(self.ends[0] + [[-1e-6], [1e-6]], 0, 1))
+        ends = space.from_unit(np.outer([0.0, 1.0], np.ones(len(space))))
+        for name in space:
+            at_low, at_high = (around[name] == ends[name]) & (not space[name].levels)
+            remarks[name] = "at its lower end" if at_low else "at its upper end" if at_high else ""
+        return list(remarks.values())
 
 
 def _in_words(low: float = -np.inf, high: float = np.inf) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from designs.errors import InputError
-from designs.inputs import Categories, Integer, LogRange, Ordinal
+from designs.inputs import Categories, Ordinal
 from designs.space import Space
 from emulate.emulator.domain import Domain
 from emulate.emulator.emulator import Emulator
@@ -50,20 +50,13 @@ def space_of(emulator: Emulator, space: Space | None) -> Space:
 
 
 def _spanned(emulator: Emulator) -> Space:
+    """With the levels and the logarithmic scales that the emulator found."""
     runs, encoding = emulator.runs, emulator.encoding
-    inputs: dict[str, Any] = {}
-    for column, (name, values) in enumerate(runs.x[~runs.excluded].items()):
-        distinct = values.drop_duplicates().tolist()
-        if len(distinct) == 1:
-            inputs[name] = distinct[0]
-        elif name in encoding.levels:
-            inputs[name] = (Categories if encoding.categorical[column] else Ordinal)(encoding.levels[name])
-        elif values.dtype.kind == "b":
-            inputs[name] = Categories([False, True])
-        elif (values % 1 == 0).all():
-            inputs[name] = Integer(int(min(distinct)), int(max(distinct)))
-        elif encoding.stretch[column] and min(distinct) > 0:
-            inputs[name] = LogRange(min(distinct), max(distinct))
-        else:
-            inputs[name] = min(distinct), max(distinct)
+    x = runs.x[~runs.excluded]
+    stretched = [name for name, stretch in zip(x, encoding.stretch, strict=True) if stretch]
+    spanned = Space.spanning(x, log=[name for name in stretched if x[name].min() > 0 and (x[name] % 1).any()])
+    inputs = dict(zip(spanned.names, spanned.inputs, strict=True))
+    for name, is_categorical in zip(spanned, encoding.categorical, strict=True):
+        if name in encoding.levels and inputs[name].kind != "fixed":
+            inputs[name] = (Categories if is_categorical else Ordinal)(encoding.levels[name])
     return Space(inputs)

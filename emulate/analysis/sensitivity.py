@@ -11,10 +11,10 @@ import numpy as np
 
 from designs.errors import InputError
 from designs.space import Seed
-from emulate.analysis.expansion import Function, Grid
+from emulate.analysis.expansion import Grid
 from emulate.analysis.intervals import integration_errors, interval
 from emulate.analysis.sensitivity_result import Sensitivity
-from emulate.analysis.shares import Method, Product, Shapley, Sobol, each_output, every_pair
+from emulate.analysis.shares import Method, Shapley, Sobol, each_output, every_pair
 from emulate.analysis.subject import Part, Subject
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, row_blocks
@@ -93,7 +93,8 @@ def _analyse(subject: Subject, groups: dict[str, list[Hashable]]) -> Sensitivity
     effects, changes = (np.sum(each, axis=0)[..., None] for each in zip(*pooled, strict=True))
     overall = _table(effects, changes, subject.level)[:, 0]
     by_output = np.hstack(estimates)[:, np.argsort(np.concatenate(positions))]
-    return Sensitivity(subject, groups, overall, by_output, tables, partial(_analyse, groups=groups))
+    only_part = part if len(subject.outputs) == 1 else None
+    return Sensitivity(subject, groups, overall, by_output, tables, partial(_analyse, groups=groups), only_part)
 
 
 def _estimate(subject: Subject, part: Part, method: Method) -> tuple[Array, Array]:
@@ -103,17 +104,50 @@ def _estimate(subject: Subject, part: Part, method: Method) -> tuple[Array, Arra
     simulator may be as smooth as the surface: an input can have no effect at all.
     """
     linear, quadratic = (change.swapaxes(0, 1) for change in method.changes())
-    replicates: list[Array] = []
+
+    def is_enough(replicates: list[Array]) -> bool:
+        are_many = len(replicates) >= subject.inputs.fewest_replicates
+        return are_many and _is_settled(np.array(replicates), linear + quadratic)
+
+    is_linear_field = len(part.stations) < len(part.columns) and part.paths.block.transform.is_linear
+    fits = len(part.paths.loadings) ** 2 * method.effect_count <= _MOST_IN_MATRICES
+    effects, replicates = (_by_inner_columns if is_linear_field and fits else _by_columns)(part, method, is_enough)
+    linear = linear + integration_errors(np.array(replicates), _DRAWS, subject.rng(6))
+    return effects, np.array([linear, linear + quadratic])
+
+
+def _by_columns(part: Part, method: Method, is_enough: Callable[[list[Array]], bool]) -> tuple[Array, list[Array]]:
+    """The effects on every column, and their replicates at the stations."""
+    replicates = []
     for replicate in method.replicates(method.central, each_output):
         replicates.append(replicate)
-        if len(replicates) >= subject.inputs.fewest_replicates and _is_settled(
-            np.array(replicates), linear + quadratic
-        ):
+        if is_enough(replicates):
             break
-    linear = linear + integration_errors(np.array(replicates), _DRAWS, subject.rng(6))
-    everywhere = len(part.stations) == len(part.columns)
-    effects = np.mean(replicates, axis=0) if everywhere else _on_every_column(part, method, len(replicates))
-    return effects, np.array([linear, linear + quadratic])
+    if len(part.stations) == len(part.columns):
+        return np.mean(replicates, axis=0), replicates
+    sums = []
+    for batch in track(row_blocks(len(part.columns), 1, 2048), "Outputs"):
+        again = method.replicates(partial(part.paths.central, columns=part.columns[batch]), each_output)
+        sums.append(reduce(np.add, islice(again, len(replicates))))
+    return np.hstack(sums) / len(replicates), replicates
+
+
+def _by_inner_columns(
+    part: Part, method: Method, is_enough: Callable[[list[Array]], bool]
+) -> tuple[Array, list[Array]]:
+    """The same for a field without a transform, from the effects between its few inner columns."""
+    loadings = (part.paths.loadings * part.paths.block.transform.spread)[:, part.columns]
+
+    def mapped(matrices: Array, loadings: Array) -> Array:
+        return np.array([each_output(matrix @ loadings, loadings) for matrix in matrices])
+
+    total, replicates = np.zeros(1), []
+    for matrices in method.replicates(part.paths.inner_mean, every_pair):
+        total = total + matrices
+        replicates.append(mapped(matrices, loadings[:, part.stations]))
+        if is_enough(replicates):
+            break
+    return mapped(total / len(replicates), loadings), replicates
 
 
 def _is_settled(replicates: Array, changes: Array) -> bool:
@@ -122,20 +156,6 @@ def _is_settled(replicates: Array, changes: Array) -> bool:
     integration, emulator = (_as_shares(each)[:, 1:].std(axis=0) for each in (replicates, mean + changes))
     allowed = _NEGLIGIBLE * np.maximum(emulator, emulator.max(axis=0) / 3) + _RESOLUTION
     return not (integration / np.sqrt(len(replicates) - 1) > allowed).any()
-
-
-def _on_every_column(part: Part, method: Method, replicates: int) -> Array:
-    """A field's effects, from those between its few inner columns unless a transform bends them."""
-    paths, inner = part.paths, len(part.paths.loadings)
-
-    def averaged(function: Function, product: Product) -> Array:
-        return reduce(np.add, islice(method.replicates(function, product), replicates)) / replicates
-
-    if paths.block.transform.is_linear and inner**2 * method.effect_count <= _MOST_IN_MATRICES:
-        loadings = (paths.loadings * paths.block.transform.spread)[:, part.columns]
-        return np.array([each_output(matrix @ loadings, loadings) for matrix in averaged(paths.inner_mean, every_pair)])
-    batches = track(row_blocks(len(part.columns), 1, 2048), "Outputs")
-    return np.hstack([averaged(partial(paths.central, columns=part.columns[batch]), each_output) for batch in batches])
 
 
 def _as_shares(effects: Array) -> Array:

@@ -72,8 +72,7 @@ def _bars(ax: Axes, result: Sensitivity, names: list[Hashable]) -> None:
 
 
 def _curves(axes: list[Axes], result: Sensitivity, names: list[Hashable], units: Units) -> None:
-    for at, (ax, name) in enumerate(zip(axes, names, strict=True)):
-        table = result.main_effect(name)
+    for at, (ax, table) in enumerate(zip(axes, result.main_effects(names), strict=True)):
         places, is_discrete = _places(ax.xaxis, result, table.index, units)
         if is_discrete:
             ax.vlines(places, table["low"], table["high"], color=SKY, linewidth=5)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -14,7 +14,7 @@ import pandas as pd
 from designs.errors import InputError
 from emulate.analysis.effects import Effects
 from emulate.analysis.intervals import COLUMNS, percent, worded
-from emulate.analysis.subject import Subject
+from emulate.analysis.subject import Part, Subject
 from emulate.display import Printable, Section
 from emulate.gp.arrays import Array
 from emulate.notices import listing, suggestion
@@ -41,6 +41,7 @@ class Sensitivity(Printable):
     _by_output: Array
     _at_stations: dict[Hashable, Array]
     _analyse: Callable[[Subject], Sensitivity]
+    _part: Part | None = None
 
     @property
     def outputs(self) -> list[Hashable]:
@@ -123,7 +124,11 @@ class Sensitivity(Printable):
 
     def main_effect(self, name: Hashable) -> pd.DataFrame:
         """The output's average over the other inputs, with its band, at a row of values of this one."""
-        return self._effects.main(name)
+        return self.main_effects([name])[0]
+
+    def main_effects(self, names: Sequence[Hashable]) -> list[pd.DataFrame]:
+        """`main_effect` for several inputs, in less time."""
+        return self._effects.main(names)
 
     def joint_effect(self, first: Hashable, second: Hashable) -> pd.DataFrame:
         """The output's average over the other inputs, with a row per value of `first` and a column for `second`."""
@@ -241,7 +246,7 @@ class Sensitivity(Printable):
     def _effects(self) -> Effects:
         if not self.subject.independent:
             raise InputError("Main effects and interactions need independent inputs. For these, see `shapley`.")
-        return Effects(self.subject.only(self.subject.output), self.subject.independent)
+        return Effects(self.subject.only(self.subject.output), self.subject.independent, self._part)
 
 
 def _share(value: float) -> str:

@@ -17,11 +17,13 @@ from emulate.analysis.inputs import MOST_REPLICATES
 from emulate.analysis.subject import Subject
 from emulate.emulator.paths import BlockPaths
 from emulate.gp.arrays import Array, Indices, Mask
+from emulate.progress import track
 
 Product: TypeAlias = Callable[[Array, Array], Array]
 """Multiplies two arrays whose last axis is the outputs, and sums over the first axis."""
 
 _SINGLES = 2048  # points in one replicate
+_FOLLOWED = 1024, 4096  # the fewest and most single points at which paths are evaluated
 _DESIGN_POINTS = 3000  # about as many in one pick-freeze design
 _CHAIN_POINTS = 10_000
 
@@ -41,6 +43,8 @@ class Method(ABC):
     def __init__(self, subject: Subject, sets: Mask, paths: BlockPaths, columns: Indices) -> None:
         self._subject, self._sets, self._paths, self._columns = subject, sets, paths, columns
         self.central, self.effect_count = partial(paths.central, columns=columns), 1 + len(sets)
+        # The paths' errors vary on the scale of the runs' spacing, so fewer runs need fewer points to average them.
+        self._followed = int(np.clip(2 ** round(np.log2(16 * len(paths.block.posteriors[0].x))), *_FOLLOWED))
 
     @abstractmethod
     def replicates(self, function: Function, product: Product) -> Iterator[Array]:
@@ -52,6 +56,9 @@ class Method(ABC):
 
         Each has shape (effects, draws, columns).
         """
+
+    def _batches(self, rows: int, points_per_row: int, description: str) -> Iterator[slice]:
+        return track(self._paths.batches(rows, self._columns, points_per_row), description)
 
     def _errors(self, points: Array) -> tuple[Array, Array]:
         """The central surface with an axis for the draws, and the paths' deviations from it."""
@@ -77,7 +84,7 @@ class Sobol(Method):
 
     def replicates(self, function: Function, product: Product) -> Iterator[Array]:
         coefficients = self._expansion.fit(function)
-        for replicate in range(MOST_REPLICATES):
+        for replicate in track(range(MOST_REPLICATES), "Integrating, at most"):
             rng = self._subject.rng(3, replicate)
             singles, design = self._grid.draw(_SINGLES, rng)[0], self._design(rng)
             cells = np.vstack([singles, design.reshape(-1, self._grid.count)])
@@ -89,14 +96,14 @@ class Sobol(Method):
 
     def changes(self) -> tuple[Array, Array]:
         coefficients, rng = self._expansion.fit(self.central), self._subject.rng(4)
-        singles, design = self._grid.draw(2 * _SINGLES, rng)[0], self._design(rng)
+        singles, design = self._grid.draw(self._followed, rng)[0], self._design(rng)
         shifts = sum(
             np.tensordot(self._expansion.basis(singles[rows]), self._errors(self._grid.points(singles[rows]))[1], 1)
-            for rows in self._paths.batches(len(singles), self._columns)
+            for rows in self._batches(len(singles), 1, "Intervals, part 1")
         )
         linear = np.tensordot(self._members, 2 * coefficients[:, None] * shifts / len(singles), 1)
         quadratic = np.zeros_like(linear)
-        for rows in self._paths.batches(len(design), self._columns, design.shape[1]):
+        for rows in self._batches(len(design), design.shape[1], "Intervals, part 2"):
             cells = design[rows].reshape(-1, self._grid.count)
             central, errors = self._errors(self._grid.points(cells))
             residuals = central - (self._expansion.basis(cells).T @ coefficients)[:, None]
@@ -133,14 +140,14 @@ class Shapley(Method):
     """Effects: the variance, and each set's sum of Shapley effects, by random orders (Song, Nelson & Staum 2016)."""
 
     def replicates(self, function: Function, product: Product) -> Iterator[Array]:
-        for replicate in range(MOST_REPLICATES):
-            points, orders = self._chains(self._subject.rng(3, replicate), replicate)
+        for replicate in track(range(MOST_REPLICATES), "Integrating, at most"):
+            points, orders = self._chains(_CHAIN_POINTS, self._subject.rng(3, replicate), replicate)
             yield self._effects(function(np.concatenate(points)), orders, product) / len(orders)
 
     def changes(self) -> tuple[Array, Array]:
-        points, orders = self._chains(self._subject.rng(4), None)
+        points, orders = self._chains(min(_CHAIN_POINTS, 5 * self._followed), self._subject.rng(4), None)
         sums = []
-        for rows in self._paths.batches(len(orders), self._columns, len(points)):
+        for rows in self._batches(len(orders), len(points), "Intervals"):
             central, errors = self._errors(np.concatenate(points[:, rows]))
             both, own, other = (
                 self._effects(f, orders[rows], each_output) for f in (central + errors, errors, central)
@@ -149,9 +156,9 @@ class Shapley(Method):
         linear, quadratic = np.sum(sums, axis=0) / len(orders)
         return linear, quadratic
 
-    def _chains(self, rng: np.random.Generator, replicate: int | None) -> tuple[Array, Indices]:
+    def _chains(self, points: int, rng: np.random.Generator, replicate: int | None) -> tuple[Array, Indices]:
         inputs = self._subject.inputs
-        unit, orders = inputs.chains(_rows_for(_CHAIN_POINTS, inputs.count + 1), rng, replicate)
+        unit, orders = inputs.chains(_rows_for(points, inputs.count + 1), rng, replicate)
         return inputs.points(np.concatenate(unit)).reshape(*unit.shape[:2], -1), orders
 
     def _effects(self, values: Array, orders: Indices, product: Product) -> Array:

@@ -16,6 +16,7 @@ from emulate.analysis.assumptions import read_inputs
 from emulate.analysis.inputs import Declared, Inputs
 from emulate.analysis.intervals import checked_level
 from emulate.analysis.required import require_emulator
+from emulate.analysis.selection import by_block
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.field import Field
 from emulate.emulator.paths import REGION_POINTS, BlockPaths
@@ -113,11 +114,9 @@ class Subject:
 
     def parts(self, draws: int, description: str) -> Iterator[Part]:
         region = self.inputs.points(self.inputs.draw(REGION_POINTS, self.rng(0)))
-        for number, block in enumerate(track(self.emulator.blocks, description)):
-            columns = pd.Index(block.structure.columns).get_indexer(self._numbers)
-            if len(positions := np.flatnonzero(columns >= 0)):
-                paths = BlockPaths(block, region, draws, self.rng(1, number))
-                yield Part(paths, columns[positions], positions, *_stations(self.run_variances[positions]))
+        for block, columns, positions in track(list(by_block(self.emulator, self._numbers)), description):
+            paths = BlockPaths(block, region, draws, self.rng(1, self.emulator.blocks.index(block)))
+            yield Part(paths, columns, positions, *_stations(self.run_variances[positions]))
 
     def listed(self, available: list[Hashable]) -> list[Hashable]:
         """Of these outputs, as many as can be read in a table, evenly spread."""

@@ -84,11 +84,10 @@ def _analyse(subject: Subject, question: Question) -> Uncertainty:
     size = 2 ** int(np.log2(_POINTS / count))
     replicates = [inputs.points(inputs.draw(size, subject.rng(3, replicate), replicate)) for replicate in range(count)]
     followed = inputs.points(inputs.draw(_FOLLOWED, subject.rng(4)))
+    draws = _DRAWS_OF_CURVES if subject.is_curve and len(subject.outputs) > 1 else _DRAWS
     figures: dict[Hashable, Figures] = {}
     with blas_threads_for(len(subject.emulator.runs.x)):
-        for part in subject.parts(
-            _DRAWS_OF_CURVES if subject.is_curve and len(subject.outputs) > 1 else _DRAWS, "Uncertainty"
-        ):
+        for part in subject.parts(draws, "Uncertainty"):
             figures |= _at_stations(subject, question, part, replicates, followed)
     rest = partial(_on_every_column, subject, question, followed)
     return Uncertainty(subject, question, figures, rest, partial(_analyse, question=question))
@@ -105,13 +104,15 @@ def _at_stations(
         return sd * rng.standard_normal(sd.shape) * question.noise
 
     def draws(points: Array, noise: Array, columns: Indices) -> Array:
-        batches = paths.batches(len(points), columns)
+        batches = track(paths.batches(len(points), columns), "Intervals")
         return np.concatenate([paths.draws(points[rows], columns, noise[rows, None]) for rows in batches])
 
     points = np.vstack([*replicates, followed])
-    batches = row_blocks(len(points), len(paths.loadings), 2**20)
+    batches = row_blocks(len(points), max(len(paths.loadings), 32), 2**20)
     noise = np.vstack([noise_at(points[rows]) for rows in batches]).astype(np.float32)
-    central = np.vstack([paths.outputs(columns, paths.inner_mean(points[rows]), noise[rows]) for rows in batches])
+    central = np.vstack(
+        [paths.outputs(columns, paths.inner_mean(points[rows]), noise[rows]) for rows in track(batches, "Integrating")]
+    )
     many = len(points) - len(followed)
     drawn, ends = draws(followed, noise[many:], columns), np.cumsum([len(each) for each in replicates])
 

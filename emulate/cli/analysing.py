@@ -105,14 +105,14 @@ def read_question(
         "space": emulate.read_study(space).space if space else None,
         "sample": read_for(emulator, emulator.inputs, [sample], decimal=decimal) if sample else None,
         "correlation": pairs or None,
-        "outputs": _named(outputs or ["*"], emulator.outputs),
+        "outputs": columns_named(outputs or ["*"], emulator.outputs),
     }
 
 
 def read_groups(options: list[str] | None, emulator: Emulator) -> dict[str, list[Hashable]]:
     """A group without a name is named by its inputs."""
     parts = (option.rpartition("=") for option in options or ())
-    return {name or members: _named([members], emulator.inputs) for name, _, members in parts}
+    return {name or members: columns_named([members], emulator.inputs) for name, _, members in parts}
 
 
 def read_thresholds(options: list[str] | None, outputs: Sequence[Hashable]) -> dict[Hashable, list[str]]:
@@ -123,7 +123,7 @@ def read_thresholds(options: list[str] | None, outputs: Sequence[Hashable]) -> d
     return thresholds
 
 
-def _named(patterns: list[str], columns: Sequence[Hashable]) -> list[Hashable]:
+def columns_named(patterns: list[str], columns: Sequence[Hashable]) -> list[Hashable]:
     from emulate.study.names import matching
 
     named = {str(name): name for name in columns}

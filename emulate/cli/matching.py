@@ -63,7 +63,7 @@ def match(
     study: StudyOption = None,
     waves: Annotated[int | None, typer.Option(help="With --study: how many waves. By default 3.")] = None,
     runs: Annotated[
-        int | None, typer.Option("--runs", "-n", help="Runs in each wave. By default ten an input.")
+        int | None, typer.Option("--runs", "-n", min=1, help="Runs in each wave. By default ten an input.")
     ] = None,
     design: Design = None,
     points: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a random sample of what is left.")] = None,
@@ -184,14 +184,11 @@ def _read_measurements(emulator: emulate.Emulator, path: Path, decimal: str | No
     table = read_table(path, decimal=decimal, sheet=sheet)
     if present := [hit for name in text_inputs(emulator) for hit in called(name, list(table.columns))]:
         table = read_table(path, categories=present, decimal=decimal, sheet=sheet)
-    names = [str(name) for name in (*emulator.inputs, *emulator.outputs) if name not in table]
-    return table.rename(
-        columns={
-            column: hits[0]
-            for column in table.columns.difference([*emulator.inputs, *emulator.outputs])
-            if len(hits := called(column, names)) == 1
-        }
-    )
+    errors = [f"{name}_{kind}" for name in emulator.outputs for kind in ("sd", "variance")]
+    known = [*map(str, emulator.inputs), *map(str, emulator.outputs), *errors]
+    absent = [name for name in known if name not in table]
+    matches = {column: called(column, absent) for column in table.columns.difference(known)}
+    return table.rename(columns={column: hits[0] for column, hits in matches.items() if len(hits) == 1})
 
 
 def _errors(emulator: emulate.Emulator, *options: list[str] | None) -> dict[str, Any]:

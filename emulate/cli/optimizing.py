@@ -6,10 +6,11 @@ import typer
 
 import emulate
 from designs.errors import InputError
-from emulate.cli.analysing import Level
+from emulate.cli.analysing import Level, columns_named
 from emulate.cli.asking import Design, Fix, Question, Report, Save, SpaceFile, StudyOption, check_runs, write_design
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Plot, Scheduler, Seed, Workers, resumable, show
 from emulate.cli.reading import bounds_by_column
+from emulate.notices import listing
 
 
 def optimize(
@@ -32,7 +33,8 @@ def optimize(
     space: SpaceFile = None,
     study: StudyOption = None,
     runs: Annotated[
-        int | None, typer.Option("--runs", "-n", help="How many runs. By default ten an input, or one for --design.")
+        int | None,
+        typer.Option("--runs", "-n", min=1, help="How many runs. By default ten an input, or one for --design."),
     ] = None,
     batch: Annotated[int, typer.Option(help="With --study: how many runs at a time.")] = 1,
     starts: Annotated[int, typer.Option(help="How many points to descend from.")] = 10,
@@ -60,10 +62,13 @@ def optimize(
         goal = None if target is None else float(value)
     except ValueError:
         raise InputError(f"Give the target as a number, such as flow=70, not {target!r}.") from None
+    aims = columns_named([minimize or maximize or name or "*"], question.emulator.outputs)
+    if len(aims) > 1:
+        raise InputError(f"Name one output to optimise, as in --minimize {aims[0]}. There are {listing(aims)}.")
     with resumable():
         result = emulate.optimize(
             question.emulator,
-            minimize or maximize or name or None,
+            aims[0],
             maximize=maximize is not None,
             target=goal,
             utility=int(utility) if utility and utility.isdecimal() else utility,

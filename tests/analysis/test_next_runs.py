@@ -157,3 +157,8 @@ def test_gaps_are_filled_where_the_emulator_is_blind():
 def test_bad_input_is_named(emulator, options, message):
     with pytest.raises(emulate.InputError, match=message):
         emulate.next_runs(emulator, **{"n": 2} | options)
+
+
+def test_a_threshold_in_the_wrong_units_is_pointed_out(emulator):
+    with pytest.warns(emulate.EmulatorWarning, match="Check its units"):
+        emulate.next_runs(emulator, 2, threshold=500)

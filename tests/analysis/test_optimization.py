@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 import designs
 import emulate
-from emulate.analysis import utilities
+from emulate.analysis import improvement, utilities
 from emulate.report.parts import Section
 
 SPACE = designs.Space({"a": (0, 1), "b": designs.LogRange(0.1, 10)})
@@ -157,3 +157,17 @@ def test_the_printed_answer_has_the_level_and_its_limits_in_words(emulator):
     np.testing.assert_allclose(best.outputs[["low", "high"]].T, pd.concat([low, high]))
     assert "97.5% interval" in str(best)
     assert "at most 0.8" in str(best)
+
+
+@given(st.floats(0.01, 100))
+def test_the_slope_of_the_guides_prior_agrees_with_differences(length):
+    prior = improvement._ModerateLengths(0.4)
+    ahead, behind = (prior.log_density(np.array([length * (1 + way)]))[0] for way in (1e-6, -1e-6))
+    assert prior.log_density(np.array([length]))[1] * length == pytest.approx((ahead - behind) / 2e-6, abs=1e-5)
+
+
+def test_a_whole_number_at_the_end_of_its_range_is_pointed_out():
+    space = designs.Space({"count": designs.Integer(1, 5), "shift": stats.norm(0, 1), "size": (0, 1)})
+    x = designs.sobol(space, 32)
+    emulator = emulate.fit(x, x["count"] + x["shift"] ** 2 - x["size"], space=space, kernel="gaussian")
+    assert emulate.optimize(emulator).sections()[1]["note"].tolist() == ["at its lower end", "", "at its upper end"]

@@ -218,3 +218,16 @@ def test_an_input_that_is_held_fixed_is_not_called_unimportant():
     assert result.ranking() == ["b", "c"]
     assert "Under 1%" not in str(result)
     assert "Held fixed, so their influence is not measured: a." in str(result)
+
+
+def test_main_effect_bands_agree_with_brute_force_on_paths():
+    space = designs.Space(dict.fromkeys("abc", (0, 1)))
+    x = designs.sobol(space, 16)
+    emulator = emulate.fit(x, np.sin(5 * x["a"]) + x["b"] * x["c"], kernel="matern52")
+    others, paths = designs.sobol(space, 128, seed=1), emulator.paths(400)
+    for table in emulate.sensitivity(emulator, space).main_effects(["b", "a"]):
+        some = table.iloc[[4, 20, 34]]
+        averages = [paths(others.assign(**{table.index.name: value})).mean(axis=1) for value in some.index]
+        low, high = np.quantile(averages, [0.025, 0.975], axis=1)
+        np.testing.assert_allclose(some["high"] - some["low"], high - low, rtol=0.3)
+        np.testing.assert_allclose(some["estimate"], np.mean(averages, axis=1), atol=0.02)

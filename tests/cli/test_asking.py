@@ -28,7 +28,7 @@ def model(command):
 
 
 def test_optimize(command, model):
-    found = command("optimize", model, "--minimize", "f", "--limit", "g=:1", "--json", "--design", "next.csv", "-n", 3)
+    found = command("optimize", model, "--minimize", "F", "--limit", "g=:1", "--json", "--design", "next.csv", "-n", 3)
     assert json.loads(found.out)["x"] == pytest.approx({"a": 0.2, "b": 0.4}, abs=0.01)
     assert pd.read_csv("next.csv")["run"].tolist() == [15, 16, 17]
     assert "g nearest to 2: 2" in command("optimize", model, "--target", "g=2", "--fix", "a=0.5", "--plot", "p.png").out
@@ -80,6 +80,7 @@ def test_calibrate(command, model):
 
 
 def test_bad_input(command, model):
+    Path("set.csv").write_text("A,G,G_SD\n0.5,1.2,0.1\n")
     for arguments, message in [
         (["calibrate", model, "seen.csv"], "f has no error"),
         (["calibrate", model, "seen.csv", "--observation-sd", "-1"], "is negative"),
@@ -89,6 +90,9 @@ def test_bad_input(command, model):
         (["optimize", model, "--minimize", "f", "-n", 5], "--runs needs --study"),
         (["optimize", model, "--minimize", "f", "--save", "new.emu"], "--save needs --study"),
         (["match", model, "seen.csv", "--observation-sd", 1, "--waves", 2], "--waves needs --study"),
+        (["optimize", model], "as in --minimize f"),
+        (["calibrate", model, "set.csv", "--fix", "a=0.2"], "give 'a', so it cannot be fixed too"),
+        (["match", model, "set.csv", "--fix", "a=0.2"], "give 'a', so it cannot be fixed too"),
     ]:
         found = command(*arguments)
         assert (found.status, message in found.err) == (2, True), found.err
