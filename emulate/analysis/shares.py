@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -57,9 +57,6 @@ class Method(ABC):
         Each has shape (effects, draws, columns).
         """
 
-    def _batches(self, rows: int, points_per_row: int, description: str) -> Iterator[slice]:
-        return track(self._paths.batches(rows, self._columns, points_per_row), description)
-
     def _errors(self, points: Array) -> tuple[Array, Array]:
         """The central surface with an axis for the draws, and the paths' deviations from it."""
         central = self.central(points)[:, None]
@@ -97,21 +94,23 @@ class Sobol(Method):
     def changes(self) -> tuple[Array, Array]:
         coefficients, rng = self._expansion.fit(self.central), self._subject.rng(4)
         singles, design = self._grid.draw(self._followed, rng)[0], self._design(rng)
-        shifts = sum(
-            np.tensordot(self._expansion.basis(singles[rows]), self._errors(self._grid.points(singles[rows]))[1], 1)
-            for rows in self._batches(len(singles), 1, "Intervals, part 1")
-        )
-        linear = np.tensordot(self._members, 2 * coefficients[:, None] * shifts / len(singles), 1)
-        quadratic = np.zeros_like(linear)
-        for rows in self._batches(len(design), design.shape[1], "Intervals, part 2"):
+
+        def on_expansion(rows: slice) -> Array:
+            errors = self._errors(self._grid.points(singles[rows]))[1]
+            shifts = np.tensordot(self._expansion.basis(singles[rows]), errors, 1) / len(singles)
+            linear = np.tensordot(self._members, 2 * coefficients[:, None] * shifts, 1)
+            return np.array([linear, np.zeros_like(linear)])
+
+        def on_residual(rows: slice) -> Array:
             cells = design[rows].reshape(-1, self._grid.count)
             central, errors = self._errors(self._grid.points(cells))
             residuals = central - (self._expansion.basis(cells).T @ coefficients)[:, None]
-            both, own, other = (
-                self._pick_freeze(part, each_output) for part in (residuals + errors, errors, residuals)
-            )
-            linear += both - own - other
-            quadratic += own
+            return _two_parts(partial(self._pick_freeze, product=each_output), residuals, errors)
+
+        batches = partial(self._paths.batches, columns=self._columns)
+        steps = [partial(on_expansion, rows) for rows in batches(len(singles))]
+        steps += [partial(on_residual, rows) for rows in batches(len(design), points_per_row=design.shape[1])]
+        linear, quadratic = reduce(np.add, (step() for step in track(steps, "Intervals")))
         return linear, quadratic
 
     def _design(self, rng: np.random.Generator) -> Indices:
@@ -147,12 +146,9 @@ class Shapley(Method):
     def changes(self) -> tuple[Array, Array]:
         points, orders = self._chains(min(_CHAIN_POINTS, 5 * self._followed), self._subject.rng(4), None)
         sums = []
-        for rows in self._batches(len(orders), len(points), "Intervals"):
-            central, errors = self._errors(np.concatenate(points[:, rows]))
-            both, own, other = (
-                self._effects(f, orders[rows], each_output) for f in (central + errors, errors, central)
-            )
-            sums.append([both - own - other, own])
+        for rows in track(self._paths.batches(len(orders), self._columns, len(points)), "Intervals"):
+            effects = partial(self._effects, orders=orders[rows], product=each_output)
+            sums.append(_two_parts(effects, *self._errors(np.concatenate(points[:, rows]))))
         linear, quadratic = np.sum(sums, axis=0) / len(orders)
         return linear, quadratic
 
@@ -168,6 +164,12 @@ class Shapley(Method):
         before, after = gaps[steps, chains], gaps[steps + 1, chains]
         summed = np.vstack([np.ones(orders.shape[1]), self._sets])
         return np.tensordot(summed, product(before - after, before + after) / 2, 1)
+
+
+def _two_parts(effects: Callable[[Array], Array], base: Array, errors: Array) -> Array:
+    """The linear and the quadratic part of the change in `effects` when `errors` are added to `base`."""
+    own = effects(errors)
+    return np.array([effects(base + errors) - own - effects(base), own])
 
 
 def _rows_for(points: int, per_row: int) -> int:

@@ -104,17 +104,20 @@ def _at_stations(
         return sd * rng.standard_normal(sd.shape) * question.noise
 
     def draws(points: Array, noise: Array, columns: Indices) -> Array:
-        batches = track(paths.batches(len(points), columns), "Intervals")
+        batches = paths.batches(len(points), columns)
         return np.concatenate([paths.draws(points[rows], columns, noise[rows, None]) for rows in batches])
 
     points = np.vstack([*replicates, followed])
     batches = row_blocks(len(points), max(len(paths.loadings), 32), 2**20)
     noise = np.vstack([noise_at(points[rows]) for rows in batches]).astype(np.float32)
-    central = np.vstack(
-        [paths.outputs(columns, paths.inner_mean(points[rows]), noise[rows]) for rows in track(batches, "Integrating")]
-    )
-    many = len(points) - len(followed)
-    drawn, ends = draws(followed, noise[many:], columns), np.cumsum([len(each) for each in replicates])
+    many, ends = len(points) - len(followed), np.cumsum([len(each) for each in replicates])
+
+    def central_at(rows: slice) -> Array:
+        return paths.outputs(columns, paths.inner_mean(points[rows]), noise[rows])
+
+    steps = [partial(draws, followed, noise[many:], columns), *(partial(central_at, rows) for rows in batches)]
+    drawn, *pieces = (step() for step in track(steps, "Uncertainty"))
+    central = np.vstack(pieces)
 
     found = {}
     for station, position in enumerate(part.positions[part.stations]):
