@@ -1,16 +1,20 @@
 """Turning what the user hands over into checked tables with named columns."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from designs.errors import InputError
-from emulate.gp.arrays import Array
 from emulate.notices import counted, listing, suggestion
+
+if TYPE_CHECKING:  # reading a table should not wait for Numba
+    from emulate.gp.arrays import Array
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _COUNTED = "run|case|sample|sim|simulation|job|task|trial|experiment|exp|member|design|point|row|record|test|eval"

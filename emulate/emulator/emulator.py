@@ -131,7 +131,7 @@ class Emulator(Printable):
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
         outside = self._domain.outside(values) if quiet else self._caution(values)
-        marginals = [self._marginals(block, points, noise) for block in self.blocks]
+        marginals = tuple([self._marginals(block, points, noise) for block in self.blocks])
         form = Form(self._runs, index, self.settings.index)
         return Prediction(marginals, form, outside, partial(self._failures.likely, values.copy()))
 

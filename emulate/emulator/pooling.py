@@ -6,7 +6,7 @@ The constants here were chosen on analytic functions and real simulators; docs/a
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -17,8 +17,8 @@ from emulate.emulator.recipes import Recipe
 from emulate.gp.arrays import Array
 from emulate.gp.parameters import Flat
 
-_PROBES = 200
 _LEAST_WEIGHT = 0.01
+_SHARP = 1e4  # the curvature at which a parameter is known to within 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Trial:
     """A fitted recipe with `size` parameters, and how it fares when one run at a time is left out.
 
     `errors` and `variances` are on the modelled scale, and `output_errors` on the output's own. `probes` are
-    predictions between the runs, by which recipes are told apart.
+    predictions between the runs, by which recipes are told apart. A borrowed one was fitted to other outputs too.
     """
 
     recipe: Recipe
@@ -37,17 +37,20 @@ class Trial:
     output_errors: Array
     probes: Array
     probe_variances: Array
+    is_borrowed: bool = False
 
     @classmethod
     def fitted(cls, problem: Problem, start: Recipe, evaluations: int) -> Trial:
         """The score stands in for the evidence with the parameters integrated out, by a charge for each of them.
 
-        A normalised prior already makes most of that charge, so a parameter without one pays more.
+        A normalised prior already makes most of that charge, so a parameter without one pays more. So
+        does a very sharp peak, by part of Laplace's approximation: with few runs it is often a coincidence.
         """
         peak = problem.climb_roughly(start.restarted(), evaluations)
         flat = Flat(peak.best)
         unpriced = sum(parameter.value.size for parameter in flat.parameters if parameter.prior is None)
-        score = peak.value - 0.3 * len(flat.start) - 1.2 * unpriced
+        sharpness = np.linalg.slogdet(np.eye(len(flat.start)) + peak.curvature.matrix / _SHARP)[1]
+        score = peak.value - 0.3 * len(flat.start) - 1.2 * unpriced - 0.25 * sharpness
         return cls.of(problem, peak.best, score, len(flat.start))
 
     @classmethod
@@ -56,9 +59,7 @@ class Trial:
         errors, shares = posterior.leave_one_out()
         variances = np.outer(shares, posterior.variance)
         left_out = transform.moments(transform.forward(problem.values) - errors, np.sqrt(variances), posterior.dof)[0]
-        runs, inputs = problem.points.shape
-        between = np.take_along_axis(problem.points, np.random.default_rng(0).integers(runs, size=(_PROBES, inputs)), 0)
-        probes, probe_shares = posterior.predict(between)
+        probes, probe_shares = posterior.predict(problem.probes)
         arrays = errors, variances, problem.values - left_out, probes, np.outer(probe_shares, posterior.variance)
         return cls(recipe, score, size, *(array.ravel() for array in arrays))
 
@@ -82,7 +83,7 @@ class Loan:
 
     def lent_to(self, problem: Problem, recipe: Recipe) -> Trial:
         """`recipe` is this one under the borrower's transform."""
-        return Trial.of(problem, recipe, problem.evidence(recipe) - self.charge, self.size)
+        return replace(Trial.of(problem, recipe, problem.evidence(recipe) - self.charge, self.size), is_borrowed=True)
 
 
 def best_of(trials: Sequence[Trial]) -> Trial:
@@ -102,7 +103,7 @@ class Pool:
     weights: Array
 
     @classmethod
-    def of(cls, trials: list[Trial], runs: int) -> Pool:
+    def of(cls, trials: list[Trial], temper: int) -> Pool:
         """Weights are tempered: no simulator is drawn from these models, so the evidence is far too sure of itself.
 
         For the same reason the infinitely smooth kernel starts behind, and a recipe loses weight if one with no more
@@ -111,7 +112,7 @@ class Pool:
         sizes, errors = np.array([trial.size for trial in trials]), np.array([trial.error for trial in trials])
         logits = np.array(
             [
-                trial.score / (4 + runs / 5)
+                trial.score / (4 + temper / 5)
                 - 0.4 * (trial.recipe.smoothness is gp.Gaussian)
                 - 6 * np.log(trial.error / errors[sizes <= trial.size].min())
                 + 1.4 * trial.recipe.is_plain

@@ -60,7 +60,7 @@ class Prediction(Printable):
     """The predictive distribution at each point, in the user's units."""
 
     def __init__(
-        self, marginals: list[Marginals], form: Form, outside_by_input: Mask, find_near_failed: Callable[[], Mask]
+        self, marginals: tuple[Marginals, ...], form: Form, outside_by_input: Mask, find_near_failed: Callable[[], Mask]
     ) -> None:
         self.marginals, self.form = marginals, form
         self._outside_by_input, self._find_near_failed = outside_by_input, find_near_failed

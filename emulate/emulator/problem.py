@@ -22,17 +22,20 @@ from emulate.gp.sites import Groups
 
 _STEPS = 2.0**24
 _MOST_IN_A_CROWD = 3
+_PROBES = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate(Node):
     """A model and an optional output transform, with the parameters that fitting adjusts.
 
-    The `variance` is integrated out unless the noise is known, and only then is it used.
+    The `variance` is integrated out unless the noise is known, and only then is it used. `curvature` is what the
+    climb that led here learned, per observation, for the next one to start from.
     """
 
     bend: Bend | None = field(default=None, kw_only=True)
     variance: gp.Parameter | None = field(default=None, kw_only=True)
+    curvature: gp.Curvature | None = field(default=None, kw_only=True)
 
     def model(self) -> gp.Model:
         raise NotImplementedError
@@ -68,7 +71,9 @@ class Problem:
     def climb(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
         if self.noise is not None and start.variance is None:
             start = replace(start, variance=gp.Parameter(1.0, 1e-8, 1e8))
-        return gp.maximize(start, self.objective(start), tolerance=tolerance, evaluations=evaluations)
+        known = start.curvature and start.curvature.times(self.values.size)
+        peak = gp.maximize(start, self.objective(start), tolerance=tolerance, evaluations=evaluations, curvature=known)
+        return replace(peak, best=replace(peak.best, curvature=peak.curvature.times(1 / self.values.size)))
 
     def climb_roughly(self, start: AnyCandidate, evaluations: int) -> gp.Optimum[AnyCandidate]:
         """With few runs, where steps are cheap and a nat matters, it goes on longer, to end where any path would."""
@@ -95,6 +100,14 @@ class Problem:
     def size(self) -> int:
         """The number of distinct sites, which sets the cost of a fit."""
         return int(self.sites.max()) + 1
+
+    @cached_property
+    def probes(self) -> Array:
+        """Points between the runs. Each numeric input lies midway between two neighbouring values that it takes."""
+        ordered, numeric = np.sort(self.points, axis=0), self.encoding.numeric_count
+        ordered[1:, :numeric] = (ordered[1:, :numeric] + ordered[:-1, :numeric]) / 2
+        rows = np.random.default_rng(0).integers(len(ordered), size=(_PROBES, ordered.shape[1]))
+        return np.take_along_axis(ordered, rows, 0)
 
     @property
     def temper(self) -> int:

@@ -76,7 +76,7 @@ class Recipe(Candidate):
         if self._inputs < 2 or self.weights:
             return None
         weights = _weights(np.clip(self.lengths.value**-2, 1e-3, 0.5))
-        return replace(self, weights=weights, lengths=_anova_lengths(np.ones(self.lengths.value.size), self._inputs))
+        return replace(self, weights=weights, lengths=_anova_lengths(np.minimum(self.lengths.value, 0.5), self._inputs))
 
     def with_trend(self) -> Recipe | None:
         if not self._inputs or self.slopes or self.mean(np.zeros((1, self._inputs + len(self.levels)))).size > 1:

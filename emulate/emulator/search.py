@@ -11,7 +11,6 @@ from emulate.emulator.pooling import Loan, Pool, Trial, best_of, contenders
 from emulate.emulator.problem import Problem
 from emulate.emulator.recipes import Recipe
 from emulate.emulator.widening import widening_for
-from emulate.gp.arrays import Array
 
 _SEARCH_RUNS = 300  # with more, recipes are compared on a sample, and only the chosen ones see every run
 _BEND_CHARGE = 5.0  # nats; a transform moves every member at once, so averaging cannot hedge against a wrong one
@@ -43,12 +42,12 @@ def loans(shared: Problem) -> tuple[Loan, ...]:
 
 def _search(problem: Problem) -> tuple[Pool, Bend | None]:
     runs, sample = problem.size, problem.thinned(_SEARCH_RUNS)
-    trials = _explore(sample, np.ones(problem.encoding.numeric_count) if problem.start is None else problem.start)
+    trials = _explore(sample)
     pool, bend = _under_one_transform(sample, trials)
     if sample is not problem:
         recipes = [trial.recipe for trial in pool.reduced(4 if runs <= 1500 else 3).trials]
         for stage in [problem.thinned(runs // 3), problem] if runs > 4 * _SEARCH_RUNS else [problem]:
-            evaluations = int(np.clip(3e4 / stage.size, 15, 60))
+            evaluations = int(np.clip(1.5e4 / stage.size, 10, 30))
             lead = Trial.fitted(stage, replace(recipes[0], bend=bend), evaluations)
             bend = lead.recipe.bend
             trials = [lead, *(Trial.fitted(stage, _sharing(recipe, bend), evaluations) for recipe in recipes[1:])]
@@ -57,12 +56,15 @@ def _search(problem: Problem) -> tuple[Pool, Bend | None]:
     return pool, bend
 
 
-def _explore(problem: Problem, lengths: Array) -> list[Trial]:
+def _explore(problem: Problem) -> list[Trial]:
     """Every recipe tried on two greedy paths, one with interacting inputs and one with nearly additive ones."""
-    trials: list[Trial] = []
+    inputs = problem.encoding.numeric_count
+    starts = [np.full(inputs, 2.5), np.full(inputs, 0.3)] if problem.start is None else [problem.start]
+    plain = best_of([Trial.fitted(problem, Recipe.plain(problem, lengths), 40) for lengths in starts])
+    trials = [plain]
 
     def fitted(recipe: Recipe) -> Trial:
-        trials.append(Trial.fitted(problem, recipe, 80))
+        trials.append(Trial.fitted(problem, recipe, 40))
         return trials[-1]
 
     def walk(current: Trial, *steps: Callable[[Recipe], Recipe | None]) -> Trial:
@@ -78,7 +80,7 @@ def _explore(problem: Problem, lengths: Array) -> list[Trial]:
         return best_of([Trial.fitted(problem, replace(recipe, bend=start), 12) for start in problem.bends()]).recipe
 
     def fuller_warp(recipe: Recipe) -> Recipe | None:
-        return recipe.warped(3) if len(problem.points) >= 7 * (len(lengths) + 1) else None
+        return recipe.warped(3) if len(problem.points) >= 7 * (inputs + 1) else None
 
     def first_direction(recipe: Recipe) -> Recipe | None:
         return None if recipe.directions else recipe.with_direction(problem)
@@ -89,7 +91,6 @@ def _explore(problem: Problem, lengths: Array) -> list[Trial]:
     def detail(recipe: Recipe) -> Recipe | None:
         return recipe.with_detail(base.recipe.lengths.value)
 
-    plain = fitted(Recipe.plain(problem, lengths))
     # Warps often pay only once the other parts are in place, so both paths keep them unless they do harm.
     tilted = plain.recipe.warped(1)
     base = fitted(tilted) if tilted else plain
@@ -111,8 +112,8 @@ def _under_one_transform(problem: Problem, trials: list[Trial]) -> tuple[Pool, B
     field = contenders(trials, runs, reach=1.0)
 
     def pool(bend: Bend | None) -> Pool:
-        refits = [Trial.fitted(problem, _sharing(t.recipe, bend), 20) if bend or t.recipe.bend else t for t in field]
-        return Pool.of(refits, runs)
+        refits = [Trial.fitted(problem, _sharing(t.recipe, bend), 10) if bend or t.recipe.bend else t for t in field]
+        return Pool.of(refits, problem.temper)
 
     forced = problem.settings.transform == "boxcox"
     if not bent or (not forced and best_of(bent).score < best_of(straight).score):

@@ -36,7 +36,7 @@ from emulate.gp.likelihoods import ConstantNoise, KnownNoise, Likelihood, Noise,
 from emulate.gp.links import Exponential, Link, Logit, Poisson, Probit
 from emulate.gp.means import Mean, Polynomial
 from emulate.gp.model import Evidence, Inference, Model, Posterior
-from emulate.gp.optimizer import Optimum, maximize
+from emulate.gp.optimizer import Curvature, Optimum, maximize
 from emulate.gp.parameters import Parameter, Prior
 from emulate.gp.priors import Gamma, InverseGamma, LogNormal, Normal
 from emulate.gp.replicated import Replicated
@@ -55,6 +55,7 @@ __all__ = [
     "ConjugateGradients",
     "Constant",
     "ConstantNoise",
+    "Curvature",
     "Evidence",
     "Exact",
     "ExactPosterior",

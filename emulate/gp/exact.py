@@ -23,6 +23,7 @@ from emulate.gp.triangular import invert_factor, invert_from_factor, multiply_in
 from emulate.threads import serial_blas
 
 _WIDEST = 1024  # with more runs than this, blocks of points get no smaller, or products with them would be slow
+_MEAN_ENTRIES = 2**19  # in a block of means; with fewer, threads spend their time waiting for the interpreter
 
 
 class Exact(Inference):
@@ -152,7 +153,7 @@ class Interpolant:
             points = x[rows]
             return self._mean(self._with_runs(points), self.model.mean(points), self._run_at(points))
 
-        return by_rows(block, (len(x), self.y.shape[1]), len(self.x))
+        return by_rows(block, (len(x), self.y.shape[1]), len(self.x), _MEAN_ENTRIES)
 
     def mean_gradient(self, x: Array, output: int) -> Array:
         residual = self.model.kernel.input_gradient(x, self.x, self.weights[:, output])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
+from itertools import accumulate, pairwise, product
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -65,6 +66,8 @@ class Parameter(Node):
 Tree = TypeVar("Tree", bound=Node)
 Slopes: TypeAlias = dict[Parameter, Any]
 """Derivatives with respect to the natural values of parameters."""
+Entry: TypeAlias = tuple[str, tuple[int, ...]]
+"""One number in a tree: its parameter's dotted path, and its index there."""
 
 
 def add_slopes(first: Slopes, second: Slopes) -> Slopes:
@@ -85,8 +88,11 @@ def named_parameters(tree: Any, path: str = "") -> Iterator[tuple[str, Parameter
 
 def free_parameters(tree: Node) -> list[Parameter]:
     """Each parameter that has a free entry, once."""
-    unique = dict.fromkeys(parameter for _, parameter in named_parameters(tree))
-    return [parameter for parameter in unique if not np.all(parameter.fixed)]
+    return list(_free_paths(tree))
+
+
+def _free_paths(tree: Node) -> dict[Parameter, str]:
+    return {p: path for path, p in named_parameters(tree) if p.fixed is False or not np.all(p.fixed)}
 
 
 def replaced(tree: Tree, changes: Mapping[Parameter, Parameter]) -> Tree:
@@ -104,17 +110,28 @@ class Flat(Generic[Tree]):
     """The free entries of a tree's parameters as one vector, in the coordinates that are searched."""
 
     def __init__(self, tree: Tree) -> None:
-        self.parameters = free_parameters(tree)
-        ends = np.cumsum([parameter.value.size for parameter in self.parameters], dtype=int)
-        self._places = [slice(end - p.value.size, end) for p, end in zip(self.parameters, ends, strict=True)]
+        self._paths = _free_paths(tree)
+        self.parameters = list(self._paths)
+        ends = list(accumulate((parameter.value.size for parameter in self.parameters), initial=0))
+        self._places = [slice(*pair) for pair in pairwise(ends)]
         self._build = _builder(tree, self.parameters) or (lambda _: tree)
-        self._values = self._gather("value")
-        self._free = self._gather("fixed") == 0
-        self._positive = self._gather("positive")[self._free] == 1
-        has_prior = self._spread([parameter.prior is not None for parameter in self.parameters])[self._free]
-        self._jacobian = has_prior * self._positive
-        self.low, self.high = (self._searched(self._gather(side)) for side in ("low", "high"))
-        self.start = np.clip(self._searched(self._values), self.low, self.high)
+        table = np.empty((6, ends[-1]))
+        for p, place in zip(self.parameters, self._places, strict=True):
+            settings = p.value, p.fixed, p.positive, p.prior is not None, p.low, p.high
+            for row, setting in zip(table, settings, strict=True):
+                row[place].reshape(p.value.shape)[...] = setting
+        self._values, self._free = table[0], np.flatnonzero(table[1] == 0)
+        values, _, positive, has_prior, low, high = table[:, self._free]
+        self._positive, self._jacobian = positive == 1, has_prior * positive
+        with np.errstate(divide="ignore"):
+            natural = np.array([values, low, high])
+            start, self.low, self.high = np.where(self._positive, np.log(np.maximum(natural, 0.0)), natural)
+        self.start = np.clip(start, self.low, self.high)
+
+    def entries(self) -> list[Entry]:
+        """What each place in the vector stands for."""
+        every = [(path, index) for p, path in self._paths.items() for index in product(*map(range, p.value.shape))]
+        return [every[place] for place in self._free]
 
     def tree(self, vector: Array) -> Tree:
         """The tree with its free parameters set from `vector`."""
@@ -144,24 +161,11 @@ class Flat(Generic[Tree]):
         values[self._free] = self.natural(vector)
         return values
 
-    def _searched(self, values: Array) -> Array:
-        free = values[self._free]
-        with np.errstate(divide="ignore"):
-            return np.where(self._positive, np.log(np.maximum(free, 0.0)), free)
-
     def _parameters_at(self, values: Array) -> list[Parameter]:
         return [
             parameter._copy_with({"value": values[place].reshape(parameter.value.shape)})
             for parameter, place in zip(self.parameters, self._places, strict=True)
         ]
-
-    def _gather(self, attribute: str) -> Array:
-        return self._spread([getattr(parameter, attribute) for parameter in self.parameters])
-
-    def _spread(self, settings: list[Any]) -> Array:
-        """One setting per parameter, repeated for each of its entries."""
-        pairs = zip(settings, self.parameters, strict=True)
-        return np.concatenate([[], *(np.broadcast_to(setting, p.value.shape).ravel() for setting, p in pairs)])
 
 
 def _builder(tree: Any, parameters: list[Parameter]) -> Callable[[list[Parameter]], Any] | None:

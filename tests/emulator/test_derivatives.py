@@ -32,10 +32,10 @@ def test_gradients_match_finite_differences_of_predict(settings):
     em = emulate.fit(x, y, space=SPACE, **settings)
     gradient = em.gradient(points)
     for name in "ab":
-        step = 5e-4 * points[name]
-        ahead, behind = (em.predict(points.assign(**{name: points[name] + way})) for way in (step, -step))
+        step = 1e-3 * points[name]  # rounding in the sd rules out a small one, so the differences are of fourth order
+        moved = [em.predict(points.assign(**{name: points[name] + way * step})) for way in (-2, -1, 1, 2)]
         for figure in ("mean", "sd"):
-            expected = (getattr(ahead, figure) - getattr(behind, figure)) / (2 * step)
+            expected = np.dot([1, -8, 8, -1], [getattr(each, figure) for each in moved]) / (12 * step)
             np.testing.assert_allclose(getattr(gradient, figure)[name], expected, atol=3e-3 * expected.abs().max())
     assert gradient.mean["c"].isna().all()
     assert (gradient.mean["d"] == 0).all()
