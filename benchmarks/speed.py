@@ -79,7 +79,7 @@ def best_time(work, budget=1.0):
 def measure(case, method):
     function, inputs, runs, _, with_predictions = CASES[case]
     fit, rng = METHODS[method], np.random.default_rng(0)
-    x, new = qmc.LatinHypercube(inputs, rng=1).random(runs), rng.random((2000, inputs))
+    x, new = qmc.LatinHypercube(inputs, rng=1).random(runs), rng.random((20_000, inputs))
     y, truth = function(x), function(new)
     fit(x[:30, :3], y[:30])(new[:5, :3])
     seconds, predict = best_time(lambda: fit(x, y))
@@ -90,7 +90,8 @@ def measure(case, method):
         many = rng.random((100_000, inputs))
         row["100,000 means and sds (s)"] = best_time(lambda: predict(many))[0]
         row["means alone (s)"] = best_time(lambda: predict(many, sd=False))[0]
-        row["one point (µs)"] = 1e6 * best_time(lambda: predict(new[:1]), 0.2)[0]
+        row["one mean and sd (µs)"] = 1e6 * best_time(lambda: predict(new[:1]), 0.2)[0]
+        row["one mean (µs)"] = 1e6 * best_time(lambda: predict(new[:1], sd=False), 0.2)[0]
     return row | {"peak memory (MB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 

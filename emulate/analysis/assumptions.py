@@ -136,7 +136,7 @@ def _described(items: Mapping[Hashable, Input], names: Any) -> str:
 def _dependence_in_runs(emulator: Emulator, assumed: list[Hashable]) -> list[str]:
     """Runs that were drawn from dependent inputs are a sign that taking them as independent is wrong."""
     runs, note = emulator.runs, "The inputs are taken as independent."
-    values = pd.DataFrame(emulator.encoding.values(runs.x[runs.used])[0], columns=emulator.inputs)[assumed]
+    values = pd.DataFrame(emulator.encoding.values(runs.used_x)[0], columns=emulator.inputs)[assumed]
     strength = np.triu(np.nan_to_num(values.corr("spearman").abs().to_numpy()), 1)
     if strength.max(initial=0.0) > max(0.4, 4 / np.sqrt(len(values))):
         first, second = (assumed[at] for at in np.unravel_index(strength.argmax(), strength.shape))

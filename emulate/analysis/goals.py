@@ -117,7 +117,7 @@ class Goal:
         places in the unit cube. Noisy runs are judged by the emulator's mean, as the luckiest is seldom the best."""
         emulator, whole = unknowns.emulator, unknowns.whole
         runs = emulator.runs
-        x, y = whole.select(runs.x[runs.used]), runs.y[runs.used]
+        x, y = whole.select(runs.used_x), runs.y[runs.used]
         if emulator.settings.noise is not None:
             y = pd.DataFrame(np.asarray(emulator.mean(x, quiet=True)), y.index, y.columns)
         kept = whole.feasible(x)

@@ -148,7 +148,7 @@ def _choose(
     """Sums over the space use a sample of `unit` that favours the neediest points, which are the candidates too."""
     survey = space.from_unit(unit)
     runs, counts = emulator.runs, likely_to_run(emulator, survey)
-    tree = KDTree(emulator.encode(runs.x[runs.used]))
+    tree = KDTree(emulator.encode(runs.used_x))
     weights, needs = counts * _weights_and_needs(aims, tree, emulator.encode(survey), adapt)
     kept = _sample(needs.sum(axis=1), _MOST_OUTPUTS, rng)[0] if len(aims) > _MOST_OUTPUTS else np.arange(len(aims))
     need = needs[kept].sum(axis=0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emulate import gp
+from emulate.emulator import solvers
 from emulate.emulator.bend import Bend
 from emulate.emulator.block import Ensemble, Member
 from emulate.emulator.kernels import level_kernels, with_levels
@@ -14,6 +15,7 @@ from emulate.gp.arrays import Array
 from emulate.gp.parameters import Flat
 
 _SHORTEST, _LONGEST = 1e-3, 1e4  # of the runs' range
+_ROUGH = 1e-2  # nats; the tolerance of the climbs from the starts
 _SEARCH_RUNS = 150  # starts are compared on this many runs; the winner then climbs on more
 
 
@@ -27,29 +29,37 @@ class _Named(Candidate):
 
 def fit_classical(problem: Problem) -> tuple[Ensemble, Bend | None]:
     """The most probable parameters from several starts, or from the given one alone."""
-    rng = np.random.default_rng(problem.settings.seed)
-    best = _best_start(problem, rng) if problem.start is None else _Named(_model(problem, problem.start, rng))
-    starts = (
-        [replace(best, bend=bend) for bend in problem.bends()] if problem.settings.transform == "boxcox" else [best]
-    )
-    tolerance = 1e-5 if problem.size <= 50 else 2e-4 * problem.size
-    best = max((problem.climb(candidate, tolerance) for candidate in starts), key=lambda peak: peak.value).best
+    rng, runs = np.random.default_rng(problem.settings.seed), problem.size
+    tolerance = 1e-5 if runs <= 50 else 2e-4 * runs
+    small = problem.thinned(max(_SEARCH_RUNS, 10 * problem.points.shape[1]) if runs > 2 * _SEARCH_RUNS else runs)
+    if problem.start is None:
+        best = _best_peak(small, _starting_models(problem, rng))
+        best = problem.thinned(runs // 3).climb(best, 0.3).best if runs > 4 * small.size else best
+    else:
+        best = _Named(_model(problem, problem.start, rng))
+    if problem.settings.transform == "boxcox":
+        peaks = [problem.climb(replace(best, bend=bend), tolerance) for bend in problem.bends()]
+        best = max(peaks, key=lambda peak: peak.value).best
+    elif problem.start is not None or small is not problem or tolerance < _ROUGH:
+        best = problem.climb(best, tolerance).best
+    if solvers.ends_exactly(problem.settings, runs):
+        best = replace(problem, settings=replace(problem.settings, inference="exact")).climb(best, tolerance, 8).best
     return Ensemble((Member(problem.model(best)),)), best.bend
 
 
-def _best_start(problem: Problem, rng: np.random.Generator) -> _Named:
-    runs, inputs = problem.size, problem.points.shape[1]
-    small = problem.thinned(max(_SEARCH_RUNS, 10 * inputs) if runs > 2 * _SEARCH_RUNS else runs)
-    starts = [_Named(model) for model in _starting_models(problem, rng)]
-    starts.sort(key=lambda candidate: -small.climb(candidate, 0.0, evaluations=1).value)
-    # The fewer the runs, the more peaks the evidence has, and the less each costs to climb.
-    peaks = [small.climb(starts[0], 1e-2)]
-    for start in starts[1 : 6 if runs <= 50 else 3 if runs <= 2 * _SEARCH_RUNS else 2]:
-        peaks.append(small.climb(start, 1e-2))
-        if runs > 50 and abs(peaks[0].value - peaks[1].value) < 0.5:
+def _best_peak(problem: Problem, models: list[gp.Model]) -> _Named:
+    """The fewer the runs, the more peaks the evidence has. With many, only lengths to find, it seldom has two."""
+    starts = sorted(map(_Named, models), key=lambda start: -problem.log_posterior(start))
+    is_simple = isinstance(models[0].kernel, gp.Radial) and isinstance(problem.settings.kernel, str)
+    least = 6 if problem.size <= 50 else 1 if is_simple and not problem.settings.noise else 3
+    peaks: list[tuple[float, _Named]] = []
+    for start in starts[: max(least, 3)]:
+        peak = problem.climb(start, _ROUGH)
+        handicap = _jitter_handicap(problem, peak.best)
+        peaks.append((peak.value - handicap, peak.best))
+        if len(peaks) >= least and not handicap:
             break
-    best = max(peaks, key=lambda peak: peak.value - _jitter_handicap(small, peak.best)).best
-    return problem.thinned(runs // 3).climb(best, 0.3).best if runs > 4 * small.size else best
+    return max(peaks, key=lambda peak: peak[0])[1]
 
 
 def _length_prior(problem: Problem) -> gp.Prior | None:
@@ -75,7 +85,7 @@ def _starting_models(problem: Problem, rng: np.random.Generator) -> list[gp.Mode
         return [flat.tree(np.clip(flat.start + shift, flat.low, flat.high)) for shift in shifts]
     reach = np.sqrt(max(count, 1))
     even = [np.full(count, reach * length) for length in (0.05, 0.15, 0.4, 1.0, 2.5)]
-    uneven = list(0.4 * reach * np.exp(rng.standard_normal((7, count))))
+    uneven = list(0.4 * reach * np.exp(rng.standard_normal((7 if problem.size <= 50 else 3, count))))
     return [_model(problem, lengths, rng) for lengths in even + uneven]
 
 

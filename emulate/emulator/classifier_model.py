@@ -120,7 +120,7 @@ class Chances:
 
 
 def _points_and_codes(runs: Runs, encoding: Encoding) -> tuple[Array, Indices]:
-    return encoding.points(encoding.values(runs.x[runs.used])[0]), runs.y.to_numpy()[runs.used, 0].astype(int)
+    return encoding.points(encoding.values(runs.used_x)[0]), runs.y.to_numpy()[runs.used, 0].astype(int)
 
 
 def _inference(codes: Indices) -> gp.Inference:

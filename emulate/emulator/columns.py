@@ -74,6 +74,8 @@ def select(data: Any, names: Sequence[Hashable], what: str, by_name: bool = True
     elif not is_labelled(data) and np.ndim(data := np.asarray(data, dtype=_dtype_of(data))) < 2:
         data = data.reshape(-1, 1) if len(names) == 1 else data.reshape(1, -1)
     table = as_table(data, what)
+    if table.columns.tolist() == list(names):
+        return table
     missing = [name for name in names if name not in table.columns]
     if is_labelled(data) and not missing:
         return table[list(names)]
@@ -100,7 +102,7 @@ def _dtype_of(data: Any) -> Any:
 
 def numbers(table: pd.DataFrame, missing_allowed: bool = False) -> Array:
     """The table as floats. Text is an error, and so is a missing or infinite value unless that is allowed."""
-    for name in table.columns[[dtype.kind not in "fiub" for dtype in table.dtypes]]:
+    for name in [name for name, dtype in table.dtypes.items() if dtype.kind not in "fiub"]:
         column = table[name]
         if column.dtype.kind in "cmM":
             raise InputError(f"Column {name!r} holds values of type {column.dtype}. Convert them to real numbers.")
@@ -131,6 +133,8 @@ def codes(table: pd.DataFrame, levels: Mapping[Hashable, tuple[Any, ...]]) -> Ar
             value = column.iloc[row]
             fault = "is empty" if pd.isna(value) else f"is {value!r}, a level that the emulator has no runs for"
             raise InputError(f"{cell(table, row, name)} {fault}. {suggestion(value, known)}")
+    if not positions and all(dtype.kind in "fiub" for dtype in table.dtypes):
+        return numbers(table)
     coded = table.copy(deep=False)
     for name, values in positions.items():
         coded[name] = values

@@ -15,7 +15,7 @@ class Domain:
 
     def __init__(self, runs: Runs, encoding: Encoding) -> None:
         self._encoding = encoding
-        values = encoding.values(runs.x[runs.used])[0]
+        values = encoding.values(runs.used_x)[0]
         self.points = encoding.points(values)
         # A design stops about 1 / n short of the edges of its region, and predicting up to them is no extrapolation.
         margin = np.clip(4 / len(values), 0.01, 0.1) * ~encoding.categorical[encoding.active]

@@ -35,7 +35,7 @@ from emulate.emulator.noise import KnownRuns
 from emulate.emulator.paths import Paths, region_of
 from emulate.emulator.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.runs import Runs
-from emulate.emulator.settings import Settings
+from emulate.emulator.settings import KERNELS, Settings
 from emulate.emulator.suspects import suspicions
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import counted, listing, suggestion, warn
@@ -119,7 +119,7 @@ class Emulator(Printable):
             if structure.ensemble.complaints
         ]
         with blas_threads_for(len(self._domain.points)):
-            suspected = suspicions(self._runs, self._domain.points, self.blocks)
+            suspected = suspicions(self._runs, self._domain.points, self.blocks, self.settings.kernel in KERNELS)
         return (*self._runs.remarks, *self._runs.set_aside(), *constant, *suspected, *chains)
 
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
@@ -208,7 +208,7 @@ class Emulator(Printable):
         more = self._runs.like(x, y)
         runs = self._runs.followed_by(more if noise is None else more.with_noise(noise, y))
         if not refit:
-            self._domain.require_same_inputs(self.encoding.values(more.x[more.used])[0])
+            self._domain.require_same_inputs(self.encoding.values(more.used_x)[0])
         updated = Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
         for note in updated.notes if refit else updated._runs.set_aside():
             if note not in self.notes:

@@ -42,7 +42,7 @@ class Encoding(Node):
     def of(cls, runs: Runs, space: Space | None, find_stretch: bool) -> Encoding:
         names = tuple(runs.x.columns)
         levels = find_levels(runs, space)
-        values = codes(runs.x[runs.used], levels)
+        values = codes(runs.used_x, levels)
         categorical = np.array(
             [len(levels.get(name, ())) > 2 and not _is_ordered(runs.x, name, space) for name in names]
         )
@@ -121,9 +121,12 @@ class Encoding(Node):
 def find_levels(runs: Runs, space: Space | None) -> dict[Hashable, tuple[Any, ...]]:
     """The levels of each input that is declared to have them, or that holds text and no numbers."""
     levels = {}
-    for name, column in runs.x.items():
+    for name, dtype in runs.x.dtypes.items():
         declared = space[str(name)] if space is not None else None
-        seen = list(dict.fromkeys(column.dropna().tolist())) if column.dtype.kind not in "fiub" else None
+        if dtype.kind in "fiub" and not (declared and declared.levels):
+            continue
+        column = runs.x[name]
+        seen = list(dict.fromkeys(column.dropna().tolist()))
         if declared is not None and declared.levels:
             codes(runs.x[[name]][~runs.excluded], {name: declared.levels})
             present = set(column.tolist())

@@ -49,7 +49,7 @@ def prepared(runs: Runs, settings: Settings) -> Runs:
                 f"{runs.y.columns[column]!r} is not positive in {runs.named(row)}, so it has no logarithm. "
                 'Use transform="boxcox".'
             )
-    sites = len(runs.x[runs.used].drop_duplicates()) if settings.noise else int(runs.used.sum())
+    sites = len(runs.used_x.drop_duplicates()) if settings.noise else int(runs.used.sum())
     solvers.check_size(settings, sites, min(runs.y.shape[1], FIELD_FROM))
     return runs
 
@@ -61,7 +61,7 @@ def estimate(
     encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic)
     if not len(encoding.active):
         raise InputError("No input differs between the runs. Vary at least one.")
-    points = encoding.points(encoding.values(runs.x[runs.used])[0])
+    points = encoding.points(encoding.values(runs.used_x)[0])
     mean = regression_mean(settings.trend, encoding, points)
     runs.require(mean(points[:1]).shape[1] + _SPARE_RUNS, "for this trend. Add runs, or choose a simpler trend")
     outputs, names = runs.y.to_numpy()[runs.used], runs.y.columns

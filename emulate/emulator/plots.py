@@ -20,7 +20,7 @@ def plot_slices(emulator: Emulator, output: Hashable | None) -> Figure:
     """The prediction along each input, through the run nearest the middle."""
     block, position = emulator.block_of(output)
     column, runs, encoding = block.structure.columns[position], emulator.runs, emulator.encoding
-    points, y = emulator.encode(runs.x[runs.used]), runs.y.to_numpy()[runs.used, column]
+    points, y = emulator.encode(runs.used_x), runs.y.to_numpy()[runs.used, column]
     middle = points[((points - points.mean(axis=0)) ** 2).sum(axis=1).argmin()]
     shown = encoding.active[:_MOST_PANELS]
     with panels(len(shown), size=(3.0, 2.6) if len(shown) > 1 else (5.5, 3.4), sharey=True) as (figure, axes):

@@ -17,7 +17,7 @@ from emulate.emulator.encoding import Encoding
 from emulate.emulator.settings import Settings
 from emulate.emulator.transforms import Transform
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.parameters import Node, Slopes
+from emulate.gp.parameters import Flat, Node, Slopes
 from emulate.gp.sites import Groups
 
 _STEPS = 2.0**24
@@ -69,8 +69,7 @@ class Problem:
         object.__setattr__(self, "zero", float(_rounded(np.array(self.zero))))
 
     def climb(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
-        if self.noise is not None and start.variance is None:
-            start = replace(start, variance=gp.Parameter(1.0, 1e-8, 1e8))
+        start = self._with_variance(start)
         known = start.curvature and start.curvature.times(self.values.size)
         peak = gp.maximize(start, self.objective(start), tolerance=tolerance, evaluations=evaluations, curvature=known)
         return replace(peak, best=replace(peak.best, curvature=peak.curvature.times(1 / self.values.size)))
@@ -135,6 +134,11 @@ class Problem:
     def evidence(self, candidate: Candidate) -> float:
         return self.objective(candidate)(candidate)[0]
 
+    def log_posterior(self, candidate: Candidate) -> float:
+        """What a climb from here would start at."""
+        flat = Flat(candidate := self._with_variance(candidate))
+        return flat.log_posterior(flat.start, self.objective(candidate))[0]
+
     def transform(self, bend: Bend | None) -> Transform:
         return Transform.of(self.values, bend.curve(self.values) if bend else None)
 
@@ -163,6 +167,11 @@ class Problem:
         return self._sample(
             np.flatnonzero(np.random.default_rng(self.settings.seed).permutation(self.size)[self.sites] < count)
         )
+
+    def _with_variance(self, candidate: AnyCandidate) -> AnyCandidate:
+        if self.noise is None or candidate.variance:
+            return candidate
+        return replace(candidate, variance=gp.Parameter(1.0, 1e-8, 1e8))
 
     def _sample(self, rows: Indices) -> Problem:
         return self.on(np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)]))  # a bend's ends

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ class Runs(Node):
         x_ids = id_columns(inputs, space.names if space else ())
         y_ids = [name for name in id_columns(outputs) if name in (*x_ids, inputs.index.name) and not flat_output]
         index, order = pair(x, y, _first_of(inputs, x_ids), _first_of(outputs, y_ids), (len(inputs), len(outputs)))
-        inputs, outputs = inputs.drop(columns=x_ids).set_axis(index), outputs.drop(columns=y_ids).iloc[order]
+        inputs, outputs = _without(inputs, x_ids).set_axis(index), _without(outputs, y_ids).take(order)
         remarks = [
             f"Column {name!r} was taken as a label of the runs. If it is an input, rename it or declare it in `space`."
             for name in x_ids
@@ -88,7 +89,7 @@ class Runs(Node):
             single = "output" if "y" in inputs else "y"
             outputs.columns = [single] if outputs.shape[1] == 1 else [f"y{j + 1}" for j in range(outputs.shape[1])]
         excluded = _rows_labelled(index, exclude)
-        failures = tuple(numbers(as_table(np.atleast_1d(failure_values), "failure values"), True).ravel().tolist())
+        failures = _failure_values(failure_values)
         forms = named_inputs or space is not None, named_outputs, flat_output
         values = _output_values(outputs.set_axis(index), excluded)
         return cls(inputs.copy(), values, excluded, failures, False, *forms, None, order, tuple(remarks))
@@ -98,7 +99,7 @@ class Runs(Node):
         given = y.index if isinstance(y, pd.Series | pd.DataFrame) else self.y.index
         return replace(self, sds=read_sds(noise, self.y, given, self.order))
 
-    @property
+    @cached_property
     def failed(self) -> Mask:
         values = self.y.to_numpy()
         with np.errstate(over="ignore"):
@@ -108,6 +109,10 @@ class Runs(Node):
     @property
     def used(self) -> Mask:
         return ~(self.excluded | self.failed | self.repeated)
+
+    @cached_property
+    def used_x(self) -> pd.DataFrame:
+        return self.x[self.used]
 
     def named(self, rows: Any) -> str:
         """'runs 7 and 12', from a mask or from positions."""
@@ -146,7 +151,7 @@ class Runs(Node):
     def merged(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
         """Mark the exact repeats of a deterministic simulator's runs; the same inputs must give the same outputs."""
         rows = np.flatnonzero(~(self.excluded | self.failed))
-        points, values = codes(self.x.iloc[rows], levels), self.y.to_numpy()[rows]
+        points, values = codes(self.x.take(rows), levels), self.y.to_numpy()[rows]
         first = Sites(points).find(points)
         slack = 1e-9 * np.ptp(values, axis=0) + 1e-14 * np.abs(values) if len(rows) else 0.0
         for row, column in np.argwhere(np.abs(values - values[first]) > slack)[:1]:
@@ -177,8 +182,17 @@ class Runs(Node):
             raise InputError(" ".join([problem, *self.set_aside()]))
 
 
+def _without(table: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
+    return table.drop(columns=names) if names else table
+
+
 def _first_of(table: pd.DataFrame, names: list[Hashable]) -> pd.Index | None:
     return ids_in(table, names[0]) if names else None
+
+
+def _failure_values(given: Any) -> tuple[float, ...]:
+    values = np.atleast_1d(given)
+    return tuple(numbers(as_table(values, "failure values"), True).ravel().tolist()) if values.size else ()
 
 
 def _output_values(outputs: pd.DataFrame, excluded: Mask) -> pd.DataFrame:
@@ -195,6 +209,8 @@ def _rows_labelled(index: pd.Index, labels: Iterable[Hashable] | Hashable) -> Ma
         as_text(label)
         for label in (labels if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels])
     ]
+    if not wanted:
+        return np.zeros(len(index), dtype=bool)
     known = index.map(as_text)
     if unknown := sorted(set(wanted) - set(known)):
         raise InputError(f"There is no run {listing(unknown)} to exclude. The runs are labelled {listing(known)}.")

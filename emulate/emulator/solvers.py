@@ -9,6 +9,7 @@ from emulate.notices import counted
 
 MOST_SEARCHED = 4000  # sites; further ones sharpen the predictions, but hardly move the parameters
 _MOST_EXACT_SEARCH = 1000  # sites; from here the nearest-neighbour evidence is quicker, and finds much the same peak
+_MOST_EXACT_ENDING = 2500  # sites
 _MOST_EXACT_ENTRIES = 6000**2  # of the runs' covariances, over all outputs
 _MOST_DENSE = 5000  # sites, for the methods that have no nearest-neighbour form
 
@@ -23,6 +24,12 @@ def for_posteriors(settings: Settings, runs: int, sites: int, outputs: int = 1) 
 def for_search(settings: Settings, runs: int, sites: int) -> gp.Inference:
     is_large = sites > _MOST_EXACT_SEARCH and sites**2 > 500 * runs  # replicates are free only to the exact method
     return gp.Vecchia() if is_large and not _needs_exact(settings) else for_posteriors(settings, runs, sites)
+
+
+def ends_exactly(settings: Settings, sites: int) -> bool:
+    """Whether a few exact steps are worth their cost after a nearest-neighbour search. They can save a quarter of the
+    error where the lengths are very long."""
+    return settings.inference == "auto" and _MOST_EXACT_SEARCH < sites <= _MOST_EXACT_ENDING
 
 
 def check_size(settings: Settings, sites: int, outputs: int) -> None:

@@ -16,20 +16,25 @@ _COLUMNS_CHECKED = 12  # of a field
 _NEIGHBOURS = 120
 
 
-def suspicions(runs: Runs, points: Array, blocks: Sequence[Block]) -> list[str]:
-    """A sentence for each likely marker of failure, and for each run that the others contradict."""
+def suspicions(runs: Runs, points: Array, blocks: Sequence[Block], is_plain: bool) -> list[str]:
+    """A sentence for each likely marker of failure, and for each run that the others contradict.
+
+    A plain model cannot bend far enough to hide an outlier, so a run that does not surprise it needs no second look.
+    """
+    least_surprise = min(len(points) / 8, 16) if is_plain else 0.0  # a squared standardized error
     rows, outputs = np.flatnonzero(runs.used), runs.y.to_numpy()[runs.used]
     markers: dict[tuple[float, str], list[str]] = {}
     outliers: dict[int, list[str]] = {}
     for block in blocks:
-        errors = block.leave_one_out()[0]
+        errors, variances = block.leave_one_out()
         for position, column in list(enumerate(block.structure.columns))[:: 1 + errors.shape[1] // _COLUMNS_CHECKED]:
             y, name = outputs[:, column], repr(runs.y.columns[column])
             if (marked := _marked(y)).any():
                 markers.setdefault((y[marked][0], runs.named(rows[marked])), []).append(name)
             else:
                 row = int(np.abs(errors[:, position]).argmax())
-                if _is_outlier(points, block.transform.column(position).forward(y), row):
+                is_surprising = errors[row, position] ** 2 >= least_surprise * variances[row, position]
+                if is_surprising and _is_outlier(points, block.transform.column(position).forward(y), row):
                     outliers.setdefault(int(rows[row]), []).append(name)
     # Among a field's many columns, some will look odd by chance.
     least = 0.2 * min(len(blocks[0].structure.columns), _COLUMNS_CHECKED)
@@ -62,7 +67,7 @@ def _marked(y: Array) -> Mask:
 def _is_outlier(points: Array, values: Array, row: int) -> bool:
     """Whether a plain model of a run's neighbours misses it by far more than it misses any of them.
 
-    The emulator itself is no judge, since it has bent to fit the run.
+    The emulator itself is no judge, since it may have bent to fit the run.
     """
     near = np.argsort(((points - points[row]) ** 2).sum(axis=1), kind="stable")[: _NEIGHBOURS + 1]
     near = near[near != row]

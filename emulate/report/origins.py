@@ -22,7 +22,7 @@ _MOST_PAIRS, _MOST_DRAWN = 12, 1000
 
 def design_section(emulator: Emulator, validation: Validation, units: Units) -> Section:
     runs = emulator.runs
-    groups = {"training runs": runs.x[runs.used], "failed runs": runs.x[runs.failed]}
+    groups = {"training runs": runs.used_x, "failed runs": runs.x[runs.failed]}
     if validation.evidence.method == "validation runs":
         groups["validation runs"] = validation.evidence.x
     groups = {name: x for name, x in groups.items() if len(x)}
@@ -66,7 +66,7 @@ def _choice(value: object) -> str:
 
 def _fingerprint(emulator: Emulator) -> str:
     runs = emulator.runs
-    table = np.hstack([emulator.encoding.values(runs.x[runs.used])[0], runs.y.to_numpy()[runs.used]])
+    table = np.hstack([emulator.encoding.values(runs.used_x)[0], runs.y.to_numpy()[runs.used]])
     return hashlib.sha256(table.astype("<f8").tobytes()).hexdigest()[:16]
 
 

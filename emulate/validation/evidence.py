@@ -68,13 +68,13 @@ class Evidence:
 
 def own_runs(emulator: Emulator, method: Method) -> Evidence:
     runs = emulator.runs
-    return Evidence.of(emulator, method, runs.x[runs.used], np.flatnonzero(runs.used))
+    return Evidence.of(emulator, method, runs.used_x, np.flatnonzero(runs.used))
 
 
 def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
     """The validation runs that can test the emulator: neither failed, nor repeats of training runs or each other."""
     training = emulator.runs
-    known_points, known_y = emulator.encode(training.x[training.used]), training.y.to_numpy()[training.used]
+    known_points, known_y = emulator.encode(training.used_x), training.y.to_numpy()[training.used]
     rows = np.flatnonzero(runs.used)
     points, y = emulator.encode(runs.x.iloc[rows]), runs.y.to_numpy()[rows]
     if emulator.settings.noise is None:
@@ -92,7 +92,7 @@ def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
     x = runs.x.iloc[rows[is_new]]
     outside = emulator.predict(x, quiet=True).outside
     if outside.any():
-        where = _furthest_input(x, training.x[training.used])
+        where = _furthest_input(x, training.used_x)
         notes.append(f"Counted, though outside the range of the training runs{where}: {rows_named(x.index, outside)}.")
     if training.sds is not None and runs.sds is None:
         notes.append(
