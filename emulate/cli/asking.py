@@ -17,6 +17,8 @@ from emulate.cli.validating import source_names
 if TYPE_CHECKING:
     from emulate.study.study_file import Study
 
+Answer = tuple[str, Any]  # a heading and a result, which a command returns for `emulate report --also`
+
 SpaceFile = Annotated[Path | None, typer.Option(help="A study file that gives the inputs' ranges or distributions.")]
 StudyOption = Annotated[Path | None, typer.Option(help="As --space, and its simulator is run for a better answer.")]
 Fix = Annotated[list[str] | None, typer.Option(metavar="INPUT=VALUE", help="Hold an input at this value.")]
@@ -65,7 +67,7 @@ class Question:
     def simulator(self, workers: int | None, scheduler: str | None) -> Any:
         return self.study.runner(workers=workers, scheduler=scheduler) if self.study and self.runs_simulator else None
 
-    def deliver(self, result: Any, heading: str) -> None:
+    def deliver(self, result: Any, heading: str) -> Answer:
         if self.save:
             result.emulator.save(self.save)
             tell(f"Wrote {self.save}")
@@ -74,6 +76,7 @@ class Question:
             sources = source_names(self.model, None)
             emulate.write_report(self.report, result.emulator, None, {heading: result}, sources=sources)
             tell(f"Wrote {self.report}")
+        return heading, result
 
 
 def check_runs(study: Path | None, design: Path | None, runs: int | None, **given: object) -> None:

@@ -10,7 +10,18 @@ import typer
 import emulate
 from designs.errors import InputError
 from emulate.cli.analysing import Level
-from emulate.cli.asking import Design, Fix, Question, Report, Save, SpaceFile, StudyOption, check_runs, write_design
+from emulate.cli.asking import (
+    Answer,
+    Design,
+    Fix,
+    Question,
+    Report,
+    Save,
+    SpaceFile,
+    StudyOption,
+    check_runs,
+    write_design,
+)
 from emulate.cli.common import (
     AsJson,
     ModelFile,
@@ -79,7 +90,7 @@ def match(
     sheet: Sheet = None,
     output: OutputFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> Answer:
     """Rule out the inputs that cannot match measurements.
 
     This is history matching. It says what is left, and whether another wave of runs would rule out more.
@@ -106,9 +117,10 @@ def match(
     show(result, as_json, output)
     if points:
         emit_table(result.points, False, points)
-    question.deliver(result, "Inputs that can match the measurements")
+    answer = question.deliver(result, "Inputs that can match the measurements")
     if design:
         write_design(result, 10 * len(result.space) if runs is None else runs, seed, design)
+    return answer
 
 
 def calibrate(
@@ -141,7 +153,7 @@ def calibrate(
     sheet: Sheet = None,
     output: OutputFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> Answer:
     """Find the inputs' posterior distribution, given measurements.
 
     The prior is the space that the emulator was fitted with, or that of --space, or else even over the runs' range.
@@ -171,9 +183,10 @@ def calibrate(
         emit_table(result.draws, False, points)
     if predictions:
         emit_table(result.predict(settings, seed=seed), False, predictions)
-    question.deliver(result, "Inputs calibrated to the measurements")
+    answer = question.deliver(result, "Inputs calibrated to the measurements")
     if strict and not result.converged:
         raise typer.Exit(1)
+    return answer
 
 
 def _read_measurements(emulator: emulate.Emulator, path: Path, decimal: str | None, sheet: str | None) -> pd.DataFrame:

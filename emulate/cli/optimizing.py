@@ -7,7 +7,18 @@ import typer
 import emulate
 from designs.errors import InputError
 from emulate.cli.analysing import Level, columns_named
-from emulate.cli.asking import Design, Fix, Question, Report, Save, SpaceFile, StudyOption, check_runs, write_design
+from emulate.cli.asking import (
+    Answer,
+    Design,
+    Fix,
+    Question,
+    Report,
+    Save,
+    SpaceFile,
+    StudyOption,
+    check_runs,
+    write_design,
+)
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Plot, Scheduler, Seed, Workers, resumable, show
 from emulate.cli.reading import bounds_by_column
 from emulate.notices import listing
@@ -48,7 +59,7 @@ def optimize(
     seed: Seed = 0,
     output: OutputFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> Answer:
     """Find the inputs that minimise, maximise or hit a target.
 
     It asks the emulator alone, unless --study lets it run the simulator too.
@@ -85,6 +96,7 @@ def optimize(
             **question.region(fix),
         )
     show(result, as_json, output)
-    question.deliver(result, "The best inputs")
+    answer = question.deliver(result, "The best inputs")
     if design:
         write_design(result, 1 if runs is None else runs, seed, design)
+    return answer

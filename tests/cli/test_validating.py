@@ -40,3 +40,26 @@ def test_wide_bars_are_not_shown_in_red(wide):
 def test_a_file_is_not_given_contents_that_belie_its_name(wide, words, way_out):
     refused = wide(*words.split(), "model.emu")
     assert refused.status == 2 and way_out in refused.err
+
+
+def test_a_report_takes_other_commands_with_their_own_options(wide):
+    Path("seen runs.csv").write_text("f\n0.5\n")
+    lines = "optimize --maximize f", "optimize --fix a=0.5", "match 'seen runs.csv' --observation-sd 0.1"
+    done = wide("report", "model.emu", "check.csv", "--analyses", "none", *(f"--also={line}" for line in lines))
+    assert (done.status, done.out) == (0, "")
+    page = Path("report.html").read_text("utf-8")
+    assert page.count("<h2>The best inputs") == 2 and "<h2>Inputs that can match" in page
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("fit", "--also takes"),
+        ("match 'x", "--also takes"),
+        ("optimize --max", "--max"),
+        ("optimize --study s", "--save"),
+    ],
+)
+def test_a_bad_further_command_is_refused(wide, line, cause):
+    refused = wide("report", "model.emu", "--also", line)
+    assert refused.status == 2 and cause in refused.err
