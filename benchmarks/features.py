@@ -9,13 +9,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from contextlib import chdir
 from pathlib import Path
 from types import SimpleNamespace
 
 from tables import markdown, rewrite, three_digits
+from timing import best_time
 
 import designs
 import emulate
@@ -85,9 +85,7 @@ def command(line):
 
 def seconds(work, argument):
     shutil.rmtree("study.runs", ignore_errors=True)  # or no run would be made again
-    began = time.perf_counter()
-    work(argument)
-    return three_digits(time.perf_counter() - began)
+    return three_digits(best_time(work, argument, budget=0)[0])
 
 
 def measure(sizes, features):

@@ -7,25 +7,26 @@ import sys
 import tracemalloc
 
 import numpy as np
-from gp_exact import fastest, piston
+from problems import piston_runs
+from timing import best_time
 
 from emulate import gp
 
 
 def main(noise, *sizes):
-    new, truth = piston(2000, 1)
+    new, truth = piston_runs(2000, 1)
     likelihood = gp.ConstantNoise(1e-4) if float(noise) else gp.NoNoise()
     for runs in map(int, sizes):
-        x, y = piston(runs, 0)
+        x, y = piston_runs(runs, 0)
         y = np.random.default_rng(0).normal(y, float(noise) * y.std())[:, None]
         model = gp.Model(gp.Matern52(np.ones(7)), likelihood=likelihood)
         model = gp.fit(gp.fit(model, x[:300], y[:300], tolerance=0.1).model, x, y, gp.Vecchia(), tolerance=1).model
         for inference in gp.Exact(), gp.ConjugateGradients(), gp.Vecchia():
             tracemalloc.start()
-            evidence, seconds = fastest(inference.evidence, model, x, y, seconds=1e-9)
+            seconds, evidence = best_time(inference.evidence, model, x, y, budget=0)
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
-            posterior, conditioning = fastest(inference.posterior, model, x, y, seconds=1e-9)
+            conditioning, posterior = best_time(inference.posterior, model, x, y, budget=0)
             error = np.sqrt(np.mean((posterior.mean(new)[:, 0] - truth) ** 2)) / truth.std()
             print(
                 f"{runs} runs, {type(inference).__name__}: evidence {evidence.value:.1f} in {seconds:.2f} s and "

@@ -7,7 +7,8 @@ import resource
 import sys
 
 import numpy as np
-from gp_exact import fastest, piston
+from problems import piston_runs
+from timing import best_time
 
 from emulate import gp
 
@@ -19,12 +20,12 @@ def fit(inference, x, y):
 
 
 def main(name, *sizes):
-    inference, (new, truth) = {"vecchia": gp.Vecchia, "exact": gp.Exact}[name](), piston(10_000, 1)
-    fit(inference, *piston(400, 0)).predict(new[:9])
+    inference, (new, truth) = {"vecchia": gp.Vecchia, "exact": gp.Exact}[name](), piston_runs(10_000, 1)
+    fit(inference, *piston_runs(400, 0)).predict(new[:9])
     for runs in map(int, sizes):
-        posterior, seconds = fastest(fit, inference, *piston(runs, 0), seconds=1e-9)
-        (mean, share), predicting = fastest(posterior.predict, new, seconds=1e-9)
-        again = fastest(posterior.mean, new, seconds=1e-9)[1]
+        seconds, posterior = best_time(fit, inference, *piston_runs(runs, 0), budget=0)
+        predicting, (mean, share) = best_time(posterior.predict, new, budget=0)
+        again = best_time(posterior.mean, new, budget=0)[0]
         errors = mean[:, 0] - truth
         print(
             f"{name}, {runs} runs: fit {seconds:.2f} s; {len(new)} points {predicting:.2f} s, then their mean "

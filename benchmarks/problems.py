@@ -20,6 +20,11 @@ def piston(x):
     return 2 * np.pi * np.sqrt(mass / (spring + area**2 * work / swept**2))
 
 
+def piston_runs(count, seed):
+    x = np.random.default_rng(seed).random((count, 7))
+    return x, piston(x)
+
+
 def wing_weight(x):
     """The weight of a light aircraft's wing (Forrester, Sobester and Keane 2008)."""
     ranges = (150, 200), (220, 300), (6, 10), (-10, 10), (16, 45), (0.5, 1), (0.08, 0.18), (2.5, 6), (1700, 2500)

@@ -5,21 +5,18 @@ With --write, the tables in docs/performance.md are replaced by those measured.
 """
 
 import json
-import re
 import resource
 import subprocess
 import sys
-import time
 import warnings
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import peers
 from problems import piston, wing_weight
 from scipy.stats import qmc
+from tables import markdown, rewrite, three_digits
+from timing import best_time
 
-ROOT = Path(__file__).resolve().parents[1]
 LIMIT = 90  # seconds for a whole process
 
 
@@ -66,16 +63,6 @@ CASES = {
 }
 
 
-def best_time(work, budget=1.0):
-    """The least time of as many calls as fit the budget, and the last answer."""
-    times = []
-    while sum(times) < budget:
-        began = time.perf_counter()
-        answer = work()
-        times.append(time.perf_counter() - began)
-    return min(times), answer
-
-
 def measure(case, method):
     function, inputs, runs, _, with_predictions = CASES[case]
     fit, rng = METHODS[method], np.random.default_rng(0)
@@ -90,8 +77,8 @@ def measure(case, method):
         many = rng.random((100_000, inputs))
         row["100,000 means and sds (s)"] = best_time(lambda: predict(many))[0]
         row["means alone (s)"] = best_time(lambda: predict(many, sd=False))[0]
-        row["one mean and sd (µs)"] = 1e6 * best_time(lambda: predict(new[:1]), 0.2)[0]
-        row["one mean (µs)"] = 1e6 * best_time(lambda: predict(new[:1], sd=False), 0.2)[0]
+        row["one mean and sd (µs)"] = 1e6 * best_time(lambda: predict(new[:1]), budget=0.2)[0]
+        row["one mean (µs)"] = 1e6 * best_time(lambda: predict(new[:1], sd=False), budget=0.2)[0]
     return row | {"peak memory (MB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 
@@ -101,16 +88,13 @@ def table(case):
         command = [sys.executable, __file__, "--measure", case, method]
         try:
             done = subprocess.run(command, stdout=subprocess.PIPE, timeout=LIMIT, check=True)
-            rows[method] = {
-                name: f"{float(f'{value:.3g}'):g}" for name, value in json.loads(done.stdout.splitlines()[-1]).items()
-            }
+            figures = json.loads(done.stdout.splitlines()[-1])
+            rows[method] = {name: three_digits(value) for name, value in figures.items()}
         except subprocess.TimeoutExpired:
             rows[method] = {"fit (s)": "stopped"}
         except subprocess.CalledProcessError:
             rows[method] = {"fit (s)": "did not run"}
-    frame = pd.DataFrame(rows).T.fillna("").reset_index(names="")
-    lines = [list(frame.columns), ["---"] * frame.shape[1], *frame.to_numpy()]
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+    return markdown(rows)
 
 
 if __name__ == "__main__":
@@ -122,6 +106,4 @@ if __name__ == "__main__":
         text = table(case)
         print(f"{case}\n{text}\n", flush=True)
         if "--write" in sys.argv:
-            page = ROOT / "docs" / "performance.md"
-            old = re.search(rf"<!-- {case} -->\n(\|.*\n)*", page.read_text())[0]
-            page.write_text(page.read_text().replace(old, f"<!-- {case} -->\n{text}\n"))
+            rewrite(case, text)

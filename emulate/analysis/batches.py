@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
+from designs.progress import track
 from emulate.gp.arrays import Array, Indices
-from emulate.progress import track
 
 _ROUNDING = 1e-9  # variances below this share of the largest are lost in rounding
 

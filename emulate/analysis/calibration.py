@@ -12,6 +12,7 @@ import pandas as pd
 
 from designs import cube
 from designs.errors import InputError, whole_number
+from designs.progress import track
 from designs.space import Seed, Space, generator
 from emulate.analysis.discrepancy import LENGTHS, Errors
 from emulate.analysis.intervals import checked_level, percent
@@ -26,7 +27,6 @@ from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.gp.chains import Chains
 from emulate.notices import counted, listing, warn
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 MOST_MEASUREMENTS, MOST_DRAWS, MOST_PREDICTIONS = 2000, 100_000, 20_000

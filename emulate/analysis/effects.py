@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from designs.errors import InputError
+from designs.progress import track
 from emulate.analysis.expansion import Expansion, Grid
 from emulate.analysis.inputs import Declared
 from emulate.analysis.intervals import COLUMNS, integration_errors, interval
 from emulate.analysis.subject import Part, Subject
 from emulate.emulator.settings import check_choice
 from emulate.gp.arrays import Array, Indices, row_blocks
-from emulate.progress import track
 
 _STEPS, _STRIDE = 41, 3
 _OTHERS = 64  # points over which the other inputs are averaged; the expansion leaves little for them to do

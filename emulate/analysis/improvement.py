@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from designs.errors import InputError
+from designs.progress import track
 from emulate.analysis.goals import Goal, candidates
 from emulate.analysis.region import space_of
 from emulate.analysis.simulating import Simulator, simulate
@@ -18,7 +19,6 @@ from emulate.emulator.field import Field
 from emulate.gp.arrays import Array
 from emulate.gp.parameters import Prior
 from emulate.notices import EmulatorWarning
-from emulate.progress import track
 
 _STARTS, _STEPS = 4, 20
 _TRANSFORM_TOLL = 0.25  # a transform is fitted to the very runs that judge it, so it must win clearly

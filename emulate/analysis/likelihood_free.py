@@ -11,6 +11,7 @@ import pandas as pd
 
 from designs import cube
 from designs.errors import InputError, whole_number
+from designs.progress import track
 from designs.space import Seed, Space, generator
 from emulate.analysis.error_patterns import error_patterns
 from emulate.analysis.intervals import checked_level, percent
@@ -27,7 +28,6 @@ from emulate.emulator.joint import student_scales
 from emulate.emulator.settings import check_choice
 from emulate.gp.arrays import Array
 from emulate.notices import counted, warn
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 MOST_DRAWS, MOST_TRIALS = 100_000, 10_000_000

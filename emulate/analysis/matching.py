@@ -10,6 +10,7 @@ from scipy.special import betaincinv, ndtri
 
 from designs import cube
 from designs.errors import InputError, whole_number
+from designs.progress import track
 from designs.space import Seed, Space, generator
 from emulate.analysis.matching_result import HistoryMatch
 from emulate.analysis.measurements import Measurements
@@ -19,7 +20,6 @@ from emulate.analysis.walkers import Walkers
 from emulate.analysis.waves import Wave, score
 from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing, warn
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 MOST_SAMPLES = 200_000

@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 import designs
 from designs import cube
 from designs.errors import InputError, whole_number
+from designs.progress import track
 from designs.space import Seed, Space, generator
 from emulate.analysis.batches import Doubt, choose_batch
 from emulate.analysis.region import is_new, likely_to_run, space_of
@@ -22,7 +23,6 @@ from emulate.emulator.block import Block
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing, suggestion, warn
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 MOST_RUNS, MOST_PENDING = 500, 2000

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from designs.errors import InputError
+from designs.progress import track
 from designs.space import Seed
 from emulate.analysis.expansion import Grid
 from emulate.analysis.intervals import integration_errors, interval
@@ -19,7 +20,6 @@ from emulate.analysis.subject import Part, Subject
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, row_blocks
 from emulate.notices import suggestion
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 _DRAWS = 200

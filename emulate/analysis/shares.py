@@ -12,12 +12,12 @@ from typing import TypeAlias
 
 import numpy as np
 
+from designs.progress import track
 from emulate.analysis.expansion import Expansion, Function, Grid
 from emulate.analysis.inputs import MOST_REPLICATES
 from emulate.analysis.subject import Subject
 from emulate.emulator.paths import BlockPaths
 from emulate.gp.arrays import Array, Indices, Mask
-from emulate.progress import track
 
 Product: TypeAlias = Callable[[Array, Array], Array]
 """Multiplies two arrays whose last axis is the outputs, and sums over the first axis."""

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from designs.errors import InputError
+from designs.progress import track
 from designs.space import Seed, generator
 from emulate.analysis.assumptions import read_inputs
 from emulate.analysis.inputs import Declared, Inputs
@@ -23,7 +24,6 @@ from emulate.emulator.paths import REGION_POINTS, BlockPaths
 from emulate.emulator.settings import check_choice
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing
-from emulate.progress import track
 
 _STATIONS = 16  # of each kind
 MOST_LISTED = 12

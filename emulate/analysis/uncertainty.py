@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from designs.errors import InputError
+from designs.progress import track
 from designs.space import Seed
 from emulate.analysis.intervals import integration_errors, interval
 from emulate.analysis.subject import Part, Subject
@@ -17,7 +18,6 @@ from emulate.analysis.uncertainty_result import GRID, Figures, Question, Uncerta
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.notices import suggestion
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 _POINTS = 2**17  # at which the central surface is evaluated

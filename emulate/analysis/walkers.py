@@ -13,10 +13,10 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, softmax
 
+from designs.progress import track
 from designs.space import Space
 from emulate.analysis.mixture import Mixture
 from emulate.gp.arrays import Array
-from emulate.progress import track
 
 Score: TypeAlias = Callable[[Array], Array]
 """How badly each point of the unit cube fits."""

@@ -25,6 +25,7 @@ from emulate.cli.common import (
     show,
     tell,
 )
+from emulate.cli.validating import AllowWide, exit_if_failed
 from emulate.notices import counted
 
 Folder = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to keep the runs, in place of the file's.")]
@@ -98,6 +99,7 @@ def study(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or the accuracy is not reached.")
     ] = False,
+    allow_wide: AllowWide = False,
     folder: Folder = None,
     seed: StudySeed = None,
     workers: Workers = None,
@@ -124,8 +126,8 @@ def study(
     tell("")
     show(outcome, as_json)
     tell(f"\nEmulator: {outcome.model}\nRuns:     {outcome.table}\nReport:   {outcome.report}")
-    if strict and (outcome.validation.failed or outcome.reached is False):
-        raise typer.Exit(1)
+    if strict:
+        exit_if_failed(outcome.validation, outcome.reached, allow_wide)
 
 
 def _ranges(numbers: list[int]) -> str:

@@ -33,6 +33,9 @@ Units = Annotated[list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="Fo
 
 _DEMO_RUNS, _DEMO_CHECKS = 80, 24  # ten and three for each input
 _DEMO_FEW_RUNS, _DEMO_TOLERANCE = 16, 0.25
+AllowWide = Annotated[
+    bool, typer.Option("--allow-wide", help="With --strict: pass error bars that are too wide, which is safe.")
+]
 
 
 def validate(
@@ -44,9 +47,7 @@ def validate(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or a tolerance is missed.")
     ] = False,
-    allow_wide: Annotated[
-        bool, typer.Option("--allow-wide", help="With --strict: pass error bars that are too wide, which is safe.")
-    ] = False,
+    allow_wide: AllowWide = False,
     folds: Folds = None,
     workers: FoldWorkers = None,
     title: Title = None,
@@ -84,21 +85,24 @@ def validate(
         sources = source_names(model, tables)
         emulate.write_report(report, emulator, validation, title=title, units=named_units, sources=sources)
         tell(f"Wrote {report}")
-    if strict and (fault := _strict_fault(validation, allow_wide)):
-        tell(f"Failed under --strict: {fault}")
-        raise typer.Exit(1)
+    if strict:
+        exit_if_failed(validation, getattr(validation, "within_tolerance", None), allow_wide)
 
 
-def _strict_fault(validation: Validation | ClassValidation, allow_wide: bool) -> str:
+def exit_if_failed(validation: Validation | ClassValidation, is_accurate: bool | None, allow_wide: bool) -> None:
+    """What --strict does."""
     from emulate.validation.standing import Risk
 
     if validation.verdict.risk is Risk.UNSAFE:
-        return "the verdict is invalid."
-    if getattr(validation, "within_tolerance", None) is False:
-        return "the tolerance is missed."
-    if validation.failed and not allow_wide:
-        return "error bars are too wide. That is safe, and --allow-wide lets it pass."
-    return ""
+        fault = "the verdict is invalid."
+    elif is_accurate is False:
+        fault = "the tolerance is missed."
+    elif validation.failed and not allow_wide:
+        fault = "error bars are too wide. That is safe, and --allow-wide lets it pass."
+    else:
+        return
+    tell(f"Failed under --strict: {fault}")
+    raise typer.Exit(1)
 
 
 def check_report(path: Path | None) -> None:

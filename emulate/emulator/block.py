@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -104,9 +103,11 @@ class Block:
 
     def mean_gradient(self, points: Array, column: int) -> Array:
         slopes = (
-            mix[k] * block._gradients(points, k)[0] for block, mix in self.sources(column) for k in np.flatnonzero(mix)
+            posterior.mean_gradient(points, weight * mix)
+            for block, mix in self.sources(column)
+            for weight, posterior in zip(block._weights, block.posteriors, strict=True)
         )
-        return sum(slopes, np.zeros(points.shape))
+        return reduce(np.add, slopes)
 
     def variance_gradient(self, points: Array, column: int) -> Array:
         """The gradient of one output's variance, without noise."""
@@ -144,18 +145,15 @@ class Block:
     def _variance_gradient(self, points: Array, mix: Array) -> Array:
         gradient = np.tensordot(self._variances @ mix**2, [p.variance_gradient(points) for p in self.posteriors], 1)
         if len(self.posteriors) > 1:
-            deviations = self._deviations(points)
-            for k in np.flatnonzero(mix):
-                gradient += 2 * mix[k] ** 2 * np.einsum("mp,mpi->pi", deviations[..., k], self._gradients(points, k)[1])
+            # The weighted deviations add up to zero, so the pooled mean's own gradient drops out.
+            for weight, deviation, p in zip(self._weights, self._deviations(points), self.posteriors, strict=True):
+                gradient += p.mean_gradient(points, 2 * np.sqrt(weight) * deviation * mix**2)
         gradient *= self._widening
         gradient[:, : len(self._box[0])] += 4 * mix @ mix * self._excess(points) ** 3
         return gradient
 
     def _deviations(self, points: Array) -> Array:
         return self._pool([posterior.mean(points) for posterior in self.posteriors])[1]
-
-    def _gradients(self, points: Array, column: Any) -> tuple[Array, Array]:
-        return self._pool([posterior.mean_gradient(points, column) for posterior in self.posteriors])
 
     def _excess(self, points: Array) -> Array:
         doubted = points[:, : len(self._box[0])]

@@ -82,7 +82,7 @@ def _traits(posterior: gp.Posterior, encoding: Encoding) -> list[str]:
     if len(posterior.coefficients) > 1:
         traits.append(f"it varies about a regression mean of {len(posterior.coefficients)} terms")
     elif parts(model.kernel, gp.Linear):
-        traits.append("it varies about a linear trend")
+        traits.append("it has a linear trend, which is part of the kernel")
     for anova in parts(model.kernel, gp.Anova):
         is_additive = np.sort(anova.weights.value)[-2:][0] < 0.1
         traits.append("the inputs' effects mostly add up" if is_additive else "some inputs interact more than others")

@@ -83,7 +83,11 @@ class Details(Printable):
             self.coefficients.rename_axis(columns="coefficient"),
         ]
         if len(self.lengths):
-            sections.append(pd.concat([self.lengths, self.delta], axis=1).rename_axis(columns="correlation"))
+            is_textbook = self.members["kernel"].iloc[0] == "Gaussian" and not self.members["with"].iloc[0]
+            table = pd.concat([self.lengths, self.delta] if is_textbook else [self.lengths], axis=1)
+            note = " delta is the textbook's form of it, in exp(-(dx / delta)^2)." * is_textbook
+            sections.append(f"An input must move by about its length before the output changes much.{note}")
+            sections.append(table.rename_axis(columns="correlation"))
         return sections + [table.rename_axis(columns=name) for name, table in self.level_correlations.items()]
 
 

@@ -325,5 +325,6 @@ def load(path: str | os.PathLike[str], code: Iterable[Any] = ()) -> Any:
         ValueError,
     ) as error:
         raise InputError(
-            f"{path} is damaged or is not a model file ({error}). Restore it from a copy, or fit the runs again."
+            f"{path} is damaged or is not a model file ({error}). Check that it is the file that a fit saved; "
+            "if it is, restore it from a copy, or fit the runs again."
         ) from error

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from designs.errors import InputError
+from designs.progress import track
 from emulate import gp
 from emulate.emulator import solvers
 from emulate.emulator.bayesian import with_sampled_parameters
@@ -25,7 +26,6 @@ from emulate.emulator.settings import Settings
 from emulate.emulator.transforms import BoxCox, Transform
 from emulate.emulator.trend import regression_mean
 from emulate.gp.arrays import Array
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 _SPARE_RUNS = 3  # beyond one per regression term; with fewer, predictions have no finite variance

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from designs.progress import track
 from emulate.emulator.block import Block
 from emulate.emulator.field import Field
 from emulate.emulator.joint import student_scales
 from emulate.gp.arrays import Array, Indices, row_blocks
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 if TYPE_CHECKING:

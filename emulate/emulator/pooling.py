@@ -6,7 +6,7 @@ The constants here were chosen on analytic functions and real simulators; docs/a
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -37,7 +37,7 @@ class Trial:
     output_errors: Array
     probes: Array
     probe_variances: Array
-    is_borrowed: bool = False
+    is_borrowed: bool = field(default=False, kw_only=True)
 
     @classmethod
     def fitted(cls, problem: Problem, start: Recipe, evaluations: int) -> Trial:

@@ -97,7 +97,8 @@ class Recipe(Candidate):
             return None
         points = problem.points[:, :inputs]
         points, stretch = gp.Warped(gp.Gaussian(), self.rates).warp(points) if self.rates else (points, 1.0)
-        gradients = problem.posterior(self).mean_gradient(problem.points, 0)[:, :inputs] / stretch
+        first_output = np.eye(problem.values.shape[1])[0]
+        gradients = problem.posterior(self).mean_gradient(problem.points, first_output)[:, :inputs] / stretch
         basis = np.linalg.qr(known)[0]
         direction = np.linalg.svd(gradients - gradients @ basis @ basis.T, full_matrices=False)[2][0]
         direction *= 0.3 / (1 + known.shape[1]) / max((points @ direction).std(), 0.03)

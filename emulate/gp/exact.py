@@ -155,9 +155,13 @@ class Interpolant:
 
         return by_rows(block, (len(x), self.y.shape[1]), len(self.x), _MEAN_ENTRIES)
 
-    def mean_gradient(self, x: Array, output: int) -> Array:
-        residual = self.model.kernel.input_gradient(x, self.x, self.weights[:, output])
-        return residual + self.model.mean.input_gradient(x, self.coefficients[:, output])
+    def mean_gradient(self, x: Array, mix: Array) -> Array:
+        def block(rows: slice) -> Array:
+            own = mix[rows] if mix.ndim == 2 else mix
+            residual = self.model.kernel.input_gradient(x[rows], self.x, own @ self.weights.T)
+            return residual + self.model.mean.input_gradient(x[rows], own @ self.coefficients.T)
+
+        return by_rows(block, (len(x), x.shape[1]), len(self.x))
 
     def _run_at(self, x: Array) -> Indices:
         """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""

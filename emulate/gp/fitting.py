@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from designs.errors import InputError
+from designs.progress import track
 from emulate.gp.arrays import Array, as_runs
 from emulate.gp.ep import EP
 from emulate.gp.exact import Exact
@@ -20,7 +21,6 @@ from emulate.gp.results import Result
 from emulate.gp.sites import Groups
 from emulate.gp.tables import ParameterTable, parameter_table
 from emulate.notices import warn
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 _REACH = 1e8

@@ -13,13 +13,13 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from designs.errors import InputError, whole_number
+from designs.progress import track
 from emulate.gp.arrays import Array, by_rows, row_blocks
 from emulate.gp.exact import Interpolant, LeastSquares, noise_at
 from emulate.gp.model import Evidence, Inference, Model
 from emulate.gp.pairs import TILE, Pairs
 from emulate.gp.parameters import Slopes, add_slopes
 from emulate.gp.vecchia import Vecchia
-from emulate.progress import track
 from emulate.threads import in_batches, serial_blas
 
 _LEAST_ROWS = 32  # of A at a time, or preparing the points would cost more than the pairs

@@ -13,7 +13,7 @@ from emulate.gp.model import Model
 from emulate.gp.neighbours import Cells, kernel_scaling, nearest
 from emulate.threads import in_parallel, serial_blas
 
-_KEPT_BYTES = 2**28  # of cells' factors, for all posteriors together; the others are made again when they are needed
+_KEPT_BYTES = 3 * 2**28  # of cells' factors, for all posteriors together; the others are made again when needed
 _kept: deque[tuple[weakref.ref["LocalPosterior"], int, int]] = deque()  # owner, cell and bytes, the oldest first
 _keeping = threading.Lock()
 
@@ -38,10 +38,10 @@ class LocalPosterior:
         self._posteriors: dict[int, ExactPosterior] = {}
 
     def mean(self, x: Array) -> Array:
-        return self._by_cell(x, self.y.shape[1], lambda cell, x: self._interpolant(cell).mean(x))
+        return self._by_cell(x, self.y.shape[1], lambda cell, at: self._interpolant(cell).mean(x[at]))
 
     def predict(self, x: Array) -> tuple[Array, Array]:
-        both = self._by_cell(x, self.y.shape[1] + 1, lambda cell, x: self._posterior(cell).side_by_side(x))
+        both = self._by_cell(x, self.y.shape[1] + 1, lambda cell, at: self._posterior(cell).side_by_side(x[at]))
         return both[:, :-1], both[:, -1]
 
     @serial_blas
@@ -61,11 +61,12 @@ class LocalPosterior:
             covariance[place] = own
         return covariance
 
-    def mean_gradient(self, x: Array, output: int) -> Array:
-        return self._by_cell(x, x.shape[1], lambda cell, x: self._interpolant(cell).mean_gradient(x, output))
+    def mean_gradient(self, x: Array, mix: Array) -> Array:
+        mix = np.broadcast_to(mix, (len(x), self.y.shape[1]))
+        return self._by_cell(x, x.shape[1], lambda cell, at: self._interpolant(cell).mean_gradient(x[at], mix[at]))
 
     def variance_gradient(self, x: Array) -> Array:
-        return self._by_cell(x, x.shape[1], lambda cell, x: self._posterior(cell).variance_gradient(x))
+        return self._by_cell(x, x.shape[1], lambda cell, at: self._posterior(cell).variance_gradient(x[at]))
 
     def leave_one_out(self) -> tuple[Array, Array]:
         errors, shares = np.empty(self.y.shape), np.empty(len(self.x))
@@ -77,12 +78,13 @@ class LocalPosterior:
         in_parallel(fill, range(len(self._cells.rows)))
         return errors, shares
 
-    def _by_cell(self, x: Array, width: int, question: Callable[[int, Array], Array]) -> Array:
+    def _by_cell(self, x: Array, width: int, question: Callable[[int, Indices], Array]) -> Array:
+        """The `question` takes a cell, and the rows of `x` that lie in it."""
         answers = np.empty((len(x), width))
 
         def answer(group: tuple[int, Indices]) -> None:
             cell, rows = group
-            answers[rows] = question(cell, x[rows])
+            answers[rows] = question(cell, rows)
 
         in_parallel(answer, self._groups(x))
         return answers

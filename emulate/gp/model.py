@@ -78,8 +78,11 @@ class Posterior(Protocol):
     def covariance(self, x: Array, z: Array) -> Array:
         """Shape (len(x), len(z))."""
 
-    def mean_gradient(self, x: Array, output: int) -> Array:
-        """The gradient of the smooth part of one output's mean, shape (points, inputs)."""
+    def mean_gradient(self, x: Array, mix: Array) -> Array:
+        """The gradient of the smooth part of a weighted sum of the outputs' means, shape (points, inputs).
+
+        `mix` has a weight for each output, or a row of them for each point.
+        """
 
     def variance_gradient(self, x: Array) -> Array:
         """The gradient of the smooth part of the diagonal of `covariance(x, x)`."""

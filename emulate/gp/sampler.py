@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from designs.errors import InputError
+from designs.progress import track
 from emulate.gp.arrays import Array
 from emulate.gp.chains import Chains
-from emulate.progress import track
 
 Density: TypeAlias = Callable[[Array], tuple[float, Array]]
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from designs.errors import InputError
+from designs.progress import track
 from emulate.gp.arrays import Array, as_runs
 from emulate.gp.fitting import Fit, fit
 from emulate.gp.kernels import Matern52, Surface
@@ -22,7 +23,6 @@ from emulate.gp.optimizer import maximize
 from emulate.gp.parameters import Parameter, held_fixed
 from emulate.gp.priors import LogNormal
 from emulate.gp.sites import Groups
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 

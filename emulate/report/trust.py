@@ -4,9 +4,9 @@ from collections.abc import Hashable
 
 import pandas as pd
 
+from designs.progress import track
 from emulate.display import number
 from emulate.plotting import Units
-from emulate.progress import track
 from emulate.report.parts import Facts, Part, Picture, Section, Table, Tiles
 from emulate.validation.findings import chance, coverage, percent, size
 from emulate.validation.result import FieldValidation, Validation

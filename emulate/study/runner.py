@@ -17,10 +17,10 @@ from filelock import Timeout
 
 from designs.errors import InputError
 from designs.inputs import listed_values
+from designs.progress import track
 from designs.space import Space
 from emulate.emulator.columns import rows_named
 from emulate.notices import counted, listing, warn
-from emulate.progress import track
 from emulate.study.detached import call_detached
 from emulate.study.executors import is_dask, open_executor
 from emulate.study.names import ROW

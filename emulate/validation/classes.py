@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from designs.errors import InputError
+from designs.progress import track
 from emulate.display import Printable, Section
 from emulate.emulator.classifier import Classifier
 from emulate.emulator.classifier_model import Chances, ClassModel
@@ -19,7 +20,6 @@ from emulate.emulator.labels import coded_labels, require_labels
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.sites import Sites
 from emulate.notices import counted
-from emulate.progress import track
 from emulate.validation.findings import chance, percent
 from emulate.validation.folds import FOLDS, site_numbers, without
 from emulate.validation.standing import INVALID_BELOW, SUSPECT_BELOW, Risk

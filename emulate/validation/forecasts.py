@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import betaln, ndtr
 
+from designs.progress import track
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.field import Field
 from emulate.emulator.joint import Joint, student_scales
@@ -18,7 +19,6 @@ from emulate.emulator.related import FIELD_FROM
 from emulate.emulator.runs import Runs
 from emulate.emulator.transforms import Transform, unit_quantile
 from emulate.gp.arrays import Array, Indices, Mask, row_blocks
-from emulate.progress import track
 from emulate.threads import blas_threads_for
 
 LEVEL = 0.95

@@ -8,7 +8,7 @@ from typing import TypeVar
 import loky
 from threadpoolctl import threadpool_limits
 
-from emulate.progress import track
+from designs.progress import track
 
 Fold = TypeVar("Fold")
 Answer = TypeVar("Answer")

@@ -79,7 +79,11 @@ def test_predictions_agree_and_have_the_right_gradients(model):
     assert_allclose(mean, posterior.mean(points))
     assert_allclose(variance, posterior.covariance(points, points).diagonal(), atol=1e-12)
     assert_allclose(posterior.covariance(points[:3], points), posterior.covariance(points, points)[:3], atol=1e-12)
-    assert_allclose(posterior.mean_gradient(NEW, 1), differences(lambda x: posterior.mean(x)[:, 1], NEW), atol=1e-6)
+    assert_allclose(
+        posterior.mean_gradient(NEW, np.array([0.0, 1.0])),
+        differences(lambda x: posterior.mean(x)[:, 1], NEW),
+        atol=1e-6,
+    )
     assert_allclose(posterior.variance_gradient(NEW), differences(lambda x: posterior.predict(x)[1], NEW), atol=1e-6)
 
 

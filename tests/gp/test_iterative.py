@@ -45,7 +45,9 @@ def test_posterior_is_the_direct_one(model):
     ):
         assert_allclose(part, expected, atol=1e-8)
     assert_allclose(found.covariance(points, points[3:]), exact.covariance(points, points[3:]), atol=1e-10)
-    assert_allclose(found.mean_gradient(NEW, 1), exact.mean_gradient(NEW, 1), atol=1e-7)
+    assert_allclose(
+        found.mean_gradient(NEW, np.array([0.0, 1.0])), exact.mean_gradient(NEW, np.array([0.0, 1.0])), atol=1e-7
+    )
     assert_allclose(found.variance_gradient(NEW), exact.variance_gradient(NEW), atol=1e-7)
 
 

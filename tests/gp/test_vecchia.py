@@ -62,7 +62,7 @@ def test_posterior_is_exact_when_every_cell_sees_every_run(model):
         lambda p: p.mean(NEW),
         lambda p: np.column_stack(p.predict(NEW)),
         lambda p: np.column_stack(p.leave_one_out()),
-        lambda p: p.mean_gradient(NEW, 1),
+        lambda p: p.mean_gradient(NEW, np.array([0.0, 1.0])),
         lambda p: p.variance_gradient(NEW),
         lambda p: p.covariance(NEW[:1], NEW[:1] + 1e-3),
     ):
