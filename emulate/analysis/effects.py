@@ -57,9 +57,13 @@ class Effects:
         return pd.DataFrame(joint, row_labels, column_labels), pd.DataFrame(pure, row_labels, column_labels)
 
     def _followed(self, column: int, steps: int) -> Indices:
-        """The steps at which paths are evaluated. Averaged over several other inputs, the band's width is smooth."""
+        """The steps at which paths are evaluated.
+
+        Averaged over several other inputs, the band's width is smooth, unless the runs are few enough to pinch it.
+        """
         others = sum(item.kind == "continuous" for item in self._space.inputs) - 1
-        is_smooth = others >= 2 and self._space.inputs[column].kind == "continuous"
+        is_crowded = self._subject.emulator.runs.used.sum() > steps
+        is_smooth = is_crowded and others >= 2 and self._space.inputs[column].kind == "continuous"
         return np.unique(np.r_[: steps : _STRIDE if is_smooth else 1, steps - 1])
 
     def _average_errors(self, points: Array) -> Array:

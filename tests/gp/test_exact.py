@@ -84,6 +84,9 @@ def test_predictions_agree_and_have_the_right_gradients(model):
         differences(lambda x: posterior.mean(x)[:, 1], NEW),
         atol=1e-6,
     )
+    mix = np.random.default_rng(0).standard_normal((len(NEW), 2))
+    by_differences = differences(lambda x: (posterior.mean(x) * mix).sum(axis=1), NEW)
+    assert_allclose(posterior.mean_gradient(NEW, mix), by_differences, atol=1e-6)
     assert_allclose(posterior.variance_gradient(NEW), differences(lambda x: posterior.predict(x)[1], NEW), atol=1e-6)
 
 

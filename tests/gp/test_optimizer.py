@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.optimize import rosen, rosen_der
+from scipy.optimize import lsq_linear, rosen, rosen_der
 
 from emulate import gp
 
@@ -37,3 +39,30 @@ def test_says_when_it_ran_out_of_evaluations():
 def test_a_value_that_is_not_finite_is_raised():
     with pytest.raises(FloatingPointError):
         gp.maximize(gp.Gaussian(), lambda _: (np.nan, {}))
+
+
+def bowl(matrix, target):
+    def evidence(kernel):
+        misses = matrix @ kernel.lengths.value - target
+        return -0.5 * misses @ misses, {kernel.lengths: -matrix.T @ misses}
+
+    return evidence
+
+
+@given(st.integers(1, 12), st.integers(0, 10**6))
+def test_bounded_least_squares_agree_with_scipy(size, seed):
+    rng = np.random.default_rng(seed)
+    matrix, target = rng.standard_normal((2 * size, size)) * 10 ** rng.uniform(-1, 1, size), rng.normal(0, 3, 2 * size)
+    start = gp.Gaussian(gp.Parameter(rng.uniform(-1, 1, size), -1.0, 1.0, positive=False))
+    optimum = gp.maximize(start, bowl(matrix, target), tolerance=1e-9)
+    assert optimum.value == pytest.approx(-lsq_linear(matrix, target, (-1, 1), method="bvls").cost, abs=1e-6)
+
+
+def test_the_curvature_of_a_similar_climb_spares_evaluations():
+    rng = np.random.default_rng(0)
+    matrix = rng.standard_normal((40, 12)) @ np.diag(np.geomspace(1, 100, 12)) @ rng.standard_normal((12, 12))
+    start = gp.Gaussian(gp.Parameter(np.zeros(12), positive=False))
+    first, other = gp.maximize(start, bowl(matrix, rng.standard_normal(40))), bowl(matrix, rng.standard_normal(40))
+    cold, warm = gp.maximize(start, other), gp.maximize(start, other, curvature=first.curvature)
+    assert warm.value == pytest.approx(cold.value, abs=1e-4)
+    assert len(warm.trace) < 0.5 * len(cold.trace)

@@ -50,9 +50,9 @@ def test_the_verdict_tells_honest_probabilities_from_bold_and_timid_ones(count):
 
 
 def test_cross_validation_does_not_reward_learning_by_heart():
-    table = runs(30, 0).assign(kind=np.random.default_rng(1).permutation(["calm", "rough"] * 15))
+    table = runs(80, 0).assign(kind=np.random.default_rng(1).permutation(["calm", "rough"] * 40))
     v = emulate.validate(fitted(pd.concat([table] * 3, ignore_index=True)), folds=5)
-    assert len(v.chances) == 90
+    assert len(v.chances) == 240
     assert v.error_rate > 0.25
     assert "little better" in v.verdict.headline
 
