@@ -76,7 +76,7 @@ def _is_outlier(points: Array, values: Array, row: int) -> bool:
     x, y = points[near], values[near, None]
     lengths = gp.Parameter(np.ones(x.shape[1]), 0.03, 1e3)
     start = gp.Model(gp.Matern52(lengths), roughness=gp.Parameter(1e-4, 1e-10, 10.0))
-    model = gp.maximize(start, gp.Exact().objective(x, y), tolerance=0.3, evaluations=30).best
+    model = gp.maximize(start, gp.Exact().objective(x, y), tolerance=1.0, evaluations=30).best
     posterior = gp.Exact().posterior(model, x, y)
     mean, share = posterior.predict(points[[row]])
     miss = abs(values[row] - mean.item())

@@ -30,8 +30,8 @@ def widening_for(pool: Pool, problem: Problem) -> float:
         before = float(np.mean(errors**2)) + 1e-30
         errors, variances = _pooled(pool.weights, [_left_out(problem, trial) for trial in pool.trials])
         flattery = max(float(np.mean(errors**2)) / before, 1.0) ** (60 / (sites + 70))
-    else:  # Akaike's final prediction error stands in for the refits
-        load = min(float(pool.weights @ [trial.size for trial in pool.trials]) / problem.values.size, 0.5)
+    else:  # Akaike's final prediction error stands in for the refits. Of very many parameters, most sit idle
+        load = min(float(pool.weights @ [trial.size for trial in pool.trials]) / problem.values.size, 0.25)
         flattery = 1.5 * (1 + load) / (1 - load)
     misfit = max(float(np.mean(errors**2 / (variances + 1e-300))), 0.01)
     widening = float(0.95 * misfit ** (sites / (sites + 10)) * flattery * np.exp(14 / (sites + 8)))

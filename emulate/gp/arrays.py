@@ -13,6 +13,9 @@ Array: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
+LARGE_BLOCK = 2**19
+"""Entries in a block of quick work. With fewer, threads spend their time waiting for the interpreter."""
+
 
 def row_blocks(rows: int, width: int, entries: int = 2**18) -> list[slice]:
     """Cut `rows` rows of `width` entries into slices of about `entries` entries; at least one, even if empty."""

@@ -12,7 +12,7 @@ from scipy.linalg import blas
 
 from designs.compiling import njit
 from designs.errors import InputError
-from emulate.gp.arrays import Array, Indices, by_rows
+from emulate.gp.arrays import LARGE_BLOCK, Array, Indices, by_rows
 from emulate.gp.covariance import factored_covariance
 from emulate.gp.likelihoods import Noise
 from emulate.gp.model import Evidence, Inference, Model
@@ -23,7 +23,6 @@ from emulate.gp.triangular import invert_factor, invert_from_factor, multiply_in
 from emulate.threads import serial_blas
 
 _WIDEST = 1024  # with more runs than this, blocks of points get no smaller, or products with them would be slow
-_MEAN_ENTRIES = 2**19  # in a block of means; with fewer, threads spend their time waiting for the interpreter
 
 
 class Exact(Inference):
@@ -153,7 +152,7 @@ class Interpolant:
             points = x[rows]
             return self._mean(self._with_runs(points), self.model.mean(points), self._run_at(points))
 
-        return by_rows(block, (len(x), self.y.shape[1]), len(self.x), _MEAN_ENTRIES)
+        return by_rows(block, (len(x), self.y.shape[1]), len(self.x), LARGE_BLOCK)
 
     def mean_gradient(self, x: Array, mix: Array) -> Array:
         def block(rows: slice) -> Array:

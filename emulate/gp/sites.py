@@ -71,7 +71,10 @@ def _find(x: Array, sites: Array, direction: Array, tolerance: Array, order: Ind
     for column in range(len(direction)):
         reach += tolerance[column] * direction[column]
     for row, position in enumerate(_positions(x, direction)):
-        at = np.searchsorted(positions, position - reach)
+        at, left = 0, len(positions)
+        while left > 1:  # `searchsorted`, without the branches that random points would mispredict
+            at += (positions[at + left // 2 - 1] < position - reach) * (left // 2)
+            left -= left // 2
         while at < len(positions) and positions[at] <= position + reach:
             site, same = order[at], True
             for column in range(len(direction)):

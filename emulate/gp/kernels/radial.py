@@ -8,7 +8,7 @@ import numpy as np
 
 from designs.compiling import njit
 from designs.errors import InputError
-from emulate.gp.arrays import Array, by_rows
+from emulate.gp.arrays import LARGE_BLOCK, Array, by_rows
 from emulate.gp.kernels import profiles
 from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.pairs import Pairs, add_squared_distances
@@ -122,7 +122,7 @@ def _matrix(others: Array, lengths: Array, order: int, x: Array) -> Array:
     if x.shape[1] != inputs:
         raise InputError(f"Points with {x.shape[1]} inputs cannot be compared with points with {inputs}.")
     x = np.ascontiguousarray(x, dtype=float)
-    return by_rows(lambda rows: _between(x[rows], others, lengths, order), (len(x), count), count)
+    return by_rows(lambda rows: _between(x[rows], others, lengths, order), (len(x), count), count, LARGE_BLOCK)
 
 
 @njit(nogil=True, error_model="numpy")
