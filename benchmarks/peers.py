@@ -48,6 +48,21 @@ def egobox(x, y):
     return _from_variances(model.predict, model.predict_var)
 
 
+def gpboost(x, y):
+    """Vecchia's approximation, with a length per input."""
+    import gpboost
+
+    model = gpboost.GPModel(gp_coords=x, cov_function="matern_ard", cov_fct_shape=2.5, gp_approx="vecchia")
+    centre, spread = y.mean(), y.std()
+    model.fit(y=(y - centre) / spread)
+
+    def predict(new):
+        answer = model.predict(gp_coords_pred=new, predict_var=True)
+        return centre + spread * answer["mu"], spread * np.sqrt(answer["var"])
+
+    return predict
+
+
 def botorch(x, y):
     """Not in the extra, as it brings PyTorch: pip install botorch"""
     import torch

@@ -17,7 +17,7 @@ from scipy.stats import qmc
 from tables import markdown, rewrite, three_digits
 from timing import best_time
 
-LIMIT = 90  # seconds for a whole process
+LIMIT = 300  # seconds for a whole process
 
 
 def ours(**options):
@@ -47,6 +47,7 @@ METHODS = {
     "scikit-learn": peers.scikit_learn,
     "egobox": peers.egobox,
     "SMT": peers.smt,
+    "GPBoost": peers.gpboost,
     "BoTorch": peers.botorch,
 }
 OURS = list(METHODS)[:2]
@@ -57,7 +58,7 @@ CASES = {
     "piston-500": (piston, 7, 500, [*OURS, "libKriging", "scikit-learn"], True),
     "piston-1000": (piston, 7, 1000, [*OURS, "libKriging", "scikit-learn"], False),
     "piston-2000": (piston, 7, 2000, [*OURS, "libKriging"], False),
-    "piston-10000": (piston, 7, 10_000, OURS, False),
+    "piston-10000": (piston, 7, 10_000, [*OURS, "GPBoost"], False),
     "piston-100000": (piston, 7, 100_000, OURS, False),
     "wide-1000": (hundred_inputs, 100, 1000, [*OURS, "BoTorch"], False),
 }

@@ -223,7 +223,7 @@ class ExactPosterior(Interpolant):
     def variance_gradient(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
             explained, added = self._factors(x[rows])
-            weights = (explained + added @ self._q.T) @ self._upper_inverse.T
+            weights = multiply_in_place(explained + added @ self._q.T, self._upper_inverse, transposed=True)
             return self._error_gradient(x[rows], weights, added @ self._r_inverse.T)
 
         return by_rows(block, (len(x), x.shape[1]), min(len(self.x), _WIDEST))

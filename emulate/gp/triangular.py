@@ -81,11 +81,11 @@ def solve_in_place(upper: Array, columns: Array, transposed: bool = False) -> Ar
     return columns
 
 
-def multiply_in_place(rows: Array, upper: Array) -> Array:
-    """Overwrite B, which is in C order, with BU."""
-    if len(rows) == 1:  # dtrmm would first copy all of U, and dtrmv is a third slower
+def multiply_in_place(rows: Array, upper: Array, transposed: bool = False) -> Array:
+    """Overwrite B, which is in C order, with BU, or BU'."""
+    if len(rows) == 1 and not transposed:  # dtrmm would first copy all of U, and dtrmv is a third slower
         return _row_times(rows, upper.T)
-    _blas("dtrmm", b"L", b"U", b"T", b"N", *rows.T.shape, 1.0, upper, rows.T)
+    _blas("dtrmm", b"L", b"U", b"N" if transposed else b"T", b"N", *rows.T.shape, 1.0, upper, rows.T)
     return rows
 
 

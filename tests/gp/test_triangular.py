@@ -18,9 +18,9 @@ def test_matches_scipy(size):
     assert_allclose(upper, linalg.cholesky(matrix), atol=1e-10)
     assert_allclose(triangular.invert_factor(upper.copy("F")), linalg.inv(upper), atol=1e-10)
     for count in 0, 1, 3:
-        assert_allclose(
-            triangular.multiply_in_place(matrix[:count].copy("C"), upper), matrix[:count] @ upper, atol=1e-9
-        )
+        for transposed in False, True:
+            product = triangular.multiply_in_place(matrix[:count].copy("C"), upper, transposed)
+            assert_allclose(product, matrix[:count] @ (upper.T if transposed else upper), atol=1e-9)
     assert_allclose(triangular.invert_from_factor(upper), np.triu(linalg.inv(matrix)), atol=1e-10)
 
 
