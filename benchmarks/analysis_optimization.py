@@ -6,12 +6,12 @@ Each method imports only its own library, so BoTorch can live in another environ
 """
 
 import argparse
-import time
 import warnings
 
 import numpy as np
 from problems import branin
 from scipy.stats import qmc
+from timing import processor_time
 
 HARTMANN_RATES = np.array(
     [[10, 3, 17, 3.5, 1.7, 8], [0.05, 10, 17, 0.1, 8, 14], [3, 3.5, 1.7, 10, 17, 8], [17, 8, 0.05, 10, 0.1, 14]]
@@ -80,9 +80,8 @@ def with_emulate(function, x, steps, seed):
     import emulate
 
     space = {f"x{i + 1}": (0.0, 1.0) for i in range(x.shape[1])}
-    started = time.process_time()
-    emulator = emulate.fit(x, function(x), space=space)
-    HANDED_OVER.append(time.process_time() - started)
+    seconds, emulator = processor_time(emulate.fit, x, function(x), space=space)
+    HANDED_OVER.append(seconds)
     found = emulate.optimize(emulator, simulator=lambda design: function(design.to_numpy()), runs=steps, seed=seed)
     return found.best_run["y"]
 
@@ -126,10 +125,9 @@ if __name__ == "__main__":
     method, (function, inputs, minimum, first, steps) = METHODS[options.method], CASES[options.function]
     method(function, qmc.LatinHypercube(inputs, rng=0).random(first), 1, 0)  # imports and compilation are not timed
     HANDED_OVER.clear()
-    regrets, started = [], time.process_time()
-    for seed in range(*options.seeds):
-        regrets.append(method(function, qmc.LatinHypercube(inputs, rng=seed).random(first), steps, seed) - minimum)
-    seconds = (time.process_time() - started - sum(HANDED_OVER)) / (steps * len(regrets))
+    starts = {seed: qmc.LatinHypercube(inputs, rng=seed).random(first) for seed in range(*options.seeds)}
+    total, regrets = processor_time(lambda: [method(function, x, steps, seed) - minimum for seed, x in starts.items()])
+    seconds = (total - sum(HANDED_OVER)) / (steps * len(regrets))
     print(f"{options.method} {options.function}: median regret {np.median(regrets):.3g}, {seconds:.3f} CPU s a step")
     if HANDED_OVER:
         print(f"and {np.mean(HANDED_OVER):.2f} CPU s, once, for the emulator that it is handed")

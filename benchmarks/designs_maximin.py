@@ -9,13 +9,13 @@ The first two need the best known separations, at ../shared/data/maximin. Instal
 
 import argparse
 import json
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from rich.progress import track
 from scipy.spatial.distance import pdist
+from timing import clocked
 
 import designs
 
@@ -46,9 +46,7 @@ def measure(methods, sizes, seed):
     for name, method in methods.items():
         method(3, 5, seed)  # imports and compilation are not timed
         for d, n in track(sizes, name, transient=True):
-            started = time.perf_counter()
-            x = method(d, n, seed)
-            seconds = time.perf_counter() - started
+            seconds, x = clocked(method, d, n, seed)
             separation = max(pdist(x).min() * n, pdist(x.argsort(axis=0).argsort(axis=0)).min())
             rows.append({"method": name, "d": d, "n": n, "separation": separation, "seconds": seconds})
     return pd.DataFrame(rows)

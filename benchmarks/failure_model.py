@@ -1,10 +1,10 @@
 """Accuracy and processor time of an emulator's model of its failed runs: python benchmarks/failure_model.py"""
 
-import time
 import warnings
 
 import numpy as np
 from scipy.spatial import KDTree
+from timing import processor_time
 
 import emulate
 
@@ -21,12 +21,9 @@ def trial(cause, runs, seed):
     x, new = rng.random((runs, 5)), rng.random((2000, 5))
     failed, truth = cause(x, rng), cause(new, rng)
     emulator = emulate.fit(x, np.where(failed, np.nan, x.sum(axis=1) ** 2), kernel="matern32", lengths=1.0)
-    started = time.process_time()
-    emulator.failure_probability(new[:1])
-    fitted = time.process_time()
-    chances = emulator.failure_probability(new)
-    seconds = fitted - started, time.process_time() - fitted
-    return np.mean((chances - truth) ** 2), np.mean(failed[KDTree(x).query(new)[1]] != truth), *seconds
+    fitting, _ = processor_time(emulator.failure_probability, new[:1])
+    predicting, chances = processor_time(emulator.failure_probability, new)
+    return np.mean((chances - truth) ** 2), np.mean(failed[KDTree(x).query(new)[1]] != truth), fitting, predicting
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.metrics import log_loss, roc_auc_score
+from timing import clocked
 
 from emulate import gp
 
@@ -32,14 +32,13 @@ def ato():
     kernels = {"radial": anova.factor, "product": product, "ANOVA": anova, "warped": gp.Warped(anova, np.zeros(8))}
     for name, kernel in kernels.items():
         for noise, method in [("constant", gp.fit), ("varying", gp.fit_varying_noise)]:
-            began = time.perf_counter()
-            fit = method(gp.Model(kernel, likelihood=gp.ConstantNoise()), x, y)
-            mean, variance = fit.predict(x_test, noise=True)
+            fitting, fit = clocked(method, gp.Model(kernel, likelihood=gp.ConstantNoise()), x, y)
+            predicting, (mean, variance) = clocked(fit.predict, x_test, noise=True)
             squares = (y_test - mean) ** 2 / variance
             print(
                 f"{name} Matern 5/2, {noise} noise: evidence {fit.log_evidence:.0f}, "
                 f"score {np.mean(-squares - np.log(variance)):.3f}, "
-                f"{np.mean(squares < 1.96**2):.1%} inside 95% intervals, {time.perf_counter() - began:.0f} s"
+                f"{np.mean(squares < 1.96**2):.1%} inside 95% intervals, {fitting + predicting:.0f} s"
             )
     print(f"hetGP, published: {published['hetgp_test_score']:.3f}")
 

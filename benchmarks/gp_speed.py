@@ -4,20 +4,15 @@ It needs scikit-learn, GPy and NumPyro, which are best kept in an environment of
 """
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
+from timing import clocked
 
 from emulate import gp
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 ZERO = gp.Polynomial(())
-
-
-def clocked(work):
-    began = time.perf_counter()
-    return work(), time.perf_counter() - began
 
 
 def usps():
@@ -37,8 +32,8 @@ def laplace():
     from sklearn.gaussian_process.kernels import RBF
 
     x, y = usps()
-    ours, seconds = clocked(lambda: gp.fit(classifier(3, 0, gp.Logit()), x, y, gp.Laplace()))
-    theirs, peer_seconds = clocked(lambda: GaussianProcessClassifier(1.0 * RBF(np.exp(3))).fit(x, y))
+    seconds, ours = clocked(lambda: gp.fit(classifier(3, 0, gp.Logit()), x, y, gp.Laplace()))
+    peer_seconds, theirs = clocked(lambda: GaussianProcessClassifier(1.0 * RBF(np.exp(3))).fit(x, y))
     print(
         f"Laplace fit: {seconds:.2f} s to evidence {ours.log_evidence:.3f}; scikit-learn {peer_seconds:.2f} s to "
         f"{theirs.log_marginal_likelihood_value_:.3f}; {peer_seconds / seconds:.1f} times as fast"
@@ -53,8 +48,8 @@ def ep():
     for log_length, log_sd in [(3, 0), (2.55, 3.96)]:
         model = classifier(log_length, log_sd, gp.Probit())
         kernel = GPy.kern.RBF(x.shape[1], np.exp(2 * log_sd), np.exp(log_length))
-        (value, _), seconds = clocked(lambda model=model: gp.log_evidence(model, x, y, gp.EP()))
-        theirs, peer_seconds = clocked(lambda k=kernel: GPy.models.GPClassification(x, 1.0 * (y[:, None] > 0), k))
+        seconds, (value, _) = clocked(gp.log_evidence, model, x, y, gp.EP())
+        peer_seconds, theirs = clocked(GPy.models.GPClassification, x, 1.0 * (y[:, None] > 0), kernel)
         print(
             f"EP at {log_length}, {log_sd}: {seconds:.2f} s, evidence {value:.3f}; GPy {peer_seconds:.2f} s, "
             f"{theirs.log_likelihood():.3f}; {peer_seconds / seconds:.1f} times as fast"
@@ -78,7 +73,7 @@ def nuts(chains=2, warmup=300, draws=500):
     kernel = gp.Matern52(gp.Parameter(np.ones(7), prior=gp.LogNormal())) * gp.Parameter(1.0, prior=gp.LogNormal())
     noise = gp.ConstantNoise(gp.Parameter(0.01, prior=gp.LogNormal(0.01, 2.0)))
     model = gp.Model(kernel, ZERO, noise, integrate_variance=False)
-    ours, seconds = clocked(lambda: gp.sample(model, x, y, chains=chains, warmup=warmup, draws=draws).chains)
+    seconds, ours = clocked(lambda: gp.sample(model, x, y, chains=chains, warmup=warmup, draws=draws).chains)
     print(f"NUTS: {seconds:.1f} s, {ours.ess.min() / seconds:.0f} effective draws a second")
 
     def peer_model():
@@ -97,7 +92,7 @@ def nuts(chains=2, warmup=300, draws=500):
         return gp.Chains(ours.names, np.dstack([found["lengths"], found["variance"], found["noise"]]), ours.divergent)
 
     for dense in (False, True):
-        theirs, peer_seconds = clocked(lambda dense=dense: peer(dense))
+        peer_seconds, theirs = clocked(peer, dense)
         gaps = np.log(ours.pooled).mean(axis=0) - np.log(theirs.pooled).mean(axis=0)
         errors = np.log(theirs.pooled).std(axis=0) * np.sqrt(1 / ours.ess + 1 / theirs.ess)
         print(

@@ -1,12 +1,12 @@
 """Several outputs and curves, on the public data sets in ../shared/data: python benchmarks/outputs.py"""
 
 import json
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import processor_time
 
 import emulate
 
@@ -22,9 +22,8 @@ def read(name):
 
 def measure(x, y, new, truth):
     """Processor seconds for the fit, each output's RMSE, and the coverage of 95% intervals."""
-    began = time.process_time()
-    emulator = emulate.fit(x, y)
-    seconds, prediction = time.process_time() - began, emulator.predict(new)
+    seconds, emulator = processor_time(emulate.fit, x, y)
+    prediction = emulator.predict(new)
     low, high = prediction.interval()
     errors = np.sqrt(((prediction.mean - truth) ** 2).mean())
     return seconds, errors, ((low <= truth) & (truth <= high)).to_numpy().mean()

@@ -7,7 +7,6 @@ python benchmarks/sensitivity_speed.py [WingWeight | SobolG]
 """
 
 import sys
-import time
 import warnings
 
 import numpy as np
@@ -17,6 +16,7 @@ from SALib.sample import sobol as salib_sample
 from sensitivity_accuracy import on_unit_cube
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+from timing import clocked
 
 import designs
 import emulate
@@ -39,10 +39,9 @@ def salib(process, rows, seed):
 
 
 def measure(label, method, *arguments):
-    started = time.perf_counter()
-    found = [method(*arguments, seed) for seed in (1, 2, 3)]
+    seconds, found = clocked(lambda: [method(*arguments, seed) for seed in (1, 2, 3)])
     error = np.sqrt(np.var(found, axis=0, ddof=1).mean())
-    print(f"{label}: {(time.perf_counter() - started) / 3:.2f} s, integration error {error:.1e}", flush=True)
+    print(f"{label}: {seconds / 3:.2f} s, integration error {error:.1e}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """Fitting every output of two public simulators, beside the peers: python benchmarks/simulators.py"""
 
-import time
 import warnings
 
 import numpy as np
 import peers
 from outputs import read
 from speed import ours
+from timing import clocked
 
 
 def one_by_one(fit):
@@ -31,9 +31,8 @@ if __name__ == "__main__":
         x, new = ((points - x.min(axis=0)) / np.ptp(x, axis=0) for points in (x, new))
         for method, fit in METHODS.items():
             fit(x[:30, :3], y[:30, :1])
-            began = time.perf_counter()
-            predict = fit(x, y)
-            seconds, (mean, sd) = time.perf_counter() - began, predict(new)
+            seconds, predict = clocked(fit, x, y)
+            mean, sd = predict(new)
             error = np.mean(np.sqrt(np.mean((mean - truth) ** 2, axis=0)) / truth.std(axis=0))
             print(
                 f"| {name} | {method} | {seconds:.3g} | {error:.3g} | {np.mean(abs(mean - truth) <= 1.96 * sd):.2f} |"

@@ -4,13 +4,11 @@ python benchmarks/study_overhead.py
 """
 
 import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import clocked
 
 from designs import Space
 from emulate.study.runner import Runner
@@ -20,23 +18,17 @@ from emulate.study.tables import read_table, write_table
 RUNS = 1000
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
 def main(folder: Path) -> None:
     space = Space({"x": (0, 1)})
     design = space.sample(RUNS)
     for workers in (1, 2):
         runner = Runner(program("echo {x}"), space, "y", folder / f"runs{workers}", workers=workers)
-        first, again = (seconds(partial(runner, design)) for _ in range(2))
+        first, again = (clocked(runner, design)[0] for _ in range(2))
         assert runner.collect()["y"].tolist() == design["x"].tolist()
         print(f"{workers} worker(s): {first / RUNS * 1e3:.1f} ms a run; {again:.2f} s when all are stored")
     for shape in [(100_000, 20), (50, 100_000)]:
         table, path = pd.DataFrame(np.random.default_rng(0).random(shape)).add_prefix("y_"), folder / "table.csv"
-        writing, reading = seconds(partial(write_table, table, path)), seconds(partial(read_table, path))
+        writing, reading = clocked(write_table, table, path)[0], clocked(read_table, path)[0]
         print(f"{shape} table, {path.stat().st_size / 1e6:.0f} MB: written in {writing:.1f} s, read in {reading:.1f} s")
 
 

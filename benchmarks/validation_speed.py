@@ -3,10 +3,10 @@
 python benchmarks/validation_speed.py
 """
 
-import time
 import warnings
 
 import numpy as np
+from timing import clocked
 
 import emulate
 
@@ -17,9 +17,8 @@ def simulator(x, outputs):
 
 
 def seconds(emulator, *runs, **options):
-    started = time.perf_counter()
-    str(emulate.validate(emulator, *runs, **options))
-    return f"{time.perf_counter() - started:.1f} s"
+    taken, _ = clocked(lambda: str(emulate.validate(emulator, *runs, **options)))
+    return f"{taken:.1f} s"
 
 
 if __name__ == "__main__":
