@@ -200,11 +200,11 @@ class ExactPosterior(Interpolant):
         self._upper_inverse = invert_factor(fit.upper)
 
     def predict(self, x: Array) -> tuple[Array, Array]:
-        both = self.side_by_side(x)
+        both = self.means_and_variance(x)
         return both[:, :-1], both[:, -1]
 
-    def side_by_side(self, x: Array) -> Array:
-        """The answers of `predict` as one array."""
+    def means_and_variance(self, x: Array) -> Array:
+        """The answers of `predict` as one array, with the variance in the last column."""
 
         def block(rows: slice) -> Array:
             points = x[rows]

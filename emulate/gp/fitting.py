@@ -58,7 +58,7 @@ def log_evidence(model: Model, x: Any, y: Any, inference: Inference | None = Non
     """The log evidence, and by name its derivative with respect to each free parameter's natural value."""
     x, y = as_runs(x, y)
     value, slopes, _ = (inference or inference_for(model, x)).evidence(model, x, y)
-    return value, {entry.name: entry.slope for entry in parameter_table(model, slopes) if not entry.fixed}
+    return value, {row.name: row.slope for row in parameter_table(model, slopes) if not row.fixed}
 
 
 def fit(

@@ -41,7 +41,7 @@ class LocalPosterior:
         return self._by_cell(x, self.y.shape[1], lambda cell, at: self._interpolant(cell).mean(x[at]))
 
     def predict(self, x: Array) -> tuple[Array, Array]:
-        both = self._by_cell(x, self.y.shape[1] + 1, lambda cell, at: self._posterior(cell).side_by_side(x[at]))
+        both = self._by_cell(x, self.y.shape[1] + 1, lambda cell, at: self._posterior(cell).means_and_variance(x[at]))
         return both[:, :-1], both[:, -1]
 
     @serial_blas

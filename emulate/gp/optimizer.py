@@ -32,7 +32,7 @@ class Curvature:
         return Curvature(self.entries, factor * self.matrix)
 
     def written_into(self, guess: Curvature) -> Curvature:
-        """The `guess`, with what is known here about the entries that both have."""
+        """The `guess`, overwritten with what is known here about the entries that both have."""
         places = {entry: place for place, entry in enumerate(self.entries)}
         shared = [place for place, entry in enumerate(guess.entries) if entry in places]
         own = [places[guess.entries[place]] for place in shared]

@@ -52,7 +52,7 @@ def sample(
     _require_proper_priors(model)
     tree, evidence, condition = _target(model, x, y, inference, inducing)
     flat = Flat(tree)
-    names = [entry.name.removeprefix("model.") for entry in parameter_table(tree) if not entry.fixed]
+    names = [row.name.removeprefix("model.") for row in parameter_table(tree) if not row.fixed]
     with blas_threads_for(len(x)):
         evidence(tree)  # a model that cannot be evaluated should say why, and not pass for a divergence
         chains = run_chains(
@@ -90,9 +90,9 @@ def _target(
 
 
 def _require_proper_priors(model: Model) -> None:
-    flat, free = Flat(model), [entry for entry in parameter_table(model) if not entry.fixed]
+    flat, free = Flat(model), [row for row in parameter_table(model) if not row.fixed]
     unbounded = np.isinf(flat.high - flat.low)
-    if loose := [entry.name for entry, open_ in zip(free, unbounded, strict=True) if open_ and entry.prior == "flat"]:
+    if loose := [row.name for row, open_ in zip(free, unbounded, strict=True) if open_ and row.prior == "flat"]:
         raise InputError(
             f"Sampling needs a prior or two bounds for {listing(loose)}. "
             "Give, for example, Parameter(1.0, prior=LogNormal(1.0, 1.0))."

@@ -9,8 +9,8 @@ import numpy as np
 from emulate.gp.parameters import Node, Parameter, Slopes, named_parameters
 
 
-class Entry(NamedTuple):
-    """One number, in natural units. `slope` is the derivative of the log evidence with respect to it, if known."""
+class Row(NamedTuple):
+    """One entry of a parameter, in natural units. `slope` is the log evidence's derivative in it, if known."""
 
     name: str
     value: float
@@ -21,11 +21,11 @@ class Entry(NamedTuple):
     prior: str
 
 
-class ParameterTable(list[Entry]):
+class ParameterTable(list[Row]):
     """Prints as a table. `pandas.DataFrame(table)` has the same columns."""
 
     def __repr__(self) -> str:
-        return text_table(Entry._fields, self)
+        return text_table(Row._fields, self)
 
 
 def parameter_table(tree: Node, slopes: Slopes | None = None) -> ParameterTable:
@@ -42,7 +42,7 @@ def parameter_table(tree: Node, slopes: Slopes | None = None) -> ParameterTable:
             value, slope, low, high, fixed = (column[index].item() for column in columns)
             settings = [_text(_entry(getattr(prior, f.name), shape, index)) for f in fields(prior)] if prior else []
             described = f"{type(prior).__name__}({', '.join(settings)})" if prior else "flat"
-            table.append(Entry(f"{name}{list(index) or ''}", value, slope, low, high, bool(fixed), described))
+            table.append(Row(f"{name}{list(index) or ''}", value, slope, low, high, bool(fixed), described))
     return table
 
 

@@ -192,3 +192,19 @@ def test_anova_is_the_product_of_its_factors(kind, length):
     factors = [1 - weight + weight * kind(length)(x[:, [column]]) for column, weight in enumerate(weights)]
     assert_allclose(gp.Anova(kind(length), weights)(x), np.prod(factors, axis=0), rtol=1e-11)
     gp.check_kernel(gp.Anova(kind(length), 0.9 * weights), x, discrete=() if length > 0.1 else range(3))
+
+
+def test_a_warp_takes_whole_numbers():
+    kernel, x = gp.Warped(gp.Linear(), [[1.0, 2.0]]), np.array([[0, 1], [1, 0], [1, 1]])
+    assert_allclose(kernel(x), kernel(1.0 * x))
+    assert_allclose(kernel.diagonal(x), kernel.diagonal(1.0 * x))
+
+
+def test_a_formula_may_give_truths():
+    class SameHalf(gp.Formula):
+        def covariance(self, a, b):
+            return (a[:, 0] > 0.5) == (b[:, 0] > 0.5)
+
+    x = np.linspace(0, 1, 10)
+    fit = gp.fit(gp.Model(SameHalf(), likelihood=gp.ConstantNoise()), x, (x > 0.5) + 0.01 * np.cos(40 * x))
+    assert_allclose(fit.predict([0.25, 0.75])[0], [0, 1], atol=0.01)

@@ -38,9 +38,13 @@ class Formula(Kernel):
             points = np.zeros(pairs.points.shape)
             for column, shift in enumerate(np.diag(steps)):
                 for rows, moving, other in ((left, a, b), (right, b, a)):
-                    change = self.covariance(moving + shift, other) - self.covariance(moving - shift, other)
+                    change = self._values(moving + shift, other) - self._values(moving - shift, other)
                     points[:, column] += np.bincount(rows, slopes * change, len(points))
-            parameters = parameter_slopes(self, lambda kernel: kernel.covariance(a, b), slopes)
+            parameters = parameter_slopes(self, lambda kernel: kernel._values(a, b), slopes)
             return Gradient(parameters, points / (2 * steps))
 
-        return self.covariance(a, b), pullback
+        return self._values(a, b), pullback
+
+    def _values(self, a: Array, b: Array) -> Array:
+        """A formula may well give truths or whole numbers, as `a == b` does."""
+        return np.asarray(self.covariance(a, b), dtype=float)

@@ -14,6 +14,8 @@ from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback, one
 from emulate.gp.pairs import Pairs, add_squared_distances
 from emulate.gp.wide import WideTriangle, is_wide
 
+_CHUNK = 1024  # pairs
+
 
 @dataclass(frozen=True, eq=False)
 class Radial(Kernel):
@@ -113,7 +115,6 @@ class RationalQuadratic(Radial):
 
 
 _COMPILED: dict[type[Radial], int] = {Gaussian: profiles.GAUSSIAN, Matern12: 1, Matern32: 3, Matern52: 5}
-_CHUNK = 1024  # pairs
 
 
 def _matrix(others: Array, lengths: Array, order: int, x: Array) -> Array:

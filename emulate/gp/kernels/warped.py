@@ -40,7 +40,8 @@ class Warped(Mapped):
         shape = np.atleast_2d(self.rates.value).shape
         if shape[1] != x.shape[1] or shape[0] > _LOG_SLOPES.shape[1]:
             raise InputError(f"Warped needs up to four rows of rates for {x.shape[1]} inputs, but has shape {shape}.")
-        warped, slopes = _polynomials(np.ascontiguousarray(x.T), _INTEGRAL_FROM_SLOPES @ self._node_slopes()[0])
+        columns = np.ascontiguousarray(x.T, dtype=float)
+        warped, slopes = _polynomials(columns, _INTEGRAL_FROM_SLOPES @ self._node_slopes()[0])
         return warped.T, slopes.T
 
     def mapped(self, points: Array) -> tuple[Array, PullMap]:
