@@ -14,7 +14,7 @@ import pandas as pd
 from designs.errors import InputError
 from designs.space import Space
 from emulate.files import atomic_write
-from emulate.gp.parameters import Node
+from emulate.gp.parameters import Node, Parameter
 from emulate.version import __version__
 
 FORMAT, FORMAT_VERSION = "emulate model", 1
@@ -25,12 +25,12 @@ _INLINE_SIZE = 256  # arrays up to this size are written into the document
 
 
 def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
-    arrays: list[np.ndarray] = []
+    writer = _Writer()
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "emulate_version": __version__}
-    document = json.dumps(header | {"contents": {key: _encode(value, arrays) for key, value in contents.items()}})
+    document = json.dumps(header | {"contents": {key: writer.encode(value) for key, value in contents.items()}})
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_DOCUMENT, document, zipfile.ZIP_DEFLATED)
-        for position, array in enumerate(arrays):
+        for position, array in enumerate(writer.arrays):
             with archive.open(f"{position}.npy", "w", force_zip64=True) as entry:
                 np.save(entry, array, allow_pickle=False)
 
@@ -52,37 +52,49 @@ def read(path: str | os.PathLike[str], code: Iterable[Any]) -> dict[str, Any]:
         return {key: reader.decode(value) for key, value in document["contents"].items()}
 
 
-def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
-    """Plain JSON values stand for themselves, lists for tuples, and {"type": ...} for all else."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, tuple | list):
-        return [_encode(item, arrays) for item in value]
-    if isinstance(value, Mapping):
-        return {"type": "dict", "items": _encode(list(value.items()), arrays)}
-    if isinstance(value, np.ndarray):
-        if value.size <= _INLINE_SIZE or value.dtype == object:
-            return {
-                "type": "array",
-                "dtype": value.dtype.str,
-                "shape": value.shape,
-                "items": _encode(value.ravel().tolist(), arrays),
-            }
-        arrays.append(value)
-        return {"type": "array file", "name": f"{len(arrays) - 1}.npy"}
-    if isinstance(value, pd.DataFrame):
-        return {"type": "table", **{key: _encode(part, arrays) for key, part in _table_parts(value).items()}}
-    if isinstance(value, Space):
-        return {"type": "space", "space": value.to_dict()}
-    if isinstance(value, Node):
-        own = "node" if type(value) in _built_in_nodes().values() else "user node"
-        parts = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"type": own, "name": type(value).__name__, "fields": parts}
-    if callable(value):
-        return {"type": "user function", "name": _name_of(value)}
-    return str(value)  # a label of some other type, such as a date
+class _Writer:
+    """`arrays` gathers those that get files of their own."""
+
+    def __init__(self) -> None:
+        self.arrays: list[np.ndarray] = []
+        self._nodes = set(_built_in_nodes().values())
+        self._parameters: dict[Parameter, int] = {}
+
+    def encode(self, value: Any) -> Any:
+        """Plain JSON values stand for themselves, lists for tuples, and {"type": ...} for all else."""
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, tuple | list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, Mapping):
+            return {"type": "dict", "items": self.encode(list(value.items()))}
+        if isinstance(value, np.ndarray):
+            if value.size <= _INLINE_SIZE or value.dtype == object:
+                return {
+                    "type": "array",
+                    "dtype": value.dtype.str,
+                    "shape": value.shape,
+                    "items": self.encode(value.ravel().tolist()),
+                }
+            self.arrays.append(value)
+            return {"type": "array file", "name": f"{len(self.arrays) - 1}.npy"}
+        if isinstance(value, pd.DataFrame):
+            return {"type": "table", **{key: self.encode(part) for key, part in _table_parts(value).items()}}
+        if isinstance(value, Space):
+            return {"type": "space", "space": value.to_dict()}
+        if isinstance(value, Parameter) and value in self._parameters:  # one object in two places is fitted as one
+            return {"type": "earlier parameter", "number": self._parameters[value]}
+        if isinstance(value, Node):
+            own = "node" if type(value) in self._nodes else "user node"
+            parts = {field.name: self.encode(getattr(value, field.name)) for field in fields(value)}
+            if isinstance(value, Parameter):
+                self._parameters[value] = len(self._parameters)
+            return {"type": own, "name": type(value).__name__, "fields": parts}
+        if callable(value):
+            return {"type": "user function", "name": _name_of(value)}
+        return str(value)  # a label of some other type, such as a date
 
 
 def _table_parts(table: pd.DataFrame) -> dict[str, Any]:
@@ -105,6 +117,7 @@ def _table_parts(table: pd.DataFrame) -> dict[str, Any]:
 class _Reader:
     def __init__(self, archive: zipfile.ZipFile, code: Mapping[str, Any]) -> None:
         self._archive, self._code, self._nodes = archive, code, _built_in_nodes()
+        self._parameters: list[Parameter] = []
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -125,7 +138,12 @@ class _Reader:
                 return Space.from_dict(value["space"], self._code.get(value["space"]["constraint"]))
             case "node" | "user node":
                 kind = self._nodes[value["name"]] if value["type"] == "node" else self._supplied(value["name"])
-                return kind(**{key: self.decode(part) for key, part in value["fields"].items()})
+                node = kind(**{key: self.decode(part) for key, part in value["fields"].items()})
+                if isinstance(node, Parameter):
+                    self._parameters.append(node)
+                return node
+            case "earlier parameter":
+                return self._parameters[value["number"]]
             case "user function":
                 return self._supplied(value["name"])
         raise ValueError(f"unknown entry {value['type']!r}")

@@ -129,3 +129,10 @@ def test_a_file_of_format_1_still_gives_the_answers_that_it_gave():
     ]
     np.testing.assert_allclose(emulator.predict({"k": 0.2, "t": 1.1, "alloy": "b"}).to_frame(), recorded, rtol=1e-3)
     assert (len(emulator.runs.x), emulator.runs.failed.sum()) == (30, 1)
+
+
+def test_a_shared_parameter_is_still_shared_when_a_loaded_emulator_is_refitted(design, wave, tmp_path):
+    x, length = design(20, 2), gp.Parameter(0.5, 0.01, 100.0)
+    emulator = emulate.fit(x, wave(x), kernel=gp.Subset(gp.Matern52(length), (0,)) * gp.Matern32(length))
+    new = design(5, 2, seed=1)
+    assert_array_equal(*(each.without([0]).mean(new) for each in (emulator, reloaded(emulator, tmp_path))))
