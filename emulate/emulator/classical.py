@@ -97,7 +97,8 @@ def _model(problem: Problem, lengths: Array, rng: np.random.Generator) -> gp.Mod
 
 
 def _length_parameter(problem: Problem, lengths: Array) -> gp.Parameter:
-    given, prior = problem.settings.lengths, _length_prior(problem)
+    given = problem.settings.lengths if len(lengths) else {}  # the inputs may all be categories
+    prior = _length_prior(problem)
     if isinstance(given, str):
         return gp.Parameter(np.exp(np.log(lengths).mean()), _SHORTEST, _LONGEST, prior)
     if not given:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +76,7 @@ class Classifier(Printable):
     @property
     def runs(self) -> Runs:
         """A copy of the runs. Their `y` holds each label's position in `classes`."""
-        return replace(self._runs, x=self._runs.x.copy(), y=self._runs.y.copy(), excluded=self._runs.excluded.copy())
+        return self._runs.copy()
 
     @property
     def counts(self) -> pd.Series:

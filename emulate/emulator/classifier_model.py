@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from designs.errors import InputError
 from designs.space import Space
 from emulate import gp
 from emulate.emulator.encoding import Encoding
@@ -43,8 +42,6 @@ class ClassModel(Node):
     def fitted(cls, runs: Runs, space: Space | None, seed: int, repeatable: bool = False) -> ClassModel:
         """The runs' `y` holds class numbers. If they are `repeatable`, the same inputs always give the same class."""
         encoding = Encoding.of(runs, space, find_stretch=True)
-        if not len(encoding.active):
-            raise InputError("No input differs between the runs. Vary at least one.")
         points, codes = _points_and_codes(runs, encoding)
         kernel = _kernel(encoding, points, np.random.default_rng(seed), repeatable)
         rows = _balanced_sample(codes, _MOST_SEARCHED, seed)
@@ -120,7 +117,7 @@ class Chances:
 
 
 def _points_and_codes(runs: Runs, encoding: Encoding) -> tuple[Array, Indices]:
-    return encoding.points(encoding.values(runs.used_x)[0]), runs.y.to_numpy()[runs.used, 0].astype(int)
+    return encoding.encode(runs.used_x), runs.y.to_numpy()[runs.used, 0].astype(int)
 
 
 def _inference(codes: Indices) -> gp.Inference:

@@ -64,14 +64,15 @@ def as_table(data: Any, what: str) -> pd.DataFrame:
 def select(data: Any, names: Sequence[Hashable], what: str, by_name: bool = True) -> pd.DataFrame:
     """The columns `names`: by name from pandas or a dict, where others are ignored, and by position from an array.
 
-    A flat array is one row, unless there is only one name. Without `by_name`, pandas may go by position as well.
+    A flat array is one row, unless there is only one name. Masked entries are missing values. Without `by_name`,
+    pandas may go by position as well.
     """
     if isinstance(data, pd.Series):
         if len(names) > 1:
             data = data.to_frame().T
         elif data.name is None or not by_name:
             data = data.rename(names[0])
-    elif not is_labelled(data) and np.ndim(data := np.asarray(data, dtype=_dtype_of(data))) < 2:
+    elif not is_labelled(data) and np.ndim(data := np.asanyarray(data, dtype=_dtype_of(data))) < 2:
         data = data.reshape(-1, 1) if len(names) == 1 else data.reshape(1, -1)
     table = as_table(data, what)
     if table.columns.tolist() == list(names):

@@ -7,8 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Hashable, Iterable, Mapping
 from concurrent.futures import Executor
-from copy import deepcopy
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -105,7 +103,7 @@ class Emulator(Printable):
     @property
     def runs(self) -> Runs:
         """A copy of all the runs that were given, failed and excluded ones too."""
-        return deepcopy(self._runs)
+        return self._runs.copy()
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -198,7 +196,7 @@ class Emulator(Printable):
 
     def encode(self, x: Any) -> Array:
         """The points as the models see them: the runs span 0 to 1 in each numeric input."""
-        return self.encoding.points(self.encoding.values(x)[0])
+        return self.encoding.encode(x)
 
     def update(self, x: Any, y: Any, *, noise: Any = None, refit: bool = True) -> Emulator:
         """A new emulator with these runs added. Without `refit` it keeps this one's lengths, transform and weights.
@@ -217,9 +215,7 @@ class Emulator(Printable):
 
     def without(self, rows: Any, *, refit: bool = True) -> Emulator:
         """A new emulator that leaves out the runs at these positions (or this mask) of `runs`, and their repeats."""
-        excluded = self._runs.excluded | self._runs.repeated
-        excluded[rows] = True
-        runs = replace(self._runs, excluded=excluded)
+        runs = self._runs.without(rows, self.encoding.levels)
         return Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
 
     def plot(self, output: Hashable | None = None) -> Figure:

@@ -57,6 +57,8 @@ class Encoding(Node):
                 stretch[column] = span[column] / low[column]
             elif find_stretch and name not in levels:
                 stretch[column] = _evening_stretch((values[:, column] - low[column]) / span[column])
+        if not varies.any():
+            raise InputError("No input differs between the runs. Vary at least one.")
         active = np.concatenate([np.flatnonzero(varies & ~categorical), np.flatnonzero(varies & categorical)])
         return cls(names, runs.named_inputs, levels, categorical, low, span, stretch, active)
 
@@ -67,7 +69,7 @@ class Encoding(Node):
 
     def values(self, x: Any) -> tuple[Array, pd.Index | None]:
         """Any form of inputs as checked floats with a column per name, and the index if `x` was a table."""
-        is_plain = isinstance(x, np.ndarray) and x.dtype.kind in "fiu" and x.shape[1:] == (len(self.names),)
+        is_plain = type(x) is np.ndarray and x.dtype.kind in "fiu" and x.shape[1:] == (len(self.names),)
         if is_plain and not self.levels and np.count_nonzero(np.isfinite(x)) == x.size:  # spares the cost of pandas
             return np.ascontiguousarray(x, dtype=float), None
         table = select(x, self.names, "inputs", self.by_name)
@@ -76,6 +78,10 @@ class Encoding(Node):
     def points(self, values: Array) -> Array:
         values = np.ascontiguousarray(values)
         return _scaled(values, self.active, self.categorical, self.low, self.span, self.stretch)
+
+    def encode(self, x: Any) -> Array:
+        """Any form of inputs as points."""
+        return self.points(self.values(x)[0])
 
     def slopes(self, values: Array) -> Array:
         """The derivative of each column of `points` with respect to its input."""

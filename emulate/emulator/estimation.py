@@ -59,9 +59,7 @@ def estimate(
 ) -> tuple[Encoding, tuple[Structure, ...]]:
     """`starts` holds, by output, earlier lengths in the user's units."""
     encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic)
-    if not len(encoding.active):
-        raise InputError("No input differs between the runs. Vary at least one.")
-    points = encoding.points(encoding.values(runs.used_x)[0])
+    points = encoding.encode(runs.used_x)
     mean = regression_mean(settings.trend, encoding, points)
     runs.require(mean(points[:1]).shape[1] + _SPARE_RUNS, "for this trend. Add runs, or choose a simpler trend")
     outputs, names = runs.y.to_numpy()[runs.used], runs.y.columns

@@ -136,7 +136,7 @@ class Paths:
     """Functions that the simulator could be, from `Emulator.paths`. Call it with points, as often as you like."""
 
     def __init__(self, emulator: Emulator, region: Array, count: int, rng: np.random.Generator) -> None:
-        self._emulator, self.count = emulator, count
+        self._emulator, self.count, self._is_flat = emulator, count, emulator.runs.flat_output
         streams = rng.spawn(len(emulator.blocks))
         self._blocks = {
             block: BlockPaths(block, region, count, stream)
@@ -149,7 +149,7 @@ class Paths:
 
     def at(self, points: Array, output: Hashable | None = None, noise: np.random.Generator | None = None) -> Array:
         """The same at encoded points. With a generator, each value gets a new run's noise."""
-        if output is not None or self._emulator.runs.flat_output:
+        if output is not None or self._is_flat:
             block, column = self._emulator.block_of(output)
             return self._values(self._blocks[block], points, np.array([column]), noise)[:, :, 0]
         values = np.empty((self.count, len(points), len(self._emulator.outputs)))

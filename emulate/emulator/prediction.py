@@ -30,7 +30,7 @@ class Form(NamedTuple):
         """`values` has a row per point and a column per output."""
         if self.rows is None:
             return values[:, 0] if self.runs.flat_output else values
-        table = pd.DataFrame(values, self.rows, self.runs.y.columns)
+        table = pd.DataFrame(values, self.rows, self.runs.y.columns.copy())  # or naming them would name the runs' own
         return table.iloc[:, 0] if self.runs.flat_output else table
 
 

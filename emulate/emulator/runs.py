@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -27,7 +28,7 @@ from emulate.emulator.columns import (
 )
 from emulate.emulator.noise import read_sds
 from emulate.emulator.pairing import id_columns, pair
-from emulate.gp.arrays import Mask
+from emulate.gp.arrays import Indices, Mask
 from emulate.gp.parameters import Node
 from emulate.gp.sites import Sites
 from emulate.notices import counted, listing
@@ -94,6 +95,10 @@ class Runs(Node):
         values = _output_values(outputs.set_axis(index), excluded)
         return cls(inputs.copy(), values, excluded, failures, False, *forms, None, order, tuple(remarks))
 
+    def copy(self) -> Runs:
+        """It shares nothing with these runs, and has none of their cached answers, which an edit would outdate."""
+        return deepcopy(replace(self))
+
     def with_noise(self, noise: Any, y: Any) -> Runs:
         """With the known standard deviations `noise`, which belong to the outputs `y` as the user gave them."""
         given = y.index if isinstance(y, pd.Series | pd.DataFrame) else self.y.index
@@ -148,11 +153,24 @@ class Runs(Node):
             self, x=x, y=y, excluded=np.concatenate([self.excluded, more.excluded]), repeated=False, sds=sds, order=None
         )
 
+    def without(self, rows: Any, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
+        """With the runs at these positions excluded, and their repeats, which would otherwise stand in for them."""
+        asked = np.zeros(len(self.x), dtype=bool)
+        try:
+            asked[list(rows) if isinstance(rows, tuple | set) else rows] = True
+        except IndexError:
+            raise InputError(
+                f"Give the runs to leave out as positions from 0 to {len(asked) - 1}, or as a mask of {len(asked)}."
+            ) from None
+        if np.any(self.repeated):
+            present, first = self._first_at_site(levels)
+            asked[present] |= asked[present[first]]
+        return replace(self, excluded=self.excluded | asked)
+
     def merged(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
         """Mark the exact repeats of a deterministic simulator's runs; the same inputs must give the same outputs."""
-        rows = np.flatnonzero(~(self.excluded | self.failed))
-        points, values = codes(self.x.take(rows), levels), self.y.to_numpy()[rows]
-        first = Sites(points).find(points)
+        rows, first = self._first_at_site(levels)
+        values = self.y.to_numpy()[rows]
         slack = 1e-9 * np.ptp(values, axis=0) + 1e-14 * np.abs(values) if len(rows) else 0.0
         for row, column in np.argwhere(np.abs(values - values[first]) > slack)[:1]:
             raise InputError(
@@ -181,6 +199,12 @@ class Runs(Node):
             problem = f"Too few runs: there are {counted(used, 'usable run')}, and {count} are needed {purpose}."
             raise InputError(" ".join([problem, *self.set_aside()]))
 
+    def _first_at_site(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> tuple[Indices, Indices]:
+        """The runs that are neither excluded nor failed, and for each the first among them with the same inputs."""
+        rows = np.flatnonzero(~(self.excluded | self.failed))
+        points = codes(self.x.take(rows), levels)
+        return rows, Sites(points).find(points)
+
 
 def _without(table: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
     return table.drop(columns=names) if names else table
@@ -200,7 +224,7 @@ def _output_values(outputs: pd.DataFrame, excluded: Mask) -> pd.DataFrame:
     if excluded.any() and any(dtype.kind not in "fiub" for dtype in outputs.dtypes):
         outputs = outputs.astype(object)
         outputs.iloc[excluded] = outputs.iloc[excluded].apply(pd.to_numeric, errors="coerce")
-    return pd.DataFrame(numbers(outputs, True), outputs.index, outputs.columns)
+    return pd.DataFrame(numbers(outputs, True), outputs.index.copy(), outputs.columns.copy())
 
 
 def _rows_labelled(index: pd.Index, labels: Iterable[Hashable] | Hashable) -> Mask:

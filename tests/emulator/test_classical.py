@@ -124,3 +124,9 @@ def test_terms_that_the_runs_cannot_tell_apart_are_dropped(design):
     estimates = emulator.details().coefficients.estimate
     assert_allclose(estimates[["constant", "a^2", "switch"]], [1, 1, 3], atol=1e-6)
     assert "switch^2" not in estimates
+
+
+def test_a_shared_length_changes_nothing_where_all_inputs_are_categories():
+    x, y = pd.DataFrame({"metal": list("aaabbbccc"), "coat": list("uvwuvwuvw")}), np.sin(np.arange(9.0))
+    shared, plain = (emulate.fit(x[:8], y[:8], kernel="matern52", lengths=lengths) for lengths in ("shared", None))
+    assert_allclose(shared.mean(x), plain.mean(x))

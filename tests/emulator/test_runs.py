@@ -195,3 +195,49 @@ def test_clean_runs_raise_no_suspicion(table, kernel):
     assert (
         fit(x, pd.DataFrame({"plain": y, "steep": np.exp(3 * y), "from_zero": y - y.min()}), kernel=kernel).notes == ()
     )
+
+
+@pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
+def test_leaving_out_a_run_takes_its_own_repeats_and_no_others(design, wave):
+    x = design(12, 2)[[*range(12), 0, 0, 1]]
+    fewer = fit(x, wave(x)).without([0], refit=False)
+    assert np.flatnonzero(fewer.runs.excluded).tolist() == [0, 12, 13]
+    assert np.flatnonzero(fewer.runs.repeated).tolist() == [14]
+
+
+def test_runs_to_leave_out_are_positions_or_a_mask(design, wave):
+    x = design(12, 2)
+    emulator = fit(x, wave(x))
+    for rows in [(1, 2), {1, 2}, range(1, 3), np.isin(range(12), [1, 2])]:
+        assert np.flatnonzero(emulator.without(rows, refit=False).runs.excluded).tolist() == [1, 2]
+    for rows in [[12], "first", [1.5], [True, False]]:
+        with pytest.raises(InputError, match="positions from 0 to 11"):
+            emulator.without(rows)
+
+
+def test_masked_entries_are_missing_values(design, wave):
+    x, more = design(12, 2), design(3, 2, seed=1)
+    emulator = fit(x, wave(x))
+    with pytest.warns(EmulatorWarning, match="Set aside as failed"):
+        updated = emulator.update(more, np.ma.masked_equal([*wave(more)[:2], 1e36], 1e36), refit=False)
+    assert np.flatnonzero(updated.runs.failed).tolist() == [14]
+    with pytest.raises(InputError, match="'x2' of row 0 is empty"):
+        emulator.predict(np.ma.masked_equal([[0.5, 0.0]], 0.0))
+
+
+def test_naming_the_axes_of_a_table_leaves_the_emulator_alone(design, wave):
+    x = pd.DataFrame(design(12, 2), pd.Index(range(5, 17), name="run"), ["a", "b"])
+    y = pd.DataFrame({"f": wave(x), "g": -wave(x)}, x.index)
+    emulator = fit(x, y)
+    for table in (x, y, emulator.mean(x), emulator.runs.y):
+        table.index.name, table.columns.name = "mine", "also mine"
+    assert (emulator.runs.y.index.name, emulator.runs.y.columns.name) == ("run", None)
+
+
+def test_an_edited_copy_of_the_runs_agrees_with_itself(design, wave):
+    x = design(12, 2)
+    emulator = fit(x, wave(x))
+    runs = emulator.runs
+    runs.excluded[0], runs.y.iloc[1, 0] = True, np.nan
+    assert runs.used_x.index.tolist() == list(range(2, 12))
+    assert emulator.runs.used.all()
