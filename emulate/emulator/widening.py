@@ -24,15 +24,13 @@ def widening_for(pool: Pool, problem: Problem) -> float:
     """
     sites = problem.size
     errors, variances = _pooled(pool.weights, [(trial.errors, trial.variances) for trial in pool.trials])
-    if problem.settings.noise:
-        flattery = 1.0
-    elif 2 * _FOLDS <= sites <= _MOST_RUNS_TO_REFIT:
+    if not problem.settings.noise and 2 * _FOLDS <= sites <= _MOST_RUNS_TO_REFIT:
         before = float(np.mean(errors**2)) + 1e-30
         errors, variances = _pooled(pool.weights, [_left_out(problem, trial) for trial in pool.trials])
         flattery = max(float(np.mean(errors**2)) / before, 1.0) ** (60 / (sites + 70))
     else:  # Akaike's final prediction error stands in for the refits. Of very many parameters, most sit idle
         load = min(float(pool.weights @ [trial.size for trial in pool.trials]) / problem.values.size, 0.25)
-        flattery = 1.5 * (1 + load) / (1 - load)
+        flattery = (1.15 if problem.settings.noise else 1.5) * (1 + load) / (1 - load)
     misfit = max(float(np.mean(errors**2 / (variances + 1e-300))), 0.01)
     widening = float(0.95 * misfit ** (sites / (sites + 10)) * flattery * np.exp(14 / (sites + 8)))
     between_runs = _pooled(pool.weights, [(trial.probes, trial.probe_variances) for trial in pool.trials])[1]

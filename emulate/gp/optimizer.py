@@ -18,6 +18,7 @@ from emulate.gp.arrays import Array, Mask
 from emulate.gp.parameters import Entry, Flat, Slopes, Tree
 
 _LONGEST_STEP = 3.0  # in any one searched coordinate
+_TOUCH = 1e-9  # so near a bound counts as on it, since a step to it would gain less than rounding
 _PATIENCE = 6  # evaluations
 
 
@@ -79,11 +80,12 @@ def maximize(
     curvature = curvature.written_into(guess) if curvature else guess
     reach, records, promises = 1.0, [value], []
     while len(trace) < evaluations:
-        step = _newton_step(curvature.matrix, gradient, here <= flat.low, here >= flat.high)
+        step = _newton_step(curvature.matrix, gradient, here <= flat.low + _TOUCH, here >= flat.high - _TOUCH)
         promises.append(0.5 * gradient.dot(step))
         if promises[-1] <= 0 or _has_settled(records, promises, tolerance):
             break
-        there = np.minimum(np.maximum(here + step * min(1.0, reach / np.abs(step).max()), flat.low), flat.high)
+        step = step * min(1.0, reach / np.abs(step).max())
+        there = _within_bounds(here, step, flat.low, flat.high, gradient, curvature.matrix)
         new_value, new_gradient = evaluate(there)
         reach = _learn(curvature.matrix, there - here, new_value - value, gradient, new_gradient, reach)
         if new_value > value:
@@ -97,6 +99,18 @@ def _has_settled(records: list[float], promises: list[float], tolerance: float) 
     if len(records) > _PATIENCE // 2 and max(promises[-2:]) < tolerance:
         return records[-1] - records[-1 - _PATIENCE // 2] < tolerance
     return len(records) > 2 * _PATIENCE and records[-1] - records[-1 - _PATIENCE] < tolerance
+
+
+def _within_bounds(here: Array, step: Array, low: Array, high: Array, gradient: Array, matrix: Array) -> Array:
+    """The end of the step, clipped. If clipping would turn it downhill, it stops at the first bound that it meets."""
+    there = np.minimum(np.maximum(here + step, low), high)
+    move = there - here
+    if move.dot(gradient - 0.5 * matrix.dot(move)) > 0:
+        return there
+    walls = np.where(step > 0, high, low)
+    room = np.divide(walls - here, step, out=np.full(len(step), np.inf), where=step != 0)
+    share = min(room.min(), 1.0)
+    return np.where(room <= share, walls, np.clip(here + share * step, low, high))
 
 
 def _newton_step(matrix: Array, gradient: Array, at_low: Mask, at_high: Mask) -> Array:

@@ -21,7 +21,7 @@ from emulate.gp.arrays import Array, Indices
 from emulate.gp.sites import Sites
 from emulate.notices import counted
 from emulate.validation.findings import chance, percent
-from emulate.validation.folds import FOLDS, site_numbers, without
+from emulate.validation.folds import FOLDS, site_numbers
 from emulate.validation.standing import INVALID_BELOW, SUSPECT_BELOW, Risk
 from emulate.validation.verdict import Verdict
 
@@ -214,7 +214,7 @@ def on_own_runs(classifier: Classifier, folds: int | str | None, seed: int) -> C
     chances = np.empty((len(used), len(classifier.classes)))
     for fold in track(np.unique(fold_of[is_testable]).tolist(), "Cross-validating"):
         held = is_testable & (fold_of == fold)
-        rest = without(runs, used[held])
+        rest = runs.without(used[held], model.encoding.levels)
         refitted = ClassModel.fitted(rest, model.space, model.seed, model.repeatable)
         points = refitted.encoding.points(refitted.encoding.values(runs.x.iloc[used[held]])[0])
         chances[held] = Chances(refitted, rest).at(points)

@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 
 from designs.errors import InputError
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.encoding import find_levels
 from emulate.emulator.prediction import side_by_side
 from emulate.emulator.runs import Runs
 from emulate.emulator.settings import Settings
@@ -38,11 +39,6 @@ def cross_validate(emulator: Emulator, folds: int | None, seed: int, workers: in
     work = partial(_fold, emulator.runs, emulator.settings, joint_columns(emulator), seed)
     sheets = each_fold(work, [evidence.rows[at] for at in held_out], workers or _room(emulator), workers is None)
     return replace(evidence, folds=held_out), Sheet.pooled(sheets, held_out)
-
-
-def without(runs: Runs, rows: Indices) -> Runs:
-    """Repeats go too, or one would take the place of the run that it repeats."""
-    return replace(runs, excluded=runs.excluded | runs.repeated | np.isin(np.arange(len(runs.x)), rows))
 
 
 def gap_factors(emulator: Emulator, evidence: Evidence, seed: int) -> Array:
@@ -107,7 +103,7 @@ def _room(emulator: Emulator) -> int:
 def _fold(runs: Runs, settings: Settings, columns: Indices, seed: int, rows: Indices) -> Sheet:
     """It takes no emulator, whose matrices would be slow to send to another process."""
     try:
-        rest = Emulator.fitted(without(runs, rows), settings)
+        rest = Emulator.fitted(runs.without(rows, find_levels(runs, settings.space)), settings)
     except InputError as error:
         cause = str(error).partition(" Left out as asked")[0]  # by the fold, not by the user
         raise InputError(

@@ -66,3 +66,15 @@ def test_the_curvature_of_a_similar_climb_spares_evaluations():
     cold, warm = gp.maximize(start, other), gp.maximize(start, other, curvature=first.curvature)
     assert warm.value == pytest.approx(cold.value, abs=1e-4)
     assert len(warm.trace) < 0.5 * len(cold.trace)
+
+
+@pytest.mark.parametrize("seed", [1344, 1717])
+def test_does_not_stall_beside_a_bound(seed):
+    """In these narrow valleys, a step that is clipped at a bound leads downhill."""
+    rng = np.random.default_rng(seed)
+    size = rng.integers(2, 9)
+    matrix = rng.standard_normal((size, size)) * np.exp(rng.uniform(0, 3, size))[:, None]
+    target = matrix @ (2 * rng.standard_normal(size))
+    start = gp.Gaussian(gp.Parameter(rng.uniform(-1, 1, size), -1.0, 1.0, positive=False))
+    optimum = gp.maximize(start, bowl(matrix, target))
+    assert optimum.value == pytest.approx(-lsq_linear(matrix, target, (-1, 1), method="bvls").cost, abs=1e-4)
