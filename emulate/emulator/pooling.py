@@ -32,6 +32,7 @@ class Trial:
     recipe: Recipe
     score: float
     size: float
+    ringing: float
     errors: Array
     variances: Array
     output_errors: Array
@@ -58,10 +59,11 @@ class Trial:
         posterior, transform = problem.posterior(recipe), problem.transform(recipe.bend)
         errors, shares = posterior.leave_one_out()
         variances = np.outer(shares, posterior.variance)
-        left_out = transform.moments(transform.forward(problem.values) - errors, np.sqrt(variances), posterior.dof)[0]
+        values = transform.forward(problem.values)
+        left_out = transform.moments(values - errors, np.sqrt(variances), posterior.dof)[0]
         probes, probe_shares = posterior.predict(problem.probes)
         arrays = errors, variances, problem.values - left_out, probes, np.outer(probe_shares, posterior.variance)
-        return cls(recipe, score, size, *(array.ravel() for array in arrays))
+        return cls(recipe, score, size, _ringing(values, probes), *(array.ravel() for array in arrays))
 
     @property
     def error(self) -> float:
@@ -108,6 +110,7 @@ class Pool:
 
         For the same reason the infinitely smooth kernel starts behind, and a recipe loses weight if one with no more
         parameters predicts left-out runs better. The plain recipe starts ahead, as it is one against many variants.
+        One that rings beside a jump falls behind, since no left-out run shows that.
         """
         sizes, errors = np.array([trial.size for trial in trials]), np.array([trial.error for trial in trials])
         logits = np.array(
@@ -115,6 +118,7 @@ class Pool:
                 trial.score / (4 + temper / 5)
                 - 0.4 * (trial.recipe.smoothness is gp.Gaussian)
                 - 6 * np.log(trial.error / errors[sizes <= trial.size].min())
+                - 6 * trial.ringing
                 + 1.4 * trial.recipe.is_plain
                 for trial in trials
             ]
@@ -137,6 +141,17 @@ class Pool:
             weights[heir], weights[gone] = weights[heir] + weights[gone], 0.0
         order = kept[np.argsort(-weights[kept])]
         return Pool([self.trials[i] for i in order], weights[order] / weights.sum())
+
+
+def _ringing(values: Array, probes: Array) -> float:
+    """How far predictions shoot past a level at which the runs pile up, as they do beside a jump.
+
+    The measure is the spread of the outermost fifth of the values. Passing them by a little more is extrapolation.
+    """
+    ends = np.sort(values, axis=0)[[0, len(values) // 5, -1 - len(values) // 5, -1]]
+    below = (ends[0] - probes.min(axis=0)) / (ends[1] - ends[0] + 0.05)
+    above = (probes.max(axis=0) - ends[3]) / (ends[3] - ends[2] + 0.05)
+    return max(float(np.maximum(below, above).mean()) - 1.5, 0.0)
 
 
 def _root_mean_square(errors: Array) -> float:
