@@ -1,6 +1,7 @@
 """Fitting the one model that the user named."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from emulate.gp.parameters import Flat
 
 _SHORTEST, _LONGEST = 1e-3, 1e4  # of the runs' range
 _ROUGH = 1e-2  # nats; the tolerance of the climbs from the starts
+_FIRST_STARTS = 8  # the others are looked at only if the best of these leaves doubt
 _SEARCH_RUNS = 150  # starts are compared on this many runs; the winner then climbs on more
 
 
@@ -48,26 +50,39 @@ def fit_classical(problem: Problem) -> tuple[Ensemble, Bend | None]:
 
 
 def _best_peak(problem: Problem, models: list[gp.Model]) -> _Named:
-    """The fewer the runs, the more peaks the evidence has. With many, only lengths to find, it seldom has two."""
-    starts = sorted(map(_Named, models), key=lambda start: -problem.log_posterior(start))
-    is_simple = isinstance(models[0].kernel, gp.Radial) and isinstance(problem.settings.kernel, str)
-    least = 6 if problem.size <= 50 else 1 if is_simple and not problem.settings.noise else 3
-    peaks: list[tuple[float, _Named]] = []
-    for start in starts[: max(least, 3)]:
+    """The evidence has several peaks where the runs are few or far apart. Otherwise one climb is enough."""
+    starts, height = list(map(_Named, models)), cache(problem.log_posterior)
+
+    @cache
+    def climb(start: _Named) -> tuple[_Named, float, float]:
         peak = problem.climb(start, _ROUGH)
-        handicap = _jitter_handicap(problem, peak.best)
-        peaks.append((peak.value - handicap, peak.best))
-        if len(peaks) >= least and not handicap:
-            break
-    return max(peaks, key=lambda peak: peak[0])[1]
+        return peak.best, peak.value, _jitter_handicap(problem, peak.best)
+
+    first, _, handicap = climb(max(starts[:_FIRST_STARTS], key=height))
+    if not handicap and _is_well_resolved(problem, first.model()):
+        return first
+    chosen = sorted(starts, key=height, reverse=True)[: 6 if problem.size <= _SEARCH_RUNS else 3]
+    return max(map(climb, chosen), key=lambda peak: peak[1] - peak[2])[0]
+
+
+def _is_well_resolved(problem: Problem, model: gp.Model) -> bool:
+    """Whether there are only lengths to find, many runs, and several of those within each length."""
+    if problem.size <= 50 or problem.settings.noise or problem.settings.kernel not in KERNELS:
+        return False
+    return isinstance(model.kernel, gp.Radial) and model.kernel.lengths.value.min() > 1.5 * _spacing(problem)
+
+
+def _spacing(problem: Problem) -> float:
+    runs, inputs = problem.points.shape
+    return float(runs ** (-1 / inputs))
 
 
 def _length_prior(problem: Problem) -> gp.Prior | None:
     """By default, a wall below the spacing of the runs, where they could say nothing, and almost flat above it."""
-    prior, (runs, inputs) = problem.settings.prior, problem.points.shape
+    prior = problem.settings.prior
     if isinstance(prior, gp.Prior):
         return prior
-    return None if prior == "flat" else gp.InverseGamma(0.1, 0.25 * runs ** (-1 / inputs))
+    return None if prior == "flat" else gp.InverseGamma(0.1, 0.25 * _spacing(problem))
 
 
 def _jitter_handicap(problem: Problem, candidate: Candidate) -> float:
@@ -85,7 +100,7 @@ def _starting_models(problem: Problem, rng: np.random.Generator) -> list[gp.Mode
         return [flat.tree(np.clip(flat.start + shift, flat.low, flat.high)) for shift in shifts]
     reach = np.sqrt(max(count, 1))
     even = [np.full(count, reach * length) for length in (0.05, 0.15, 0.4, 1.0, 2.5)]
-    uneven = list(0.4 * reach * np.exp(rng.standard_normal((7 if problem.size <= 50 else 3, count))))
+    uneven = list(0.4 * reach * np.exp(rng.standard_normal((7, count))))
     return [_model(problem, lengths, rng) for lengths in even + uneven]
 
 

@@ -12,6 +12,7 @@ import emulate
 from case_studies.climate.model import simulate
 from case_studies.climate.study import SPACE as CLIMATES
 from emulate import gp
+from emulate.borehole import SPACE, flow
 from emulate.emulator.bend import Bend
 from emulate.gp.parameters import Flat
 
@@ -206,3 +207,31 @@ def test_a_transform_does_not_overshoot_beside_a_jump():
     x, new = designs.maxpro(CLIMATES, 40, seed=6), CLIMATES.sample(500, seed=1)
     y, truth = simulate(x).temperature, simulate(new).temperature
     assert error(emulate.fit(x, y), new, truth) < 1.3 * error(emulate.fit(x, y, kernel="matern52"), new, truth)
+
+
+def test_predictions_ring_less_beside_a_step_than_a_plain_models():
+    new = np.random.default_rng(0).random((1000, 2))
+
+    def overshoot(seed, kernel):
+        x = designs.latin_hypercube(2, 60, seed=seed)
+        mean = emulate.fit(x, (x[:, 0] > 0.5) + 0.2 * x[:, 1], kernel=kernel).mean(new)
+        return max(mean.max() - 1.2, -mean.min())
+
+    by_default, by_plain = (
+        np.median([overshoot(seed, kernel) for seed in range(9)]) for kernel in ("auto", "matern52")
+    )
+    assert by_default < by_plain
+
+
+@pytest.mark.parametrize("seed", [0, 2, 13, 24])
+def test_a_named_kernel_finds_the_input_with_the_step(seed):
+    """For these designs the evidence has a second, far lower peak, at which both lengths are short."""
+    x = designs.latin_hypercube(2, 60, seed=seed)
+    lengths = emulate.fit(x, (x[:, 0] > 0.5) + 0.2 * x[:, 1], kernel="matern52").details().lengths
+    assert lengths["x2"] > 10 * lengths["x1"]
+
+
+def test_error_bars_hold_with_more_parameters_than_runs():
+    new = SPACE.sample(500, seed=9)
+    designs_of_24 = [designs.latin_hypercube(SPACE, 24, seed=seed) for seed in range(4)]
+    assert np.mean([coverage(emulate.fit(x, flow(x)), new, flow(new)) for x in designs_of_24]) > 0.85
