@@ -24,6 +24,7 @@ from emulate.threads import blas_threads_for
 
 MOST_SAMPLES = 200_000
 _RISK = 0.027  # of ruling out the true inputs, which is what a cutoff of 3 runs with ten independent measurements
+_LENIENCE = 1.5  # an early emulator has blind spots, and its cuts are final; the last wave removes what they spare
 
 
 def history_match(
@@ -61,6 +62,7 @@ def history_match(
         space: By default that of `previous`, or the emulator's, or the region that its runs span.
         fixed: Values of the inputs that are known.
         cutoff: The implausibility above which a point is ruled out: 3, or more if there are over ten measurements.
+            With a simulator, the waves before the last then take 1.5 times that.
         nth: 1 judges a point by its largest implausibility, and 2 by its second largest.
         previous: The wave before this one, whose cuts are kept.
         simulator: Makes the runs for further waves: a table of inputs in, the outputs out.
@@ -80,6 +82,7 @@ def history_match(
     measured.refuse_fixed(fixed)
     if whole_number(nth, "nth") > len(measured):
         raise InputError(f"With {counted(len(measured), 'measurement')}, nth cannot be {nth}. Lower it.")
+    is_given = cutoff is not None
     if cutoff is None:
         cutoff = max(3.0, round(-ndtri(betaincinv(nth, len(measured) - nth + 1, _RISK) / 2), 2))
     if not 0 < cutoff < np.inf:
@@ -89,13 +92,16 @@ def history_match(
     wave = Wave(Unknowns(emulator, whole, measured.settings), measured, float(cutoff), nth, noise)
     if previous is not None and previous.space.names != wave.unknowns.space.names:
         raise InputError(f"The earlier waves left {listing(previous.space)} to be found, and so must this one.")
-    match = _cut(previous, wave, samples, rng)
-    if simulator is not None:
-        for _ in track(range(whole_number(3 if waves is None else waves, "waves") - 1), "Waves"):
-            if not match.share or not len(design := match.design(10 * len(whole) if runs is None else runs, rng)):
-                break
-            emulator = emulator.update(*simulate(emulator, simulator, design))
-            match = _cut(match, replace(wave, unknowns=Unknowns(emulator, whole, measured.settings)), samples, rng)
+    further = 0 if simulator is None else whole_number(3 if waves is None else waves, "waves") - 1
+    cutoffs = [wave.cutoff * (1.0 if is_given else _LENIENCE)] * further + [wave.cutoff]
+    match = _cut(previous, replace(wave, cutoff=cutoffs[0]), samples, rng)
+    for each in track(cutoffs[1:], "Waves"):
+        assert simulator is not None
+        if not match.share or not len(design := match.design(10 * len(whole) if runs is None else runs, rng)):
+            break
+        emulator = emulator.update(*simulate(emulator, simulator, design))
+        later = replace(wave, unknowns=Unknowns(emulator, whole, measured.settings), cutoff=each)
+        match = _cut(match, later, samples, rng)
     for note in match.notes:
         warn(note)
     return match
