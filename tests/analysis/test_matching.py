@@ -125,3 +125,15 @@ def test_a_cut_that_rests_on_extrapolation_says_so(exact):
         match = emulate.history_match(exact, {"f": 0.5, "g": 0.5, "sum": 1}, observation_sd=0.1, fixed={"c": 3}, nth=3)
     assert "beyond the runs" in match.to_dict()["notes"][0]
     assert "third largest implausibility" in match.sections()[0]
+
+
+def test_waves_before_the_last_are_lenient_unless_a_cutoff_is_given():
+    def plane(x):
+        return (x["a"] + np.sin(3 * x["b"])).rename("y")
+
+    space = designs.Space({"a": (0, 1), "b": (0, 1)})
+    x = designs.maxpro(space, 12)
+    emulator = emulate.fit(x, plane(x), space=space, kernel="matern52")
+    options = {"observation_sd": 0.02, "simulator": plane, "runs": 5, "samples": 200}
+    assert [wave.cutoff for wave in emulate.history_match(emulator, {"y": 1.2}, **options).waves] == [4.5, 4.5, 3]
+    assert [wave.cutoff for wave in emulate.history_match(emulator, {"y": 1.2}, cutoff=2, **options).waves] == [2] * 3
