@@ -12,7 +12,7 @@ from timing import clocked
 
 from designs import Space
 from emulate.study.runner import Runner
-from emulate.study.simulators import program
+from emulate.study.simulators.simulator import program
 from emulate.study.tables import read_table, write_table
 
 RUNS = 1000

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
-from emulate.study.roles import DoubtfulRoles, assign_roles
+from emulate.study.roles.assignment import DoubtfulRoles, assign_roles
 
 DESIGNS = ["random", "latin", "log", "levels", "normal", "mixed"]
 SIZES = [(20, 2), (30, 5), (80, 3), (80, 8), (300, 12)]

@@ -6,7 +6,7 @@ Names load on first use, so that `import designs` does not pay for pandas, SciPy
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from designs.errors import InputError as InputError
+from emulate_support.errors import InputError as InputError
 
 if TYPE_CHECKING:
     from designs.classical import box_behnken as box_behnken
@@ -41,7 +41,6 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "classical": ["box_behnken", "central_composite", "factorial", "fractional_factorial", "plackett_burman"],
-    "errors": ["InputError"],
     "extension": ["extend"],
     "filling": ["halton", "latin_hypercube", "maximin", "maxpro", "sobol"],
     "inputs": ["Categories", "Distribution", "Fixed", "Input", "Integer", "LogRange", "Ordinal", "Range"],
@@ -54,7 +53,7 @@ _NAMES_BY_MODULE = {
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
 if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
-    __all__ = sorted(_MODULES)
+    __all__ = sorted(["InputError", *_MODULES])
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from designs import cube
-from designs.errors import InputError, whole_number
 from designs.inputs import Input
 from designs.space import Space
+from emulate_support.errors import InputError, whole_number
 
 TAIL = 0.01
 

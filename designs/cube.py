@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from designs.errors import InputError, whole_number
 from designs.space import Space
+from emulate_support.errors import InputError, whole_number
 
 MOST_RUNS = 1_000_000
 MOST_SEARCHED_RUNS = 10_000

@@ -21,8 +21,8 @@ def extend(space: Space | int, x: Any, n: int, seed: Seed = 0, *, effort: Effort
 
 def extend_unit(space: Space, existing: np.ndarray, n: int, effort: float, rng: np.random.Generator) -> np.ndarray:
     """`extend`, in the unit cube."""
-    from designs.annealing import anneal
-    from designs.criteria import Separation
+    from designs.search.annealing import anneal
+    from designs.search.criteria import Separation
 
     if not len(existing):
         return maximin_unit(space, n, effort, rng)

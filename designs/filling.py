@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from designs import cube
-from designs.errors import InputError
 from designs.space import Seed, Space, generator
+from emulate_support.errors import InputError
 
 Effort = float | str
 EFFORTS = {"low": 0.1, "default": 1.0, "high": 20.0}
@@ -35,8 +35,8 @@ def maximin(space: Space | int, n: int, seed: Seed = 0, *, effort: Effort = "def
 
 def maxpro(space: Space | int, n: int, seed: Seed = 0, *, effort: Effort = "default") -> Any:
     """A Latin hypercube that is well spread in every subset of the inputs, for when only some of them will matter."""
-    from designs.annealing import anneal
-    from designs.criteria import Projections
+    from designs.search.annealing import anneal
+    from designs.search.criteria import Projections
 
     inputs, rng = cube.as_space(space), generator(seed)
     return cube.deliver(space, anneal(inputs, _start(inputs, n, rng), Projections, work(effort), rng))
@@ -59,9 +59,9 @@ def halton(space: Space | int, n: int, seed: Seed = 0) -> Any:
 
 def maximin_unit(space: Space, n: int, effort: float, rng: np.random.Generator) -> np.ndarray:
     """`maximin`, in the unit cube."""
-    from designs.annealing import anneal
-    from designs.criteria import Separation
-    from designs.lattices import best_lattice
+    from designs.search.annealing import anneal
+    from designs.search.criteria import Separation
+    from designs.search.lattices import best_lattice
 
     start, continuous = _start(space, n, rng), cube.columns_of(space, "continuous")
     plain_box = space.constraint is None and cube.columns_of(space, "continuous", "fixed").all()

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from designs.errors import InputError
+from emulate_support.errors import InputError
 
 Kind = Literal["continuous", "integer", "category", "ordinal", "fixed"]
 Level = str | bool | int | float

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from designs import cube
-from designs.errors import InputError
 from designs.space import Space
+from emulate_support.errors import InputError
 
 _MEANINGS = {
     "separation": "distance between the closest two runs; larger is better",

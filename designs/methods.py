@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from designs import classical, filling, nearby
-from designs.errors import InputError
 from designs.space import Seed, Space
+from emulate_support.errors import InputError
 
 METHODS: dict[str, Callable[..., Any]] = {
     "maximin": filling.maximin,

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from designs import cube
-from designs.errors import InputError, whole_number
 from designs.extension import extend_unit, farthest_first
 from designs.filling import Effort, maximin_unit, work
 from designs.space import Seed, Space, generator
+from emulate_support.errors import InputError, whole_number
 
 # A close run lies between these shares of the way from its partner to the partner's nearest neighbour.
 NEAREST, FARTHEST = 0.1, 0.4

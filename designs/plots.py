@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from designs import cube
-from designs.errors import InputError
 from designs.inputs import Input
 from designs.space import Space
+from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

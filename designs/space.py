@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from designs.errors import InputError, whole_number
 from designs.inputs import Categories, Fixed, Input, Integer, LogRange, Range, as_input, input_from_dict
+from emulate_support.errors import InputError, whole_number
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,45 +3,45 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from designs.errors import InputError as InputError
 from emulate.notices import EmulatorWarning as EmulatorWarning
 from emulate.version import __version__ as __version__
+from emulate_support.errors import InputError as InputError
 
 if TYPE_CHECKING:
-    from emulate.analysis.calibration import calibrate as calibrate
-    from emulate.analysis.likelihood_free import abc as abc
-    from emulate.analysis.matching import history_match as history_match
-    from emulate.analysis.matching_result import HistoryMatch as HistoryMatch
-    from emulate.analysis.next_runs import next_runs as next_runs
-    from emulate.analysis.optimization import optimize as optimize
-    from emulate.analysis.sensitivity import sensitivity as sensitivity
-    from emulate.analysis.uncertainty import uncertainty as uncertainty
-    from emulate.emulator.classifier import Classifier as Classifier
-    from emulate.emulator.classifier import classify as classify
+    from emulate.analysis.adaptive.next_runs import next_runs as next_runs
+    from emulate.analysis.inverse.abc import abc as abc
+    from emulate.analysis.inverse.calibration import calibrate as calibrate
+    from emulate.analysis.inverse.matching import history_match as history_match
+    from emulate.analysis.inverse.matching_result import HistoryMatch as HistoryMatch
+    from emulate.analysis.optimization.optimize import optimize as optimize
+    from emulate.analysis.sensitivity.estimation import sensitivity as sensitivity
+    from emulate.analysis.uncertainty.propagation import uncertainty as uncertainty
+    from emulate.emulator.classifier.classifier import Classifier as Classifier
+    from emulate.emulator.classifier.classifier import classify as classify
     from emulate.emulator.emulator import Emulator as Emulator
     from emulate.emulator.emulator import load as load
-    from emulate.emulator.fitting import fit as fit
+    from emulate.emulator.fit import fit as fit
     from emulate.report.document import write_report as write_report
     from emulate.study.loop import run_study as run_study
     from emulate.study.study_file import read_study as read_study
     from emulate.validation.validating import validate as validate
 
 _MODULES = {
-    "abc": "analysis.likelihood_free",
-    "calibrate": "analysis.calibration",
-    "Classifier": "emulator.classifier",
-    "classify": "emulator.classifier",
+    "abc": "analysis.inverse.abc",
+    "calibrate": "analysis.inverse.calibration",
+    "Classifier": "emulator.classifier.classifier",
+    "classify": "emulator.classifier.classifier",
     "Emulator": "emulator.emulator",
-    "fit": "emulator.fitting",
-    "history_match": "analysis.matching",
-    "HistoryMatch": "analysis.matching_result",
+    "fit": "emulator.fit",
+    "history_match": "analysis.inverse.matching",
+    "HistoryMatch": "analysis.inverse.matching_result",
     "load": "emulator.emulator",
-    "next_runs": "analysis.next_runs",
-    "optimize": "analysis.optimization",
+    "next_runs": "analysis.adaptive.next_runs",
+    "optimize": "analysis.optimization.optimize",
     "read_study": "study.study_file",
     "run_study": "study.loop",
-    "sensitivity": "analysis.sensitivity",
-    "uncertainty": "analysis.uncertainty",
+    "sensitivity": "analysis.sensitivity.estimation",
+    "uncertainty": "analysis.uncertainty.propagation",
     "validate": "validation.validating",
     "write_report": "report.document",
 }

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from designs.errors import InputError
 from emulate.gp.arrays import Array
-from emulate.gp.chains import Chains
+from emulate.gp.mcmc.chains import Chains
 from emulate.notices import suggestion
 from emulate.plotting import BLUE, RED, Figure, panels
+from emulate_support.errors import InputError
 
 _MOST_PLOTTED = 8
 
@@ -25,7 +25,10 @@ def to_arviz(chains: Chains) -> Any:
     """The draws and divergences in ArviZ's own container. It needs the `arviz` extra."""
     import arviz
 
-    groups = {"posterior": _chosen(chains, chains.names), "sample_stats": {"diverging": chains.divergent}}
+    groups: dict[str, Any] = {
+        "posterior": _chosen(chains, chains.names),
+        "sample_stats": {"diverging": chains.divergent},
+    }
     return arviz.from_dict(**groups) if arviz.__version__.startswith("0.") else arviz.from_dict(groups)
 
 

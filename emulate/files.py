@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from designs.errors import InputError
+from emulate_support.errors import InputError
 
 
 @contextmanager

@@ -3,8 +3,8 @@ import stat
 
 import pytest
 
-from designs.errors import InputError
 from emulate.files import atomic_write
+from emulate_support.errors import InputError
 
 
 def write(path, content=b"new"):

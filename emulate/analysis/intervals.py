@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from designs.errors import InputError
 from emulate.gp.arrays import Array
+from emulate_support.errors import InputError
 
 COLUMNS = ["estimate", "low", "high"]
 

@@ -1,8 +1,8 @@
 """The check that every analysis makes of the model that it is given."""
 
-from designs.errors import InputError
-from emulate.emulator.classifier import Classifier
+from emulate.emulator.classifier.classifier import Classifier
 from emulate.emulator.emulator import Emulator
+from emulate_support.errors import InputError
 
 
 def require_emulator(model: object, source: str = "The first argument") -> Emulator:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from emulate.emulator.block import Block
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.field import Field
+from emulate.emulator.model.block import Block
+from emulate.emulator.model.field import Field
 from emulate.gp.arrays import Array, Indices
 
 

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from designs.errors import InputError
 from emulate.emulator.emulator import Emulator
+from emulate_support.errors import InputError
 
 Simulator: TypeAlias = Callable[[pd.DataFrame], Any]
 """Takes a table with a row for each run, and returns the outputs as a table or an array, NaN where a run fails."""

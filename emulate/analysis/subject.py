@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from designs.errors import InputError
-from designs.progress import track
 from designs.space import Seed, generator
-from emulate.analysis.assumptions import read_inputs
-from emulate.analysis.inputs import Declared, Inputs
+from emulate.analysis.inputs.assumptions import read_inputs
+from emulate.analysis.inputs.distributions import Declared, Inputs
 from emulate.analysis.intervals import checked_level
 from emulate.analysis.required import require_emulator
 from emulate.analysis.selection import by_block
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.field import Field
-from emulate.emulator.paths import REGION_POINTS, BlockPaths
-from emulate.emulator.settings import check_choice
+from emulate.emulator.fitting.settings import check_choice
+from emulate.emulator.model.field import Field
+from emulate.emulator.model.paths import REGION_POINTS, BlockPaths
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing
+from emulate_support.errors import InputError
+from emulate_support.progress import track
 
 _STATIONS = 16  # of each kind
 MOST_LISTED = 12

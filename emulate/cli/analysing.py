@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Plot, Seed, check_outputs, draw, show, split
 from emulate.cli.reading import Decimal, by_column, load_emulator, read_for, refuse_lost_constraint
+from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     from emulate.emulator.emulator import Emulator
@@ -124,7 +124,7 @@ def read_thresholds(options: list[str] | None, outputs: Sequence[Hashable]) -> d
 
 
 def columns_named(patterns: list[str], columns: Sequence[Hashable]) -> list[Hashable]:
-    from emulate.study.names import matching
+    from emulate.study.tables.names import matching
 
     named = {str(name): name for name in columns}
     return [named[name] for name in matching(patterns, list(named))]

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli.common import check_not_a_table, check_outputs, draw, emit_table, tell
 from emulate.cli.reading import by_column, load_emulator, read_study_for
 from emulate.cli.validating import source_names
+from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     from emulate.study.study_file import Study
@@ -89,6 +89,6 @@ def check_runs(study: Path | None, design: Path | None, runs: int | None, **give
 
 
 def write_design(result: Any, count: int, seed: int, path: Path) -> None:
-    from emulate.study.ids import numbered_after
+    from emulate.study.tables.ids import numbered_after
 
     emit_table(numbered_after(result.design(count, seed), [result.emulator.runs.x]), False, path)

@@ -39,9 +39,9 @@ def classify(
     The classes might be crashed and completed. `emulate validate` and `emulate predict` take the saved file.
     """
     from emulate.study.joining import read_runs
-    from emulate.study.names import matching
-    from emulate.study.results import as_numbers
     from emulate.study.roles import assign_roles
+    from emulate.study.roles.results import as_numbers
+    from emulate.study.tables.names import matching
 
     check_output(model, runs)
     check_not_a_table(model)

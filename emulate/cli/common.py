@@ -11,9 +11,9 @@ from typing import Annotated, Any
 
 import typer
 
-from designs.errors import InputError
 from emulate.files import atomic_write
 from emulate.notices import EmulatorWarning, counted
+from emulate_support.errors import InputError
 
 _UNFINISHED = 3  # the exit status that asks for the same command again
 _PICTURES = (".png", ".svg", ".pdf")
@@ -52,7 +52,7 @@ def emit(text: str, path: Path | None = None) -> None:
 
 def emit_table(table: Any, as_json: bool, path: Path | None = None) -> None:
     """Deliver a table, or a JSON list of its rows."""
-    from emulate.study.writing import json_rows, write_table
+    from emulate.study.tables.writing import json_rows, write_table
 
     if as_json or _names_json(path):
         emit(json_rows(table), path)
@@ -132,7 +132,7 @@ def plain_failures() -> Iterator[None]:
 @contextmanager
 def offering_correction(context: typer.Context) -> Iterator[None]:
     """Around `assign_roles`: if it doubts a column, give the command line that settles the matter."""
-    from emulate.study.roles import DoubtfulRoles
+    from emulate.study.roles.assignment import DoubtfulRoles
 
     try:
         yield

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, StudyFile, StudySeed, check_output, emit_table, tell
 from emulate.cli.reading import by_column, load_emulator, read_for, read_study_for
+from emulate_support.errors import InputError
 
 
 def init(
@@ -55,7 +55,7 @@ def design(
     import pandas as pd
 
     import designs
-    from emulate.study.ids import numbered_after
+    from emulate.study.tables.ids import numbered_after
 
     earlier_files = [*(extend or ()), *(validation or ())]
     check_output(output, study_file, *earlier_files)
@@ -103,8 +103,8 @@ def next_runs(
     """
     import pandas as pd
 
-    from emulate.study.ids import numbered_after
-    from emulate.study.names import matching
+    from emulate.study.tables.ids import numbered_after
+    from emulate.study.tables.names import matching
 
     check_output(output, model, space, *pending or ())
     emulator = load_emulator(model)

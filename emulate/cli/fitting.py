@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli.common import (
     AsJson,
     ModelFile,
@@ -40,6 +39,7 @@ from emulate.cli.reading import (
     read_for,
 )
 from emulate.notices import listing, suggestion
+from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,8 +98,8 @@ def fit(
 ) -> None:
     """Fit an emulator to a table of runs, and save it."""
     from emulate.study.joining import read_runs
-    from emulate.study.names import matching
     from emulate.study.roles import assign_roles
+    from emulate.study.tables.names import matching
 
     check_output(model, *tables, space)
     check_not_a_table(model)
@@ -187,8 +187,8 @@ def _failure_value(text: str) -> float:
 
 def _account(emulator: emulate.Emulator) -> str:
     """One output's model in full, a field's in a sentence, or the first sentence of each of several."""
-    from emulate.emulator.description import describe_field
-    from emulate.emulator.field import Field
+    from emulate.emulator.model.field import Field
+    from emulate.emulator.summary.description import describe_field
 
     if len(emulator.outputs) == 1:
         return str(emulator.details())

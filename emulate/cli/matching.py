@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli.analysing import Level
 from emulate.cli.asking import (
     Answer,
@@ -35,6 +34,7 @@ from emulate.cli.common import (
     show,
 )
 from emulate.cli.reading import Decimal, Sheet, by_column, load_emulator, text_inputs
+from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -191,8 +191,8 @@ def calibrate(
 
 def _read_measurements(emulator: emulate.Emulator, path: Path, decimal: str | None, sheet: str | None) -> pd.DataFrame:
     """Columns take the emulator's spelling where they differ from it only in case."""
-    from emulate.study.names import called
     from emulate.study.tables import read_table
+    from emulate.study.tables.names import called
 
     table = read_table(path, decimal=decimal, sheet=sheet)
     if present := [hit for name in text_inputs(emulator) for hit in called(name, list(table.columns))]:

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli.analysing import Level, columns_named
 from emulate.cli.asking import (
     Answer,
@@ -22,6 +21,7 @@ from emulate.cli.asking import (
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Plot, Scheduler, Seed, Workers, resumable, show
 from emulate.cli.reading import bounds_by_column
 from emulate.notices import listing
+from emulate_support.errors import InputError
 
 
 def optimize(

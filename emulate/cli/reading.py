@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli.common import split, tell
 from emulate.notices import listing
+from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,8 +74,8 @@ def read_for(
 ) -> pd.DataFrame:
     """These of an emulator's columns from a table, labelled by its run ids. Fixed inputs may be left out."""
     from emulate.study.joining import read_runs
-    from emulate.study.roles import select_columns
-    from emulate.study.tables import about_file
+    from emulate.study.roles.assignment import select_columns
+    from emulate.study.tables.reading import about_file
 
     words = text_inputs(emulator)
     if isinstance(emulator, emulate.Classifier) and emulator.output in columns:
@@ -142,7 +142,7 @@ def _as_number(text: str) -> float | None:
 
 def by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[Any, str]:
     """From options such as `flow=0.5`, `'mass_*=2%'` or `a=1,b=2`. A value alone is for every column."""
-    from emulate.study.names import matching
+    from emulate.study.tables.names import matching
 
     named = {str(name): name for name in columns}
     values: dict[Any, str] = {}

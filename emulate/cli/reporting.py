@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli import analysing, validating
 from emulate.cli.common import ModelFile, Seed, check_output, split, tell
 from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, load_emulator, read_check
 from emulate.notices import suggestion
+from emulate_support.errors import InputError
 
 _QUESTIONS = ("optimize", "match", "calibrate")
 

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli.common import (
     AsJson,
     OutputFile,
@@ -27,6 +26,7 @@ from emulate.cli.common import (
 )
 from emulate.cli.validating import AllowWide, exit_if_failed
 from emulate.notices import counted
+from emulate_support.errors import InputError
 
 Folder = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to keep the runs, in place of the file's.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Make the failed runs again.")]
@@ -57,7 +57,7 @@ def run(
 
     Writes a table of the inputs and outputs. Each run is stored as it finishes, and is never made twice.
     """
-    from emulate.study.runner import FAILURE
+    from emulate.study.runner.runner import FAILURE
 
     check_output(output, study_file, design)
     if prepare + collect + (one is not None) > 1:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import emulate
-from designs.errors import InputError
 from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_not_a_table, check_outputs, show, tell
 from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, outputs_of, read_check
+from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     from emulate.validation.classes import ClassValidation
@@ -91,7 +91,7 @@ def validate(
 
 def exit_if_failed(validation: Validation | ClassValidation, is_accurate: bool | None, allow_wide: bool) -> None:
     """What --strict does."""
-    from emulate.validation.standing import Risk
+    from emulate.validation.verdict.standing import Risk
 
     if validation.verdict.risk is Risk.UNSAFE:
         fault = "the verdict is invalid."

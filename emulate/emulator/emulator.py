@@ -13,32 +13,32 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from designs.errors import InputError, whole_number
 from designs.space import Space
 from emulate.display import Printable, Section
-from emulate.emulator import storage
-from emulate.emulator.block import Block, Structure
-from emulate.emulator.classifier import Classifier
-from emulate.emulator.classifier_model import ClassModel
-from emulate.emulator.derivatives import Gradients, Tangent
-from emulate.emulator.description import describe_field
-from emulate.emulator.details import Details
-from emulate.emulator.domain import Domain
-from emulate.emulator.encoding import Encoding
-from emulate.emulator.estimation import estimate, prepared
-from emulate.emulator.failures import Failures
-from emulate.emulator.field import Field
-from emulate.emulator.joint import Joint
-from emulate.emulator.noise import KnownRuns
-from emulate.emulator.paths import Paths, region_of
-from emulate.emulator.prediction import Form, Marginals, Prediction, side_by_side
-from emulate.emulator.runs import Runs
-from emulate.emulator.settings import KERNELS, Settings
-from emulate.emulator.suspects import suspicions
+from emulate.emulator.classifier.classifier import Classifier
+from emulate.emulator.classifier.failures import Failures
+from emulate.emulator.classifier.model import ClassModel
+from emulate.emulator.data.domain import Domain
+from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.data.noise import KnownRuns
+from emulate.emulator.data.runs import Runs
+from emulate.emulator.fitting.estimation import estimate, prepared
+from emulate.emulator.fitting.settings import KERNELS, Settings
+from emulate.emulator.model.block import Block, Structure
+from emulate.emulator.model.derivatives import Gradients, Tangent
+from emulate.emulator.model.field import Field
+from emulate.emulator.model.joint import Joint
+from emulate.emulator.model.paths import Paths, region_of
+from emulate.emulator.model.prediction import Form, Marginals, Prediction, side_by_side
+from emulate.emulator.storage import archive
+from emulate.emulator.summary.description import describe_field
+from emulate.emulator.summary.details import Details
+from emulate.emulator.summary.suspects import suspicions
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import counted, listing, suggestion, warn
 from emulate.threads import blas_threads_for
 from emulate.version import __version__
+from emulate_support.errors import InputError, whole_number
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -220,7 +220,7 @@ class Emulator(Printable):
 
     def plot(self, output: Hashable | None = None) -> Figure:
         """One output's prediction along each input, through the run nearest the middle."""
-        from emulate.emulator.plots import plot_slices
+        from emulate.emulator.summary.plots import plot_slices
 
         return plot_slices(self, output)
 
@@ -241,7 +241,7 @@ class Emulator(Printable):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `emulate.load`. An existing file is replaced only once the new one is complete."""
         contents = {"runs": self._runs, "settings": self.settings, "encoding": self.encoding, "version": self.version}
-        storage.write(path, contents | {"structures": self._structures, "failures": self._failures.model})
+        archive.write(path, contents | {"structures": self._structures, "failures": self._failures.model})
 
     def sections(self) -> list[Section]:
         fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"
@@ -304,7 +304,7 @@ class Emulator(Printable):
 def load(path: str | os.PathLike[str], code: Iterable[Any] = ()) -> Any:
     """Read a saved `Emulator` or `Classifier`. Files hold no code: give your own trend or kernel again in `code`."""
     try:
-        contents = storage.read(path, code)
+        contents = archive.read(path, code)
         return (Classifier if "classes" in contents else Emulator)(**contents)
     except InputError:
         raise

@@ -1,13 +1,21 @@
 """Gaussian processes on plain arrays: the mathematics under the emulator."""
 
-from emulate.gp.chains import Chains
-from emulate.gp.classes import RobustMax, Softmax
 from emulate.gp.contract import check_gradient, check_kernel
-from emulate.gp.contrasts import OneAgainstRest
-from emulate.gp.ep import EP
-from emulate.gp.exact import Exact, ExactPosterior
 from emulate.gp.fitting import Fit, fit, inference_for, log_evidence
-from emulate.gp.iterative import ConjugateGradients
+from emulate.gp.heteroscedastic import fit_varying_noise
+from emulate.gp.hyperparameters.optimizer import Curvature, Optimum, maximize
+from emulate.gp.hyperparameters.parameters import Parameter, Prior
+from emulate.gp.hyperparameters.priors import Gamma, InverseGamma, LogNormal, Normal
+from emulate.gp.hyperparameters.tables import parameter_table
+from emulate.gp.inference.exact import Exact, ExactPosterior
+from emulate.gp.inference.iterative import ConjugateGradients
+from emulate.gp.inference.latent.approximation import LatentPosterior
+from emulate.gp.inference.latent.ep import EP
+from emulate.gp.inference.latent.laplace import Laplace
+from emulate.gp.inference.latent.one_against_rest import OneAgainstRest
+from emulate.gp.inference.latent.softmax import SoftmaxPosterior
+from emulate.gp.inference.neighbours.vecchia import Vecchia
+from emulate.gp.inference.replicated import Replicated
 from emulate.gp.kernels import (
     Anova,
     Constant,
@@ -30,23 +38,15 @@ from emulate.gp.kernels import (
     Terms,
     Warped,
 )
-from emulate.gp.laplace import Laplace
-from emulate.gp.latent import LatentPosterior
-from emulate.gp.likelihoods import ConstantNoise, KnownNoise, Likelihood, Noise, NoNoise, VaryingNoise
-from emulate.gp.links import Exponential, Link, Logit, Poisson, Probit
+from emulate.gp.likelihoods.gaussian import ConstantNoise, KnownNoise, Likelihood, Noise, NoNoise, VaryingNoise
+from emulate.gp.likelihoods.links import Exponential, Link, Logit, Poisson, Probit
+from emulate.gp.likelihoods.multiclass import RobustMax, Softmax
+from emulate.gp.mcmc.chains import Chains
+from emulate.gp.mcmc.sampler import run_chains
+from emulate.gp.mcmc.sampling import Sampled, sample
 from emulate.gp.means import Mean, Polynomial
 from emulate.gp.model import Evidence, Inference, Model, Posterior
-from emulate.gp.optimizer import Curvature, Optimum, maximize
-from emulate.gp.parameters import Parameter, Prior
-from emulate.gp.priors import Gamma, InverseGamma, LogNormal, Normal
-from emulate.gp.replicated import Replicated
 from emulate.gp.results import draw_prior
-from emulate.gp.sampler import run_chains
-from emulate.gp.sampling import Sampled, sample
-from emulate.gp.softmax import SoftmaxPosterior
-from emulate.gp.tables import parameter_table
-from emulate.gp.varying import fit_varying_noise
-from emulate.gp.vecchia import Vecchia
 
 __all__ = [
     "EP",

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from emulate.gp.arrays import Array
+from emulate.gp.hyperparameters.parameters import Flat, Slopes, Tree
 from emulate.gp.kernels import Kernel
-from emulate.gp.pairs import TILE, Pairs
-from emulate.gp.parameters import Flat, Slopes, Tree
+from emulate.gp.linalg.pairs import TILE, Pairs
 
 _STEP = 1e-5
 

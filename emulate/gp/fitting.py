@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from designs.errors import InputError
-from designs.progress import track
 from emulate.gp.arrays import Array, as_runs
-from emulate.gp.ep import EP
-from emulate.gp.exact import Exact
-from emulate.gp.laplace import Laplace
-from emulate.gp.links import Link, Logit, Probit
+from emulate.gp.hyperparameters.optimizer import maximize
+from emulate.gp.hyperparameters.parameters import Flat, free_parameters, replaced
+from emulate.gp.hyperparameters.tables import ParameterTable, parameter_table
+from emulate.gp.inference.exact import Exact
+from emulate.gp.inference.latent.ep import EP
+from emulate.gp.inference.latent.laplace import Laplace
+from emulate.gp.inference.replicated import Replicated
+from emulate.gp.likelihoods.links import Link, Logit, Probit
+from emulate.gp.linalg.sites import Groups
 from emulate.gp.model import Inference, Model
-from emulate.gp.optimizer import maximize
-from emulate.gp.parameters import Flat, free_parameters, replaced
-from emulate.gp.replicated import Replicated
 from emulate.gp.results import Result
-from emulate.gp.sites import Groups
-from emulate.gp.tables import ParameterTable, parameter_table
 from emulate.notices import warn
 from emulate.threads import blas_threads_for
+from emulate_support.errors import InputError
+from emulate_support.progress import track
 
 _REACH = 1e8
 

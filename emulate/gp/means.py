@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.parameters import Node
+from emulate.gp.hyperparameters.parameters import Node
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from designs.errors import InputError
 from emulate.gp.arrays import Array
+from emulate.gp.hyperparameters.parameters import Node, Parameter, Slopes
 from emulate.gp.kernels import Kernel
-from emulate.gp.likelihoods import KnownNoise, Likelihood, NoNoise
+from emulate.gp.likelihoods.gaussian import KnownNoise, Likelihood, NoNoise
 from emulate.gp.means import Mean, Polynomial
-from emulate.gp.parameters import Node, Parameter, Slopes
+from emulate_support.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from emulate.gp.arrays import Array, as_points
-from emulate.gp.contrasts import ContrastPosterior
-from emulate.gp.covariance import normal_draws, run_covariance
-from emulate.gp.links import Link
+from emulate.gp.inference.covariance import normal_draws, run_covariance
+from emulate.gp.inference.latent.one_against_rest import ContrastPosterior
+from emulate.gp.inference.latent.softmax import SoftmaxPosterior
+from emulate.gp.likelihoods.links import Link
 from emulate.gp.model import Model
-from emulate.gp.softmax import SoftmaxPosterior
 
 _OF_CLASSES = (SoftmaxPosterior, ContrastPosterior)
 _MEMBERS = 200  # how many draws of the parameters a prediction averages over

@@ -6,9 +6,8 @@ from datetime import date
 
 import jinja2
 
-from designs.errors import InputError
 from emulate.display import Printable
-from emulate.emulator.classifier import Classifier
+from emulate.emulator.classifier.classifier import Classifier
 from emulate.emulator.emulator import Emulator
 from emulate.files import atomic_write
 from emulate.notices import counted, listing, suggestion
@@ -21,6 +20,7 @@ from emulate.validation.classes import ClassValidation
 from emulate.validation.result import Validation
 from emulate.validation.validating import validate
 from emulate.version import __version__
+from emulate_support.errors import InputError
 
 
 def write_report(

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from emulate.emulator.classifier import Classifier
+from emulate.emulator.classifier.classifier import Classifier
 from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing
 from emulate.plotting import Units
 from emulate.report.parts import Facts, Picture, Section, Table, printed
 from emulate.validation.classes import ClassValidation, on_own_runs
-from emulate.validation.findings import percent
+from emulate.validation.verdict.findings import percent
 
 _LEAST_FAILURES, _LEAST_AUC = 3, 0.75  # to speak of a pattern
 

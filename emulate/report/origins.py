@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from emulate.display import number
-from emulate.emulator.description import describe_field
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.field import Field
+from emulate.emulator.model.field import Field
+from emulate.emulator.summary.description import describe_field
 from emulate.notices import counted, listing
 from emulate.plotting import BLUE, ORANGE, RED, Figure, Units, mark_style, panels, positions, with_unit
 from emulate.report.parts import Facts, Part, Picture, Section, Table, printed

@@ -12,7 +12,7 @@ import pandas as pd
 
 from emulate.display import Printable, number
 from emulate.plotting import Figure, Units
-from emulate.validation.verdict import Verdict
+from emulate.validation.verdict.verdict import Verdict
 
 _MOST_ROWS = 60
 

@@ -4,12 +4,12 @@ from collections.abc import Hashable
 
 import pandas as pd
 
-from designs.progress import track
 from emulate.display import number
 from emulate.plotting import Units
 from emulate.report.parts import Facts, Part, Picture, Section, Table, Tiles
-from emulate.validation.findings import chance, coverage, percent, size
 from emulate.validation.result import FieldValidation, Validation
+from emulate.validation.verdict.findings import chance, coverage, percent, size
+from emulate_support.progress import track
 
 _MOST_IN_FULL = 12
 _IN_FULL_AMONG_MANY = 4

@@ -3,8 +3,8 @@
 from importlib.resources import files
 from pathlib import Path
 
-from designs.errors import InputError
 from emulate.files import atomic_write
+from emulate_support.errors import InputError
 
 
 def write_example(path: Path) -> None:

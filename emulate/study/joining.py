@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from designs.errors import InputError
 from emulate.notices import listing, warn
-from emulate.study.ids import id_columns, index_by, labels, spelt_like
-from emulate.study.names import Patterns, matching
-from emulate.study.tables import FilePath, read_table
+from emulate.study.tables.ids import id_columns, index_by, labels, spelt_like
+from emulate.study.tables.names import Patterns, matching
+from emulate.study.tables.reading import FilePath, read_table
+from emulate_support.errors import InputError
 
 
 @dataclass(frozen=True)

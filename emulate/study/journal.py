@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from designs.errors import InputError
 from emulate.files import atomic_write
-from emulate.study.simulators import Inputs
-from emulate.study.store import Store
+from emulate.study.runner.store import Store
+from emulate.study.simulators.simulator import Inputs
+from emulate_support.errors import InputError
 
 Purpose = Literal["earlier", "design", "improve", "check"]
 

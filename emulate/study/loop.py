@@ -15,21 +15,22 @@ import pandas as pd
 
 import designs
 from designs.cube import feasible_sobol
-from designs.errors import InputError
-from emulate.analysis.next_runs import MOST_RUNS, next_runs
-from emulate.analysis.region import likely_to_run
+from emulate.analysis.adaptive.next_runs import MOST_RUNS, next_runs
+from emulate.analysis.inputs.region import likely_to_run
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.fitting import fit
+from emulate.emulator.fit import fit
 from emulate.notices import EmulatorWarning, counted, listing, warn
 from emulate.report.document import write_report
-from emulate.study.executors import open_executor
 from emulate.study.journal import Batch, Journal, Purpose
 from emulate.study.outcome import Outcome, errors_in_words
-from emulate.study.runner import FAILURE, Runner
+from emulate.study.runner.executors import open_executor
+from emulate.study.runner.runner import FAILURE, Runner
 from emulate.study.study_file import Study, read_study
-from emulate.study.tables import FilePath, write_table
+from emulate.study.tables.reading import FilePath
+from emulate.study.tables.writing import write_table
 from emulate.validation.result import Validation
 from emulate.validation.validating import validate
+from emulate_support.errors import InputError
 
 LEAST_BUDGET = 15
 _LEAST_TO_FIT, _LEAST_TO_CHECK = 5, 3

@@ -11,17 +11,17 @@ import pandas as pd
 import pydantic
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from designs.errors import InputError, whole_number
 from designs.inputs import Categories, Distribution, Input, Integer, LogRange, Ordinal, Range, as_input, listed_values
 from designs.space import Space
 from emulate.notices import suggestion
-from emulate.study import simulators
-from emulate.study.formats import decode
-from emulate.study.names import called
-from emulate.study.outputs import Output
-from emulate.study.roles import select_columns
-from emulate.study.runner import Runner
-from emulate.study.tables import FilePath, about_file, read_table
+from emulate.study.roles.assignment import select_columns
+from emulate.study.runner.runner import Runner
+from emulate.study.simulators import simulator as simulators
+from emulate.study.simulators.outputs import Output
+from emulate.study.tables.formats import decode
+from emulate.study.tables.names import called
+from emulate.study.tables.reading import FilePath, about_file, read_table
+from emulate_support.errors import InputError, whole_number
 
 _BOUNDED: dict[str, Callable[..., Input]] = {"range": Range, "log": LogRange, "integer": Integer}
 _LISTED: dict[str, Callable[..., Input]] = {"categories": Categories, "ordinal": Ordinal}

@@ -10,20 +10,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from designs.errors import InputError
-from designs.progress import track
 from emulate.display import Printable, Section
-from emulate.emulator.classifier import Classifier
-from emulate.emulator.classifier_model import Chances, ClassModel
-from emulate.emulator.columns import rows_named, select
-from emulate.emulator.labels import coded_labels, require_labels
+from emulate.emulator.classifier.classifier import Classifier
+from emulate.emulator.classifier.model import Chances, ClassModel
+from emulate.emulator.data.columns import rows_named, select
+from emulate.emulator.data.labels import coded_labels, require_labels
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.sites import Sites
+from emulate.gp.linalg.sites import Sites
 from emulate.notices import counted
-from emulate.validation.findings import chance, percent
-from emulate.validation.folds import FOLDS, site_numbers
-from emulate.validation.standing import INVALID_BELOW, SUSPECT_BELOW, Risk
-from emulate.validation.verdict import Verdict
+from emulate.validation.held_out.folds import FOLDS, site_numbers
+from emulate.validation.verdict.findings import chance, percent
+from emulate.validation.verdict.standing import INVALID_BELOW, SUSPECT_BELOW, Risk
+from emulate.validation.verdict.verdict import Verdict
+from emulate_support.errors import InputError
+from emulate_support.progress import track
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -129,7 +129,7 @@ class ClassValidation(Printable):
 
     def plot(self) -> Figure:
         """The reliability plot, and the curve that the AUC is the area under."""
-        from emulate.validation.class_plots import reliability_panels
+        from emulate.validation.plots.classes import reliability_panels
 
         return reliability_panels(self.chances, self.codes)
 

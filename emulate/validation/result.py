@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from designs.errors import InputError
 from emulate.display import Printable, Section
 from emulate.notices import suggestion
-from emulate.validation.diagnostics import Diagnostics
-from emulate.validation.evidence import Evidence
-from emulate.validation.field_figures import FieldFigures
-from emulate.validation.mahalanobis import Mahalanobis
-from emulate.validation.standing import Risk, standing
-from emulate.validation.verdict import Verdict, judge, judge_field, judge_together
+from emulate.validation.diagnostics.field import FieldFigures
+from emulate.validation.diagnostics.mahalanobis import Mahalanobis
+from emulate.validation.diagnostics.output import Diagnostics
+from emulate.validation.held_out.runs import Evidence
+from emulate.validation.verdict.standing import Risk, standing
+from emulate.validation.verdict.verdict import Verdict, judge, judge_field, judge_together
+from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -191,7 +191,7 @@ class Validation(Printable):
 
     def plot(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
         """One output's diagnostics, or a summary across several. `units` gives columns' units for the labels."""
-        from emulate.validation import plots
+        from emulate.validation.plots import output as plots
 
         chosen = self if output is None else self[output]
         if len(chosen.diagnostics) > 1:
@@ -200,7 +200,7 @@ class Validation(Printable):
 
     def plot_inputs(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
         """One output's standardized errors against each input."""
-        from emulate.validation import plots
+        from emulate.validation.plots import output as plots
 
         if output is None and len(self.outputs) > 1:
             raise InputError(f"There are several outputs, so name one, such as {self.outputs[0]!r}.")
@@ -255,12 +255,12 @@ class FieldValidation(Validation):
 
     def plot(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
         """The error and the coverage along the outputs, or one output's diagnostics."""
-        from emulate.validation import field_plots
+        from emulate.validation.plots import field as field_plots
 
         return field_plots.along_outputs(self.field) if output is None else self[output].plot(units=units)
 
     def plot_runs(self) -> Figure:
         """The best, the median and the worst run, with their 95% intervals."""
-        from emulate.validation import field_plots
+        from emulate.validation.plots import field as field_plots
 
         return field_plots.example_runs(self.field)

@@ -6,20 +6,20 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
-from designs.errors import InputError, whole_number
-from emulate.emulator.classifier import Classifier
-from emulate.emulator.columns import is_labelled
+from emulate.emulator.classifier.classifier import Classifier
+from emulate.emulator.data.columns import is_labelled
 from emulate.emulator.emulator import Emulator
 from emulate.notices import suggestion
 from emulate.validation.classes import ClassValidation, on_new_runs, on_own_runs
-from emulate.validation.diagnostics import Diagnostics
-from emulate.validation.evidence import new_runs
-from emulate.validation.field_figures import FieldFigures
-from emulate.validation.folds import cross_validate, gap_factors
-from emulate.validation.forecasts import forecast, is_field, joint_columns
-from emulate.validation.leave_one_out import leave_one_out
-from emulate.validation.links import rests_on_constant_noise
+from emulate.validation.diagnostics.associations import rests_on_constant_noise
+from emulate.validation.diagnostics.field import FieldFigures
+from emulate.validation.diagnostics.output import Diagnostics
+from emulate.validation.held_out.folds import cross_validate, gap_factors
+from emulate.validation.held_out.forecasts import forecast, is_field, joint_columns
+from emulate.validation.held_out.leave_one_out import leave_one_out
+from emulate.validation.held_out.runs import new_runs
 from emulate.validation.result import FieldValidation, Validation
+from emulate_support.errors import InputError, whole_number
 
 
 @overload

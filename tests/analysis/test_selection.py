@@ -4,7 +4,7 @@ import pytest
 import designs
 import emulate
 from emulate.analysis.selection import moments
-from emulate.emulator.field import Field
+from emulate.emulator.model.field import Field
 
 
 @pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import emulate
-from emulate.emulator.field import Field
+from emulate.emulator.model.field import Field
 
 FIT = ("fit", "runs.csv", "--kernel", "matern52", "-o", "model.emu")
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from emulate import InputError, gp
-from emulate.emulator import storage
+from emulate.emulator.storage import archive
 
 RNG = np.random.default_rng(0)
 X, NEW = RNG.random((20, 2)), RNG.random((4, 2))
@@ -105,6 +105,6 @@ def test_every_part_can_be_stored(tmp_path):
     kernel = gp.Gibbs(0.5, gp.Surface.over(X, 4)) + gp.Periodic() * gp.NeuralNetwork() + gp.RationalQuadratic()
     known = gp.Model(kernel, likelihood=gp.KnownNoise(X, X[:, 0]), integrate_variance=False)
     links = [gp.Model(kernel, likelihood=link) for link in (gp.Logit(), gp.Softmax(2), gp.Poisson())]
-    storage.write(tmp_path / "parts", {"models": (models := [varying, known, *links])})
-    for model, read in zip(models, storage.read(tmp_path / "parts", [])["models"], strict=True):
+    archive.write(tmp_path / "parts", {"models": (models := [varying, known, *links])})
+    for model, read in zip(models, archive.read(tmp_path / "parts", [])["models"], strict=True):
         assert gp.log_evidence(read, X, Y > 1) == gp.log_evidence(model, X, Y > 1)

@@ -1,8 +1,8 @@
 import pytest
 
-from designs.errors import InputError
 from emulate.study.joining import curves_from_files, curves_from_long, join_tables
-from emulate.study.tables import parse_table
+from emulate.study.tables.reading import parse_table
+from emulate_support.errors import InputError
 
 INPUTS = parse_table("run,a\n1,0.1\n2,0.2\n7,0.7\n")
 

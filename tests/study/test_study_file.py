@@ -4,11 +4,11 @@ import sys
 import pytest
 
 import designs
-from designs.errors import InputError
 from emulate.study.example import write_example
-from emulate.study.simulators import program
+from emulate.study.simulators.simulator import program
 from emulate.study.study_file import read_study
 from emulate.study.tables import write_table
+from emulate_support.errors import InputError
 
 GOOD = '[inputs]\nradius = [1, 2]\n[outputs]\nflow = {accuracy = 1}\n[simulator]\ncommand = "echo {radius}"\n'
 

@@ -5,13 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from designs.compiling import njit
-from designs.errors import InputError
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.kernels.profiles import FADED, exp_minus
 from emulate.gp.kernels.radial import Gaussian, Matern12, Matern32, Matern52, Radial
-from emulate.gp.pairs import Pairs
+from emulate.gp.linalg.pairs import Pairs
+from emulate_support.compiling import njit
+from emulate_support.errors import InputError
 
 # With r = rate |dx| / l, a Matern factor is (1 + a r + b r^2) exp(-r) and has the form (a, b). A Gaussian is exp(-r^2).
 Form: TypeAlias = tuple[float, float] | None

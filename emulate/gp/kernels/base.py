@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from designs.errors import InputError
 from emulate.gp.arrays import Array, by_rows
-from emulate.gp.pairs import TILE, Pairs
-from emulate.gp.parameters import Node, Parameter, Slopes, add_slopes
+from emulate.gp.hyperparameters.parameters import Node, Parameter, Slopes, add_slopes
+from emulate.gp.linalg.pairs import TILE, Pairs
 from emulate.threads import in_batches, in_parallel
+from emulate_support.errors import InputError
 
 _KEPT_PAIRS = 2**21  # beyond this, tiles are evaluated again for the pullback, to spare the memory of their workings
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.differences import STEP, parameter_slopes
+from emulate.gp.hyperparameters.differences import STEP, parameter_slopes
+from emulate.gp.hyperparameters.parameters import Node
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback
-from emulate.gp.pairs import Pairs
-from emulate.gp.parameters import Node
+from emulate.gp.linalg.pairs import Pairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from emulate.gp.arrays import Array
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback
-from emulate.gp.pairs import Pairs
+from emulate.gp.linalg.pairs import Pairs
 
 
 @dataclass(frozen=True, eq=False)

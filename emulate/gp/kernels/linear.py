@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from designs.compiling import njit
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.kernels.mapped import Mapped, PullMap
+from emulate.gp.linalg.pairs import Pairs
 from emulate.gp.means import Mean
-from emulate.gp.pairs import Pairs
+from emulate_support.compiling import njit
 
 
 @dataclass(frozen=True, eq=False)

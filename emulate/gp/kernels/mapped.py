@@ -9,7 +9,7 @@ import numpy as np
 
 from emulate.gp.arrays import Array
 from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback
-from emulate.gp.pairs import Pairs
+from emulate.gp.linalg.pairs import Pairs
 
 PullMap: TypeAlias = Callable[[Gradient], Gradient]
 """Turns a gradient for mapped points into one for the points themselves and the map's parameters."""

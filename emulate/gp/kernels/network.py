@@ -8,7 +8,7 @@ import numpy as np
 from emulate.gp.arrays import Array
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback
 from emulate.gp.kernels.linear import Linear
-from emulate.gp.pairs import Pairs
+from emulate.gp.linalg.pairs import Pairs
 
 _DOT_PRODUCT = Linear()
 

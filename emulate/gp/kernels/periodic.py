@@ -8,7 +8,7 @@ import numpy as np
 from emulate.gp.arrays import Array
 from emulate.gp.kernels import profiles
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
-from emulate.gp.pairs import Pairs
+from emulate.gp.linalg.pairs import Pairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from designs.compiling import njit
 from emulate.gp.arrays import Array
+from emulate_support.compiling import njit
 
 _compiled = njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 

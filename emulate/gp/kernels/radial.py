@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from designs.compiling import njit
-from designs.errors import InputError
 from emulate.gp.arrays import LARGE_BLOCK, Array, by_rows
 from emulate.gp.kernels import profiles
 from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback, one_or_each, summed_for
-from emulate.gp.pairs import Pairs, add_squared_distances
-from emulate.gp.wide import WideTriangle, is_wide
+from emulate.gp.linalg.pairs import Pairs, add_squared_distances
+from emulate.gp.linalg.wide import WideTriangle, is_wide
+from emulate_support.compiling import njit
+from emulate_support.errors import InputError
 
 _CHUNK = 1024  # pairs
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from emulate.gp.arrays import Array, row_blocks
+from emulate.gp.hyperparameters.parameters import Node, Parameter
+from emulate.gp.hyperparameters.priors import Normal
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback
 from emulate.gp.kernels.radial import Gaussian
-from emulate.gp.pairs import TILE, Pairs
-from emulate.gp.parameters import Node, Parameter
-from emulate.gp.priors import Normal
-from emulate.gp.sites import spread_out
+from emulate.gp.linalg.pairs import TILE, Pairs
+from emulate.gp.linalg.sites import spread_out
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre, polynomial
 
-from designs.compiling import njit
-from designs.errors import InputError
 from emulate.gp.arrays import Array
 from emulate.gp.kernels.base import Gradient
 from emulate.gp.kernels.mapped import Mapped, PullMap
+from emulate_support.compiling import njit
+from emulate_support.errors import InputError
 
 _REACH = 0.6  # from the middle of the unit interval; the warp goes on straight from there
 

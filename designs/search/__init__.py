@@ -1,0 +1,1 @@
+"""Improving a Latin hypercube: the criteria, good starting designs, and simulated annealing."""

@@ -1,0 +1,1 @@
+"""The inputs of an analysis: their region and their distribution."""

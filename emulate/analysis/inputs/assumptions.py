@@ -1,0 +1,190 @@
+"""From what the user says about the inputs to their distribution, and the words that state it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from designs.inputs import Fixed, Input, Range
+from designs.space import Constraint, Space
+from emulate.analysis.inputs.distributions import Correlated, Declared, Inputs, Observed
+from emulate.analysis.inputs.region import beyond_runs, space_of
+from emulate.display import number
+from emulate.emulator.emulator import Emulator
+from emulate.gp.arrays import Array
+from emulate.notices import listing, suggestion, warn
+from emulate_support.errors import InputError
+
+FEWEST_ROWS = 64
+_WORTH_A_NOTE, _WORTH_A_WARNING = 0.002, 0.05  # shares of the distribution
+
+
+def read_inputs(
+    emulator: Emulator, space: Any, correlation: Any, sample: Any, rng: np.random.Generator
+) -> tuple[Inputs, list[str], float]:
+    """The distribution, notes on what was assumed or is doubtful, and the chance that a run drawn from it fails."""
+    if sample is None and isinstance(space, pd.DataFrame | np.ndarray):
+        space, sample = None, space
+    if sample is None:
+        inputs, notes = _declared(emulator, space, correlation)
+    elif space is not None or correlation is not None:
+        raise InputError("A sample is the whole distribution of the inputs. Give it without a space or a correlation.")
+    else:
+        values = emulator.encoding.values(sample)[0]
+        if len(values) < FEWEST_ROWS:
+            raise InputError(
+                f"The sample has {len(values)} rows. Give at least {FEWEST_ROWS}, and thousands if you can."
+            )
+        inputs = Observed(emulator.encoding, values, rng)
+        notes = [f"The inputs vary as in the sample of {len(values):,} rows, whose own error is in the intervals."]
+    values, encoding = inputs.values(inputs.draw(4096, rng)), emulator.encoding
+    failing = float(emulator.failure_probability(encoding.table(encoding.points(values))).mean())
+    return inputs, notes + _cautions(emulator, values, failing), failing
+
+
+def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[Inputs, list[str]]:
+    given = space if space is None or isinstance(space, Space) else Space(space)
+    sources = [source for source in (given, emulator.space) if source is not None]
+    named = [_by_input(emulator, source) for source in sources]
+    known = {name: item for items in reversed(named) for name, item in items.items()}
+    spanned = _by_input(emulator, space_of(emulator, None))
+    assumed = {name: item for name, item in spanned.items() if name not in known}
+    items = {name: (known | assumed)[name] for name in emulator.inputs}
+    for name, item in items.items():
+        _check(emulator, name, item)
+    if all(item.kind == "fixed" for item in items.values()):
+        raise InputError("Every input is fixed, so there is nothing to analyse. Give at least one a range.")
+
+    notes = []
+    if kept := [name for name in known if given is None or name not in named[0]]:
+        notes.append(f"As in the space that the emulator was fitted with: {_described(items, kept)}.")
+    if assumed:
+        notes.append(f"No distribution was given, so these are assumed from the runs: {_described(items, assumed)}.")
+    # A space that replaces only some of the fitted one's entries keeps its constraint.
+    constraints = (_constraint(emulator, source) for source in sources[: 2 if kept else 1])
+    constraint = next(filter(None, constraints), None)
+    whole = Space({str(name): item for name, item in items.items()}, constraint)
+    if correlation is not None:
+        if constraint:
+            raise InputError("A correlation cannot be combined with a constraint. Give a sample of inputs instead.")
+        order = list(named[0]) if named else emulator.inputs
+        matrix = _correlation_matrix(correlation, emulator.inputs, order)
+        return Correlated(emulator.encoding, whole, matrix), [*notes, "The inputs are correlated as given."]
+    if constraint:
+        return Declared(emulator.encoding, whole), [*notes, "The inputs meet the space's constraint."]
+    return Declared(emulator.encoding, whole), notes + _dependence_in_runs(emulator, list(assumed))
+
+
+def _by_input(emulator: Emulator, space: Space) -> dict[Hashable, Input]:
+    """The space's entries under the emulator's names. Runs that were given as an array are matched by position."""
+    names = {str(name): name for name in emulator.inputs}
+    if _goes_by_position(emulator, space):
+        return dict(zip(emulator.inputs, space.inputs, strict=True))
+    for name in space:
+        if name not in names and space[name].kind != "fixed":
+            raise InputError(f"The space has {name!r}, which is no input of the emulator. {suggestion(name, names)}")
+    return {names[name]: space[name] for name in space if name in names}
+
+
+def _constraint(emulator: Emulator, space: Space) -> Constraint | None:
+    """The space's constraint, for tables that have the emulator's names."""
+    if space.constraint is None:
+        return None
+    if _goes_by_position(emulator, space):
+        return lambda table: space.feasible(table.set_axis(space.names, axis=1))
+    return space.feasible
+
+
+def _goes_by_position(emulator: Emulator, space: Space) -> bool:
+    names = set(map(str, emulator.inputs))
+    return not emulator.encoding.by_name and len(space) == len(names) and set(space) != names
+
+
+def _check(emulator: Emulator, name: Hashable, item: Input) -> None:
+    levels = emulator.encoding.levels.get(name)
+    wanted = (item.value,) if isinstance(item, Fixed) else item.levels
+    if levels is None and any(isinstance(level, str) for level in wanted):
+        raise InputError(f"{name!r} is a number in the runs, but text in the space. Give it a range or a distribution.")
+    if levels is not None and (not wanted or not set(wanted) <= set(levels)):
+        raise InputError(
+            f"The runs have {name!r} only at {listing(map(repr, levels))}. List some of these in the space."
+        )
+    if item.kind != "fixed" and len(wanted) != 1 and emulator.inputs.index(name) not in emulator.encoding.active:
+        raise InputError(
+            f"{name!r} is the same in every run, so its effect is unknown. Fix it in the space, or vary it."
+        )
+
+
+def _described(items: Mapping[Hashable, Input], names: Any) -> str:
+    def words(item: Input) -> str:
+        if isinstance(item, Range):
+            kind = "whole numbers" if item.kind == "integer" else "log-uniform" if item.log else "uniform"
+            return f"{kind} from {number(item.low)} to {number(item.high)}"
+        if isinstance(item, Fixed):
+            return f"fixed at {item.value}"
+        return f"equally often {listing(item.levels)}" if item.levels else repr(item)
+
+    alike: dict[str, list[Hashable]] = {}
+    for name in names:
+        alike.setdefault(words(items[name]), []).append(name)
+    return "; ".join(f"{listing(group, 20)} {description}" for description, group in alike.items())
+
+
+def _dependence_in_runs(emulator: Emulator, assumed: list[Hashable]) -> list[str]:
+    """Runs that were drawn from dependent inputs are a sign that taking them as independent is wrong."""
+    runs, note = emulator.runs, "The inputs are taken as independent."
+    values = pd.DataFrame(emulator.encoding.values(runs.used_x)[0], columns=emulator.inputs)[assumed]
+    strength = np.triu(np.nan_to_num(values.corr("spearman").abs().to_numpy()), 1)
+    if strength.max(initial=0.0) > max(0.4, 4 / np.sqrt(len(values))):
+        first, second = (assumed[at] for at in np.unravel_index(strength.argmax(), strength.shape))
+        note += f" Yet {first!r} and {second!r} move together in the runs: if they do in use, give a sample of inputs."
+        warn(note)
+    return [note]
+
+
+def _correlation_matrix(correlation: Any, inputs: list[Hashable], order: list[Hashable]) -> Array:
+    """From {(a, b): value}, a table labelled by inputs, or a square array in the `order` of the space."""
+    try:
+        if not isinstance(correlation, Mapping | pd.DataFrame):
+            correlation = pd.DataFrame(np.asarray(correlation, dtype=float), order, order)
+        stacked = correlation.stack(future_stack=True) if isinstance(correlation, pd.DataFrame) else correlation
+        entries = [(first, second, float(value)) for (first, second), value in stacked.items()]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"Give the correlation as {{('a', 'b'): 0.5}}, or as a {len(order)} by {len(order)} matrix of numbers."
+        ) from None
+    position = {str(name): at for at, name in enumerate(inputs)}
+    matrix = np.where(np.eye(len(inputs)), 1.0, np.nan)
+    for first, second, value in entries:
+        for name in {str(first), str(second)} - position.keys():
+            raise InputError(f"The correlation names {name!r}, which is no input. {suggestion(name, inputs)}")
+        row, column = position[str(first)], position[str(second)]
+        if not abs(value) <= 1 + 1e-9 or abs(matrix[row, column] - value) > 1e-6:
+            raise InputError(
+                f"The correlation of {first!r} and {second!r} is {value:g}. Correlations lie from -1 to 1, match "
+                "both ways round, and are 1 for an input with itself."
+            )
+        matrix[row, column] = matrix[column, row] = value
+    matrix = np.nan_to_num(matrix)
+    if np.linalg.eigvalsh(matrix)[0] < 1e-9:
+        raise InputError("These correlations contradict each other or tie inputs exactly. Move them nearer to 0.")
+    return matrix
+
+
+def _cautions(emulator: Emulator, values: Array, failing: float) -> list[str]:
+    outside = beyond_runs(emulator, values)
+    names = listing(repr(emulator.inputs[column]) for column in np.flatnonzero(outside.any(axis=0)))
+    shares = {
+        f"outside the range of the runs in {names}, where the emulator extrapolates": outside.any(axis=1).mean(),
+        "where the simulator would fail, to judge by its failed runs. The figures take it to work there too": failing,
+    }
+    notes = []
+    for where, share in shares.items():
+        if share > _WORTH_A_NOTE:
+            notes.append(f"{share:.1%} of the inputs' distribution lies {where}.")
+        if share > _WORTH_A_WARNING:
+            warn(notes[-1])
+    return notes

@@ -1,0 +1,118 @@
+"""The inputs that an analysis searches over, as a unit cube in which their distributions are uniform."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from designs import cube
+from designs.inputs import Fixed
+from designs.space import Space
+from emulate.analysis.inputs.region import beyond_runs, likely_to_run, space_of
+from emulate.analysis.required import require_emulator
+from emulate.emulator.emulator import Emulator
+from emulate.gp.arrays import Array, Mask
+from emulate.notices import listing, suggestion, warn
+from emulate_support.errors import InputError
+
+_STEP = 1e-6
+_WORTH_A_NOTE = 0.1  # of the points
+
+
+def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, Any] | None) -> Space:
+    """The space of an analysis, with the `fixed` inputs held at their values."""
+    require_emulator(emulator)
+    whole = space_of(emulator, space)
+    inputs = dict(zip(whole.names, whole.inputs, strict=True))
+    for name, value in dict({} if fixed is None else fixed).items():
+        if name not in inputs:
+            raise InputError(f"There is no input {name!r} to hold fixed. {suggestion(name, inputs)}")
+        if levels := inputs[name].levels or emulator.encoding.levels.get(name):
+            same = [level for level in levels if str(level) == str(value) or level == _number(value)]
+            if not same:
+                raise InputError(f"Input {name!r} has no level {value!r}. {suggestion(value, levels)}")
+            inputs[name] = Fixed(same[0])
+        elif np.isfinite(held := _number(value)):
+            inputs[name] = Fixed(int(held) if inputs[name].kind == "integer" and held.is_integer() else held)
+        else:
+            raise InputError(f"Input {name!r} must be held at a number, not at {value!r}.")
+    # Of two neighbouring values, as of a switch, nobody would expect one in between.
+    counts = [name for name, item in inputs.items() if item.kind == "integer" and item.high - item.low > 1]
+    if counts and space is None and emulator.space is None:
+        warn(f"Only whole numbers are tried for {listing(counts)}, as in the runs. For other values, give a space.")
+    return Space(inputs, whole.constraint)
+
+
+class Unknowns:
+    """The inputs of `whole` that are neither fixed nor among the `settings`, at each row of which a point is tried.
+
+    `space` has those inputs alone, and a point of its unit cube is feasible if it is so at every setting.
+    """
+
+    def __init__(self, emulator: Emulator, whole: Space, settings: pd.DataFrame | None = None) -> None:
+        self.emulator, self.whole = emulator, whole
+        self.settings = pd.DataFrame(index=range(1)) if settings is None else settings
+        free = {name: whole[name] for name in whole if whole[name].kind != "fixed" and name not in self.settings}
+        if not free:
+            raise InputError(
+                "Every input is fixed or is a setting of the measurements. Leave at least one to be found."
+            )
+        self.space = Space(free, whole.constraint and self._feasible)
+        self._columns = [emulator.inputs.index(name) for name in free]
+        self._known = emulator.encoding.values(self.complete(self.space.from_unit(np.full((1, len(free)), 0.5))))[0]
+        self._codes = {name: self._level_codes(name) for name in free if name in emulator.encoding.levels}
+
+    def __len__(self) -> int:
+        return len(self.space)
+
+    def complete(self, x: pd.DataFrame) -> pd.DataFrame:
+        """Rows of all the inputs: each row of the unknowns `x` at each setting."""
+        return self.whole.select(x[self.space.names].merge(self.settings, how="cross"))
+
+    def points(self, unit: Array) -> Array:
+        """`complete`, from the unit cube to the emulator's encoding, without the cost of tables."""
+        values = np.tile(self._known, (len(unit), 1, 1))
+        for name, column, shares in zip(self.space, self._columns, unit.T, strict=True):
+            drawn = self.space[name].from_unit(shares)
+            if name in self._codes:
+                drawn = self._codes[name].get_indexer(pd.Index(drawn, dtype=object))
+            values[:, :, column] = drawn[:, None]
+        return self.emulator.encoding.points(values.reshape(-1, values.shape[2]))
+
+    def pull_back(self, unit: Array, gradient: Array) -> Array:
+        """From a gradient with respect to `points`, at a single setting, to one in the unit cube."""
+        smooth = cube.columns_of(self.space, "continuous")
+        ahead, behind = (np.clip(unit + way * smooth, 0, 1) for way in (_STEP, -_STEP))
+        rises = np.zeros((len(unit), len(self.emulator.inputs)))
+        rises[:, self.emulator.encoding.active] = gradient * (self.points(ahead) - self.points(behind))
+        return rises[:, self._columns] / np.maximum(ahead - behind, _STEP)
+
+    def cautions(self, unit: Array, what: str) -> list[str]:
+        """A sentence for each way in which these points, described as `what`, lie where the emulator may mislead."""
+        x, cautions = self.complete(self.space.from_unit(unit)), []
+        outside = beyond_runs(self.emulator, self.emulator.encoding.values(x)[0])
+        if (share := outside.any(axis=1).mean()) > _WORTH_A_NOTE:
+            names = listing(self.emulator.inputs[column] for column in np.flatnonzero(outside.any(axis=0)))
+            cautions.append(f"{share:.0%} of {what} lies beyond the runs in {names}, where the emulator is untested.")
+        if (share := 1 - likely_to_run(self.emulator, x).mean()) > _WORTH_A_NOTE:
+            cautions.append(f"{share:.0%} of {what} lies where the simulator is likely to fail.")
+        return cautions
+
+    def _feasible(self, x: pd.DataFrame) -> Mask:
+        return np.asarray(self.whole.feasible(self.complete(x)).reshape(len(x), len(self.settings)).all(axis=1))
+
+    def _level_codes(self, name: Hashable) -> pd.Index:
+        known, wanted = self.emulator.encoding.levels[name], self.whole[str(name)].levels
+        if not wanted or not set(wanted) <= set(known):
+            raise InputError(
+                f"The emulator has runs only with {name!r} at {listing(map(repr, known))}. "
+                "List no other levels in the space, or add runs that have them."
+            )
+        return pd.Index(known, dtype=object)
+
+
+def _number(value: Any) -> float:
+    return float(pd.to_numeric(str(value), errors="coerce"))

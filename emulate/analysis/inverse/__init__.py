@@ -1,0 +1,1 @@
+"""Finding inputs from measurements: history matching, calibration and approximate Bayesian computation."""

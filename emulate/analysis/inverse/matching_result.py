@@ -1,0 +1,229 @@
+"""What `emulate.history_match` finds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from designs import cube
+from designs.extension import farthest_first
+from designs.space import Seed, Space, generator
+from emulate.analysis.inputs.region import likely_to_run
+from emulate.analysis.inverse.measurements import abridged
+from emulate.analysis.inverse.waves import Wave, over_waves, relative_implausibility, score
+from emulate.analysis.smc.particles import Walkers
+from emulate.display import Printable, Section, number
+from emulate.emulator.emulator import Emulator
+from emulate.gp.arrays import Array
+from emulate.notices import counted, listing, warn
+from emulate_support.errors import InputError
+
+if TYPE_CHECKING:
+    from emulate.plotting import Figure
+
+MOST_RUNS = 5000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HistoryMatch(Printable):
+    """What is not ruled out by any of the `waves`. `shares` has the part of the space that each left.
+
+    `unit` is a uniform sample of that region in the unit cube, and `trail` holds the points met on the way there.
+    """
+
+    waves: tuple[Wave, ...]
+    shares: tuple[float, ...]
+    unit: Array
+    trail: Array
+
+    @property
+    def share(self) -> float:
+        """The part of the space that is left, by the inputs' distributions."""
+        return self.shares[-1]
+
+    @property
+    def space(self) -> Space:
+        """The inputs that were to be found."""
+        return self.waves[0].unknowns.space
+
+    @property
+    def emulator(self) -> Emulator:
+        """That of the last wave."""
+        return self.waves[-1].unknowns.emulator
+
+    @property
+    def points(self) -> pd.DataFrame:
+        """A random sample of what is left."""
+        return self.space.from_unit(self.unit)
+
+    @property
+    def ranges(self) -> pd.DataFrame:
+        """For each numeric input: the least and greatest value left, and the share of its distribution between them."""
+        rows = {
+            name: (values.min(), values.max(), np.ptp(unit))
+            for (name, values), unit in zip(self.points.items(), self.unit.T, strict=True)
+            if len(values) and not self.space[str(name)].levels
+        }
+        return pd.DataFrame(list(rows.values()), list(rows), ["low", "high", "share of range"], dtype=float)
+
+    def implausibility(self, x: Any) -> Any:
+        """Each point's largest implausibility over the waves, up to the first that rules it out."""
+        return self._judge(x)[0]
+
+    def plausible(self, x: Any) -> Any:
+        """Whether each point is left by every wave."""
+        return self._judge(x)[1]
+
+    def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
+        """`n` runs for the next wave, spread over what is left, and away from earlier runs and from failures."""
+        n, rng, unknowns = cube.run_count(n, MOST_RUNS), generator(seed), self.waves[-1].unknowns
+        if not self.share:
+            raise InputError(f"There is nowhere to put runs. {self._why_nothing()}")
+        unit = self.sample_unit(max(20 * n, len(self.unit)), rng)
+        settings = unknowns.settings.iloc[rng.integers(len(unknowns.settings), size=len(unit))].reset_index(drop=True)
+        table = unknowns.whole.select(self.space.from_unit(unit).join(settings)).drop_duplicates()
+        table, runs = table[likely_to_run(self.emulator, table)], self.emulator.runs
+        places, taken = (self._places(x) for x in (table, runs.x[~runs.excluded]))
+        clearance = KDTree(taken).query(places)[0]
+        chosen = table.iloc[farthest_first(places, clearance, min(n, int(np.count_nonzero(clearance))))]
+        if len(chosen) < n:
+            warn(f"Only {counted(len(chosen), 'run')} could be placed: the other points left are taken, or would fail.")
+        return chosen.reset_index(drop=True)
+
+    def sample_unit(self, size: int, rng: np.random.Generator) -> Array:
+        """At least `size` points of what is left, in the unit cube."""
+        if size <= len(self.unit) or not self.share:
+            return self.unit
+        walkers = Walkers(self.space, partial(score, self.waves), self.unit, rng)
+        walkers.refill(1.0, size, rounds=3)
+        return walkers.unit
+
+    def sweep(self, unit: Array) -> Array:
+        """The largest implausibility over the waves, relative to the cutoff, at points of the unit cube."""
+        return np.nanmax(relative_implausibility(self.waves, unit), axis=0)
+
+    @cached_property
+    def measurements(self) -> pd.DataFrame:
+        """The last wave's measurements, with how low each one's implausibility gets."""
+        wave = self.waves[-1]
+        tried = wave.misses(wave.unknowns.points(self.trail))
+        crossed = (tried.min(axis=0) < 0) & (tried.max(axis=0) > 0) & cube.columns_of(self.space, "continuous").any()
+        columns = {"least implausibility": np.where(crossed, 0.0, np.abs(tried).min(axis=0))}
+        if self.share:
+            sd = wave.measured.emulated(self.emulator, wave.unknowns.points(self.unit), wave.noise)[1]
+            columns["emulator sd"] = np.median(sd, axis=0)
+        else:
+            columns["at the best point"] = np.abs(tried[self.sweep(self.trail).argmin()])
+        return wave.measured.to_frame().assign(**columns)
+
+    @property
+    def culprits(self) -> list[str]:
+        """If nothing is left: the measurements that rule out everything alone, or else those that conflict."""
+        if self.share:
+            return []
+        table, cutoff = self.measurements, self.waves[-1].cutoff
+        alone, at_best = table["least implausibility"] > cutoff, table["at the best point"]
+        conflicting = at_best >= min(cutoff, 0.9 * at_best.max())
+        return table.index[alone if alone.sum() >= self.waves[-1].nth else conflicting].tolist()
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the user should know before relying on the cuts."""
+        wave, left = self.waves[-1], self.unit[:200]
+        beyond = wave.unknowns.cautions(left, "what is left") if len(left) else []
+        return [*wave.measured.far_outside(self.emulator), *beyond]
+
+    def sections(self) -> list[Section]:
+        wave, table = self.waves[-1], self.measurements
+        rule = {1: "largest", 2: "second largest", 3: "third largest"}.get(wave.nth, f"least of the {wave.nth} largest")
+        sections: list[Section] = [
+            f"After {counted(len(self.waves), 'wave')}, {number(100 * self.share)}% of the space is left: where the "
+            f"{rule} implausibility is at most {wave.cutoff:g}."
+            if self.share
+            else self._why_nothing(),
+            *self.notes,
+        ]
+        if len(self.waves) > 1:
+            sections.append(self._waves_table())
+        if self.share:
+            sections += [self.ranges] if len(self.ranges) else []
+            sections += [
+                f"Levels of {name} that are left: {listing(left, 20)}." for name, left in self._levels().items()
+            ]
+            listed = abridged(table, self._vagueness, "for which the emulator's error matters most")
+            return [*sections, self._advice(), *listed]
+        return [*sections, *abridged(table, table["at the best point"], "that are missed most")]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "share": self.share,
+            "waves": self._waves_table().reset_index().to_dict("records"),
+            "ranges": self.ranges.to_dict("index"),
+            "levels": self._levels(),
+            "measurements": self.measurements.to_dict("index"),
+            "culprits": self.culprits,
+            "notes": self.notes,
+        }
+
+    def plot(self, names: list[str] | None = None) -> Figure:
+        """For each pair of inputs, the least implausibility and the share that is left, over all the other inputs."""
+        from emulate.analysis.inverse.pair_plots import plot_match
+
+        return plot_match(self, names)
+
+    def _judge(self, x: Any) -> tuple[Any, Any]:
+        is_table = isinstance(x, pd.DataFrame | pd.Series | Mapping)
+        table = self.space.select(
+            x if is_table else np.reshape(x, (-1, 1)) if len(self.space) == 1 else np.atleast_2d(x)
+        )
+        found = over_waves(
+            self.waves, len(table), lambda unknowns, rows: unknowns.emulator.encode(unknowns.complete(table[rows]))
+        )
+        largest, left = np.nanmax(found, axis=0), found[-1] <= self.waves[-1].cutoff
+        return (pd.Series(largest, table.index), pd.Series(left, table.index)) if is_table else (largest, left)
+
+    def _places(self, x: pd.DataFrame) -> Array:
+        """Encoded points, in which any two categories are equally far apart."""
+        points, numeric = self.emulator.encode(x), self.emulator.encoding.numeric_count
+        most = max(map(len, self.emulator.encoding.levels.values()), default=1)
+        return np.hstack([points[:, :numeric], *(np.eye(most)[codes.astype(int)] for codes in points[:, numeric:].T)])
+
+    def _levels(self) -> dict[str, list[Any]]:
+        present = {name: set(values) for name, values in self.points.items() if self.space[str(name)].levels}
+        return {
+            str(name): [level for level in self.space[str(name)].levels if level in seen]
+            for name, seen in present.items()
+        }
+
+    def _waves_table(self) -> pd.DataFrame:
+        rows = [(int(wave.unknowns.emulator.runs.used.sum()), wave.cutoff) for wave in self.waves]
+        table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="wave"), ["runs", "cutoff"])
+        return table.assign(**{"share left": self.shares})
+
+    @property
+    def _vagueness(self) -> pd.Series:
+        """For each measurement, the emulator's error over the other errors."""
+        table = self.measurements
+        return table["emulator sd"] / (table["observation sd"] ** 2 + table["discrepancy sd"] ** 2) ** 0.5
+
+    def _advice(self) -> str:
+        vague = self.measurements.index[self._vagueness > 0.5]
+        if len(vague):
+            return f"Another wave could rule out more: the emulator's error still matters for {listing(vague, 4)}."
+        return "Another wave would change little: in what is left, the emulator's error is small beside the others."
+
+    def _why_nothing(self) -> str:
+        culprits, table = self.culprits, self.measurements
+        if (table["least implausibility"][culprits] > self.waves[-1].cutoff).all():
+            cause = f"No point that was tried comes near the measured {listing(culprits)}."
+        else:
+            cause = f"The measurements of {listing(culprits)} cannot be matched together"
+            cause += " within the earlier waves' cuts." if len(self.waves) > 1 else "."
+        advice = "Check those measurements and their errors, widen the inputs' ranges, or allow for more discrepancy."
+        return f"Nothing is left. {cause} {advice}"

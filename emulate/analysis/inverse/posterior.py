@@ -1,0 +1,104 @@
+"""What calibration and approximate Bayesian computation both give: draws of the unknown inputs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from emulate.analysis.inputs.unknowns import Unknowns
+from emulate.analysis.intervals import checked_level
+from emulate.display import Printable, Section
+from emulate.emulator.emulator import Emulator
+from emulate.gp.arrays import Array, Indices
+from emulate.notices import listing
+
+if TYPE_CHECKING:
+    from emulate.plotting import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Printable):
+    """`unit` holds the draws, in the unit cube of the `unknowns`. Intervals have probability `level`."""
+
+    unknowns: Unknowns
+    unit: Array
+    level: float
+
+    @property
+    def emulator(self) -> Emulator:
+        return self.unknowns.emulator
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        """A row for each draw, and a column for each unknown input."""
+        return self.unknowns.space.from_unit(self.unit)
+
+    def summary(self, level: float | None = None) -> pd.DataFrame:
+        """For each numeric input: mean, sd, an interval from low to high, and its width beside the prior's."""
+        space = self.unknowns.space
+        numeric = [not item.levels for item in space.inputs]
+        draws, evenly = self.draws.loc[:, numeric], np.tile((np.arange(1000)[:, None] + 0.5) / 1000, len(space))
+        # By way of the inputs' values, so that an integer's draws do not spread over its part of the unit interval.
+        own, prior = (space.to_unit(space.from_unit(unit))[:, numeric].std(axis=0) for unit in (self.unit, evenly))
+        table = self._summarized(draws.to_numpy(dtype=float), list(draws), level)
+        return table.assign(**{"width / prior": np.round(own, 12) / (prior + 1e-300)})
+
+    @property
+    def level_probabilities(self) -> dict[str, dict[Any, float]]:
+        """For each input that has levels, the probability of each."""
+        draws, space = self.draws, self.unknowns.space
+        shares = {name: {level: float((draws[name] == level).mean()) for level in space[name].levels} for name in space}
+        return {name: each for name, each in shares.items() if each}
+
+    def plot(self, names: list[str] | None = None) -> Figure:
+        """A corner plot of `names`, or else of the inputs about which most was learnt."""
+        from emulate.analysis.inverse.pair_plots import plot_corner
+
+        return plot_corner(self.unknowns.space, self.unit, names)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the user should know before relying on the posterior."""
+        return self._cautions()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "level": self.level,
+            "inputs": self.summary().to_dict("index"),
+            "levels": self.level_probabilities,
+            "notes": self.notes,
+        }
+
+    def _cautions(self) -> list[str]:
+        space = self.unknowns.space
+        cautions = self.unknowns.cautions(self.unit[thinned(len(self.unit), 200)], "the posterior")
+        crowded = np.maximum((self.unit < 0.03).mean(axis=0), (self.unit > 0.97).mean(axis=0)) > 0.3
+        if names := [name for name, is_so in zip(space, crowded, strict=True) if is_so and not space[name].levels]:
+            cautions.append(
+                f"The draws crowd against an end of the range of {listing(names)}, which may be too narrow."
+            )
+        return cautions
+
+    def _input_sections(self) -> list[Section]:
+        table = self.summary()
+        chances = [
+            f"Probabilities of {name}: {listing((f'{level} {share:.0%}' for level, share in shares.items()), 20)}."
+            for name, shares in self.level_probabilities.items()
+        ]
+        return [table, *chances] if len(table) else [*chances]
+
+    def _summarized(self, draws: Array, index: Any, level: float | None) -> pd.DataFrame:
+        """The mean, sd and central interval of each column of draws."""
+        level = self.level if level is None else checked_level(level)
+        low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        columns = {"mean": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1), "low": low, "high": high}
+        return pd.DataFrame(columns, index)
+
+
+def thinned(size: int, count: int) -> Indices:
+    """Up to `count` positions among `size`, evenly spaced."""
+    return np.unique(np.linspace(0, size - 1, count).astype(int))

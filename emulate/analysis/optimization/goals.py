@@ -1,0 +1,156 @@
+"""What is wanted of an optimum, checked, and the searches that it leads to."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from designs import cube
+from emulate.analysis.inputs.unknowns import Unknowns
+from emulate.analysis.optimization import acquisition
+from emulate.analysis.optimization.descent import Search, Term
+from emulate.emulator.emulator import Emulator
+from emulate.emulator.fitting.settings import check_choice, read_bounds
+from emulate.emulator.model.transforms import unit_quantile
+from emulate.gp.arrays import Array
+from emulate_support.errors import InputError
+
+_CANDIDATES, _ANSWER_STEPS = 1024, 150
+_BOLD_FAILURE_RISK = 0.3  # a run that fails still shows where the edge is
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """See `emulate.optimize`. `sign` is 1 to minimise and -1 to maximise."""
+
+    output: Hashable
+    sign: float
+    target: float | None
+    utility: str
+    risk: float
+    limits: dict[Hashable, tuple[float, float]]
+    confidence: float
+    failure_risk: float
+
+    @classmethod
+    def read(
+        cls,
+        emulator: Emulator,
+        output: Hashable | None,
+        maximize: bool,
+        target: float | None,
+        utility: str | int | None,
+        risk: float | None,
+        limits: Any,
+        confidence: float,
+        failure_risk: float,
+    ) -> Goal:
+        if limits is not None and not isinstance(limits, Mapping):
+            raise InputError("Give the limits by output, such as {'stress': (None, 250)}.")
+        block, column = emulator.block_of(output)
+        output = emulator.outputs[block.structure.columns[column]]
+        aliases = dict[Any, str](enumerate(acquisition.UTILITIES, 1)) | {None: "sd" if target is None else "target"}
+        name = aliases.get(utility, utility)
+        check_choice("utility", name, acquisition.UTILITIES)
+        if (name == "target") != (target is not None):
+            raise InputError(
+                'A target goes with the utility "target", and with no other. Give both or just the target.'
+            )
+        risk = float(utility is not None or target is not None) if risk is None else risk
+        for what, value in {"target": target or 0.0, "risk": risk}.items():
+            if not isinstance(value, Real) or not np.isfinite(float(value)):
+                raise InputError(f"The {what} must be a finite number, not {value!r}.")
+        for what, value in {"confidence": confidence, "failure risk": failure_risk}.items():
+            if not 0 < value < 1:
+                raise InputError(f"The {what} must lie strictly between 0 and 1, not {value}.")
+        if name == "log" and emulator.runs.y[output][emulator.runs.used].min() <= 0:
+            raise InputError(f'{output!r} is not positive in every run, so it cannot take the utility "log". Use "sd".')
+        return cls(
+            output,
+            -1.0 if maximize else 1.0,
+            target,
+            str(name),
+            risk,
+            read_bounds(limits, emulator.outputs),
+            confidence,
+            failure_risk,
+        )
+
+    def answer(self, unknowns: Unknowns, starts: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """See `Search.best`."""
+        ranked = self.ranked_runs(unknowns)[1]
+        tried = np.vstack([ranked[:100], *(candidates(unknowns, ranked, rng) for _ in range(1 + len(unknowns) // 4))])
+        return self.answer_search(unknowns).best(tried, starts, _ANSWER_STEPS, rng)
+
+    def answer_search(self, unknowns: Unknowns) -> Search:
+        """For the best utility, among points that keep to the limits with the confidence asked for."""
+        emulator = unknowns.emulator
+        cost = acquisition.utility_cost(self.utility, self.sign, self.risk, self.target or 0.0)
+        limits = []
+        for name, limit, side in self._modelled_limits(emulator):
+            margin = float(unit_quantile(self.confidence, emulator.block_of(name)[0].dof))
+            limits.append(Term(name, acquisition.excess_cost(limit, side, margin)))
+        needs_sd = bool(self.risk) or not emulator.block_of(self.output)[0].transform.is_linear
+        return Search(unknowns, [Term(self.output, cost, True, needs_sd)], limits, self.failure_risk)
+
+    def improvement_search(self, unknowns: Unknowns, best: float | None) -> Search:
+        """For the expected improvement on the output `best`, times the chance of keeping to the limits."""
+        emulator = unknowns.emulator
+        terms = [
+            Term(name, acquisition.breach_cost(limit, side)) for name, limit, side in self._modelled_limits(emulator)
+        ]
+        if best is not None and self.target is not None:
+            terms.append(Term(self.output, acquisition.closeness_cost(self.target, abs(best - self.target)), True))
+        elif best is not None:
+            terms.append(
+                Term(self.output, acquisition.improvement_cost(_modelled(emulator, self.output, best), self.sign))
+            )
+        return Search(unknowns, terms, [], max(self.failure_risk, _BOLD_FAILURE_RISK))
+
+    def ranked_runs(self, unknowns: Unknowns) -> tuple[pd.DataFrame, Array]:
+        """The inputs and outputs of the runs that lie in the space and keep to the limits, best first, and their
+        places in the unit cube. Noisy runs are judged by the emulator's mean, as the luckiest is seldom the best."""
+        emulator, whole = unknowns.emulator, unknowns.whole
+        runs = emulator.runs
+        x, y = whole.select(runs.used_x), runs.y[runs.used]
+        if emulator.settings.noise is not None:
+            y = pd.DataFrame(np.asarray(emulator.mean(x, quiet=True)), y.index, y.columns)
+        kept = whole.feasible(x)
+        for name, item in zip(whole.names, whole.inputs, strict=True):
+            if item.kind == "fixed" or item.levels:
+                kept &= x[name].isin(item.levels or item.from_unit(np.zeros(1))).to_numpy()
+            else:
+                kept &= (item.low <= x[name].to_numpy()) & (x[name].to_numpy() <= item.high)
+        for output, (low, high) in self.limits.items():
+            kept &= y[output].between(low, high).to_numpy()
+        rows = np.flatnonzero(kept)
+        rows = rows[np.argsort(self.shortfall(y[self.output].to_numpy()[rows]), kind="stable")]
+        table = pd.concat([x, y], axis=1).iloc[rows]
+        return table, unknowns.space.to_unit(table)
+
+    def shortfall(self, values: Array) -> Array:
+        """Lower is better."""
+        return self.sign * (values if self.target is None else np.abs(values - self.target))
+
+    def _modelled_limits(self, emulator: Emulator) -> list[tuple[Hashable, float, float]]:
+        ends = (
+            (name, end, side) for name, pair in self.limits.items() for end, side in zip(pair, (-1.0, 1.0), strict=True)
+        )
+        return [(name, _modelled(emulator, name, end), side) for name, end, side in ends if np.isfinite(end)]
+
+
+def candidates(unknowns: Unknowns, ranked: Array, rng: np.random.Generator) -> Array:
+    """Points all over the space, and more at every distance from the best runs."""
+    spread = cube.feasible_sobol(unknowns.space, _CANDIDATES, rng)
+    near = np.repeat(ranked[:4], _CANDIDATES // 16, axis=0)
+    return np.vstack([spread, near + rng.standard_normal(near.shape) * 10 ** rng.uniform(-3, -0.7, (len(near), 1))])
+
+
+def _modelled(emulator: Emulator, output: Hashable, value: float) -> float:
+    block, column = emulator.block_of(output)
+    return float(block.transform.column(column).forward(np.array(value, dtype=float)))

@@ -1,0 +1,129 @@
+"""Choosing runs by expected improvement, and making them."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from emulate.analysis.inputs.region import space_of
+from emulate.analysis.inputs.unknowns import Unknowns
+from emulate.analysis.optimization.goals import Goal, candidates
+from emulate.analysis.simulating import Simulator, simulate
+from emulate.emulator.emulator import Emulator
+from emulate.emulator.model.field import Field
+from emulate.gp.arrays import Array
+from emulate.gp.hyperparameters.parameters import Prior
+from emulate.notices import EmulatorWarning
+from emulate_support.errors import InputError
+from emulate_support.progress import track
+
+_STARTS, _STEPS = 4, 20
+_TRANSFORM_TOLL = 0.25  # a transform is fitted to the very runs that judge it, so it must win clearly
+_REFIT_GROWTH, _RECHOOSE_GROWTH = 1.05, 1.4  # in the number of runs
+_USUAL_LENGTH = 0.16  # of the unit cube's diagonal
+_LOG_LENGTH_SCALE, _LENGTH_DOF = 0.4, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class _ModerateLengths(Prior):
+    """A Student t on the logarithm of each correlation length, about the `usual` one.
+
+    Under a flat prior, a few runs suggest that some inputs do not matter. Those are then sent to their bounds and
+    never explored, so the mistake is not found. The heavy tails still let go of an input that the runs show is idle.
+    """
+
+    usual: float
+
+    def log_density(self, value: Array) -> tuple[float, Array]:
+        z = np.log(value / self.usual) / _LOG_LENGTH_SCALE
+        density = -(_LENGTH_DOF + 1) / 2 * np.log1p(z**2 / _LENGTH_DOF).sum()
+        return density, -(_LENGTH_DOF + 1) * z / ((_LENGTH_DOF + z**2) * _LOG_LENGTH_SCALE * value)
+
+
+def improve(
+    unknowns: Unknowns, goal: Goal, simulator: Simulator, budget: int, batch: int, rng: np.random.Generator
+) -> Unknowns:
+    """Spend the runs. The last batch includes the emulator's own optimum, so that the answer is put to the test."""
+    first = unknowns.emulator
+    fitted_to = chosen_at = len(first.runs.x)
+    unknowns = Unknowns(_guide(first, first, goal.output), unknowns.whole)
+    for done in track(range(0, budget, batch), "Optimising"):
+        design = propose(unknowns, goal, min(batch, budget - done), rng, 1 < budget <= done + batch)
+        if not len(design):
+            break
+        total = len(unknowns.emulator.runs.x) + len(design)
+        rechoose = first.settings.is_automatic and total >= _RECHOOSE_GROWTH * chosen_at
+        refit = total >= _REFIT_GROWTH * fitted_to
+        guide = _quietly_updated(unknowns.emulator, *simulate(first, simulator, design), refit and not rechoose)
+        unknowns = Unknowns(_guide(first, guide, goal.output) if rechoose else guide, unknowns.whole)
+        fitted_to, chosen_at = total if refit else fitted_to, total if rechoose else chosen_at
+    return unknowns
+
+
+def propose(
+    unknowns: Unknowns, goal: Goal, count: int, rng: np.random.Generator, test_answer: bool = False
+) -> pd.DataFrame:
+    """Each run is chosen as if those before it had given the emulator's median (Ginsbourger's kriging believer)."""
+    if goal.target is not None and goal.sign < 0:
+        raise InputError("Runs cannot be chosen to get away from a target. Minimise the output, and maximise it.")
+    chosen: list[pd.DataFrame] = []
+    for turn in range(count):
+        table, ranked = goal.ranked_runs(unknowns)
+        search = goal.improvement_search(unknowns, table[goal.output].iloc[0] if len(table) else None)
+        tried = candidates(unknowns, ranked, rng)
+        ends = search.best(tried, _STARTS, _STEPS, rng)[0]
+        if test_answer and turn == 0:
+            ends = np.vstack([goal.answer(unknowns, _STARTS, rng)[0][:1], ends])
+        if (point := _first_new(unknowns, np.vstack([ends, tried[:200]]))) is None:
+            break
+        chosen.append(point)
+        if turn < count - 1:
+            believed = unknowns.emulator.predict(point, quiet=True).quantile(0.5)
+            unknowns = Unknowns(_quietly_updated(unknowns.emulator, point, believed, False), unknowns.whole)
+    return pd.concat(chosen, ignore_index=True) if chosen else pd.DataFrame(columns=unknowns.whole.names)
+
+
+def _guide(first: Emulator, latest: Emulator, output: Hashable) -> Emulator:
+    """The emulator that steers: in place of an automatic one, the single model that best predicts each run left out.
+
+    That is quick enough to fit again at almost every step, which matters more here than the choice of structure.
+    """
+    if not first.settings.is_automatic:
+        return latest
+    settings = replace(first.settings, space=space_of(first, None))
+    if settings.prior == "robust":
+        diagonal = max(first.encoding.numeric_count, 1) ** 0.5
+        settings = replace(settings, prior=_ModerateLengths(_USUAL_LENGTH * diagonal))
+    choices = [replace(settings, kernel=kernel) for kernel in ("gaussian", "matern52")]
+    if settings.transform == "auto" and not isinstance(first.blocks[0], Field):
+        choices.append(replace(settings, kernel="matern52", transform="boxcox"))
+    return min((Emulator.fitted(latest.runs, choice) for choice in choices), key=lambda each: _surprise(each, output))
+
+
+def _surprise(emulator: Emulator, output: Hashable) -> float:
+    """Minus the mean log density of the runs, each predicted from the others, with tails as of a Student t."""
+    (block, column), runs = emulator.block_of(output), emulator.runs
+    error, variance = (answer[:, column] for answer in block.leave_one_out())
+    slopes, variance = block.transform.column(column).slope(runs.y[output].to_numpy()[runs.used]), variance + 1e-30
+    toll = _TRANSFORM_TOLL * (block.transform.curve is not None)
+    return float(toll + np.mean(np.log(variance) / 2 + 4 * np.log1p(error**2 / (5 * variance)) - np.log(slopes)))
+
+
+def _first_new(unknowns: Unknowns, unit: Array) -> pd.DataFrame | None:
+    """The first point that has not been run. A noisy run is worth repeating."""
+    emulator = unknowns.emulator
+    runs = emulator.runs
+    taken = emulator.encode(runs.x[~runs.excluded])
+    for row, point in zip(unit, unknowns.points(unit), strict=True):
+        if emulator.settings.noise is not None or np.abs(taken - point).max(axis=1).min() > 1e-6:
+            return unknowns.complete(unknowns.space.from_unit(row[None]))
+    return None
+
+
+def _quietly_updated(emulator: Emulator, x: Any, y: Any, refit: bool) -> Emulator:
+    """Notes on the runs would be repeated at every step. The last emulator has them all."""
+    with warnings.catch_warnings(action="ignore", category=EmulatorWarning):
+        return emulator.update(x, y, refit=refit)

@@ -1,0 +1,1 @@
+"""Which inputs matter: Sobol' indices, Shapley effects and main effects."""

@@ -1,0 +1,253 @@
+"""What `emulate.sensitivity` finds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from emulate.analysis.intervals import COLUMNS, percent, worded
+from emulate.analysis.sensitivity.effects import Effects
+from emulate.analysis.subject import Part, Subject
+from emulate.display import Printable, Section
+from emulate.gp.arrays import Array
+from emulate.notices import listing, suggestion
+from emulate_support.errors import InputError
+
+if TYPE_CHECKING:
+    from emulate.plotting import Figure
+
+LABELS = {"first_order": "alone", "total": "with interactions", "shapley": "Shapley effect"}
+_NOTABLE = 0.01  # of the variance
+_MOST_PAIRS, _MOST_INPUTS, _MOST_ACROSS = 6, 30, 6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity(Printable):
+    """Shares of the variance, as tables with the columns estimate, low and high.
+
+    With several outputs the tables are overall figures. Then `s[output]` is one output's own result, and
+    `by_output` gives every output's estimates. An output that does not vary has NaN for its shares.
+    """
+
+    subject: Subject
+    groups: dict[str, list[Hashable]]
+    _overall: Array
+    _by_output: Array
+    _at_stations: dict[Hashable, Array]
+    _analyse: Callable[[Subject], Sensitivity]
+    _part: Part | None = None
+
+    @property
+    def outputs(self) -> list[Hashable]:
+        return self.subject.outputs.tolist()
+
+    @property
+    def first_order(self) -> pd.DataFrame:
+        """Each input's share by itself: what learning its value would remove from the variance, on average."""
+        return self.table("first_order")
+
+    @property
+    def total(self) -> pd.DataFrame:
+        """Each input's share with all its interactions. An input whose total is near 0 can be fixed."""
+        return self.table("total")
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """The share that each pair of inputs has together, beyond the two alone."""
+        return self.table("pairs")
+
+    @property
+    def shapley(self) -> pd.DataFrame:
+        """For dependent inputs: each one's fair share. They add up to 1."""
+        return self.table("shapley")
+
+    @property
+    def group_first_order(self) -> pd.DataFrame:
+        """Each group's share by itself, the interactions within it included."""
+        return self.table("group_first_order")
+
+    @property
+    def group_total(self) -> pd.DataFrame:
+        return self.table("group_total")
+
+    @property
+    def group_shapley(self) -> pd.DataFrame:
+        return self.table("group_shapley")
+
+    @property
+    def variance(self) -> pd.Series:
+        """The variance that is shared out, in the output's units squared."""
+        return pd.Series(self._at_stations[self.subject.output][0, :3], COLUMNS, name="variance")
+
+    @property
+    def main_effect_variances(self) -> pd.Series:
+        """In the output's units squared, averaged over what the simulator could be (Oakley & O'Hagan 2004)."""
+        rows, labels = self._place("first_order")
+        return pd.Series(self._at_stations[self.subject.output][rows, 3], labels, name="variance", copy=True)
+
+    @property
+    def kinds(self) -> list[str]:
+        """The tables that have a row per input. The last is the one that inputs are ranked by."""
+        return ["first_order", "total"] if self.subject.independent else ["shapley"]
+
+    @property
+    def stations(self) -> list[Hashable]:
+        """The outputs whose intervals are at hand. Those of the others are worked out when they are asked for."""
+        return [name for name in self.outputs if name in self._at_stations]
+
+    def __getitem__(self, output: Hashable) -> Sensitivity:
+        subject = self.subject.only(output)
+        if (table := self._at_stations.get(output)) is None:
+            return self._analyse(subject)
+        return Sensitivity(subject, self.groups, table, table[:, :1], {output: table}, self._analyse)
+
+    def table(self, kind: str) -> pd.DataFrame:
+        """One of the tables by its name."""
+        rows, labels = self._place(kind)
+        return pd.DataFrame(self._overall[rows, :3], labels, COLUMNS, copy=True)
+
+    def by_output(self, kind: str | None = None) -> pd.DataFrame:
+        """The estimates of one table, by default `total` or `shapley`, with a row per output and a column per input."""
+        rows, labels = self._place(kind or self.kinds[-1])
+        return pd.DataFrame(self._by_output[rows].T, self.subject.outputs, labels, copy=True)
+
+    def ranking(self) -> list[Hashable]:
+        """The inputs that vary, the most important first."""
+        shares = self.table(self.kinds[-1])["estimate"].drop(self.subject.held)
+        return shares.sort_values(ascending=False, kind="stable").index.tolist()
+
+    def main_effect(self, name: Hashable) -> pd.DataFrame:
+        """The output's average over the other inputs, with its band, at a row of values of this one."""
+        return self.main_effects([name])[0]
+
+    def main_effects(self, names: Sequence[Hashable]) -> list[pd.DataFrame]:
+        """`main_effect` for several inputs, in less time."""
+        return self._effects.main(names)
+
+    def joint_effect(self, first: Hashable, second: Hashable) -> pd.DataFrame:
+        """The output's average over the other inputs, with a row per value of `first` and a column for `second`."""
+        return self._effects.joint(first, second)[0]
+
+    def interaction(self, first: Hashable, second: Hashable) -> pd.DataFrame:
+        """What is left of `joint_effect` without the two main effects."""
+        return self._effects.joint(first, second)[1]
+
+    def plot(self, units: Mapping[Any, str] | None = None) -> Figure:
+        """The shares with their intervals, and below them the main effects, or the shares output by output."""
+        from emulate.analysis.sensitivity import plots
+
+        return plots.overview(self, units or {})
+
+    def plot_main_effects(self, inputs: Any = None, units: Mapping[Any, str] | None = None) -> Figure:
+        """For these inputs, or by default up to the 12 most important."""
+        from emulate.analysis.sensitivity import plots
+
+        return plots.main_effects(self, list(inputs or self.ranking()[:12]), units or {})
+
+    def plot_interactions(self, pairs: Any = None, units: Mapping[Any, str] | None = None) -> Figure:
+        """Maps for these pairs of inputs, or by default for up to the three strongest."""
+        from emulate.analysis.sensitivity import plots
+
+        pairs = list(pairs or self.pairs["estimate"].nlargest(np.clip(len(self.notable_pairs()), 1, 3)).index)
+        if not pairs:
+            raise InputError("An interaction needs two inputs, and the emulator has one.")
+        return plots.interactions(self, pairs, units or {})
+
+    def notable_pairs(self) -> pd.DataFrame:
+        strongest = self.pairs.nlargest(_MOST_PAIRS, "estimate")
+        return strongest[strongest["estimate"] >= _NOTABLE]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON. Among many outputs, only the `stations` have intervals."""
+        found = {"outputs": self.outputs, "level": self.subject.level, "notes": self.subject.notes} | self._tables()
+        if len(self.outputs) > 1:
+            found["by_output"] = {name: self[name]._tables() for name in self.stations}
+            found["estimates"] = {kind: self.by_output(kind).to_dict("index") for kind in self.kinds}
+        return found
+
+    def sections(self) -> list[Section]:
+        if np.isnan(self._overall[1:, 0]).all():
+            return [f"No variance to share out: {self.subject.title} stayed the same.", *self.subject.notes]
+        ranking = self.ranking()
+        sections: list[Section] = [self._headline(), self._worded("").loc[ranking[:_MOST_INPUTS]]]
+        if len(ranking) > _MOST_INPUTS:
+            sections.append(f"{len(ranking) - _MOST_INPUTS} less important inputs are not listed.")
+        if self.subject.held:
+            sections.append(f"Held fixed, so their influence is not measured: {listing(self.subject.held)}.")
+        if self.groups:
+            sections.append(self._worded("group_"))
+        if self.subject.independent and len(pairs := self.notable_pairs()):
+            labels = pd.Index([f"{first} with {second}" for first, second in pairs.index], name="pair")
+            sections.append(pd.DataFrame({"interaction": worded(pairs, _share)}, labels))
+        return sections + self._across_outputs() + self.subject.notes
+
+    def _headline(self) -> str:
+        table, ranking = self.table(self.kinds[-1]), self.ranking()
+        what = f"Shares of the variance of {self.subject.title}"
+        if len(self.outputs) > 1:
+            what += ", taken together" if self.subject.is_curve else ", averaged"
+        kind = "Sobol' indices" if self.subject.independent else "Shapley effects, as the inputs are dependent"
+        text = f"{what} ({kind}), with {percent(self.subject.level)} intervals. {ranking[0]} has the largest."
+        if self.subject.independent and (idle := [name for name in ranking if table.loc[name, "high"] < _NOTABLE]):
+            text += (
+                f" Under {_NOTABLE:.0%}{' overall' * (len(self.outputs) > 1)}, interactions included: {listing(idle)}."
+            )
+        return text
+
+    def _worded(self, prefix: str) -> pd.DataFrame:
+        tables = {LABELS[kind]: self.table(prefix + kind) for kind in self.kinds}
+        labels = self._place(prefix + self.kinds[0])[1]
+        return pd.DataFrame({label: worded(table, _share) for label, table in tables.items()}, labels)
+
+    def _across_outputs(self) -> list[Section]:
+        if len(self.outputs) == 1:
+            return []
+        shares = self.by_output()
+        constant, varying = shares.index[shares.isna().all(axis=1)], shares.dropna(how="all")
+        listed = varying.loc[self.subject.listed(varying.index.tolist())]
+        shown = [name for name in self.ranking() if name in listed.max().nlargest(_MOST_ACROSS).index]
+        text = f"For {'each output' if len(listed) == len(varying) else 'some of the outputs'}"
+        text += ", with interactions:" if self.subject.independent else ":"
+        still = [f"These do not vary: {listing(constant)}."] if len(constant) else []
+        return [text, listed[shown].map(_share).rename_axis(index="output", columns=None), *still]
+
+    def _tables(self) -> dict[str, Any]:
+        tables = {kind: self.table(kind) for kind, (_, labels) in self._layout.items() if len(labels)}
+        return {
+            kind: table.reset_index().to_dict("records") if kind == "pairs" else table.to_dict("index")
+            for kind, table in tables.items()
+        } | ({"variance": self.variance.to_dict()} if len(self.outputs) == 1 else {})
+
+    @cached_property
+    def _layout(self) -> dict[str, tuple[slice, pd.Index]]:
+        """Where each table lies among the effects, in the order of `Method`."""
+        inputs, groups = pd.Index(self.subject.emulator.inputs, name="input"), pd.Index(list(self.groups), name="group")
+        labels = {prefix + kind: each for kind in self.kinds for prefix, each in (("", inputs), ("group_", groups))}
+        if self.subject.independent:
+            labels["pairs"] = pd.MultiIndex.from_tuples(list(combinations(inputs, 2)), names=["first", "second"])
+        ends = 1 + np.cumsum([len(each) for each in labels.values()])
+        return {
+            kind: (slice(end - len(each), end), each) for (kind, each), end in zip(labels.items(), ends, strict=True)
+        }
+
+    def _place(self, kind: str) -> tuple[slice, pd.Index]:
+        if kind not in self._layout:
+            reason = "independent, and have Sobol' indices" if self.subject.independent else "dependent"
+            raise InputError(f"There is no table {kind!r}, as the inputs are {reason}. {suggestion('', self._layout)}")
+        return self._layout[kind]
+
+    @cached_property
+    def _effects(self) -> Effects:
+        if not self.subject.independent:
+            raise InputError("Main effects and interactions need independent inputs. For these, see `shapley`.")
+        return Effects(self.subject.only(self.subject.output), self.subject.independent, self._part)
+
+
+def _share(value: float) -> str:
+    return f"{value:.3f}"

@@ -1,0 +1,1 @@
+"""Sequential Monte Carlo in the unit cube."""

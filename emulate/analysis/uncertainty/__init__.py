@@ -1,0 +1,1 @@
+"""Propagating the inputs' uncertainty to the outputs."""

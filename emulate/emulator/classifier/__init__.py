@@ -1,0 +1,1 @@
+"""Classifiers of runs, and an emulator's model of where its simulator fails."""

@@ -1,0 +1,241 @@
+"""The simulator runs behind an emulator, including those that were set aside."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from designs.space import Space
+from emulate.emulator.data.columns import (
+    RUN_NAME,
+    as_table,
+    as_text,
+    codes,
+    ids_in,
+    is_counting,
+    is_labelled,
+    numbers,
+    plain,
+    rows_named,
+    select,
+)
+from emulate.emulator.data.noise import read_sds
+from emulate.emulator.data.pairing import id_columns, pair
+from emulate.gp.arrays import Indices, Mask
+from emulate.gp.hyperparameters.parameters import Node
+from emulate.gp.linalg.sites import Sites
+from emulate.notices import counted, listing
+from emulate_support.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Runs(Node):
+    """Inputs `x` and outputs `y` as they were given, indexed by run id, and what became of each run.
+
+    A run is `excluded` at the user's wish, has `failed` if an output is missing or one of the `failure_values`, and
+    is a repeat if an earlier run is the same. The others are `used`. Three flags record the form that the
+    user's data had, so that answers can take the same one. `sds` holds the noise of each entry of `y`, if it is known,
+    and `order` the row of the user's outputs that each run came from. `remarks` tell of columns that are not inputs.
+    """
+
+    x: pd.DataFrame
+    y: pd.DataFrame
+    excluded: Mask
+    failure_values: tuple[float, ...] = ()
+    repeated: Any = False
+    named_inputs: bool = True
+    named_outputs: bool = True
+    flat_output: bool = False
+    sds: Any = None
+    order: Any = None
+    remarks: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, x: Any, y: Any, space: Space | None, failure_values: Any, exclude: Iterable[Hashable]) -> Runs:
+        inputs, outputs = as_table(x, "inputs"), as_table(y, "outputs")
+        named_inputs = is_labelled(x) and not is_counting(inputs.columns)
+        flat_output = isinstance(y, pd.Series) or (not is_labelled(y) and all(np.ndim(row) == 0 for row in y))
+        named_outputs = is_labelled(y) and not (flat_output and y.name is None)
+        x_ids = id_columns(inputs, space.names if space else ())
+        y_ids = [name for name in id_columns(outputs) if name in (*x_ids, inputs.index.name) and not flat_output]
+        index, order = pair(x, y, _first_of(inputs, x_ids), _first_of(outputs, y_ids), (len(inputs), len(outputs)))
+        inputs, outputs = _without(inputs, x_ids).set_axis(index), _without(outputs, y_ids).take(order)
+        remarks = [
+            f"Column {name!r} was taken as a label of the runs. If it is an input, rename it or declare it in `space`."
+            for name in x_ids
+            if not RUN_NAME.fullmatch(plain(name))
+        ]
+        if space is not None:
+            if left := [name for name in inputs if named_inputs and name not in space and inputs[name].nunique() > 1]:
+                remarks.append(f"Not in the space, and so not taken as inputs: {listing(map(repr, left))}.")
+            declared = space.select(inputs if named_inputs else inputs.to_numpy()).set_axis(index)
+            inputs = declared[list(dict.fromkeys([*inputs.columns.intersection(declared.columns), *declared]))]
+        elif not named_inputs:
+            inputs.columns = [f"x{j + 1}" for j in range(inputs.shape[1])]
+        if inputs.shape[1] == 0 or outputs.shape[1] == 0:
+            raise InputError("At least one column of inputs and one of outputs are needed.")
+        for name in outputs.columns.intersection(inputs.columns) if named_outputs else ():
+            if not flat_output or (outputs[name].to_numpy() == inputs[name].to_numpy()).all():
+                raise InputError(
+                    f"Column {name!r} is among both the inputs and the outputs. Remove it from the inputs."
+                )
+            named_outputs = False  # a Series that was computed from an input keeps that input's name
+        if not named_outputs:
+            single = "output" if "y" in inputs else "y"
+            outputs.columns = [single] if outputs.shape[1] == 1 else [f"y{j + 1}" for j in range(outputs.shape[1])]
+        excluded = _rows_labelled(index, exclude)
+        failures = _failure_values(failure_values)
+        forms = named_inputs or space is not None, named_outputs, flat_output
+        values = _output_values(outputs.set_axis(index), excluded)
+        return cls(inputs.copy(), values, excluded, failures, False, *forms, None, order, tuple(remarks))
+
+    def copy(self) -> Runs:
+        """It shares nothing with these runs, and has none of their cached answers, which an edit would outdate."""
+        return deepcopy(replace(self))
+
+    def with_noise(self, noise: Any, y: Any) -> Runs:
+        """With the known standard deviations `noise`, which belong to the outputs `y` as the user gave them."""
+        given = y.index if isinstance(y, pd.Series | pd.DataFrame) else self.y.index
+        return replace(self, sds=read_sds(noise, self.y, given, self.order))
+
+    @cached_property
+    def failed(self) -> Mask:
+        values = self.y.to_numpy()
+        with np.errstate(over="ignore"):
+            markers = np.r_[self.failure_values, np.array(self.failure_values, dtype=np.float32)]  # as files round them
+        return (~np.isfinite(values) | np.isin(values, markers)).any(axis=1) & ~self.excluded
+
+    @property
+    def used(self) -> Mask:
+        return ~(self.excluded | self.failed | self.repeated)
+
+    @cached_property
+    def used_x(self) -> pd.DataFrame:
+        return self.x[self.used]
+
+    def named(self, rows: Any) -> str:
+        """'runs 7 and 12', from a mask or from positions."""
+        return rows_named(self.x.index, rows)
+
+    def like(self, x: Any, y: Any) -> Runs:
+        """Other runs of the same simulator, with their columns matched to these and the same failure values."""
+        inputs = select(x, self.x.columns, "inputs", self.named_inputs)
+        outputs = select(y, self.y.columns, "outputs", self.named_outputs)
+        x_ids, y_ids = (ids_in(data, self.x.index.name) for data in (x, y))
+        x, y = (
+            table if isinstance(data, pd.DataFrame | pd.Series) else data for data, table in ((x, inputs), (y, outputs))
+        )
+        index, order = pair(x, y, x_ids, y_ids, (len(inputs), len(outputs)))
+        excluded = np.zeros(len(inputs), dtype=bool)
+        values = _output_values(outputs.iloc[order].set_axis(index), excluded)
+        fresh: dict[str, Any] = {"repeated": False, "sds": None, "order": order, "remarks": ()}
+        return replace(self, x=inputs.set_axis(index).copy(), y=values, excluded=excluded, **fresh)
+
+    def followed_by(self, more: Runs) -> Runs:
+        labels = more.x.index
+        if is_counting(labels) and self.x.index.dtype.kind in "iu":
+            labels = (labels + self.x.index.max() + 1).rename(self.x.index.name)
+        x, y = (pd.concat([old, new.set_axis(labels)]) for old, new in ((self.x, more.x), (self.y, more.y)))
+        for name, dtype in self.x.dtypes.items():
+            if isinstance(dtype, pd.CategoricalDtype):  # joining tables forgets that
+                categories = dict.fromkeys([*dtype.categories, *x[name].dropna()])
+                x[name] = pd.Categorical(x[name].astype(object), list(categories), dtype.ordered)
+        if (self.sds is None) != (more.sds is None):
+            raise InputError("Give `noise` for the new runs if, and only if, the emulator was fitted with known noise.")
+        sds = None if self.sds is None else np.vstack([self.sds, more.sds])
+        return replace(
+            self, x=x, y=y, excluded=np.concatenate([self.excluded, more.excluded]), repeated=False, sds=sds, order=None
+        )
+
+    def without(self, rows: Any, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
+        """With the runs at these positions excluded, and their repeats, which would otherwise stand in for them."""
+        asked = np.zeros(len(self.x), dtype=bool)
+        try:
+            asked[list(rows) if isinstance(rows, tuple | set) else rows] = True
+        except IndexError:
+            raise InputError(
+                f"Give the runs to leave out as positions from 0 to {len(asked) - 1}, or as a mask of {len(asked)}."
+            ) from None
+        if np.any(self.repeated):
+            present, first = self._first_at_site(levels)
+            asked[present] |= asked[present[first]]
+        return replace(self, excluded=self.excluded | asked)
+
+    def merged(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
+        """Mark the exact repeats of a deterministic simulator's runs; the same inputs must give the same outputs."""
+        rows, first = self._first_at_site(levels)
+        values = self.y.to_numpy()[rows]
+        slack = 1e-9 * np.ptp(values, axis=0) + 1e-14 * np.abs(values) if len(rows) else 0.0
+        for row, column in np.argwhere(np.abs(values - values[first]) > slack)[:1]:
+            raise InputError(
+                f"The inputs of {self.named(rows[[first[row], row]])} are the same, but {self.y.columns[column]!r} is "
+                f"{values[first[row], column]:.15g} in one and {values[row, column]:.15g} in the other. "
+                'If the simulator is random, fit with noise="estimate". '
+                "If not, add the input that differs, or exclude the wrong run."
+            )
+        repeated = np.zeros(len(self.x), dtype=bool)
+        repeated[rows] = first != np.arange(len(rows))
+        return replace(self, repeated=repeated)
+
+    def set_aside(self) -> list[str]:
+        """A sentence for each kind of run that is not used."""
+        causes = "missing" + (f" or {listing(f'{v:g}' for v in self.failure_values)}" if self.failure_values else "")
+        kinds = {
+            f"Set aside as failed, because an output is {causes}": self.failed,
+            "Left out as asked": self.excluded,
+            "Merged with an earlier run, as an exact repeat": self.repeated,
+        }
+        return [f"{kind}: {self.named(rows)}." for kind, rows in kinds.items() if np.any(rows)]
+
+    def require(self, count: int, purpose: str) -> None:
+        """Insist on `count` used runs."""
+        if (used := int(self.used.sum())) < count:
+            problem = f"Too few runs: there are {counted(used, 'usable run')}, and {count} are needed {purpose}."
+            raise InputError(" ".join([problem, *self.set_aside()]))
+
+    def _first_at_site(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> tuple[Indices, Indices]:
+        """The runs that are neither excluded nor failed, and for each the first among them with the same inputs."""
+        rows = np.flatnonzero(~(self.excluded | self.failed))
+        points = codes(self.x.take(rows), levels)
+        return rows, Sites(points).find(points)
+
+
+def _without(table: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
+    return table.drop(columns=names) if names else table
+
+
+def _first_of(table: pd.DataFrame, names: list[Hashable]) -> pd.Index | None:
+    return ids_in(table, names[0]) if names else None
+
+
+def _failure_values(given: Any) -> tuple[float, ...]:
+    values = np.atleast_1d(given)
+    return tuple(numbers(as_table(values, "failure values"), True).ravel().tolist()) if values.size else ()
+
+
+def _output_values(outputs: pd.DataFrame, excluded: Mask) -> pd.DataFrame:
+    """As floats. Text in an excluded run does not matter, and becomes a missing value."""
+    if excluded.any() and any(dtype.kind not in "fiub" for dtype in outputs.dtypes):
+        outputs = outputs.astype(object)
+        outputs.iloc[excluded] = outputs.iloc[excluded].apply(pd.to_numeric, errors="coerce")
+    return pd.DataFrame(numbers(outputs, True), outputs.index.copy(), outputs.columns.copy())
+
+
+def _rows_labelled(index: pd.Index, labels: Iterable[Hashable] | Hashable) -> Mask:
+    """Labels are compared as text, so that those typed on a command line match."""
+    wanted = [
+        as_text(label)
+        for label in (labels if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels])
+    ]
+    if not wanted:
+        return np.zeros(len(index), dtype=bool)
+    known = index.map(as_text)
+    if unknown := sorted(set(wanted) - set(known)):
+        raise InputError(f"There is no run {listing(unknown)} to exclude. The runs are labelled {listing(known)}.")
+    return np.asarray(known.isin(wanted), dtype=bool)

@@ -1,0 +1,107 @@
+"""`emulate.fit`."""
+
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import Executor
+from typing import Any
+
+from designs.space import Space
+from emulate import gp
+from emulate.emulator.data.runs import Runs
+from emulate.emulator.emulator import Emulator
+from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths
+from emulate.emulator.model.field import Field
+from emulate.notices import warn
+from emulate_support.errors import InputError
+
+
+def fit(
+    x: Any,
+    y: Any,
+    *,
+    space: Space | None = None,
+    kernel: str | gp.Kernel = "auto",
+    trend: str | Callable[[Any], Any] = "auto",
+    transform: str | None = "auto",
+    noise: Any = None,
+    prior: str | gp.Prior = "robust",
+    lengths: Any = None,
+    start: Emulator | None = None,
+    bounds: Any = None,
+    failure_values: Any = (),
+    exclude: Iterable[Hashable] = (),
+    inference: str = "auto",
+    layout: str = "auto",
+    index: Any = None,
+    executor: Executor | None = None,
+    seed: int = 0,
+) -> Emulator:
+    """Fit an emulator to simulator runs.
+
+    Args:
+        x: The inputs, a row per run: an array or a table. A table's index, or a column named like a run id, labels
+            the runs. Columns of words are categories.
+        y: The outputs, one column or many. A run with a missing output is set aside as failed.
+        space: Declares which inputs are logarithmic, categories or ordinal.
+        kernel: "auto" finds the structure and averages the models that fit. "gaussian", "matern52", "matern32",
+            "matern12" or a `gp.Kernel` (on inputs scaled to 0 to 1) asks for that one classical model.
+        trend: The regression mean: "constant", "linear", "quadratic", or a function that takes inputs in the form
+            of `x` and returns a column per term. A constant is always included.
+        transform: "none", "log" or "boxcox". "auto" chooses for the automatic kernel without noise, and is "none"
+            otherwise: the mean of noisy runs does not come back through a transform.
+        noise: None for a deterministic simulator, whose runs are reproduced exactly. For a random one, "estimate"
+            (a constant level), "varying" (with the inputs), or known standard deviations: one, one per run, or a
+            table like `y`.
+        prior: On the correlation lengths of the scaled inputs: "robust", which keeps them from collapsing, "flat",
+            or a `gp.Prior`.
+        lengths: For a named kernel: lengths to hold fixed, in the inputs' units (all in order, or some by name), or
+            "shared" to estimate a single one for all the scaled inputs.
+        start: An earlier emulator whose lengths the search starts from.
+        bounds: (low, high) that the outputs cannot pass, or a dict of them by output. Either end may be None.
+        failure_values: Outputs that mean that a run failed, such as 0 or -999.
+        exclude: The labels of runs to leave out.
+        inference: "exact", or "vecchia", which works from each run's neighbours; "auto" takes that for thousands of
+            runs. "mcmc" draws the parameters from their posterior, so that error bars include their uncertainty.
+        layout: "separate" fits each output by itself, and "field" fits them together through a basis. "auto" takes
+            more than twenty outputs as a field, unless they are predicted clearly better one by one.
+        index: A number for each output, such as its year. By default it is read from names like mass_2020.
+        executor: A `concurrent.futures` executor on which to fit the outputs.
+        seed: For the search's starting points.
+    """
+    if space is not None and not isinstance(space, Space):
+        space = Space(space)
+    runs = Runs.of(x, y, space, failure_values, exclude)
+    if space is not None:  # in the order of the table, which is the one that arrays of points will have
+        space = Space({name: space[name] for name in runs.x}, space.constraint)
+    if isinstance(noise, str):
+        check_choice("noise", noise, ["estimate", "varying"])
+    elif noise is not None:
+        runs, noise = runs.with_noise(noise, y), "known"
+    fixed, limits = read_lengths(lengths, runs.x.columns), read_bounds(bounds, runs.y.columns)
+    settings = Settings(
+        space,
+        kernel,
+        trend,
+        transform or "none",
+        noise,
+        prior,
+        fixed,
+        limits,
+        inference,
+        layout,
+        read_index(index, runs.y.columns),
+        seed,
+    )
+    emulator = Emulator.fitted(runs, settings, None if start is None else _earlier_lengths(start, runs), executor)
+    for note in emulator.notes:
+        warn(note)
+    return emulator
+
+
+def _earlier_lengths(start: Emulator, runs: Runs) -> dict[Hashable, Any]:
+    if not isinstance(start, Emulator) or not set(start.inputs) & set(runs.x.columns):
+        raise InputError("`start` must be an emulator with some of the same inputs.")
+    if isinstance(start.blocks[0], Field):
+        raise InputError("`start` must be an emulator whose outputs were fitted separately.")
+    if len(start.outputs) == 1:
+        return dict.fromkeys(runs.y.columns, start.details().lengths)
+    return {name: start.details(name).lengths for name in runs.y.columns.intersection(start.outputs)}

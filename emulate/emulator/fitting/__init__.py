@@ -1,0 +1,1 @@
+"""From runs and settings to fitted models."""

@@ -1,0 +1,28 @@
+"""Error bars that include the uncertainty of the fitted parameters."""
+
+import warnings
+from dataclasses import replace
+
+from emulate import gp
+from emulate.emulator.fitting.box_cox import Bend
+from emulate.emulator.fitting.problem import Problem
+from emulate.emulator.model.block import Ensemble, Member
+from emulate.gp.hyperparameters.parameters import free_parameters
+from emulate.notices import EmulatorWarning
+
+_KEPT_DRAWS = 23  # each costs as much in prediction as a whole classical emulator
+
+
+def with_sampled_parameters(problem: Problem, ensemble: Ensemble, bend: Bend | None) -> Ensemble:
+    """The heaviest member shares its weight with draws from its parameters' posterior. The transform is held."""
+    lead, *others = ensemble.members
+    if not free_parameters(lead.model):
+        return ensemble
+    values = problem.transform(bend).forward(problem.values)
+    with warnings.catch_warnings(action="ignore", category=EmulatorWarning):  # the emulator's notes will say it
+        sampled = gp.sample(
+            lead.model, problem.points, values, problem.inference, draws=500, seed=problem.settings.seed
+        )
+    models = [lead.model, *(model for model, _ in sampled.members(_KEPT_DRAWS))]
+    members = (*(Member(model, lead.weight / len(models)) for model in models), *others)
+    return replace(ensemble, members=members, draws=len(models), complaints=tuple(sampled.chains.complaints))

@@ -1,0 +1,132 @@
+"""From runs and settings to fitted structures."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from emulate import gp
+from emulate.emulator.data.encoding import Encoding, find_levels
+from emulate.emulator.data.noise import with_varying_noise
+from emulate.emulator.data.runs import Runs
+from emulate.emulator.fitting import solvers
+from emulate.emulator.fitting.automatic.search import fit_automatic, loans
+from emulate.emulator.fitting.bayesian import with_sampled_parameters
+from emulate.emulator.fitting.box_cox import Bend
+from emulate.emulator.fitting.classical import fit_classical
+from emulate.emulator.fitting.problem import Problem
+from emulate.emulator.fitting.related import FIELD_FROM, Basis, choose_basis, shared_problem
+from emulate.emulator.fitting.settings import Settings
+from emulate.emulator.fitting.trend import regression_mean
+from emulate.emulator.model.block import Ensemble, Member, Structure
+from emulate.emulator.model.field import FieldStructure
+from emulate.emulator.model.transforms import BoxCox, Transform
+from emulate.gp.arrays import Array
+from emulate.threads import blas_threads_for
+from emulate_support.errors import InputError
+from emulate_support.progress import track
+
+_SPARE_RUNS = 3  # beyond one per regression term; with fewer, predictions have no finite variance
+
+
+def prepared(runs: Runs, settings: Settings) -> Runs:
+    """The runs, checked against the settings and with their repeats merged."""
+    if settings.noise is None:
+        runs = runs.merged(find_levels(runs, settings.space))
+    runs.require(1 + _SPARE_RUNS, "for any emulator. About ten per input is a good start")
+    for name, (low, high) in settings.bounds.items():
+        values = runs.y[name].to_numpy()
+        if (beyond := runs.used & ((values < low) | (values > high))).any():
+            raise InputError(
+                f"{name!r} lies outside its bounds ({low:g}, {high:g}) in {runs.named(beyond)}. "
+                "Widen the bounds, or exclude what is wrong."
+            )
+    if settings.transform == "log":
+        for row, column in np.argwhere((runs.y.to_numpy() <= 0) & runs.used[:, None])[:1]:
+            raise InputError(
+                f"{runs.y.columns[column]!r} is not positive in {runs.named(row)}, so it has no logarithm. "
+                'Use transform="boxcox".'
+            )
+    sites = len(runs.used_x.drop_duplicates()) if settings.noise else int(runs.used.sum())
+    solvers.check_size(settings, sites, min(runs.y.shape[1], FIELD_FROM))
+    return runs
+
+
+def estimate(
+    runs: Runs, settings: Settings, starts: Mapping[Hashable, pd.Series], executor: Executor | None
+) -> tuple[Encoding, tuple[Structure, ...]]:
+    """`starts` holds, by output, earlier lengths in the user's units."""
+    encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic)
+    points = encoding.encode(runs.used_x)
+    mean = regression_mean(settings.trend, encoding, points)
+    runs.require(mean(points[:1]).shape[1] + _SPARE_RUNS, "for this trend. Add runs, or choose a simpler trend")
+    outputs, names = runs.y.to_numpy()[runs.used], runs.y.columns
+    whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings)
+    inference = solvers.for_posteriors(settings, len(points), whole.size, min(len(names), FIELD_FROM))
+    with blas_threads_for(len(points)):
+        if basis := _basis(whole, names):
+            *own, rest = (ensemble for ensemble, _ in _fit_each(basis.problems(whole), executor))
+            transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
+            columns = tuple(range(len(names)))
+            return encoding, (FieldStructure(columns, transform, rest, inference, basis.patterns, tuple(own)),)
+        if settings.is_automatic and len(names) > 1 and not settings.noise:
+            whole = replace(whole, loans=loans(shared_problem(whole, whole.values).thinned(solvers.MOST_SEARCHED)))
+        sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used].T
+        problems = [_one_output(whole, outputs[:, [j]], sds[j], starts.get(name)) for j, name in enumerate(names)]
+        structures = []
+        for column, (ensemble, bend) in enumerate(_fit_each(problems, executor)):
+            transform = _scaling(outputs[:, [column]], settings, settings.bounds.get(names[column], ()), bend)
+            structures.append(Structure((column,), transform, ensemble, inference))
+    return encoding, tuple(structures)
+
+
+def _basis(whole: Problem, names: pd.Index) -> Basis | None:
+    """The basis for the outputs, or None if they are to be fitted one by one."""
+    settings = whole.settings
+    is_uniform = (
+        settings.transform != "boxcox"
+        and settings.noise != "known"
+        and len({settings.bounds.get(name) for name in names}) == 1
+    )
+    if settings.layout == "field" and not is_uniform:
+        raise InputError('A field takes the same bounds for all its outputs, and no transform but "log".')
+    is_wanted = settings.layout == "field" or (settings.layout == "auto" and len(names) >= FIELD_FROM)
+    return choose_basis(whole, settings.layout == "auto") if is_wanted and is_uniform and whole.values.any() else None
+
+
+def _one_output(whole: Problem, y: Array, sds: Array | None, lengths: pd.Series | None) -> Problem:
+    scaling = _scaling(y, whole.settings)
+    problem = replace(whole, values=scaling.forward(y), zero=float(scaling.forward(np.zeros(1))[0]))
+    if sds is not None:
+        problem = replace(problem, noise=(sds * scaling.slope(y)[:, 0]) ** 2)
+    if lengths is None:
+        return problem
+    spans = whole.encoding.axes()["span"]
+    return replace(problem, start=(lengths / spans).reindex(spans.index).fillna(1.0).to_numpy(dtype=float))
+
+
+def _scaling(y: Array, settings: Settings, bounds: Sequence[float] = (), bend: Bend | None = None) -> Transform:
+    if settings.transform == "log":
+        return Transform.of(y, BoxCox(0.0, 1.0, 0.0, 1e-6 * y.min(), 1e2 * y.max()), *bounds)
+    return Transform.of(y, bend.curve(y) if bend else None, *bounds)
+
+
+def _fit_each(problems: list[Problem], executor: Executor | None) -> list[tuple[Ensemble, Bend | None]]:
+    fits = (executor.map if executor and len(problems) > 1 else map)(_fit, problems)
+    return [next(fits) for _ in track(problems, "Fitting outputs")]
+
+
+def _fit(whole: Problem) -> tuple[Ensemble, Bend | None]:
+    problem, settings = whole.thinned(solvers.MOST_SEARCHED), whole.settings
+    if not problem.values.any() and problem.noise is None:  # a constant output has nothing to teach
+        return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean, problem.likelihood())),)), None
+    with blas_threads_for(len(problem.points)):
+        ensemble, bend = (fit_automatic if settings.is_automatic else fit_classical)(problem)
+        if settings.noise == "varying":
+            values = problem.transform(bend).forward(problem.values)
+            models = with_varying_noise([member.model for member in ensemble.members], problem.points, values)
+            members = (replace(member, model=model) for member, model in zip(ensemble.members, models, strict=True))
+            ensemble = replace(ensemble, members=tuple(members))
+        return with_sampled_parameters(problem, ensemble, bend) if settings.inference == "mcmc" else ensemble, bend

@@ -1,0 +1,89 @@
+"""What several outputs can learn from each other: a shared model to borrow, or a basis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from emulate.emulator.fitting.automatic.recipes import Recipe
+from emulate.emulator.fitting.problem import Problem
+from emulate.emulator.model.field import principal_components
+from emulate.emulator.model.transforms import Transform
+from emulate.gp.arrays import Array
+
+FIELD_FROM = 21  # outputs
+_MOST_SEPARATE = 200  # outputs; beyond, separate fits take too long to be the default
+_MOST_PATTERNS = 6
+_LEAST_SHARE = 1e-3  # of the variance, for a pattern to get a model of its own
+_SAMPLED_COLUMNS = 8
+
+
+def shared_problem(problem: Problem, values: Array, least_size: float = 1e-3, most: int = 8) -> Problem:
+    """Finding one correlation for all the columns of `values`.
+
+    It is posed on their principal components, since near copies of one output would count as independent evidence.
+    Those smaller than `least_size` times the first are left out.
+    """
+    scores = principal_components(values - values.mean(axis=0), 0.0)[0][:, :most]
+    sizes = np.linalg.norm(scores, axis=0)
+    return component_problem(problem, scores[:, sizes >= least_size * sizes.max()] if len(sizes) else values[:, :1])
+
+
+def component_problem(problem: Problem, scores: Array) -> Problem:
+    return replace(
+        problem, values=Transform.of(scores).forward(scores), settings=replace(problem.settings, transform="none")
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Outputs split into leading `patterns`, with their `scores`, and the `rest`."""
+
+    patterns: Array
+    scores: Array
+    rest: Array
+
+    def problems(self, problem: Problem) -> list[Problem]:
+        """One for each pattern, and a last one for the rest."""
+        own = [component_problem(problem, scores[:, None]) for scores in self.scores.T]
+        return [*own, shared_problem(problem, self.rest, least_size=0.25, most=5)]
+
+
+def choose_basis(problem: Problem, separate_allowed: bool) -> Basis | None:
+    """A basis with patterns of its own, one without (a single shared correlation), or None for separate fits.
+
+    Quick plain fits decide, by each column's leave-one-out error over its spread, so quiet stretches count in full.
+    """
+    values = problem.values - problem.values.mean(axis=0)
+    spreads = values.std(axis=0)
+    varying = np.flatnonzero(spreads > 0)
+    scores, patterns = principal_components(values, 0.0)
+    shares = (scores**2).sum(axis=0) / (values**2).sum()
+    count = min(int((shares > _LEAST_SHARE).sum()), _MOST_PATTERNS)
+    shared = Basis(patterns[:0], scores[:, :0], values)
+    reduced = Basis(patterns[:count], scores[:, :count], values - scores[:, :count] @ patterns[:count])
+
+    def errors(basis: Basis) -> Array:
+        *own, rest = basis.problems(problem)
+        total = _left_out_errors(rest, basis.rest)
+        for part, score, pattern in zip(own, basis.scores.T, basis.patterns, strict=True):
+            total += _left_out_errors(part, score[:, None]) * pattern
+        return total[:, varying].std(axis=0) / spreads[varying]
+
+    # Patterns gain more from the full search than plain fits can show, so they win a near tie.
+    by_reduced, by_shared = errors(reduced), errors(shared)
+    basis, by_basis = (reduced, by_reduced) if by_reduced.mean() < 1.1 * by_shared.mean() else (shared, by_shared)
+    if not separate_allowed or values.shape[1] > _MOST_SEPARATE:
+        return basis
+    sample = np.unique(np.linspace(0, len(varying) - 1, _SAMPLED_COLUMNS).astype(int))
+    columns = (values[:, [column]] for column in varying[sample])
+    by_separate = [_left_out_errors(component_problem(problem, y), y).std() / y.std() for y in columns]
+    return None if by_basis[sample].mean() > 1.5 * np.mean(by_separate) + 1e-3 else basis
+
+
+def _left_out_errors(problem: Problem, values: Array) -> Array:
+    """Of `values`, under the plain model fitted to `problem`."""
+    start = Recipe.plain(problem, np.ones(problem.encoding.numeric_count))
+    model = problem.thinned(300).climb(start, 0.3, 40).best.model()
+    return problem.inference.posterior(model, problem.points, values).leave_one_out()[0]

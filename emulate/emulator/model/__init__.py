@@ -1,0 +1,1 @@
+"""A fitted model conditioned on runs, and the predictions, draws and gradients that it gives."""

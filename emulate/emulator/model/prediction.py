@@ -1,0 +1,132 @@
+"""What an emulator says about each of a set of points."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from emulate.display import Printable, Section
+from emulate.emulator.data.runs import Runs
+from emulate.emulator.model.transforms import Transform, unit_quantile
+from emulate.gp.arrays import Array, Mask
+from emulate_support.errors import InputError
+
+if TYPE_CHECKING:
+    from emulate.plotting import Figure
+
+
+class Form(NamedTuple):
+    """Gives answers the form of the question: pandas for pandas, and flat for an output that was given flat."""
+
+    runs: Runs
+    rows: pd.Index | None
+    output_index: Array | None = None
+
+    def __call__(self, values: Array) -> Any:
+        """`values` has a row per point and a column per output."""
+        if self.rows is None:
+            return values[:, 0] if self.runs.flat_output else values
+        table = pd.DataFrame(values, self.rows, self.runs.y.columns.copy())  # or naming them would name the runs' own
+        return table.iloc[:, 0] if self.runs.flat_output else table
+
+
+class Marginals(NamedTuple):
+    """For the output `columns`, `transform.forward` of each value is Student t with this mean, `sd` and `dof`."""
+
+    columns: tuple[int, ...]
+    mean: Array
+    sd: Array
+    dof: float
+    transform: Transform
+
+    def moments(self) -> tuple[Array, Array]:
+        return self.transform.moments(self.mean, self.sd, self.dof)
+
+    def quantile(self, probability: float) -> Array:
+        return self.transform.inverse(self.mean + self.sd * unit_quantile(probability, self.dof))
+
+
+def side_by_side(parts: Iterable[tuple[tuple[int, ...], Array]]) -> Array:
+    """Join blocks' answers, each given with its output columns, into one array in the outputs' order."""
+    columns, values = zip(*parts, strict=True)
+    return values[0] if len(values) == 1 else np.hstack(values)[:, np.argsort(np.concatenate(columns))]
+
+
+class Prediction(Printable):
+    """The predictive distribution at each point, in the user's units."""
+
+    def __init__(
+        self, marginals: tuple[Marginals, ...], form: Form, outside_by_input: Mask, find_near_failed: Callable[[], Mask]
+    ) -> None:
+        self.marginals, self.form = marginals, form
+        self._outside_by_input, self._find_near_failed = outside_by_input, find_near_failed
+
+    @cached_property
+    def outside(self) -> Mask:
+        """Marks the points beyond the range of the runs."""
+        return np.asarray(self._outside_by_input.any(axis=1))
+
+    @cached_property
+    def near_failed(self) -> Mask:
+        """Marks the points where a run would probably fail."""
+        return self._find_near_failed()
+
+    @property
+    def mean(self) -> Any:
+        return self.form(self._moments[0].copy())
+
+    @property
+    def sd(self) -> Any:
+        return self.form(self._moments[1].copy())
+
+    def quantile(self, probability: float) -> Any:
+        """The value that the output stays below with this probability. A list gives a list."""
+        if np.ndim(probability):
+            return [self.quantile(each) for each in np.asarray(probability)]
+        return self.form(self._quantile(_checked(probability)))
+
+    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
+        """The central interval (low, high) that holds the output with probability `level`."""
+        return self.quantile((1 - _checked(level)) / 2), self.quantile((1 + level) / 2)
+
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """A table with columns NAME_mean, NAME_sd, NAME_low and NAME_high for each output."""
+        figures = [*self._moments, self._quantile((1 - _checked(level)) / 2), self._quantile((1 + level) / 2)]
+        names = [f"{name}_{figure}" for name in self.form.runs.y.columns for figure in ("mean", "sd", "low", "high")]
+        return pd.DataFrame(np.stack(figures, axis=2).reshape(-1, len(names)), self.form.rows, names)
+
+    def plot(self) -> Figure:
+        """The means and their 95% intervals."""
+        from emulate.emulator.summary.plots import plot_predictions
+
+        figures = self._moments[0], self._quantile(0.025), self._quantile(0.975)
+        mean, low, high = (pd.DataFrame(values, self.form.rows, self.form.runs.y.columns) for values in figures)
+        return plot_predictions(mean, low, high, self.form.output_index if mean.shape[1] > 5 else None)
+
+    def sections(self) -> list[Section]:
+        return ["Predictions, with 95% intervals from low to high.", self.to_frame().iloc[:, :12]]
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        moments = [part.moments() for part in self.marginals]
+        if len(moments) == 1:
+            return moments[0]
+        mean, sd = (side_by_side(zip(self._columns, each, strict=True)) for each in zip(*moments, strict=True))
+        return mean, sd
+
+    @property
+    def _columns(self) -> list[tuple[int, ...]]:
+        return [part.columns for part in self.marginals]
+
+    def _quantile(self, probability: float) -> Array:
+        return side_by_side((part.columns, part.quantile(probability)) for part in self.marginals)
+
+
+def _checked(probability: float) -> float:
+    if not 0 < probability < 1:
+        raise InputError(f"A probability must lie strictly between 0 and 1, as 0.95 does, but is {probability}.")
+    return probability

@@ -1,0 +1,128 @@
+"""Increasing maps from an output to the scale on which it is modelled."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.special import boxcox, ndtr, stdtrit
+
+from emulate.gp.arrays import Array, Indices, Mask, row_blocks
+from emulate.gp.hyperparameters.parameters import Node
+
+NORMAL_SCORES = np.linspace(-6.0, 6.0, 41)
+"""Where a predictive distribution is sampled to find its moments. Even steps cope best with the kink at a bound."""
+SCORE_WEIGHTS = np.exp(-(NORMAL_SCORES**2) / 2) / np.exp(-(NORMAL_SCORES**2) / 2).sum()
+
+
+@dataclass(frozen=True, eq=False)
+class BoxCox(Node):
+    """(v^power - 1) / power, or log v, of v = (y - origin) / unit; mirrored if `unit` is negative.
+
+    It goes on straight below v = `floor` and above `ceiling`. So every output has an image, and a Student t on the
+    transformed scale has a finite mean and variance on the original one. Above the ceiling its slope is at least
+    `least_slope`, as the inverse of a flat curve would turn a modest error into a vast one.
+    """
+
+    origin: float
+    unit: float
+    power: float
+    floor: float
+    ceiling: float
+    least_slope: float = 0.0
+
+    def forward(self, y: Array) -> Array:
+        v = (y - self.origin) / self.unit
+        held = np.clip(v, self.floor, self.ceiling)
+        return np.sign(self.unit) * (boxcox(held, self.power) + self._slopes_beyond(v < held) * (v - held))
+
+    def inverse(self, z: Array) -> Array:
+        z = np.sign(self.unit) * z
+        held = np.clip(z, boxcox(self.floor, self.power), boxcox(self.ceiling, self.power))
+        v = np.exp(np.log1p(np.maximum(self.power * held, 1e-16 - 1)) / self.power if self.power else held)
+        return self.origin + self.unit * (v + (z - held) / self._slopes_beyond(z < held))
+
+    def slope(self, y: Array) -> Array:
+        v = (y - self.origin) / self.unit
+        held = np.clip(v, self.floor, self.ceiling)
+        return np.where(v == held, held ** (self.power - 1), self._slopes_beyond(v < held)) / abs(self.unit)
+
+    def _slopes_beyond(self, is_below: Mask) -> Array:
+        return np.where(
+            is_below, self.floor ** (self.power - 1), max(self.ceiling ** (self.power - 1), self.least_slope)
+        )
+
+    def describe(self, output: Any) -> str:
+        if self.unit > 0:
+            argument = (
+                f"{output} {'-' if self.origin > 0 else '+'} {abs(self.origin):.4g}" if self.origin else f"{output}"
+            )
+        else:
+            argument = f"{self.origin:.4g} - {output}" if self.origin else f"-{output}"
+        return f"the Box-Cox power {self.power:.2g} of ({argument})" if self.power else f"log({argument})"
+
+
+@dataclass(frozen=True, eq=False)
+class Transform(Node):
+    """An optional `curve`, then a shift and scaling to about unit size. Coming back, values stop at the bounds."""
+
+    centre: Any
+    spread: Any
+    curve: BoxCox | None = None
+    low: float = -np.inf
+    high: float = np.inf
+
+    @classmethod
+    def of(cls, y: Array, curve: BoxCox | None = None, low: float = -np.inf, high: float = np.inf) -> Transform:
+        """Maps each column of `y` onto -1 to 1."""
+        z = curve.forward(y) if curve else y
+        half_range = np.ptp(z, axis=0) / 2
+        centre = z.min(axis=0) + half_range
+        return cls(centre, np.where(half_range > 0, half_range, np.abs(centre) + (centre == 0)), curve, low, high)
+
+    @property
+    def is_linear(self) -> bool:
+        return self.curve is None and self.low == -np.inf and self.high == np.inf
+
+    def column(self, position: int | Indices) -> Transform:
+        return self._copy_with({"centre": self.centre[position], "spread": self.spread[position]})
+
+    def forward(self, y: Array) -> Array:
+        return ((self.curve.forward(y) if self.curve else y) - self.centre) / self.spread
+
+    def inverse(self, z: Array) -> Array:
+        y = self.centre + self.spread * z
+        return y if self.is_linear else np.clip(self.curve.inverse(y) if self.curve else y, self.low, self.high)
+
+    def slope(self, y: Array) -> Array:
+        """The derivative of `forward`."""
+        return (self.curve.slope(y) if self.curve else np.ones_like(y)) / self.spread
+
+    def moments(self, mean: Array, sd: Array, dof: float) -> tuple[Array, Array]:
+        """The output's mean and standard deviation, from those of a Student t on the modelled scale."""
+        if self.is_linear:
+            return self.inverse(mean), self.spread * sd
+        moments = np.empty((2, *mean.shape))
+        for rows in row_blocks(len(mean), len(NORMAL_SCORES) * mean[:1].size, 2**15):
+            median = self.inverse(mean[rows])
+            offsets = self.at_scores(mean[rows], sd[rows], dof) - median
+            shift = np.tensordot(SCORE_WEIGHTS, offsets, 1)
+            moments[:, rows] = median + shift, np.sqrt(np.tensordot(SCORE_WEIGHTS, (offsets - shift) ** 2, 1))
+        return np.clip(moments[0], self.low, self.high), moments[1]
+
+    def at_scores(self, mean: Array, sd: Array, dof: float) -> Array:
+        """The output's quantiles that match `NORMAL_SCORES`, along a new first axis."""
+        return self.inverse(mean + np.multiply.outer(unit_nodes(dof), sd))
+
+
+def unit_quantile(probability: Any, dof: float) -> Array:
+    """Quantiles of a Student t scaled to variance 1, which is normal if `dof` is infinite."""
+    return stdtrit(dof, probability) * np.sqrt(1 - 2 / dof)
+
+
+@lru_cache
+def unit_nodes(dof: float) -> Array:
+    nodes = -np.sign(NORMAL_SCORES) * unit_quantile(ndtr(-np.abs(NORMAL_SCORES)), dof)
+    return nodes / np.sqrt(SCORE_WEIGHTS @ nodes**2)  # makes up for the tails that the grid leaves out

@@ -1,0 +1,1 @@
+"""What was fitted, told to the user in words, tables and plots."""

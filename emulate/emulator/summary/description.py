@@ -1,0 +1,106 @@
+"""What was fitted, in plain words."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from emulate import gp
+from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.fitting.kernels import parts
+from emulate.emulator.model.block import Block, Ensemble, Member
+from emulate.emulator.model.field import Field, FieldStructure
+from emulate.notices import counted, listing
+
+_SMOOTHNESS = {
+    gp.Gaussian: "very smooth (Gaussian kernel)",
+    gp.Matern52: "smooth (Matern 5/2 kernel)",
+    gp.Matern32: "slightly rough (Matern 3/2 kernel)",
+    gp.Matern12: "rough (Matern 1/2 kernel)",
+}
+_VISIBLE_ROUGHNESS = 1e-6  # a variance, for outputs scaled onto -1 to 1
+
+
+def describe(output: Hashable, block: Block, inner: Block, encoding: Encoding) -> str:
+    """`inner` is the block itself, or the part of a field that matters most to this output."""
+    ensemble, curve = inner.structure.ensemble, block.transform.curve
+    sentences = [
+        f"{output} is modelled through {curve.describe(output)}."
+        if curve
+        else f"{output} is modelled as it is, with no transform."
+    ]
+    if isinstance(block, Field):
+        sentences += [describe_field(block), "What follows is about the part that matters most to this output."]
+    if logarithmic := [repr(encoding.names[column]) for column in np.flatnonzero(encoding.stretch)]:
+        sentences.append(f"Taken on a logarithmic scale: {listing(logarithmic)}.")
+    traits = "; ".join(_traits(inner.posteriors[0], encoding))
+    weights = member_table(ensemble)["weight"]
+    if len(weights) == 1:
+        sentences.append(f"The response is {traits}.")
+    else:
+        sentences.append(f"{len(weights)} models are averaged.")
+        sentences.append(f"In the heaviest ({weights.iloc[0]:.0%}), whose figures are given, the response is {traits}.")
+    if isinstance(inner.structure.inference, gp.Vecchia):
+        sentences.append("Each prediction rests on the few hundred runs nearest to it (Vecchia's approximation).")
+    if ensemble.draws:
+        sentences.append(f"Predictions pool {ensemble.draws} draws of its parameters; the figures are the likeliest.")
+    return " ".join(sentences)
+
+
+def describe_field(field: Field) -> str:
+    assert isinstance(field.structure, FieldStructure)
+    outputs, patterns = f"The {len(field.offset):,} outputs", len(field.structure.patterns)
+    if not patterns:
+        return f"{outputs} share one correlation, and each has its own mean and variance."
+    return (
+        f"{outputs} are modelled together: through {counted(patterns, 'leading pattern')}, each with a model of its "
+        "own, and one shared correlation for all that those leave over."
+    )
+
+
+def member_table(ensemble: Ensemble) -> pd.DataFrame:
+    """A row for each model that is averaged."""
+    drawn, rest = ensemble.members[: ensemble.draws], ensemble.members[ensemble.draws :]
+    members = [Member(drawn[0].model, sum(member.weight for member in drawn)), *rest] if drawn else rest
+    names = {gp.Anova: "near-additive", gp.Warped: "warps", gp.Projected: "combinations", gp.Linear: "trend"}
+    rows = []
+    for member in members:
+        kernels = [type(kernel).__name__ for kernel in parts(member.model.kernel, gp.Radial)]
+        extras = [name for kind, name in names.items() if parts(member.model.kernel, kind)]
+        rows.append((round(member.weight, 2), " + ".join(kernels), ", ".join(extras)))
+    return pd.DataFrame(rows, range(1, len(rows) + 1), ["weight", "kernel", "with"]).rename_axis(columns="model")
+
+
+def _traits(posterior: gp.Posterior, encoding: Encoding) -> list[str]:
+    model, names = posterior.model, np.array([repr(name) for name in encoding.axes().index])
+    radial = parts(model.kernel, gp.Radial)
+    traits = [
+        _SMOOTHNESS.get(type(radial[0]) if radial else gp.Radial, f"drawn from a {type(model.kernel).__name__} kernel")
+    ]
+    if len(radial) > 1:
+        traits[0] += ", with a second kernel for finer detail"
+    if len(posterior.coefficients) > 1:
+        traits.append(f"it varies about a regression mean of {len(posterior.coefficients)} terms")
+    elif parts(model.kernel, gp.Linear):
+        traits.append("it has a linear trend, which is part of the kernel")
+    for anova in parts(model.kernel, gp.Anova):
+        is_additive = np.sort(anova.weights.value)[-2:][0] < 0.1
+        traits.append("the inputs' effects mostly add up" if is_additive else "some inputs interact more than others")
+    for projected in parts(model.kernel, gp.Projected):
+        sizes = np.abs(projected.directions.value[:, 0])
+        traits.append(f"it follows a combination of inputs, chiefly {listing(names[sizes > 0.3 * sizes.max()], 5)}")
+    for warped in parts(model.kernel, gp.Warped):
+        if len(uneven := names[np.abs(np.atleast_2d(warped.rates.value)).sum(axis=0) > 0.7]):
+            traits.append(f"it changes faster in one part of the range of {listing(uneven, 5)}")
+    noises = {
+        gp.ConstantNoise: "at one level",
+        gp.VaryingNoise: "that varies with the inputs",
+        gp.KnownNoise: "as given",
+    }
+    if type(model.likelihood) in noises:
+        traits.append(f"each run has random noise {noises[type(model.likelihood)]}")
+    if model.roughness and model.roughness.value * posterior.variance.max() > _VISIBLE_ROUGHNESS:
+        traits.append(
+            "it has fine-scale roughness, as from solver noise or rounding, and still passes through the runs"
+        )
+    return traits

@@ -1,0 +1,109 @@
+"""What was fitted to one output, in the user's units and in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from emulate import gp
+from emulate.display import Printable, Section, number
+from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.fitting.kernels import parts
+from emulate.emulator.fitting.trend import in_user_units
+from emulate.emulator.model.block import Block
+from emulate.emulator.summary.description import describe, member_table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Details(Printable):
+    """Where several models are averaged, the figures are the heaviest one's.
+
+    `coefficients` has the columns estimate and standard_error. They, `variance`, `roughness` and `noise` (both
+    standard deviations) are on the transformed scale if there is one. `jitter` is a share of the variance.
+    `lengths` are in each input's units, or those of its logarithm where it is treated as logarithmic.
+    """
+
+    output: Hashable
+    description: str
+    members: pd.DataFrame
+    coefficients: pd.DataFrame
+    variance: float
+    dof: float
+    jitter: float
+    roughness: float
+    noise: float
+    lengths: pd.Series
+    level_correlations: dict[Hashable, pd.DataFrame]
+
+    @classmethod
+    def of(cls, output: Hashable, block: Block, position: int, encoding: Encoding) -> Details:
+        transform = block.transform.column(position)
+        sources = [(inner, inner.posteriors[0], transform.spread * mix) for inner, mix in block.sources(position)]
+        inner, posterior, mix = max(sources, key=lambda source: np.var(source[1].mean(source[1].x) @ source[2]))
+        model, variance = posterior.model, float(posterior.variance @ mix**2)
+        terms = in_user_units(model.mean, encoding)
+        estimates = terms @ sum(part.coefficients @ mix for _, part, mix in sources)
+        estimates.iloc[0] += transform.centre + transform.spread * block.offset[position]
+        covariance = sum(part.variance @ mix**2 * part.coefficient_covariance for _, part, mix in sources)
+        errors = np.sqrt(((terms @ covariance) * terms).sum(axis=1))
+        return cls(
+            output,
+            describe(output, block, inner, encoding),
+            member_table(inner.structure.ensemble),
+            pd.DataFrame({"estimate": estimates, "standard_error": errors}),
+            variance if model.integrate_variance else variance * float(model.kernel.diagonal(posterior.x).mean()),
+            block.dof,
+            model.jitter,
+            float(np.sqrt(variance * model.roughness.value)) if model.roughness else 0.0,
+            float(np.sqrt(variance * model.likelihood.evaluate(posterior.x)[0].mean())),
+            _lengths(model, encoding),
+            _level_correlations(model, encoding),
+        )
+
+    @property
+    def delta(self) -> pd.Series:
+        """The lengths as the textbook writes them, for the correlation exp(-(dx / delta)^2)."""
+        return (np.sqrt(2) * self.lengths).rename("delta")
+
+    def sections(self) -> list[Section]:
+        figures = {
+            "variance": self.variance,
+            "degrees of freedom": self.dof,
+            "jitter (as a share of the variance)": self.jitter,
+            "fine-scale roughness (sd)": self.roughness,
+            "noise (sd)": self.noise,
+        }
+        sections: list[Section] = [
+            self.description,
+            *([self.members] if len(self.members) > 1 else []),
+            "Residual process: " + ", ".join(f"{name} {number(size)}" for name, size in figures.items() if size) + ".",
+            self.coefficients.rename_axis(columns="coefficient"),
+        ]
+        if len(self.lengths):
+            is_textbook = self.members["kernel"].iloc[0] == "Gaussian" and not self.members["with"].iloc[0]
+            table = pd.concat([self.lengths, self.delta] if is_textbook else [self.lengths], axis=1)
+            note = " delta is the textbook's form of it, in exp(-(dx / delta)^2)." * is_textbook
+            sections.append(f"An input must move by about its length before the output changes much.{note}")
+            sections.append(table.rename_axis(columns="correlation"))
+        return sections + [table.rename_axis(columns=name) for name, table in self.level_correlations.items()]
+
+
+def _lengths(model: gp.Model, encoding: Encoding) -> pd.Series:
+    """Those of the model's first radial kernel, if that spans all the numeric inputs."""
+    spans = encoding.axes()["span"].astype(float).rename("length")
+    radial = parts(model.kernel, gp.Radial)
+    is_partial = any(len(subset.columns) != len(spans) for subset in parts(model.kernel, gp.Subset))
+    return spans * np.ravel(radial[0].lengths.value)[: len(spans)] if radial and not is_partial else spans.iloc[:0]
+
+
+def _level_correlations(model: gp.Model, encoding: Encoding) -> dict[Hashable, pd.DataFrame]:
+    tables = {}
+    for kernel in parts(model.kernel, gp.Levels):
+        name = encoding.names[encoding.active[kernel.column]]
+        levels = list(encoding.levels[name])
+        points = np.tile(np.arange(len(levels), dtype=float)[:, None], len(encoding.active))
+        tables[name] = pd.DataFrame(kernel(points), levels, levels)
+    return tables

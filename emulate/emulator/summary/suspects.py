@@ -1,0 +1,84 @@
+"""Pointing out runs that look wrong. Nothing here drops one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from emulate import gp
+from emulate.emulator.data.runs import Runs
+from emulate.emulator.model.block import Block
+from emulate.gp.arrays import Array, Mask
+from emulate.notices import listing
+
+_MARKERS = (0.0, -1.0, -99.0, 999.0, -999.0, 9999.0, -9999.0, 99999.0, -99999.0, -999.9, -999.99, -9999.9)
+_HUGE = 1e20
+_COLUMNS_CHECKED = 12  # of a field
+_NEIGHBOURS = 120
+
+
+def suspicions(runs: Runs, points: Array, blocks: Sequence[Block], is_plain: bool) -> list[str]:
+    """A sentence for each likely marker of failure, and for each run that the others contradict.
+
+    A plain model cannot bend far enough to hide an outlier, so a run that does not surprise it needs no second look.
+    """
+    least_surprise = min(len(points) / 8, 16) if is_plain else 0.0  # a squared standardized error
+    rows, outputs = np.flatnonzero(runs.used), runs.y.to_numpy()[runs.used]
+    markers: dict[tuple[float, str], list[str]] = {}
+    outliers: dict[int, list[str]] = {}
+    for block in blocks:
+        errors, variances = block.leave_one_out()
+        for position, column in list(enumerate(block.structure.columns))[:: 1 + errors.shape[1] // _COLUMNS_CHECKED]:
+            y, name = outputs[:, column], repr(runs.y.columns[column])
+            if (marked := _marked(y)).any():
+                markers.setdefault((y[marked][0], runs.named(rows[marked])), []).append(name)
+            else:
+                row = int(np.abs(errors[:, position]).argmax())
+                is_surprising = errors[row, position] ** 2 >= least_surprise * variances[row, position]
+                if is_surprising and _is_outlier(points, block.transform.column(position).forward(y), row):
+                    outliers.setdefault(int(rows[row]), []).append(name)
+    # Among a field's many columns, some will look odd by chance.
+    least = 0.2 * min(len(blocks[0].structure.columns), _COLUMNS_CHECKED)
+    markers = {key: names for key, names in markers.items() if len(names) > least}
+    outliers = {row: names for row, names in outliers.items() if len(names) > least}
+    return [
+        f"The value {value:g} of {listing(names, 3)} in {where} is far from all others and may mark a failure. "
+        "It was fitted as a result; if it is not one, name it as a failure value."
+        for (value, where), names in markers.items()
+    ] + [
+        f"The other runs do not predict {listing(names, 3)} in {runs.named(row)}: it is an isolated outlier. "
+        "It was kept; check it, and exclude it if it is wrong."
+        for row, names in outliers.items()
+    ]
+
+
+def _marked(y: Array) -> Mask:
+    """The runs at a customary marker of failure that lies clear of the other values."""
+    for extreme in (y.min(), y.max()):
+        marked = y == extreme
+        others = np.sort(np.abs(y[~marked] - extreme))
+        if (extreme in _MARKERS or abs(extreme) >= _HUGE) and len(np.unique(others)) >= 4:
+            # An output that really reaches the value comes about as near it as its other values are to each other.
+            usual_gap = (others[len(others) // 2] - others[0]) / (len(others) // 2)
+            if others[0] > (8 if marked.sum() > 1 else 20) * usual_gap:
+                return marked
+    return np.zeros(len(y), dtype=bool)
+
+
+def _is_outlier(points: Array, values: Array, row: int) -> bool:
+    """Whether a plain model of a run's neighbours misses it by far more than it misses any of them.
+
+    The emulator itself is no judge, since it may have bent to fit the run.
+    """
+    near = np.argsort(((points - points[row]) ** 2).sum(axis=1), kind="stable")[: _NEIGHBOURS + 1]
+    near = near[near != row]
+    if len(near) < 10 or not np.ptp(values[near]):
+        return False
+    x, y = points[near], values[near, None]
+    lengths = gp.Parameter(np.ones(x.shape[1]), 0.03, 1e3)
+    start = gp.Model(gp.Matern52(lengths), roughness=gp.Parameter(1e-4, 1e-10, 10.0))
+    model = gp.maximize(start, gp.Exact().objective(x, y), tolerance=1.0, evaluations=30).best
+    posterior = gp.Exact().posterior(model, x, y)
+    mean, share = posterior.predict(points[[row]])
+    miss = abs(values[row] - mean.item())
+    usual = 8 * np.sqrt(share * posterior.variance).item(), 3 * np.abs(posterior.leave_one_out()[0]).max()
+    return miss > max(*usual, 0.05 * np.ptp(y))

@@ -1,0 +1,64 @@
+"""Finding how the noise varies with the inputs, with or without replicates.
+
+The log noise variance is a second process. A site's squared residuals are about gamma, with the degrees of freedom
+that the fit leaves there, so Laplace's method fits that process, and its evidence decides how much the noise varies.
+The two fits take turns.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from emulate.gp.arrays import Array, as_runs
+from emulate.gp.fitting import Fit, fit
+from emulate.gp.hyperparameters.optimizer import maximize
+from emulate.gp.hyperparameters.parameters import Parameter, held_fixed
+from emulate.gp.hyperparameters.priors import LogNormal
+from emulate.gp.inference.latent.laplace import Laplace
+from emulate.gp.kernels import Matern52, Surface
+from emulate.gp.likelihoods.gaussian import ConstantNoise, VaryingNoise
+from emulate.gp.likelihoods.links import Exponential
+from emulate.gp.linalg.sites import Groups
+from emulate.gp.model import Model
+from emulate.threads import blas_threads_for
+from emulate_support.errors import InputError
+from emulate_support.progress import track
+
+
+def fit_varying_noise(model: Model, x: Any, y: Any, *, rounds: int = 3) -> Fit:
+    """Fit a model that has `ConstantNoise`, and give it a `VaryingNoise` in its place. Outputs share that shape."""
+    if not isinstance(model.likelihood, ConstantNoise):
+        raise InputError("Varying noise starts from constant noise. Give the model likelihood=ConstantNoise().")
+    x, columns = as_runs(x, y)
+    groups = Groups(x)
+    tolerance = 1e-4 * len(groups.points)
+    result, log_noise = fit(model, x, y, tolerance=tolerance), _log_noise_model(groups.points)
+    level = model.likelihood.variance
+    for _ in track(range(rounds), "Fitting the noise"):
+        with blas_threads_for(len(groups.points)):
+            variances, dof = _residual_variances(result, groups, columns)
+            typical = max(float(np.average(variances, weights=dof)), 1e-30)
+            ratios = np.maximum(variances / typical, 1e-12)[:, None]
+            log_noise = replace(log_noise, likelihood=Exponential(dof / 2))
+            log_noise = maximize(log_noise, Laplace().objective(groups.points, ratios), tolerance=tolerance).best
+            posterior = Laplace().posterior(log_noise, groups.points, ratios)
+        surface = held_fixed(Surface(posterior.model.kernel, groups.points, posterior.weights))
+        noise = VaryingNoise(replace(level, value=typical, fixed=False), surface)
+        result = fit(replace(result.model, likelihood=noise), x, y, result.inference, tolerance=tolerance)
+    return result
+
+
+def _log_noise_model(sites: Array) -> Model:
+    ranges = np.ptp(sites, axis=0)
+    lengths = np.where(ranges > 0, ranges, 1.0) * 0.5 * sites.shape[1] ** 0.5
+    kernel = Matern52(Parameter(lengths, 1e-2 * lengths, 1e3 * lengths, LogNormal(lengths, 1.0)))
+    return Model(kernel * Parameter(1.0, 1e-4, 1e3, LogNormal(0.3, 2.5)))
+
+
+def _residual_variances(result: Fit, groups: Groups, y: Array) -> tuple[Array, Array]:
+    """Each site's estimate of its noise variance, in the units of the kernel, and its degrees of freedom."""
+    mean, variance = result.posterior.predict(groups.points)
+    leverage = groups.counts * variance / result.model.likelihood.evaluate(groups.points)[0]
+    dof = y.shape[1] * (groups.counts - np.minimum(leverage, 1 - 1e-6))
+    return groups.sum((y - mean[groups.site]) ** 2 @ (1 / result.posterior.variance)) / dof, dof

@@ -1,0 +1,1 @@
+"""Hyperparameters: their values, bounds and priors, and finding the most probable ones."""

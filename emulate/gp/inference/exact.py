@@ -1,0 +1,273 @@
+"""Exact inference under Gaussian noise or none, with flat priors on the regression coefficients.
+
+The notation is O'Hagan's (2006): A is the covariance of the runs, H their regression terms, t a new point's
+covariances with them. Here A = U'U and U^-T H = QR.
+"""
+
+from collections.abc import Callable
+from math import lgamma, log, pi
+
+import numpy as np
+from scipy.linalg import blas
+
+from emulate.gp.arrays import LARGE_BLOCK, Array, Indices, by_rows
+from emulate.gp.hyperparameters.parameters import Slopes, add_slopes
+from emulate.gp.inference.covariance import factored_covariance
+from emulate.gp.likelihoods.gaussian import Noise
+from emulate.gp.linalg.pairs import Pairs
+from emulate.gp.linalg.sites import Sites
+from emulate.gp.linalg.triangular import invert_factor, invert_from_factor, multiply_in_place
+from emulate.gp.model import Evidence, Inference, Model
+from emulate.threads import serial_blas
+from emulate_support.compiling import njit
+from emulate_support.errors import InputError
+
+_WIDEST = 1024  # with more runs than this, blocks of points get no smaller, or products with them would be slow
+
+
+class Exact(Inference):
+    """By Cholesky factorisation. The evidence is the restricted one: it compares only models with the same mean."""
+
+    @serial_blas
+    def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
+        noise, pull_noise = noise_at(model, x)
+        value, slopes, by_noise, alpha, precision = Regression(model, x, y, noise).evidence()
+        return Evidence(value, add_slopes(slopes, pull_noise(by_noise)), -alpha * precision)
+
+    @serial_blas
+    def posterior(self, model: Model, x: Array, y: Array) -> "ExactPosterior":
+        return ExactPosterior(model, x, y)
+
+
+def noise_at(model: Model, x: Array) -> tuple[Array, Callable[[Array], Slopes]]:
+    if not isinstance(model.likelihood, Noise):
+        raise InputError(f"{type(model.likelihood).__name__} observations have no exact posterior. Use Laplace or EP.")
+    return model.likelihood.evaluate(x)
+
+
+class LeastSquares:
+    """The regression of the last `outputs` columns of `whitened` on the others, which equal QR.
+
+    If rows are means of replicates, their `scatter` adds to the misfit, and the `repeats` to its degrees of freedom.
+    """
+
+    def __init__(self, whitened: Array, outputs: int, scatter: Array | float = 0.0, repeats: int = 0) -> None:
+        runs, count = len(whitened), whitened.shape[1] - outputs
+        if runs + repeats <= count or runs < count:
+            raise InputError(f"The mean has {count} terms for {runs} distinct runs. Give more runs, or fewer terms.")
+        self.q, self.r = _qr(whitened[:, :count])
+        self.projection = self.q.T @ whitened[:, count:]
+        self.residuals = whitened[:, count:] - self.q @ self.projection
+        # An output that the mean fits exactly has no misfit, and so no finite evidence.
+        self.misfit = np.einsum("ij,ij->j", self.residuals, self.residuals) + (scatter + 1e-30)
+        self.dof = runs + repeats - count
+
+    def log_evidence(self, log_root: float, integrate_variance: bool) -> tuple[float, Array]:
+        """The log evidence and each output's precision, given half the log determinant of the runs' covariance."""
+        outputs, dof = len(self.misfit), self.dof
+        value = -outputs * (log_root + np.log(np.abs(self.r.diagonal())).sum())
+        if integrate_variance:
+            return float(
+                value + outputs * lgamma(dof / 2) - dof / 2 * np.log(pi * self.misfit).sum()
+            ), dof / self.misfit
+        return float(value - 0.5 * (outputs * dof * log(2 * pi) + self.misfit.sum())), np.ones(outputs)
+
+    def spread(self, integrate_variance: bool) -> tuple[float, Array]:
+        """A posterior's `dof` and `variance`."""
+        if not integrate_variance:
+            return np.inf, np.ones(len(self.misfit))
+        if self.dof <= 2:
+            raise InputError(
+                f"{self.dof + len(self.r)} runs leave {self.dof} degrees of freedom, too few for a finite variance."
+            )
+        return float(self.dof), self.misfit / (self.dof - 2)
+
+
+class Regression(LeastSquares):
+    """Generalised least squares of `y` on the mean's terms: the work that evidence and posterior share.
+
+    If these runs are part of a larger set, the coefficients and the misfit are those of the `whole`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        x: Array,
+        y: Array,
+        noise: Array,
+        scatter: Array | float = 0.0,
+        repeats: int = 0,
+        whole: LeastSquares | None = None,
+    ) -> None:
+        self.model, self.noise = model, noise
+        self.upper, self.white, self._pullback = factored_covariance(model, x, noise)
+        whitened = blas.dtrsm(1.0, self.upper, np.concatenate([model.mean(x), y], axis=1), trans_a=True)
+        if whole is None:
+            super().__init__(whitened, y.shape[1], scatter, repeats)
+        else:
+            self.r, self.projection, self.misfit, self.dof = whole.r, whole.projection, whole.misfit, whole.dof
+            self.q = whitened[:, : len(self.r)] @ np.linalg.inv(self.r)
+            self.residuals = whitened[:, len(self.r) :] - self.q @ self.projection
+
+    def solve(self, whitened: Array) -> Array:
+        return blas.dtrsm(1.0, self.upper, whitened)
+
+    def evidence(self) -> tuple[float, Slopes, Array, Array, Array]:
+        """The log evidence, its slopes for the kernel and for each noise variance, alpha, and each output's precision.
+
+        It uses up the factor.
+        """
+        outputs = len(self.misfit)
+        value, precision = self.log_evidence(np.log(self.upper.diagonal()).sum(), self.model.integrate_variance)
+        # 2 dL/dA = sum over outputs of (precision alpha alpha' - A^-1 + U^-1 Q Q' U^-T)
+        solved = self.solve(np.concatenate([self.residuals, self.q * outputs**0.5], axis=1))
+        alpha = solved[:, :outputs].copy()
+        solved[:, :outputs] *= np.sqrt(precision)
+        inverse = invert_from_factor(self.upper)
+        slopes = blas.dsyrk(1.0, solved, beta=-outputs, c=inverse, overwrite_c=True)
+        return value, self._pullback(slopes), 0.5 * slopes.diagonal(), alpha, precision
+
+
+def _qr(matrix: Array) -> tuple[Array, Array]:
+    """For no column or one, `np.linalg.qr` would spend a tenth of a small fit's time on its checks."""
+    if matrix.shape[1] > 1:
+        return np.linalg.qr(matrix)
+    norm = np.sqrt(matrix.T @ matrix)
+    return matrix / norm.diagonal(), norm
+
+
+class Interpolant:
+    """A posterior's mean: the regression plus `model.kernel(x, self.x) @ weights`.
+
+    It also holds the steps towards a variance that do not depend on how the runs' covariance is solved.
+    """
+
+    def __init__(self, model: Model, x: Array, y: Array, noise: Array, weights: Array, coefficients: Array) -> None:
+        self.model, self.x, self.y, self.weights, self.coefficients = model, x, y, weights, coefficients
+        self._observed = np.array(y, order="C")
+        self._sites, self._with_runs, self._noise_free = Sites(x), model.kernel.against(x), not noise.any()
+
+    def mean(self, x: Array) -> Array:
+        def block(rows: slice) -> Array:
+            points = x[rows]
+            return self._mean(self._with_runs(points), self.model.mean(points), self._run_at(points))
+
+        return by_rows(block, (len(x), self.y.shape[1]), len(self.x), LARGE_BLOCK)
+
+    def mean_gradient(self, x: Array, mix: Array) -> Array:
+        def block(rows: slice) -> Array:
+            own = mix[rows] if mix.ndim == 2 else mix
+            residual = self.model.kernel.input_gradient(x[rows], self.x, own @ self.weights.T)
+            return residual + self.model.mean.input_gradient(x[rows], own @ self.coefficients.T)
+
+        return by_rows(block, (len(x), x.shape[1]), len(self.x))
+
+    def _run_at(self, x: Array) -> Indices:
+        """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""
+        return self._sites.find(x) if self._noise_free else np.full(len(x), -1)
+
+    def _mean(self, t: Array, terms: Array, run: Indices) -> Array:
+        return _added_unless_run(t.dot(self.weights), terms.dot(self.coefficients), run, self._observed)
+
+    def _at_coincidences(self, covariance: Array, x: Array, z: Array, white: float) -> Array:
+        """Add the white term to a smooth covariance, and clear it at noise-free runs."""
+        sites = Sites(z)
+        covariance[sites.find(x)[:, None] == sites.find(z)] += white
+        covariance[self._run_at(x) >= 0] = covariance[:, self._run_at(z) >= 0] = 0.0
+        return covariance
+
+    def _error_gradient(self, x: Array, on_runs: Array, on_terms: Array) -> Array:
+        """The variance's gradient, from each point's kriging weights and the multipliers of their constraints."""
+        kernel = self.model.kernel
+        prior = kernel.evaluate(Pairs.diagonal(x))[1](np.ones(len(x))).points
+        return prior + 2 * (self.model.mean.input_gradient(x, on_terms) - kernel.input_gradient(x, self.x, on_runs))
+
+    def _left_out(self, precision: Array) -> tuple[Array, Array]:
+        precision = np.maximum(precision, 1e-30)  # zero where one run alone determines a coefficient
+        return self.weights / precision[:, None], 1 / precision
+
+
+class ExactPosterior(Interpolant):
+    """See `Posterior`."""
+
+    def __init__(self, model: Model, x: Array, y: Array, fit: Regression | None = None) -> None:
+        fit = fit or Regression(model, x, y, noise_at(model, x)[0])
+        self.dof, self.variance = fit.spread(model.integrate_variance)
+        self.white, self._q, self._r_inverse = fit.white, fit.q, np.linalg.inv(fit.r)
+        self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
+        super().__init__(model, x, y, fit.noise, fit.solve(fit.residuals), self._r_inverse @ fit.projection)
+        # Multiplying by a triangular inverse is faster than solving, and the jitter bounds its rounding error.
+        self._upper_inverse = invert_factor(fit.upper)
+
+    def predict(self, x: Array) -> tuple[Array, Array]:
+        both = self.means_and_variance(x)
+        return both[:, :-1], both[:, -1]
+
+    def means_and_variance(self, x: Array) -> Array:
+        """The answers of `predict` as one array, with the variance in the last column."""
+
+        def block(rows: slice) -> Array:
+            points = x[rows]
+            t, terms, run = self._with_runs(points), self.model.mean(points), self._run_at(points)
+            mean, prior = self._mean(t, terms, run), self.model.kernel.diagonal(points)
+            return _with_variances(mean, prior, *self._factors_from(t, terms), self.white, run)
+
+        return by_rows(block, (len(x), self.y.shape[1] + 1), min(len(self.x), _WIDEST))
+
+    def covariance(self, x: Array, z: Array) -> Array:
+        explained_x, added_x = self._factors(x)
+        explained_z, added_z = (explained_x, added_x) if z is x else self._factors(z)
+        smooth = self.model.kernel(x, z) - explained_x @ explained_z.T + added_x @ added_z.T
+        return self._at_coincidences(smooth, x, z, self.white)
+
+    def variance_gradient(self, x: Array) -> Array:
+        def block(rows: slice) -> Array:
+            explained, added = self._factors(x[rows])
+            weights = multiply_in_place(explained + added @ self._q.T, self._upper_inverse, transposed=True)
+            return self._error_gradient(x[rows], weights, added @ self._r_inverse.T)
+
+        return by_rows(block, (len(x), x.shape[1]), min(len(self.x), _WIDEST))
+
+    def leave_one_out(self) -> tuple[Array, Array]:
+        return self._left_out(_squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q))
+
+    def regression_factor(self, x: Array) -> Array:
+        """F, where FF' is the part of `covariance(x, x)` that the unknown coefficients add."""
+        return self._factors(x)[1] * (self._run_at(x) < 0)[:, None]
+
+    def _factors(self, x: Array) -> tuple[Array, Array]:
+        """Factors of the variance that the runs explain, and of what the unknown coefficients add."""
+        return self._factors_from(self._with_runs(x), self.model.mean(x))
+
+    def _factors_from(self, t: Array, terms: Array) -> tuple[Array, Array]:
+        """It overwrites `t`."""
+        explained = multiply_in_place(np.ascontiguousarray(t), self._upper_inverse)
+        return explained, terms.dot(self._r_inverse) - explained.dot(self._q)
+
+
+def _squared_rows(matrix: Array) -> Array:
+    return np.einsum("ij,ij->i", matrix, matrix)
+
+
+# These two are compiled for the sake of single points, where NumPy's calls would cost more than the algebra.
+@njit(nogil=True)
+def _added_unless_run(residual: Array, regression: Array, run: Indices, y: Array) -> Array:
+    for row, at in enumerate(run):
+        for column in range(y.shape[1]):
+            residual[row, column] = residual[row, column] + regression[row, column] if at < 0 else y[at, column]
+    return residual
+
+
+@njit(nogil=True, fastmath={"contract", "reassoc"})
+def _with_variances(mean: Array, prior: Array, explained: Array, added: Array, white: float, run: Indices) -> Array:
+    both = np.empty((len(mean), mean.shape[1] + 1))
+    for row in range(len(mean)):
+        less, more = 0.0, 0.0
+        for column in range(explained.shape[1]):
+            less += explained[row, column] ** 2
+        for column in range(added.shape[1]):
+            more += added[row, column] ** 2
+        for column in range(mean.shape[1]):
+            both[row, column] = mean[row, column]
+        both[row, -1] = max(prior[row] - less + more, 0.0) + white if run[row] < 0 else 0.0
+    return both

@@ -1,0 +1,1 @@
+"""Inference for many runs, from the runs that lie near each other."""

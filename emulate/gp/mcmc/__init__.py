@@ -1,0 +1,1 @@
+"""Markov chain Monte Carlo over hyperparameters and function values."""

@@ -1,0 +1,297 @@
+"""Design table in, runs table out: making the runs that are missing, and never one that is stored."""
+
+import signal
+import sys
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import Timeout
+
+from designs.inputs import listed_values
+from designs.space import Space
+from emulate.emulator.data.columns import rows_named
+from emulate.notices import counted, listing, warn
+from emulate.study.runner.detached import call_detached
+from emulate.study.runner.executors import is_dask, open_executor
+from emulate.study.runner.store import Plan, Result, Store
+from emulate.study.runner.worker import Busy, Worker
+from emulate.study.simulators.outputs import Output
+from emulate.study.simulators.processes import STDOUT, Interrupted
+from emulate.study.simulators.simulator import BUILT_IN, Inputs, Simulator, function
+from emulate.study.tables.names import ROW
+from emulate_support.errors import InputError
+from emulate_support.progress import track
+
+FAILURE = "failure"  # the column that says why a run has no outputs
+
+Pending = dict[int, tuple[Inputs, Result | None]]  # each run's inputs, and the failure that it would replace
+
+
+class SimulatorChanged(InputError):
+    """Stored runs came from another command, script or template. `Runner.keep_runs` accepts them."""
+
+
+class Unfinished(RuntimeError):
+    """Some runs are still `pending`, for the reasons given by run number. `table` holds those that have finished."""
+
+    def __init__(self, pending: dict[int, str], table: pd.DataFrame) -> None:
+        why = listing(sorted(set(pending.values())))
+        super().__init__(
+            f"{counted(len(pending), 'run')} did not finish ({listing(pending)}): {why}. "
+            "Finished runs are stored; run again to make the rest."
+        )
+        self.pending, self.table = pending, table
+
+
+class Runner:
+    """A simulator with a folder in which its runs are kept. Call it with a design.
+
+    Args:
+        simulator: A Python function that takes the inputs by name, or what `simulators.program` returns.
+        space: The inputs.
+        outputs: The outputs' names, or a dict from each name to where it is found.
+        folder: Where runs work and are stored. Every worker must see it under the same path.
+        time_limit: Seconds after which a run is ended and counts as failed.
+        workers: How many runs at a time on this machine; by default one for each core.
+        scheduler: The address of a Dask scheduler, to run there instead.
+    """
+
+    def __init__(
+        self,
+        simulator: Simulator | Callable[..., Any],
+        space: Space,
+        outputs: str | Sequence[str] | Mapping[str, Output],
+        folder: str | Path,
+        *,
+        time_limit: float | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        simulator = simulator if isinstance(simulator, Simulator) else function(simulator)
+        if not isinstance(outputs, Mapping):
+            outputs = dict.fromkeys([outputs] if isinstance(outputs, str) else outputs, Output())
+        for name in [*space, *outputs]:
+            if name in (*BUILT_IN, FAILURE) or (name in outputs and name in space.names):
+                raise InputError(f"The name {name!r} is already in use. Give that input or output another.")
+        simulator.check_placeholders(space.names, [name for name in space if space[name].kind != "fixed"])
+        outputs = {name: replace(output, file=output.file or simulator.output_file) for name, output in outputs.items()}
+        self.space, self.workers, self.scheduler = space, workers, scheduler
+        self.store = Store(Path(folder).resolve())
+        self._worker = Worker(self.store, simulator, outputs, time_limit)
+
+    def __call__(self, design: Any, *, executor: Executor | None = None, retry_failed: bool = False) -> pd.DataFrame:
+        """A row for each row of the design: its inputs, its outputs and, if it failed, the reason in `failure`.
+
+        The index is the design's if that has a name, and otherwise the runs' numbers in the store. Raises `Unfinished`,
+        after making all the other runs, if any was killed from outside.
+        """
+        runs, labels = self._enrol(design)
+        reasons: dict[int, str] = {}
+        if pending := self._pending(runs, retry_failed):
+            with nullcontext(executor) if executor else open_executor(self.workers, self.scheduler) as pool:
+                reasons = self._make_all(pending, pool)
+        table, unfinished = self._table(runs, labels)
+        if unfinished:
+            raise Unfinished({run: reasons.get(run, "its result was removed") for run in unfinished}, table)
+        return table
+
+    def prepare(self, design: Any, *, retry_failed: bool = False) -> list[int]:
+        """For a job array: write the folders of the design's pending runs, and give their numbers."""
+        pending = self._pending(self._enrol(design)[0], retry_failed)
+        for run, (inputs, _) in pending.items():
+            with suppress(Timeout), self.store.lock(run).acquire(blocking=False):
+                if not (self.store.run_folder(run) / STDOUT).exists():
+                    self._worker.simulator.prepare(self.store.run_folder(run), run, inputs)
+        return list(pending)
+
+    def run_one(self, run: int, *, retry_failed: bool = False) -> str | None:
+        """For a job array: make one prepared run in this process, unless it is stored. Gives its failure, if any."""
+        plan = self.store.plan()
+        if not 1 <= run <= len(plan.runs):
+            raise InputError(
+                f"There is no run {run}: {self.store.folder} has {len(plan.runs)}. Prepare a design first."
+            )
+        if pending := self._pending([run], retry_failed):
+            # A scheduler pre-empts with SIGTERM. As an exception, that also ends the simulator.
+            previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            try:
+                self._worker.make(run, *pending[run], wait=True)
+            except Interrupted as stop:
+                raise Unfinished({run: str(stop)}, pd.DataFrame()) from None
+            finally:
+                signal.signal(signal.SIGTERM, previous)
+        return self._results([run], plan)[run].failure
+
+    def collect(self, design: Any = None) -> pd.DataFrame:
+        """The finished runs of a design, or of the whole store, without running any. Warns of those still pending."""
+        runs, labels = self._enrol(design, to_run=False) if design is not None else (self._all_runs(), None)
+        table, unfinished = self._table(runs, labels)
+        if unfinished:
+            warn(f"Left out {counted(len(unfinished), 'run')} still pending: {listing(unfinished)}.")
+        return table
+
+    def keep_runs(self) -> None:
+        """Declare that the simulator, though changed, would give the same results as the stored runs."""
+        with self.store.changing_plan() as plan:
+            results = (self.store.result(run, inputs) for run, inputs in enumerate(plan.runs, start=1))
+            plan.equivalent[self._worker.simulator.fingerprint] = sorted({r.simulator for r in results if r})
+
+    def failures(self, runs: pd.DataFrame) -> str:
+        """`failures_in_words` for these runs, with the folder of the first, whose number need not be its id."""
+        failed = runs[runs[FAILURE].notna()]
+        if not len(failed):
+            return ""
+        numbers = np.array(self.store.enrol(_checked(runs, self.space).to_dict("records")))[runs[FAILURE].notna()]
+        first, folder = rows_named(failed.index, 0), self.store.run_folder(numbers[0])
+        return f"{failures_in_words(runs)} The logs of {first} are in {folder}."
+
+    def _all_runs(self) -> list[int]:
+        return list(range(1, len(self.store.plan().runs) + 1))
+
+    def _enrol(self, design: Any, to_run: bool = True) -> tuple[list[int], pd.Index | None]:
+        """The run number of each row, and the design's own ids if it has any."""
+        self._results(self._all_runs(), self.store.plan())  # a changed simulator must not add to the old one's runs
+        points = _checked(design, self.space)
+        if to_run and not (feasible := self.space.feasible(points)).all():
+            row = points.index[~feasible][0]
+            raise InputError(f"Row {row} of the design breaks the constraint. Correct or delete it.")
+        return self.store.enrol(points.to_dict("records")), None if points.index.name in (None, ROW) else points.index
+
+    def _deserves_retry(self, result: Result) -> bool:
+        """A failure is tried again if the simulator has since been changed, or given more time."""
+        more_time = result.exceeded is not None and (self._worker.time_limit or float("inf")) > result.exceeded
+        return bool(result.failure) and (more_time or result.simulator != self._worker.simulator.fingerprint)
+
+    def _pending(self, runs: list[int], retry_failed: bool = False) -> Pending:
+        plan = self.store.plan()
+        # Read first, so that a result which arrives meanwhile is never the one replaced.
+        stored = {run: (plan.runs[run - 1], self.store.result(run, plan.runs[run - 1])) for run in runs}
+        results = self._results(runs, plan)
+        return {run: stored[run] for run in runs if run not in results or (retry_failed and results[run].failure)}
+
+    def _make_all(self, pending: Pending, executor: Executor) -> dict[int, str]:
+        """Make the runs, and give the reason for each that did not finish."""
+        lease = self.store.folder / "locks" / f"{uuid.uuid4().hex}.lease"
+        lease.touch()
+        reasons: dict[int, str] = {}
+        futures = {}
+        make = partial(call_detached, self._worker.make) if is_dask(executor) else self._worker.make
+        try:
+            for wait in (False, True):  # runs that another process has in hand come last, and are waited for
+                futures = {executor.submit(make, run, *pending[run], lease, wait): run for run in pending}
+                busy = {}
+                completed = as_completed(futures)
+                for _ in track(range(len(futures)), "Running the simulator"):
+                    # While a finished future is held, Dask makes its task again whenever its worker is lost.
+                    run = futures.pop(future := next(completed))
+                    try:
+                        future.result()
+                    except Busy:
+                        busy[run] = pending[run]
+                    except Exception as error:
+                        reasons[run] = _why_interrupted(error)
+                pending = busy
+        except BrokenExecutor as error:
+            return dict.fromkeys(pending, _why_interrupted(error)) | reasons
+        finally:
+            lease.unlink(missing_ok=True)
+            for future in futures:
+                future.cancel()
+        return reasons
+
+    def _results(self, runs: Iterable[int], plan: Plan) -> dict[int, Result]:
+        """The results of those runs that have finished, as the present simulator and outputs describe them."""
+        if plan.runs and set(plan.runs[0]) != set(self.space):
+            raise InputError(
+                f"The runs in {self.store.folder} have the inputs {listing(plan.runs[0])}, but the study now has "
+                f"{listing(self.space)}. Move that folder away, or name another, to start afresh."
+            )
+        fingerprint = self._worker.simulator.fingerprint
+        results = {}
+        for run in runs:
+            if (stored := self.store.result(run, plan.runs[run - 1])) is None:
+                continue
+            result = self._worker.read_again(run, stored)
+            if result is not stored and not result.failure:  # a stored value is never given up for a failure to read
+                self.store.save(run, result)
+            if not (stored.failure and self._deserves_retry(result)):
+                results[run] = result
+        accepted = {fingerprint, *plan.equivalent.get(fingerprint, [])}
+        if stale := [run for run, result in results.items() if result.simulator not in accepted]:
+            raise SimulatorChanged(
+                f"The simulator's command, script or template has changed since {counted(len(stale), 'run')} in "
+                f"{self.store.folder} finished. If that cannot affect the results, keep them with --keep-runs. "
+                "Otherwise move that folder away, or name another, to start afresh."
+            )
+        return results
+
+    def _table(self, runs: list[int], labels: pd.Index | None) -> tuple[pd.DataFrame, list[int]]:
+        """The table of the runs that have finished, and the numbers of the others."""
+        finished = self._results(runs, self.store.plan())
+        results = list(finished.values())
+        inputs = pd.DataFrame([result.inputs for result in results], columns=self.space.names)
+        fullest = max((result.outputs for result in results), key=len, default={})
+        columns = dict.fromkeys([*fullest, *(name for result in results for name in result.outputs)])
+        outputs = pd.DataFrame([r.outputs for r in results], columns=list(columns or self._worker.outputs), dtype=float)
+        failures = [
+            result.failure or (f"it has {len(result.outputs)} of {len(columns)} values" if gaps else None)
+            for result, gaps in zip(results, outputs.isna().any(axis=1), strict=True)
+        ]
+        table = pd.concat([inputs, outputs, pd.Series(failures, name=FAILURE, dtype=object)], axis=1)
+        index = pd.Index(runs, name="run") if labels is None else labels
+        return table.set_axis(index[[run in finished for run in runs]]), [run for run in runs if run not in finished]
+
+
+def failures_in_words(runs: pd.DataFrame) -> str:
+    """How many of a table's runs failed, and the commonest reasons. Empty if none did."""
+    failures = runs[FAILURE].dropna()
+    if not len(failures):
+        return ""
+    reasons = [
+        f"{reason.rstrip('.')} ({rows_named(failures.index, (failures == reason).to_numpy())})"
+        for reason in failures.value_counts().index[:3]
+    ]
+    return f"{len(failures):,} of {counted(len(runs), 'run')} failed: {'; '.join(reasons)}."
+
+
+def _why_interrupted(error: Exception) -> str:
+    """The reason, if the error leaves a run pending and lets the others go on. Any other error is raised."""
+    if isinstance(error, Interrupted | OSError):
+        return getattr(error, "strerror", None) or str(error)
+    lost_by_dask = type(error).__name__ in ("KilledWorker", "FutureCancelledError")  # Dask may not be installed
+    if lost_by_dask or isinstance(error, BrokenExecutor | CancelledError):
+        return "its worker was lost"
+    raise error
+
+
+def _as_level(value: Any, levels: Sequence[Any]) -> Any:
+    """The level that a value from a file stands for: a spreadsheet turns True into the text TRUE."""
+    spelt = (level for level in levels if str(level).casefold() == str(value).casefold())
+    return levels[levels.index(value)] if value in levels else next(spelt, value)
+
+
+def _checked(design: Any, space: Space) -> pd.DataFrame:
+    """The design's values with the types that the space gives them, which a file does not keep."""
+    points = space.select(design).copy()
+    for name, item in zip(space.names, space.inputs, strict=True):
+        if levels := listed_values(item):
+            points[name] = pd.Series([_as_level(value, levels) for value in points[name]], points.index, dtype=object)
+        if (absent := points[name].isna()).any():
+            raise InputError(
+                f"Row {points.index[absent][0]} of the design has no {name!r}. Fill it in, or delete the row."
+            )
+    space.to_unit(points)  # refuses text for a number, and an unknown level
+    for name in space:
+        if space[name].kind == "integer" and (fractional := points[name] % 1 != 0).any():
+            raise InputError(f"Row {points.index[fractional][0]} of the design needs a whole number for {name!r}.")
+        if kind := {"integer": int, "continuous": float}.get(space[name].kind):
+            points[name] = points[name].astype(kind)
+    return points

@@ -1,0 +1,1 @@
+"""Starting a simulator in a run's folder, and reading its outputs."""

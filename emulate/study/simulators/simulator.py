@@ -1,0 +1,188 @@
+"""Simulators: what to write into a run's folder, and the command to run there."""
+
+import hashlib
+import inspect
+import json
+import os
+import pickle
+import re
+import shlex
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from emulate.notices import listing
+from emulate.study.simulators import call_function
+from emulate_support.errors import InputError
+
+Inputs = dict[str, str | bool | int | float]
+
+INPUTS_FILE = "inputs.json"
+# Placeholders: the run's number, the study's folder, the file above and, in a command only, this interpreter.
+BUILT_IN = ("run", "study", "inputs", "python")
+_RETURNED = "outputs.json"
+_CALL = (sys.executable, "-P", call_function.__file__, "{inputs}", _RETURNED)
+_SCRIPTS = {".py", ".sh", ".bash", ".r", ".jl", ".m", ".pl", ".rb", ".js", ".jar", ".tcl", ".lua", ".ps1", ".bat"}
+_RUNS_SCRIPT = re.compile(r"(\{python\}|python[\d.]*|Rscript|julia) \w[\w./-]*\.(py|[rR]|jl)")
+_PLACEHOLDER = re.compile(rb"\{([^{}\r\n]+)\}")
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """Made by `program` or `function`. The `fingerprint` changes when the results might."""
+
+    command: tuple[str, ...]
+    fingerprint: str
+    home: Path
+    templates: Mapping[str, bytes] = field(default_factory=dict)
+    attachments: Mapping[str, bytes] = field(default_factory=dict)  # like templates, but written as they are
+    output_file: str | None = None
+
+    def check_placeholders(self, names: Sequence[str], varied: Sequence[str]) -> None:
+        """Refuse a misspelt placeholder, and an input that is varied but would never reach the program."""
+        texts = [*map(_as_bytes, self.command), *self.templates.values()]
+        used = {found.decode(errors="replace") for text in texts for found in _PLACEHOLDER.findall(text)}
+        unused = [name for name in names if name not in used]
+        for stray in sorted(used - {*names, *BUILT_IN}):  # other braces are the program's own, and stay
+            for name in get_close_matches(stray, unused, 1, 0.7) or get_close_matches(stray, names, 1, 0.9):
+                if re.fullmatch(r"\s*\w+(:\S*)?\s*", stray):
+                    raise InputError(f"The simulator has the placeholder {{{stray}}}. Did you mean {{{name}}}?")
+        if "inputs" not in used and (lost := [name for name in varied if name in unused]):
+            raise InputError(
+                f"The simulator is never given {listing(lost)}. Put {{{lost[0]}}} in its command or template, "
+                "or pass {inputs}, the name of a JSON file that holds them all."
+            )
+
+    def prepare(self, folder: Path, run: int, inputs: Inputs) -> list[str]:
+        """Write the run's files into its folder, and give its command."""
+        given = {"run": run, "study": self.home, "inputs": INPUTS_FILE, **inputs}
+        values = {_as_bytes(name): _as_bytes(value) for name, value in given.items()}
+        fill = partial(_PLACEHOLDER.sub, lambda found: values.get(found[1], found[0]))
+        files = {name: fill(template) for name, template in self.templates.items()}
+        folder.mkdir(exist_ok=True)
+        for name, content in {INPUTS_FILE: json.dumps(inputs).encode(), **self.attachments, **files}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        return [os.fsdecode(fill(_as_bytes(argument))) for argument in self.command]
+
+
+def program(
+    command: str | Sequence[str],
+    *,
+    templates: Sequence[str] = (),
+    output_file: str | None = None,
+    home: str | Path = ".",
+) -> Simulator:
+    """A program, with `{name}` for each input's value in its arguments or in template files. No shell is involved.
+
+    Templates, the program and scripts are looked for in `home`. Each run gets a filled copy of every template, less
+    any ending `.template`. Outputs are read from `output_file`, or else from what the program prints.
+    In the command, `{python}` is the Python that runs this.
+    """
+    home = Path(home).resolve()
+    words = _split(command) if isinstance(command, str) else list(command)
+    if not words or not words[0]:
+        raise InputError("The simulator's command is empty. Give the program to run, and its arguments.")
+    contents = {_copy_name(name): _read(home / name) for name in templates}
+    if len(contents) < len(templates):
+        raise InputError(f"The templates {listing(templates)} would overwrite each other. Rename one.")
+    # Other arguments are left alone: one might name a file to write, which all the runs would then share.
+    code = {
+        place: path
+        for place, word in enumerate(words)
+        if (place == 0 or Path(word).suffix.lower() in _SCRIPTS) and word not in contents
+        if os.path.isfile(path := home / word.replace("{study}", str(home)))  # noqa: PTH113, as any word is allowed
+    }
+    if len(words) > 1 and 1 not in code and words[1] not in contents and _RUNS_SCRIPT.fullmatch(" ".join(words[:2])):
+        raise InputError(f"The simulator's script {words[1]} is not in {home}. Put it there, or change the command.")
+    fingerprint = digest(words, contents, [_read(path) for path in code.values() if path.is_relative_to(home)])
+    resolved = tuple(str(code.get(place, word)).replace("{python}", sys.executable) for place, word in enumerate(words))
+    return Simulator(resolved, fingerprint, home, contents, output_file=output_file)
+
+
+def function(target: Callable[..., Any] | str, *, home: str | Path = ".") -> Simulator:
+    """A Python function, or its name as `"file.py:name"` or `"package.module:name"`.
+
+    It takes the inputs as keyword arguments, and returns a number, a dict of outputs, or their values in order.
+    """
+    home = Path(home).resolve()
+    if callable(target):
+        pickled = pickle.dumps([str(Path(entry).resolve()) for entry in sys.path]) + cloudpickle.dumps(target)
+        return Simulator(_CALL, digest(_describe(target)), home, {}, {call_function.PICKLED: pickled}, _RETURNED)
+    place, _, name = target.rpartition(":")
+    if not place or not name.isidentifier():
+        raise InputError(f'The function {target!r} must be written as "file.py:name" or "package.module:name".')
+    file = home / (place if place.endswith(".py") else f"{place}.py")
+    if not place.endswith(".py") and not file.is_file():
+        return Simulator((*_CALL, target), digest(target), home, output_file=_RETURNED)
+    return Simulator((*_CALL, f"{file}:{name}"), digest(target, _read(file)), home, output_file=_RETURNED)
+
+
+def digest(*parts: object) -> str:
+    def summary(part: object) -> str:
+        return hashlib.sha256(part).hexdigest() if isinstance(part, bytes) else repr(part)
+
+    return hashlib.sha256(json.dumps(parts, default=summary, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _as_bytes(value: object) -> bytes:
+    """A value as a program gets it. `str` gives every digit of a float."""
+    return (str(value).lower() if isinstance(value, bool) else str(value)).encode(errors="surrogateescape")
+
+
+def _split(command: str) -> list[str]:
+    command = command.replace("\u00a0", " ")  # as copied from a web page
+    try:
+        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+    except ValueError as error:
+        raise InputError(f"The command {command!r} cannot be split into words: {error}.") from None
+    if operators := [word for word in words if re.fullmatch(r"[|&;<]+|\d?>.*", word)]:
+        raise InputError(f"The command has {operators[0]!r}, but is not run by a shell. Put such steps in a script.")
+    return words
+
+
+def _copy_name(template: str) -> str:
+    path = Path(template)
+    return (path.name if path.is_absolute() or ".." in path.parts else path.as_posix()).removesuffix(".template")
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read the simulator's file {path}: {error.strerror}.") from None
+
+
+def _describe(value: Any, enclosing: tuple[Any, ...] = ()) -> object:
+    """A function's code and the values that it refers to, in a form that is the same in the next process."""
+    describe = partial(_describe, enclosing=(*enclosing, value))
+    if any(value is outer for outer in enclosing) or inspect.ismodule(value):
+        return None
+    if isinstance(value, str | bytes | int | float | None | Path):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if isinstance(value, partial):
+        return describe((value.func, value.args, value.keywords))
+    if inspect.ismethod(value):
+        return describe((value.__func__, value.__self__))
+    if inspect.iscode(value):
+        return describe((value.co_code, value.co_consts, value.co_names))
+    if inspect.isfunction(value):
+        if value.__code__.co_filename.startswith((sys.prefix, sys.base_prefix + "/lib")):  # a library's state varies
+            return describe(value.__code__)
+        outside = inspect.getclosurevars(value)
+        return describe((value.__code__, value.__defaults__, value.__kwdefaults__, outside.nonlocals, outside.globals))
+    if hasattr(value, "tolist"):
+        return describe(value.tolist())
+    if callable(value) and not inspect.isclass(value) and inspect.isfunction(type(value).__call__):
+        return describe((type(value).__call__, getattr(value, "__dict__", None)))
+    return type(value).__name__

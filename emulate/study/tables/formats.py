@@ -1,0 +1,138 @@
+"""Getting rows of cells out of text files and workbooks, and columns out of Parquet files, within the size limits."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import python_calamine
+from bs4.dammit import UnicodeDammit
+
+from emulate.notices import listing, suggestion
+from emulate.study.tables.cells import is_number
+from emulate.study.tables.layout import ROWS_SEARCHED, Row
+from emulate_support.errors import InputError
+
+MAX_BYTES = 1_000_000_000
+MAX_CELLS = 100_000_000
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+PARQUET = {".parquet", ".pq"}
+
+_SEPARATORS = "\t;,|"
+_INVISIBLE = "\0\x1a\ufeff\u200b"
+
+
+def check_size(size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise InputError(f"it holds {size:,} {unit}, and the limit is {limit:,}. Keep fewer rows or columns.")
+
+
+def decode(content: bytes) -> str:
+    """Text by its byte-order mark, else as UTF-8, else as Excel saves it. Statistical detectors misread short files."""
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def text_rows(text: str) -> tuple[Iterator[Row], int]:
+    """The cells of each line, numbered by the line on which the row starts; and about how many rows there are."""
+    strip = _strip_invisible if any(character in text for character in _INVISIBLE) else str.strip
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")  # StringIO takes four times the memory
+    return _split(lines, strip), text.count("\n") or text.count("\r")
+
+
+def _split(lines: Iterator[str], strip: Callable[[str], str]) -> Iterator[Row]:
+    top = list(islice(lines, ROWS_SEARCHED))
+    if any(re.search("[\x01-\x08]", line) for line in top[:5]):
+        raise InputError("it is not text. A workbook's name must end in .xlsx, and a Parquet file's in .parquet.")
+    lines, separator = chain(top, lines), _separator(top)
+    if separator == " ":  # a no-break space stops a comment sign from counting as a column
+        lines = (re.sub(r"^#+ +", "#\u00a0", line.replace("\t", " ").strip()) for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield Row(number, list(map(strip, cells)))
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"row {number} cannot be split into cells ({error}). Check its quotation marks.") from None
+
+
+def _strip_invisible(cell: str) -> str:
+    return cell.strip().strip(_INVISIBLE)
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that splits most lines, and leaves the most numbers whole.
+
+    `csv.Sniffer` will not do: it splits `0,5;1,5` at the commas, and fails below a title.
+    """
+    sample = [line[:2000].strip(" \r\n") for line in lines if line.strip() and not line.startswith("# ")][-20:]
+    numbers = {}
+    for separator in _SEPARATORS:
+        rows = list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
+        if 2 * sum(len(row) > 1 for row in rows) >= len(rows):
+            numbers[separator] = sum(is_number(cell) for row in rows for cell in row)
+    if numbers:
+        return max(numbers, key=numbers.__getitem__)
+    return " " if any(len(words := line.split()) > 1 and any(map(is_number, words)) for line in sample[-2:]) else ","
+
+
+def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
+    """The cells of the named sheet, or of the only one that holds numbers."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes when unpacked")
+    try:
+        with path.open("rb") as file:
+            book = python_calamine.CalamineWorkbook.from_filelike(file)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"there is no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}")
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else book.sheet_names)
+        ]
+    except python_calamine.CalamineError as error:
+        raise InputError(f"it cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
+    sheets = [found for found in sheets if found.start is not None]
+    sheets = [found for found in sheets if _has_numbers(found.to_python(nrows=ROWS_SEARCHED))] or sheets
+    if len(sheets) > 1:
+        raise InputError(f"it has several sheets ({listing(found.name for found in sheets)}). Choose with --sheet.")
+    return [
+        Row(number, [_spelling(value) for value in values])
+        for found in sheets
+        for number, values in enumerate(found.to_python(), start=(found.start or (0, 0))[0] + 1)
+    ]
+
+
+def _has_numbers(rows: list[list[Any]]) -> bool:
+    return any(is_number(_spelling(value)) for row in rows for value in row)
+
+
+def _spelling(value: object) -> str:
+    """A workbook holds every number as a float: spell whole ones as a CSV file would."""
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+
+
+def parquet_table(path: Path) -> pd.DataFrame:
+    """The file's columns, after its index if that has a name."""
+    require_pyarrow()
+    import pyarrow.parquet
+
+    try:
+        shape = pyarrow.parquet.read_metadata(path)
+        check_size(shape.num_rows * shape.num_columns, MAX_CELLS, "cells")
+        table = pd.read_parquet(path)
+    except pyarrow.ArrowException as error:
+        raise InputError(f"it cannot be read as Parquet ({error}). Save it again.") from None
+    if not len(table):
+        raise InputError("it has no rows.")
+    return table.reset_index(drop=table.index.names == [None]).rename(columns=str)
+
+
+def require_pyarrow() -> None:
+    if find_spec("pyarrow") is None:
+        raise InputError("Parquet files need pyarrow: install emulate[parquet], or use CSV.")

@@ -1,0 +1,113 @@
+"""Finding the table in a file's rows: its header, below any title and above any units, and its body."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from emulate.emulator.data.columns import LABEL_NAME, plain
+from emulate.study.tables.cells import is_number, is_word, unescape
+from emulate_support.errors import InputError
+
+ROWS_SEARCHED = 200
+_COLUMNS_JUDGED = 100
+_SYMBOL = r"([numcdhkMG\u00b5\u03bc]?(m|g|s|l|L|N|Pa|J|W|Wh|V|A|K|Hz|mol|bar|rad)|°?[CF]|deg\w?|h|hr|min|yr|days?|rpm)"
+_UNIT = re.compile(rf"[\[(].*[\])]|[-=%°]+|units?|psi|ft|in|lbf?|({_SYMBOL}(\^?-?[\d²³])?([/*·. ]|$))+|1?/?\w+/\w+")
+_COMMENT = re.compile(r"#+(\s|$)")
+_SUMMARY = re.compile(r"(grand )?total|sum|mean|average")
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+def find_table(rows: Iterable[Row], missing: Collection[str]) -> tuple[list[str], Iterator[Row]]:
+    """The column names (empty for a column that has none) and the rows of data, each as wide as the names."""
+    filled = (row for row in rows if any(row.cells))
+    top = list(islice(filled, ROWS_SEARCHED))
+    if not top:
+        raise InputError("the file is empty.")
+    header, first_data = _find_header(top, missing)
+    first, *rest = header.cells
+    names = [unescape(cell) for cell in (first.lstrip("#").strip() or first, *rest)]  # NumPy comments out its header
+    while not names[-1]:
+        names.pop()
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"two columns are called {repeated[0]!r} in row {header.number}. Rename one.")
+    return names, _body(chain(top[first_data:], filled), header, len(names))
+
+
+def _find_header(top: list[Row], missing: Collection[str]) -> tuple[Row, int]:
+    """The header, and the place of the first row of data."""
+    numbers_in = [[j for j, cell in enumerate(row.cells[:_COLUMNS_JUDGED]) if is_number(cell)] for row in top]
+    # The row with the most numbers shows which columns hold numbers, and which need a name.
+    model = max(range(len(top)), key=lambda i: (len(numbers_in[i]), i if numbers_in[i] else len(top[i].cells)))
+    numeric = numbers_in[model]
+    usual_width = Counter(len(row.cells) for row in top[model:] + top[-20:]).most_common(1)[0][0]
+    used = [j for j, cell in enumerate(top[model].cells[:usual_width]) if cell and j > 0]
+
+    def names_every_column(row: Row) -> bool:
+        return all(j < len(row.cells) and row.cells[j] for j in used)
+
+    def has_words_for_numbers(row: Row) -> bool:
+        return any(j < len(row.cells) and is_word(row.cells[j], missing) for j in numeric)
+
+    for place, header in enumerate(top):
+        if not names_every_column(header):
+            continue
+        if not numbers_in[place] or has_words_for_numbers(header) or LABEL_NAME.fullmatch(plain(header.cells[0])):
+            break
+        if len(numbers_in[place]) == len(numeric) > 1:
+            raise InputError(
+                f"no row above row {header.number} gives a name to every column. Add a header with as many names "
+                "as that row has values, and the same separator."
+            )
+    else:
+        raise InputError("no row gives a name to every column. Add the names above the numbers.")
+
+    below, rival = place + 1, None
+    for row, numbers in zip(top[below:], numbers_in[below:], strict=True):
+        dashes = numeric and all(re.fullmatch("-*", cell) for cell in row.cells)
+        if numbers or not (dashes or has_words_for_numbers(row)):
+            break
+        is_units = _are_units(row.cells) and _are_distinct(header.cells) and row.number <= header.number + 2
+        if not is_units and not (_COMMENT.match(row.cells[0]) and not names_every_column(row)):
+            is_title = numbers_in[place] or _COMMENT.match(header.cells[0]) or not _are_distinct(header.cells)
+            settled = names_every_column(row) and (is_title or row.number > header.number + 1)
+            place, header, rival = below, row, None if settled else header
+        below += 1
+    if rival:
+        raise InputError(f"rows {rival.number} and {header.number} both look like headers. Keep only the names.")
+    return header, below
+
+
+def _are_units(cells: list[str]) -> bool:
+    words = [cell for cell in cells if cell]
+    only_letters = all(len(word) == 1 and word.isalpha() for word in words)  # m, g and h are as likely to be names
+    return 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) >= len(words) and not only_letters
+
+
+def _are_distinct(cells: list[str]) -> bool:
+    words = [cell for cell in cells if cell]
+    return len(set(words)) == len(words)
+
+
+def _body(rows: Iterable[Row], header: Row, width: int) -> Iterator[Row]:
+    last = None
+    for row in rows:
+        number, cells = row
+        if _COMMENT.match(cells[0]) or cells == header.cells:  # files joined end to end repeat their header
+            continue
+        if len(cells) < width or any(cells[width:]):
+            raise InputError(
+                f"row {number} has {len(cells)} values, but the header in row {header.number} names {width} columns. "
+                "Look there for a line cut short, a stray separator or a note; write NaN for a missing value."
+            )
+        del cells[width:]
+        yield (last := row)
+    if last is None:
+        raise InputError(f"there are no rows of data below the header in row {header.number}.")
+    if _SUMMARY.fullmatch(plain(last.cells[0])) and LABEL_NAME.fullmatch(plain(header.cells[0]) or "id"):
+        raise InputError(f"row {last.number}, {last.cells[0]!r}, looks like a summary of the runs. Delete it.")

@@ -1,0 +1,121 @@
+"""The one reader of tables."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from emulate.study.tables import formats
+from emulate.study.tables.cells import ColumnReader
+from emulate.study.tables.ids import are_text_ids
+from emulate.study.tables.layout import Row, find_table
+from emulate.study.tables.names import ROW, Patterns, matching
+from emulate_support.errors import InputError
+
+FilePath = str | os.PathLike[str]
+
+_ROWS_AT_ONCE = 64
+_JOINT = "\x01"  # a column is held as one string, in a quarter of the memory that a string for each cell would take
+
+
+def read_table(
+    path: FilePath,
+    *,
+    categories: Patterns = (),
+    id: Patterns | None = None,
+    missing: Collection[str] = (),
+    decimal: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a delimited text, Excel or Parquet file. The index is each row's number in the file.
+
+    Args:
+        path: The file.
+        categories: Columns to keep as text whatever they hold, if the table has them.
+        id: The columns of run ids, if their names do not show that. Ids keep their spelling, such as `007`.
+        missing: More words that stand for a missing number.
+        decimal: Settles whether `1,234` is about one or a thousand.
+        sheet: Chooses among a workbook's.
+    """
+    path, reading = Path(path), _Reading(categories, id or (), missing, decimal)
+    if decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    with about_file(path):
+        formats.check_size(path.stat().st_size, formats.MAX_BYTES, "bytes")
+        if path.suffix.lower() in formats.PARQUET:
+            return reading.from_typed(formats.parquet_table(path))
+        if path.suffix.lower() in formats.WORKBOOKS:
+            rows = formats.workbook_rows(path, sheet)
+            return reading.from_rows(rows, len(rows))
+        return reading.from_rows(*formats.text_rows(formats.decode(path.read_bytes())))
+
+
+def parse_table(
+    text: str, *, categories: Patterns = (), missing: Collection[str] = (), decimal: str | None = None
+) -> pd.DataFrame:
+    """Read delimited text, as `read_table` does."""
+    return _Reading(categories, (), missing, decimal).from_rows(*formats.text_rows(text))
+
+
+@contextmanager
+def about_file(path: FilePath) -> Iterator[None]:
+    """Put the file's name before any complaint about it, and count a file that cannot be opened as bad input."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+@dataclass(frozen=True)
+class _Reading:
+    categories: Patterns
+    id: Patterns
+    missing: Collection[str]
+    decimal: str | None
+
+    def from_rows(self, rows: Iterable[Row], most_rows: int) -> pd.DataFrame:
+        names, body = find_table(rows, self.missing)
+        formats.check_size(most_rows * len(names), formats.MAX_CELLS, "cells")
+        numbers: list[int] = []
+        pieces: list[list[str]] = [[] for _ in names]
+        while batch := list(islice(body, _ROWS_AT_ONCE)):
+            numbers += [row.number for row in batch]
+            for column, cells in zip(pieces, zip(*(row.cells for row in batch), strict=True), strict=True):
+                column.append(_JOINT.join(cells))
+        spelt = {}
+        for place, (name, column) in enumerate(zip(names, pieces, strict=True)):
+            if not name and not any(piece.strip(_JOINT) for piece in column):
+                continue
+            if not name and (place > 0 or "index" in names):  # pandas and R leave the column of row labels unnamed
+                raise InputError(f"column {place + 1} holds values but has no name. Name it or delete it.")
+            spelt[name or "index"] = _JOINT.join(column)
+            column.clear()
+        return pd.DataFrame(self._columns(spelt, numbers), index=pd.Index(numbers, name=ROW), copy=False)
+
+    def from_typed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Text gets the same checks as in any other file."""
+        table.index = pd.RangeIndex(1, len(table) + 1, name=ROW)
+        names = [*matching(self.categories, list(table), required=False), *table.select_dtypes(exclude="number")]
+        spelt = {name: _JOINT.join(table[name].astype("string").fillna("").str.strip()) for name in names}
+        for name, column in self._columns(spelt, range(1, len(table) + 1)).items():
+            table[name] = column
+        return table
+
+    def _columns(self, spelt: dict[str, str], rows: Sequence[int]) -> dict[str, np.ndarray]:
+        with_comma = (cell for text in spelt.values() if "," in text for cell in text.split(_JOINT) if "," in cell)
+        reader = ColumnReader(with_comma, rows, self.missing, self.decimal)
+        categories, ids = (set(matching(named, list(spelt), required=False)) for named in (self.categories, self.id))
+        columns = {}
+        for name, text in spelt.items():
+            if len(cells := text.split(_JOINT)) > len(rows):
+                raise InputError(f"column {name!r} holds a control character. The file may be damaged: save it again.")
+            is_text = name in categories or are_text_ids(name, cells, declared=name in ids)
+            columns[name] = reader.text(cells) if is_text else reader.read(name, cells)
+        return columns

@@ -1,0 +1,1 @@
+"""The figures by which predictions of held-out runs are judged."""

@@ -1,0 +1,113 @@
+"""Cross-validation: each run is predicted by an emulator that was fitted without it."""
+
+from dataclasses import replace
+from functools import partial
+from math import ceil
+
+import loky
+import numpy as np
+import pandas as pd
+import psutil
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from emulate.emulator.data.encoding import find_levels
+from emulate.emulator.data.runs import Runs
+from emulate.emulator.emulator import Emulator
+from emulate.emulator.fitting.settings import Settings
+from emulate.emulator.model.prediction import side_by_side
+from emulate.gp import Vecchia
+from emulate.gp.arrays import Array, Indices
+from emulate.validation.held_out.forecasts import Sheet, forecast, joint_columns
+from emulate.validation.held_out.processes import each_fold
+from emulate.validation.held_out.runs import Evidence, own_runs
+from emulate_support.errors import InputError
+
+FOLDS = 10  # with fewer, each fit lacks so many runs that the error is overstated
+_FEW_SITES = 20  # up to here each site is a fold
+_LEAST_DOF = 3
+_PROBES = 1000
+_NEIGHBOURS_WIDTH = 200  # a generous count of the numbers kept for each run, in place of a row of a matrix
+
+
+def cross_validate(emulator: Emulator, folds: int | None, seed: int, workers: int | None) -> tuple[Evidence, Sheet]:
+    evidence = own_runs(emulator, "cross-validation")
+    sites = site_numbers(evidence.points.to_numpy(), np.random.default_rng(seed))
+    count = _fold_count(emulator, folds, sites)
+    held_out = tuple(np.flatnonzero(sites % count == fold) for fold in range(count))
+    work = partial(_fold, emulator.runs, emulator.settings, joint_columns(emulator), seed)
+    sheets = each_fold(work, [evidence.rows[at] for at in held_out], workers or _room(emulator), workers is None)
+    return replace(evidence, folds=held_out), Sheet.pooled(sheets, held_out)
+
+
+def gap_factors(emulator: Emulator, evidence: Evidence, seed: int) -> Array:
+    """For each output, what the held-out runs' RMSE must be multiplied by to describe new points.
+
+    Taking a run from a space-filling design leaves a gap twice as wide as any that the emulator has to bridge. The
+    factor is the emulator's own view of that at fixed parameters: its typical standard deviation across the runs' box,
+    over that at the held-out runs. It stops at 1, as runs that do not fill their box are not meant to cover it.
+    """
+    if evidence.method != "cross-validation":
+        return np.ones(len(emulator.outputs))
+    rng, points = np.random.default_rng(seed), evidence.points.to_numpy()
+    is_discrete = (evidence.points.nunique().to_numpy() <= 2) | emulator.encoding.categorical[emulator.encoding.active]
+    count = min(_PROBES, max(_PROBES // 10, 10**7 // len(emulator.outputs)))
+    taken = rng.permuted(points[rng.integers(len(points), size=count)], axis=0)
+    probes = emulator.encoding.table(np.where(is_discrete, taken, rng.random(taken.shape)))
+    folds = evidence.folds[: ceil(_PROBES / len(evidence.folds[-1]))]  # more runs than probes would add little
+    in_gaps = sum(
+        _total_variance(emulator.without(evidence.rows[rows], refit=False), evidence.x.iloc[rows]) for rows in folds
+    )
+    at_new_points = _total_variance(emulator, probes) * sum(map(len, folds)) / count
+    return np.sqrt(np.divide(at_new_points, in_gaps, out=np.ones(len(at_new_points)), where=in_gaps > at_new_points))
+
+
+def _total_variance(emulator: Emulator, x: pd.DataFrame) -> Array:
+    """Each output's, on its modelled scale."""
+    parts = emulator.predict(x, quiet=True).marginals
+    return side_by_side((part.columns, (part.sd**2).sum(axis=0, keepdims=True)) for part in parts)[0]
+
+
+def site_numbers(points: Array, rng: np.random.Generator) -> Indices:
+    """A number for each run. Replicates and close pairs share one, since either would give the other away.
+
+    Neighbouring sites get neighbouring numbers, so that dealing them out leaves no fold a large hole to fill.
+    """
+    distinct, place = np.unique(points, axis=0, return_inverse=True)
+    gaps, neighbours = KDTree(distinct).query(distinct, min(5, len(distinct)))
+    close = np.flatnonzero(gaps[:, 1] < 0.05 * np.median(gaps[:, -1]))
+    links = coo_array((np.ones(len(close)), (close, neighbours[close, 1])), shape=(len(distinct),) * 2)
+    cluster = connected_components(links, directed=False)[1]
+    centres = distinct[np.unique(cluster, return_index=True)[1]]
+    turned = centres @ np.linalg.qr(rng.standard_normal((points.shape[1],) * 2))[0]
+    return np.argsort(KDTree(turned, leafsize=1).indices)[cluster[place.ravel()]]
+
+
+def _fold_count(emulator: Emulator, folds: int | None, sites: Indices) -> int:
+    distinct = int(sites.max()) + 1
+    if folds or distinct <= _FEW_SITES:
+        return min(folds or distinct, distinct)
+    spare = min(block.dof for block in emulator.blocks) - _LEAST_DOF  # runs that the trend can do without
+    return min(max(FOLDS, ceil(len(sites) / max(spare, 1))), distinct)
+
+
+def _room(emulator: Emulator) -> int:
+    """How many processes there are cores and memory for, each fitting an emulator like this one."""
+    runs, matrices = int(emulator.runs.used.sum()), sum(len(block.posteriors) for block in emulator.blocks) + 8
+    width = _NEIGHBOURS_WIDTH if isinstance(emulator.blocks[0].structure.inference, Vecchia) else runs
+    each = 3e8 + 8 * runs * (matrices * width + 20 * len(emulator.outputs))
+    return max(1, min(loky.cpu_count(), int(0.7 * psutil.virtual_memory().available / each)))
+
+
+def _fold(runs: Runs, settings: Settings, columns: Indices, seed: int, rows: Indices) -> Sheet:
+    """It takes no emulator, whose matrices would be slow to send to another process."""
+    try:
+        rest = Emulator.fitted(runs.without(rows, find_levels(runs, settings.space)), settings)
+    except InputError as error:
+        cause = str(error).partition(" Left out as asked")[0]  # by the fold, not by the user
+        raise InputError(
+            f"Cannot cross-validate, because the fit fails without {runs.named(rows)}. {cause} "
+            f"{'Use more folds, or validate' if len(rows) > 1 else 'Validate'} on new runs."
+        ) from None
+    return forecast(rest, runs, rows, columns, seed, simulate=False)

@@ -1,0 +1,120 @@
+"""The runs that a validation rests on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from emulate.emulator.data.columns import rows_named
+from emulate.emulator.data.runs import Runs
+from emulate.emulator.emulator import Emulator
+from emulate.gp.arrays import Array, Indices, Mask
+from emulate.gp.linalg.sites import Sites
+from emulate.notices import counted
+from emulate_support.errors import InputError
+
+Method = Literal["validation runs", "cross-validation", "leave-one-out"]
+
+FEW_RUNS = 10
+_SAME_PLACE = 1e-6  # of the inputs' ranges; closer than this is one run written with fewer digits
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The inputs `x` of the runs that were predicted, which stand at `rows` among those given.
+
+    `points` has the inputs that vary, as the emulator sees them, and `outside` marks runs beyond the training runs.
+    `folds` holds the positions in `x` of each fold's runs.
+    `contradictions` names, for each output column that has any, the runs that repeat others with another result.
+    `is_classical` says that the emulator is one named model, not the default.
+    """
+
+    method: Method
+    x: pd.DataFrame
+    rows: Indices
+    points: pd.DataFrame
+    outside: Mask
+    training_runs: int
+    is_classical: bool
+    folds: tuple[Indices, ...] = ()
+    notes: tuple[str, ...] = ()
+    contradictions: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, emulator: Emulator, method: Method, x: pd.DataFrame, rows: Indices) -> Evidence:
+        points = pd.DataFrame(emulator.encode(x), columns=[emulator.inputs[at] for at in emulator.encoding.active])
+        outside, training_runs = np.zeros(len(x), dtype=bool), int(emulator.runs.used.sum())
+        return cls(method, x, rows, points, outside, training_runs, not emulator.settings.is_automatic)
+
+    def named(self, rows: Mask | Indices) -> str:
+        return rows_named(self.x.index, rows)
+
+    def __str__(self) -> str:
+        runs = counted(len(self.x), "run")
+        account = {
+            "validation runs": f"{runs} that the emulator had not seen; it was fitted to {self.training_runs:,}.",
+            "cross-validation": f"Cross-validation of the emulator's own {runs}: each of {len(self.folds)} groups was "
+            "predicted by an emulator fitted afresh to the rest. New runs would be a sharper test.",
+            "leave-one-out": f"Each of the emulator's own {runs} was predicted from the others without fitting again. "
+            "That flatters it, since its parameters were chosen with all the runs in view.",
+        }[self.method]
+        few = ["So few runs can reveal only gross faults."] * (len(self.x) < FEW_RUNS)
+        return " ".join([account, *few, *self.notes])
+
+
+def own_runs(emulator: Emulator, method: Method) -> Evidence:
+    runs = emulator.runs
+    return Evidence.of(emulator, method, runs.used_x, np.flatnonzero(runs.used))
+
+
+def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
+    """The validation runs that can test the emulator: neither failed, nor repeats of training runs or each other."""
+    training = emulator.runs
+    known_points, known_y = emulator.encode(training.used_x), training.y.to_numpy()[training.used]
+    rows = np.flatnonzero(runs.used)
+    points, y = emulator.encode(runs.x.iloc[rows]), runs.y.to_numpy()[rows]
+    if emulator.settings.noise is None:
+        nearest = KDTree(known_points).query(points, distance_upper_bound=_SAME_PLACE)[1]
+        first = np.where(nearest < len(known_y), nearest, len(known_y) + Sites(points).find(points))
+    else:
+        first = _first_copies(np.hstack([known_points, known_y]), np.hstack([points, y]), points.shape[1])
+    is_known, is_new = first < len(known_y), first == len(known_y) + np.arange(len(rows))
+    differs = np.abs(y - np.vstack([known_y, y])[first]) > 1e-4 * np.ptp(known_y, axis=0) + 1e-9 * np.abs(y)
+    kinds = {"repeating a training run": is_known, "repeating another validation run": ~is_known & ~is_new}
+    notes = runs.set_aside() + [f"Not counted, as {k}: {runs.named(rows[m])}." for k, m in kinds.items() if m.any()]
+    if not is_new.any():
+        way_out = "Give runs at new inputs, or give none, to cross-validate."
+        raise InputError(" ".join(["There is no validation run that could test the emulator.", *notes, way_out]))
+    x = runs.x.iloc[rows[is_new]]
+    outside = emulator.predict(x, quiet=True).outside
+    if outside.any():
+        where = _furthest_input(x, training.used_x)
+        notes.append(f"Counted, though outside the range of the training runs{where}: {rows_named(x.index, outside)}.")
+    if training.sds is not None and runs.sds is None:
+        notes.append(
+            "Their own noise was not given, so each is taken to be as noisy as the nearest training run. "
+            "If it is not, the verdict is wrong: give it as noise= or --noise."
+        )
+    contradictions = {int(c): runs.named(rows[differs[:, c]]) for c in np.flatnonzero(differs.any(axis=0))}
+    evidence = Evidence.of(emulator, "validation runs", x, rows[is_new])
+    return replace(evidence, outside=outside, notes=tuple(notes), contradictions=contradictions)
+
+
+def _furthest_input(x: pd.DataFrame, known: pd.DataFrame) -> str:
+    x, known = x.select_dtypes("number").align(known.select_dtypes("number"), "inner", axis=1)
+    excess = (x - x.clip(known.min(), known.max(), axis=1)).abs().max() / (known.max() - known.min())
+    return f", most of all in {excess.idxmax()}" if excess.max() > 0 else ""
+
+
+def _first_copies(known: Array, new: Array, inputs: int) -> Indices:
+    """Where each new run of a noisy simulator first occurs, among the known runs followed by the new ones.
+
+    A replicate is a new run. One with the very same outputs is a copy, unless outputs also tie by chance, as counts do.
+    """
+    if len(np.unique(known[:, inputs:], axis=0)) < len(known):
+        return len(known) + np.arange(len(new))
+    return Sites(np.vstack([known, new])).find(new)

@@ -1,0 +1,194 @@
+"""The diagnostic plots. In each, a shaded band shows where a sound emulator would put 95% of the marks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy.special import ndtri
+
+from emulate.emulator.model.joint import student_scales
+from emulate.gp.arrays import Array, Mask
+from emulate.plotting import (
+    BAND,
+    BLUE,
+    FEW_MARKS,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    Figure,
+    Units,
+    canvas,
+    mark_style,
+    panels,
+    positions,
+    short,
+    with_unit,
+)
+from emulate.validation.diagnostics.output import Diagnostics
+from emulate.validation.held_out.forecasts import LEVEL, LEVELS
+from emulate.validation.verdict.standing import Risk, standing
+
+_RISKS: dict[Risk, dict[str, Any]] = {
+    Risk.SOUND: {"color": GREEN, "marker": "o", "label": "error bars hold"},
+    Risk.CAUTIOUS: {"color": BLUE, "marker": "s", "label": "error bars too wide (safe)"},
+    Risk.DOUBTFUL: {"color": ORANGE, "marker": "^", "label": "use error bars with care"},
+    Risk.UNSAFE: {"color": RED, "marker": "D", "label": "do not use error bars"},
+}
+_MOST_INPUTS = 24
+_MOST_NAMED_OUTPUTS = 24
+
+
+def diagnostic_panels(d: Diagnostics, units: Units) -> Figure:
+    """Predicted against simulated, with the diagnostics beside it."""
+    has_joint_test = bool(d.mahalanobis.expected)
+    with panels(6 if has_joint_test else 4, 3 if has_joint_test else 2, (3.0, 2.5)) as (figure, axes):
+        _predicted_against_simulated(axes[0], d, units)
+        _errors_against_predicted(axes[1], d, units)
+        _standardized(axes[2], d, d.forecasts.predicted)
+        _name_extremes(axes[2], d)
+        axes[2].set(title="Errors against error bars", xlabel=f"predicted {with_unit(d.output, units)}")
+        axes[2].set_ylabel("standardized error")
+        _coverage(axes[3], d)
+        if has_joint_test:
+            _pivoted(axes[4], d)
+            _quantiles(axes[5], d)
+    return figure
+
+
+def against_inputs(d: Diagnostics, units: Units) -> Figure:
+    """Standardized errors against each input, or against those most related to their size if there are very many."""
+    points = d.evidence.points
+    names = list(points.columns)
+    if len(names) > _MOST_INPUTS:
+        links = np.abs((points - points.mean()).T @ np.abs(d.forecasts.standardized))
+        names = [name for name in names if name in links.nlargest(_MOST_INPUTS).index]
+    columns = {5: 3, 6: 3, 9: 3}.get(len(names), min(len(names), 4))  # so that few places stay empty
+    size = min(9 / columns, 4.5), 2.2 if len(names) <= 4 else 1.6 if len(names) <= 8 else 1.2
+    with panels(len(names), columns, size, sharey=True) as (figure, axes):
+        for name, ax in zip(names, axes, strict=True):
+            _standardized(ax, d, positions(ax.xaxis, d.evidence.x[name]))
+            ax.set_xlabel(with_unit(name, units))
+        figure.supylabel("standardized error", fontsize=9)
+    return figure
+
+
+def across_outputs(outputs: Sequence[Diagnostics]) -> Figure:
+    """Each output's relative error and coverage, marked by the risk in its error bars."""
+    errors, coverage = np.array([(d.relative_rmse, d.coverage) for d in outputs]).T
+    low, high = np.array([d.coverage_range for d in outputs]).T
+    risks = np.array([standing(d).risk for d in outputs])
+    names = [d.output for d in outputs]
+    is_curve = len(names) > _MOST_NAMED_OUTPUTS
+    at = pd.to_numeric(pd.Series(names), errors="coerce").to_numpy(dtype=float)
+    is_numbered = is_curve and bool((np.diff(at) > 0).all())
+    at = at if is_numbered else np.arange(len(names))
+    with canvas(9, 3.8 if is_curve else 1.0 + 0.17 * len(names)) as figure:
+        first, second = figure.subplots(2, 1, sharex=True) if is_curve else figure.subplots(1, 2, sharey=True)
+        if is_curve:
+            second.fill_between(at, low, high, color=BAND, linewidth=0)
+            first.set_ylim(0, 1.08 * np.nan_to_num(errors).max() or 1)
+            if not is_numbered:
+                ticks = np.linspace(0, len(names) - 1, 6).astype(int)
+                second.set_xticks(ticks, [short(names[tick]) for tick in ticks])
+        else:
+            second.barh(at, high - low, 0.8, low, color=BAND)
+            second.use_sticky_edges = False
+            first.hlines(at, 0, errors, color=BAND, linewidth=2)
+            first.set_yticks(at, map(short, names))
+            first.set_ylim(len(names) - 0.4, -0.6)
+        (second.axhline if is_curve else second.axvline)(LEVEL, color=GREY, linewidth=0.8)
+        for ax, values in ((first, errors), (second, coverage)):
+            for risk in np.unique(risks):
+                marks = (at[risks == risk], values[risks == risk])[:: 1 if is_curve else -1]
+                ax.plot(*marks, linestyle="", markersize=2.5 if is_curve else 5.5, **_RISKS[risk])
+            (ax.yaxis if is_curve else ax.xaxis).set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+            ax.locator_params("y" if is_curve else "x", nbins=6, steps=[1, 2, 5, 10])
+        first.set_title("Typical error, as a share of the output's range")
+        second.set_title("Runs inside their 95% intervals")
+        figure.legend(*second.get_legend_handles_labels(), loc="outside lower center", ncols=len(_RISKS))
+    return figure
+
+
+def _marks(ax: Axes, x: Array, y: Array, inside: Mask) -> None:
+    """Among many, the misses go underneath, or their few would hide all the rest."""
+    ax.plot(x[inside], y[inside], "o", color=BLUE, zorder=2.1 if len(x) > FEW_MARKS else 2, **mark_style(len(x)))
+    ax.plot(x[~inside], y[~inside], "D", color=RED, **mark_style(len(x)))
+
+
+def _predicted_against_simulated(ax: Axes, d: Diagnostics, units: Units) -> None:
+    simulated, predicted = d.forecasts.simulated, d.forecasts.predicted
+    ends = [min(simulated.min(), predicted.min()), max(simulated.max(), predicted.max())]
+    ax.plot(ends, ends, color=GREY, linewidth=0.8)
+    if len(simulated) <= FEW_MARKS:
+        ax.vlines(simulated, d.forecasts.low, d.forecasts.high, color=BLUE, alpha=0.35, linewidth=1)
+    _marks(ax, simulated, predicted, d.covered())
+    ax.set(title="Predicted against simulated", xlabel=f"simulated {with_unit(d.output, units)}", ylabel="predicted")
+    ax.locator_params(nbins=5)
+
+
+def _errors_against_predicted(ax: Axes, d: Diagnostics, units: Units) -> None:
+    predicted = d.forecasts.predicted
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    for limit in () if d.tolerance is None else (-d.tolerance, d.tolerance):
+        ax.axhline(limit, color=INK, linewidth=0.8, linestyle="--")
+    _marks(ax, predicted, d.errors, d.covered())
+    title = "Errors" if d.tolerance is None else "Errors, and the tolerance (dashed)"
+    ax.set(title=title, xlabel=f"predicted {with_unit(d.output, units)}", ylabel="simulated minus predicted")
+    ax.locator_params(nbins=5)
+
+
+def _standardized(ax: Axes, d: Diagnostics, x: Array) -> None:
+    errors = np.zeros(len(x)) if d.is_exact else d.forecasts.standardized
+    error_band(ax, d)
+    _marks(ax, x, errors, d.covered())
+
+
+def _name_extremes(ax: Axes, d: Diagnostics) -> None:
+    x, errors = d.forecasts.predicted, d.forecasts.standardized
+    extremes = np.unique([errors.argmin(), errors.argmax()])
+    for row in extremes[~d.covered()[extremes]]:
+        left = x[row] > (x.min() + x.max()) / 2
+        place: dict[str, Any] = {"xytext": (-5 if left else 5, 0), "ha": "right" if left else "left", "va": "center"}
+        name = short(d.evidence.named(np.array([row])), 20)
+        ax.annotate(name, (x[row], errors[row]), textcoords="offset points", fontsize=7, **place)
+    ax.locator_params(nbins=5)
+
+
+def error_band(ax: Axes, d: Diagnostics) -> None:
+    ax.axhspan(-d.reach(), d.reach(), color=BAND, linewidth=0)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.update_datalim([(0, -3), (0, 3)], updatex=False)  # so that the band's edges show
+
+
+def _coverage(ax: Axes, d: Diagnostics) -> None:
+    ax.fill_between(LEVELS, *d.coverage_ranges.T, color=BAND, linewidth=0)
+    ax.plot(LEVELS, LEVELS, color=GREY, linewidth=0.8)
+    ax.plot(LEVELS, [d.covered(level).mean() for level in LEVELS], "o-", color=BLUE)
+    ax.set(title="Coverage of the intervals", xlabel="share that they claim to hold", ylabel="share that they hold")
+    ax.set_xticks([0.5, 0.68, 0.8, LEVEL])
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def _pivoted(ax: Axes, d: Diagnostics) -> None:
+    errors = d.forecasts.pivoted
+    error_band(ax, d)
+    _marks(ax, np.arange(1.0, len(errors) + 1), errors, np.abs(errors) <= d.reach())
+    ax.set(title="Pivoted Cholesky errors", xlabel="pivot: far from other runs, then near", ylabel="pivoted error")
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+
+
+def _quantiles(ax: Axes, d: Diagnostics) -> None:
+    errors, rng = np.sort(d.forecasts.pivoted), np.random.default_rng(0)
+    expected = ndtri((np.arange(len(errors)) + 0.5) / len(errors))
+    draws = np.sort(rng.standard_normal((500, len(errors)))) * student_scales(d.forecasts.dof, 500, rng)[:, None]
+    low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975], axis=0)
+    ax.fill_between(expected, low, high, color=BAND, linewidth=0)
+    ax.plot(expected, middle, color=GREY, linewidth=0.8)
+    ax.plot(expected, errors, "o", color=BLUE, **mark_style(len(errors)))
+    ax.set(title="Shape of the errors (QQ plot)", xlabel="normal quantile", ylabel="pivoted error, sorted")

@@ -1,0 +1,1 @@
+"""From the diagnostics to a verdict, its likely causes and its wording."""
