@@ -6,14 +6,13 @@ import numpy as np
 
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.field import Field
 from emulate.gp.arrays import Array, Indices
 
 
 def by_block(emulator: Emulator, outputs: Indices) -> Iterator[tuple[Block, Indices, Indices]]:
     """Each block that has any of these output numbers, their columns in it, and their positions among `outputs`."""
     for block in emulator.blocks:
-        own = np.asarray(block.structure.columns)
+        own = np.asarray(block.columns)
         if len(positions := np.flatnonzero(np.isin(outputs, own))):
             order = np.argsort(own)
             yield block, order[np.searchsorted(own, outputs[positions], sorter=order)], positions
@@ -21,17 +20,9 @@ def by_block(emulator: Emulator, outputs: Indices) -> Iterator[tuple[Block, Indi
 
 def modelled(block: Block, columns: Indices, points: Array, noise: bool, with_sd: bool = True) -> tuple[Array, Array]:
     """The mean and sd of a block's `columns`, on the modelled scale. The sd is most of the work, or else 0."""
-
-    def answers(block: Block) -> tuple[Array, Array]:
-        return block.predict(points, noise) if with_sd else ((mean := block.mean(points)), np.zeros_like(mean))
-
-    if not isinstance(block, Field):
-        mean, variance = answers(block)
-        return mean[:, columns], np.sqrt(variance[:, columns])
-    means, variances = zip(*(answers(inner) for inner, _ in block.terms), strict=True)
-    loadings = np.vstack([loadings[:, columns] for _, loadings in block.terms])
-    sd = block.widths[columns] * np.sqrt(np.hstack(variances) @ loadings**2)
-    return block.offset[columns] + np.hstack(means) @ loadings, sd
+    block = block.only(columns)
+    mean, variance = block.predict(points, noise) if with_sd else (block.mean(points), 0.0)
+    return mean, np.sqrt(variance + np.zeros_like(mean))
 
 
 def moments(emulator: Emulator, outputs: Indices, points: Array, noise: bool, with_sd: bool = True) -> Array:

@@ -18,7 +18,6 @@ from emulate.analysis.required import require_emulator
 from emulate.analysis.selection import by_block
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice
-from emulate.emulator.model.field import Field
 from emulate.emulator.model.paths import REGION_POINTS, BlockPaths
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing
@@ -99,7 +98,7 @@ class Subject:
     @property
     def is_curve(self) -> bool:
         """Whether the outputs are one quantity at many places, so that their variances can be added."""
-        return self.index is not None or any(isinstance(block, Field) for block in self.emulator.blocks)
+        return self.index is not None or any(block.is_field for block in self.emulator.blocks)
 
     @property
     def title(self) -> str:

@@ -187,12 +187,11 @@ def _failure_value(text: str) -> float:
 
 def _account(emulator: emulate.Emulator) -> str:
     """One output's model in full, a field's in a sentence, or the first sentence of each of several."""
-    from emulate.emulator.model.field import Field
     from emulate.emulator.summary.description import describe_field
 
     if len(emulator.outputs) == 1:
         return str(emulator.details())
-    if isinstance(emulator.blocks[0], Field):
+    if emulator.blocks[0].is_field:
         return textwrap.fill(describe_field(emulator.blocks[0]), 100)
     lines = [emulator.details(name).description.partition(". ")[0] + "." for name in emulator.outputs[:_DESCRIBED]]
     lines += ["..."] * (len(emulator.outputs) > _DESCRIBED)

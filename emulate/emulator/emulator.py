@@ -20,16 +20,16 @@ from emulate.emulator.classifier.failures import Failures
 from emulate.emulator.classifier.model import ClassModel
 from emulate.emulator.data.domain import Domain
 from emulate.emulator.data.encoding import Encoding
-from emulate.emulator.data.noise import KnownRuns
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting.estimation import estimate, prepared
 from emulate.emulator.fitting.settings import KERNELS, Settings
-from emulate.emulator.model.block import Block, Structure
-from emulate.emulator.model.derivatives import Gradients, Tangent
-from emulate.emulator.model.field import Field
+from emulate.emulator.model.block import Block
+from emulate.emulator.model.conditioning import conditioned
+from emulate.emulator.model.derivatives import InputGradients, Tangent
 from emulate.emulator.model.joint import Joint
 from emulate.emulator.model.paths import Paths, region_of
 from emulate.emulator.model.prediction import Form, Marginals, Prediction, side_by_side
+from emulate.emulator.model.structure import Structure
 from emulate.emulator.storage import archive
 from emulate.emulator.summary.description import describe_field
 from emulate.emulator.summary.details import Details
@@ -65,12 +65,8 @@ class Emulator(Printable):
     ) -> None:
         self._runs, self.settings, self.encoding, self.version = runs, settings, encoding, version
         self._domain, self._failures = Domain(runs, encoding), Failures(runs, settings, failures)
-        outputs, known = runs.y.to_numpy()[runs.used], None
-        if runs.sds is not None:
-            rows = np.isfinite(runs.y.to_numpy() + runs.sds).all(axis=1) & runs.x.notna().all(axis=1).to_numpy()
-            known = KnownRuns(self.encode(runs.x[rows]), runs.y.to_numpy()[rows], runs.sds[rows], runs.used[rows])
-        with blas_threads_for(len(outputs)):
-            self.blocks = tuple(structure.conditioned(self._domain.points, outputs, known) for structure in structures)
+        with blas_threads_for(len(points := self._domain.points)):
+            self.blocks = tuple(conditioned(structure, runs, encoding, points) for structure in structures)
 
     @classmethod
     def fitted(
@@ -117,7 +113,7 @@ class Emulator(Printable):
             if structure.ensemble.complaints
         ]
         with blas_threads_for(len(self._domain.points)):
-            suspected = suspicions(self._runs, self._domain.points, self.blocks, self.settings.kernel in KERNELS)
+            suspected = suspicions(self._runs, self.blocks, self.settings.kernel in KERNELS)
         return (*self._runs.remarks, *self._runs.set_aside(), *constant, *suspected, *chains)
 
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
@@ -161,7 +157,7 @@ class Emulator(Printable):
         regression = form(self._joined([block.transform.inverse(block.regression(points)) for block in self.blocks]))
         return regression, self.mean(x) - regression
 
-    def gradient(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Gradients:
+    def gradient(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> InputGradients:
         """The derivatives of one output's predicted `mean` and `sd` with respect to each input, in the user's units."""
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
@@ -172,7 +168,7 @@ class Emulator(Printable):
         """Joint draws, of shape (draws, points), or (draws, points, outputs) if the outputs were given as a table."""
         rng, count = np.random.default_rng(seed), whole_number(draws, "draws")
         points = self._question(x, quiet=False)[0]
-        is_field = any(isinstance(block, Field) for block in self.blocks)  # whose outputs must move together
+        is_field = any(block.is_field for block in self.blocks)  # whose outputs must move together
         if len(points) > MOST_JOINT_POINTS or (is_field and len(points)):
             return Paths(self, rng.permutation(points), count, rng).at(points, noise=rng if noise else None)
         samples = [self._joint(points, output, noise).sample(count, rng) for output in self.outputs]
@@ -227,7 +223,7 @@ class Emulator(Printable):
     def details(self, output: Hashable | None = None) -> Details:
         """One output's coefficients, variance, degrees of freedom, jitter and correlation lengths."""
         block, position = self.block_of(output)
-        return Details.of(self._runs.y.columns[block.structure.columns[position]], block, position, self.encoding)
+        return Details.of(self._runs.y.columns[block.columns[position]], block, position, self.encoding)
 
     def block_of(self, output: Hashable | None = None) -> tuple[Block, int]:
         """The block that models an output, and the output's column in its answers."""
@@ -246,7 +242,7 @@ class Emulator(Printable):
     def sections(self) -> list[Section]:
         fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"
         sections: list[Section] = [f"Emulator of {listing(self.outputs)}, fitted to {fitted_to}.", *self.notes]
-        if isinstance(self.blocks[0], Field):
+        if self.blocks[0].is_field:
             sections.append(describe_field(self.blocks[0]))
         if len(self.outputs) > _OUTPUTS_IN_SUMMARY:
             return [*sections, "For what was fitted to one output, see details(output)."]
@@ -258,7 +254,7 @@ class Emulator(Printable):
 
     @cached_property
     def _places(self) -> dict[int, tuple[Block, int]]:
-        return {column: (block, at) for block in self.blocks for at, column in enumerate(block.structure.columns)}
+        return {column: (block, at) for block in self.blocks for at, column in enumerate(block.columns)}
 
     def _conditioned_on(self, runs: Runs) -> Emulator:
         return Emulator(prepared(runs, self.settings), self.settings, self.encoding, self._structures, self.version)
@@ -280,25 +276,21 @@ class Emulator(Printable):
         return outside
 
     def _joined(self, answers: list[Array]) -> Array:
-        if len(answers) == 1:
-            return answers[0]
-        return side_by_side(zip((block.structure.columns for block in self.blocks), answers, strict=True))
+        return side_by_side(zip((block.columns for block in self.blocks), answers, strict=True))
 
     def _marginals(self, block: Block, points: Array, noise: bool) -> Marginals:
         mean, variance = block.predict(points, noise)
-        return Marginals(block.structure.columns, mean, np.sqrt(variance), block.dof, block.transform)
+        return Marginals(block.columns, mean, np.sqrt(variance), block.dof, block.transform)
 
     def _joint(self, points: Array, output: Hashable | None, noise: bool) -> Joint:
         if len(points) > MOST_JOINT_POINTS:
             raise InputError(f"A joint prediction takes at most {MOST_JOINT_POINTS:,} points, not {len(points):,}.")
         block, column = self.block_of(output)
-        covariance = block.covariance(points, points, column)
+        block = block.only(np.array([column]))
+        covariance = block.covariance(points, points, 0)
         if noise:
-            covariance[np.diag_indices(len(points))] += sum(
-                inner.noise(points) @ mix**2 for inner, mix in block.error_sources(column)
-            )
-        mean = block.offset[column] + sum(inner.mean(points) @ mix for inner, mix in block.sources(column))
-        return Joint(mean, covariance, block.dof, block.transform.column(column))
+            covariance[np.diag_indices(len(points))] += block.noise(points)[:, 0]
+        return Joint(block.mean(points)[:, 0], covariance, block.dof, block.transform.column(0))
 
 
 def load(path: str | os.PathLike[str], code: Iterable[Any] = ()) -> Any:

@@ -9,7 +9,6 @@ from emulate import gp
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths
-from emulate.emulator.model.field import Field
 from emulate.notices import warn
 from emulate_support.errors import InputError
 
@@ -100,7 +99,7 @@ def fit(
 def _earlier_lengths(start: Emulator, runs: Runs) -> dict[Hashable, Any]:
     if not isinstance(start, Emulator) or not set(start.inputs) & set(runs.x.columns):
         raise InputError("`start` must be an emulator with some of the same inputs.")
-    if isinstance(start.blocks[0], Field):
+    if start.blocks[0].is_field:
         raise InputError("`start` must be an emulator whose outputs were fitted separately.")
     if len(start.outputs) == 1:
         return dict.fromkeys(runs.y.columns, start.details().lengths)

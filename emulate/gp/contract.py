@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Flat, Slopes, Tree
+from emulate.gp.hyperparameters.parameters import Flat, ParameterGradients, Tree
 from emulate.gp.kernels import Kernel
 from emulate.gp.linalg.pairs import TILE, Pairs
 
@@ -27,7 +27,9 @@ def check_kernel(kernel: Kernel, x: Array, *, discrete: Sequence[int] = ()) -> N
     _check_tiles(kernel, x, rng)
 
 
-def check_gradient(tree: Tree, function: Callable[[Tree], tuple[float, Slopes]], *, tolerance: float = 1e-5) -> None:
+def check_gradient(
+    tree: Tree, function: Callable[[Tree], tuple[float, ParameterGradients]], *, tolerance: float = 1e-5
+) -> None:
     """Compare the slopes that `function` gives for the free parameters of `tree` with central differences."""
     flat = Flat(tree)
     gradient = flat.log_posterior(flat.start, function)[1]
@@ -58,7 +60,7 @@ def _check_pullback(kernel: Kernel, pairs: Pairs, unmoved: Sequence[int], rng: n
     if not np.isfinite(gradient.points).all():
         raise AssertionError("The gradient for the points is not finite. Look at coincident points.")
 
-    def loss(kernel: Kernel) -> tuple[float, Slopes]:
+    def loss(kernel: Kernel) -> tuple[float, ParameterGradients]:
         values, pullback = kernel.evaluate(pairs)
         return float(weights @ values), pullback(weights).parameters
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Node, Parameter, Slopes
+from emulate.gp.hyperparameters.parameters import Node, Parameter, ParameterGradients
 from emulate.gp.kernels import Kernel
 from emulate.gp.likelihoods.gaussian import KnownNoise, Likelihood, NoNoise
 from emulate.gp.means import Mean, Polynomial
@@ -49,7 +49,7 @@ class Evidence(NamedTuple):
     """The log evidence, and its derivatives with respect to the model's parameters and to the observations."""
 
     value: float
-    parameters: Slopes
+    parameters: ParameterGradients
     observations: Array
 
 
@@ -101,7 +101,7 @@ class Inference(Node):
     def posterior(self, model: Model, x: Array, y: Array) -> Posterior:
         raise NotImplementedError
 
-    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
+    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, ParameterGradients]]:
         """The evidence as `maximize` takes it, for one search: an iterative method goes on from its last solution."""
         return held_from_start(lambda start: self.held(start, x), x, y)
 
@@ -114,11 +114,13 @@ class Inference(Node):
         return self
 
 
-def held_from_start(hold: Callable[[Model], Inference], x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
+def held_from_start(
+    hold: Callable[[Model], Inference], x: Array, y: Array
+) -> Callable[[Model], tuple[float, ParameterGradients]]:
     """The evidence by the inference that `hold` gives for the first model that is asked about."""
     held: list[Inference] = []
 
-    def evidence(model: Model) -> tuple[float, Slopes]:
+    def evidence(model: Model) -> tuple[float, ParameterGradients]:
         if not held:
             held.append(hold(model))
         return held[0].evidence(model, x, y)[:2]

@@ -11,6 +11,7 @@ from emulate.gp.inference.covariance import normal_draws, run_covariance
 from emulate.gp.inference.latent.one_against_rest import ContrastPosterior
 from emulate.gp.inference.latent.softmax import SoftmaxPosterior
 from emulate.gp.likelihoods.links import Link
+from emulate.gp.mixture import mixture_moments
 from emulate.gp.model import Model
 
 _OF_CLASSES = (SoftmaxPosterior, ContrastPosterior)
@@ -31,15 +32,7 @@ class Result:
     def predict(self, x: Any, *, noise: bool = False) -> tuple[Array, Array]:
         """The mean and variance of the function. With `noise`, a new run's Gaussian noise is added."""
         x = as_points(x, self.x.shape[1])
-        mean: Any = 0.0
-        variance: Any = 0.0
-        for seen, (model, posterior) in enumerate(self.members(_MEMBERS), 1):
-            own_mean, own_variance = _moments(posterior, x)
-            if noise and not isinstance(model.likelihood, Link):
-                own_variance = own_variance + np.outer(model.likelihood.evaluate(x)[0], posterior.variance)
-            gap = own_mean - mean
-            mean = mean + gap / seen
-            variance = variance + (own_variance + gap * (own_mean - mean) - variance) / seen
+        mean, variance = mixture_moments((1.0, *_predicted(*member, x, noise)) for member in self.members(_MEMBERS))
         return self._shaped(mean), self._shaped(variance)
 
     def response(self, x: Any) -> Array:
@@ -66,6 +59,13 @@ class Result:
 def draw_prior(model: Model, x: Any, count: int = 1, *, seed: Any = 0) -> Array:
     """Draws of the function about its mean at the model's present parameters, shape (count, points)."""
     return normal_draws(run_covariance(model, as_points(x))[0], (count,), np.random.default_rng(seed))
+
+
+def _predicted(model: Model, posterior: Any, x: Array, noise: bool) -> tuple[Array, Array]:
+    mean, variance = _moments(posterior, x)
+    if noise and not isinstance(model.likelihood, Link):
+        variance = variance + np.outer(model.likelihood.evaluate(x)[0], posterior.variance)
+    return mean, variance
 
 
 def _moments(posterior: Any, x: Array) -> tuple[Array, Array]:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from emulate.display import number
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.model.field import Field
 from emulate.emulator.summary.description import describe_field
 from emulate.notices import counted, listing
 from emulate.plotting import BLUE, ORANGE, RED, Figure, Units, mark_style, panels, positions, with_unit
@@ -48,7 +47,7 @@ def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapp
         "Settings": ", ".join(f"{name} {_choice(value)}" for name, value in choices.items()),
         "Software": f"Fitted with emulate {emulator.version}, and validated with emulate {__version__}.",
     }
-    if isinstance(emulator.blocks[0], Field):
+    if emulator.blocks[0].is_field:
         facts["Model"] = describe_field(emulator.blocks[0])
     if len(emulator.outputs) == 1:
         return Section("What was fitted", [Facts(facts), *printed(emulator.details())])

@@ -4,7 +4,6 @@ import pytest
 import designs
 import emulate
 from emulate.analysis.selection import moments
-from emulate.emulator.model.field import Field
 
 
 @pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
@@ -13,7 +12,7 @@ def test_some_outputs_are_predicted_as_among_all(count, transform):
     x, new = designs.sobol(2, 16), np.random.default_rng(0).uniform(0.2, 0.8, (7, 2))
     y = np.exp(np.sin(np.outer(x[:, 0], np.linspace(1, 5, count))) + x[:, 1:] ** 2)
     emulator, outputs = emulate.fit(x, y, kernel="matern52", transform=transform), np.array([3, 0, 2])
-    assert isinstance(emulator.blocks[0], Field) == (count > 4)
+    assert emulator.blocks[0].is_field == (count > 4)
     whole, points = emulator.predict(new), emulator.encode(new)
     np.testing.assert_allclose(moments(emulator, outputs, points, True), [whole.mean[:, outputs], whole.sd[:, outputs]])
     medians = moments(emulator, outputs, points, True, with_sd=False)[0]

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import emulate
-from emulate.emulator.model.field import Field
 
 FIT = ("fit", "runs.csv", "--kernel", "matern52", "-o", "model.emu")
 
@@ -64,7 +63,7 @@ def test_a_wrong_choice_is_named(command, option, value, message):
 def test_a_field_on_request(command):
     write_runs("runs.csv", 0, 0.0).eval("head = a * b").to_csv("runs.csv", index=False)
     command(*FIT, "--outputs", "flow,head", "--inputs", "a,b", "--layout", "field")
-    assert isinstance(emulate.load("model.emu").blocks[0], Field)
+    assert emulate.load("model.emu").blocks[0].is_field
 
 
 def test_whole_numbers_stay_whole_beside_a_logarithmic_input(command):

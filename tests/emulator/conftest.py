@@ -39,5 +39,5 @@ def skewed():
     """A default emulator that has a transform and several members."""
     x = _design(22, 2, seed=3)
     emulator = emulate.fit(x, np.exp(2 * _wave(x)))
-    assert emulator.blocks[0].transform.curve and len(emulator.details().members) > 1
+    assert emulator.blocks[0].transform.box_cox and len(emulator.details().members) > 1
     return emulator

@@ -8,7 +8,6 @@ from scipy.special import ndtri
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.inverse.error_correlations import error_patterns
 from emulate.analysis.inverse.measurements import Measurements
-from emulate.emulator.model.field import Field
 from emulate.gp.arrays import Array, Indices, row_blocks
 
 LENGTHS = np.array([0.15, 0.3, 0.6, 1.2])
@@ -29,7 +28,7 @@ class Errors:
     def __init__(self, unknowns: Unknowns, measured: Measurements, estimate: bool, typical: Array) -> None:
         self._unknowns, self._measured, self._estimate = unknowns, measured, estimate
         emulator = unknowns.emulator
-        self._index = emulator.output_index if isinstance(emulator.blocks[0], Field) else None
+        self._index = emulator.output_index if emulator.blocks[0].is_field else None
         self._groups = np.unique(measured.columns)
         self._spreads = emulator.runs.y[emulator.runs.used].std().to_numpy()
         self._shared = self._index is not None or len(self._groups) > _MOST_SIZES

@@ -18,7 +18,7 @@ def error_patterns(emulator: Emulator) -> Array:
     """
     left_out = (block.leave_one_out() for block in emulator.blocks)
     scores = (error / np.sqrt(variance + 1e-300) for error, variance in left_out)
-    errors = side_by_side(zip((block.structure.columns for block in emulator.blocks), scores, strict=True))
+    errors = side_by_side(zip((block.columns for block in emulator.blocks), scores, strict=True))
     errors = errors / np.sqrt(np.mean(errors**2, axis=0) + 1e-300)
     folds = np.arange(len(errors)) % _FOLDS
     surprise = np.sum([_surprise(errors[folds != fold], errors[folds == fold]) for fold in range(_FOLDS)], axis=0)

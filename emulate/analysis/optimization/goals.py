@@ -53,7 +53,7 @@ class Goal:
         if limits is not None and not isinstance(limits, Mapping):
             raise InputError("Give the limits by output, such as {'stress': (None, 250)}.")
         block, column = emulator.block_of(output)
-        output = emulator.outputs[block.structure.columns[column]]
+        output = emulator.outputs[block.columns[column]]
         aliases = dict[Any, str](enumerate(acquisition.UTILITIES, 1)) | {None: "sd" if target is None else "target"}
         name = aliases.get(utility, utility)
         check_choice("utility", name, acquisition.UTILITIES)

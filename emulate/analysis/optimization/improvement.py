@@ -13,7 +13,6 @@ from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization.goals import Goal, candidates
 from emulate.analysis.simulating import Simulator, simulate
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.model.field import Field
 from emulate.gp.arrays import Array
 from emulate.gp.hyperparameters.parameters import Prior
 from emulate.notices import EmulatorWarning
@@ -98,7 +97,7 @@ def _guide(first: Emulator, latest: Emulator, output: Hashable) -> Emulator:
         diagonal = max(first.encoding.numeric_count, 1) ** 0.5
         settings = replace(settings, prior=_ModerateLengths(_USUAL_LENGTH * diagonal))
     choices = [replace(settings, kernel=kernel) for kernel in ("gaussian", "matern52")]
-    if settings.transform == "auto" and not isinstance(first.blocks[0], Field):
+    if settings.transform == "auto" and not first.blocks[0].is_field:
         choices.append(replace(settings, kernel="matern52", transform="boxcox"))
     return min((Emulator.fitted(latest.runs, choice) for choice in choices), key=lambda each: _surprise(each, output))
 
@@ -108,7 +107,7 @@ def _surprise(emulator: Emulator, output: Hashable) -> float:
     (block, column), runs = emulator.block_of(output), emulator.runs
     error, variance = (answer[:, column] for answer in block.leave_one_out())
     slopes, variance = block.transform.column(column).slope(runs.y[output].to_numpy()[runs.used]), variance + 1e-30
-    toll = _TRANSFORM_TOLL * (block.transform.curve is not None)
+    toll = _TRANSFORM_TOLL * (block.transform.box_cox is not None)
     return float(toll + np.mean(np.log(variance) / 2 + 4 * np.log1p(error**2 / (5 * variance)) - np.log(slopes)))
 
 

@@ -110,8 +110,8 @@ def _estimate(subject: Subject, part: Part, method: Method) -> tuple[Array, Arra
         return are_many and _is_settled(np.array(replicates), linear + quadratic)
 
     is_linear_field = len(part.stations) < len(part.columns) and part.paths.block.transform.is_linear
-    fits = len(part.paths.loadings) ** 2 * method.effect_count <= _MOST_IN_MATRICES
-    effects, replicates = (_by_inner_columns if is_linear_field and fits else _by_columns)(part, method, is_enough)
+    fits = len(part.paths.block.mixing.loadings) ** 2 * method.effect_count <= _MOST_IN_MATRICES
+    effects, replicates = (_by_latent_functions if is_linear_field and fits else _by_columns)(part, method, is_enough)
     linear = linear + integration_errors(np.array(replicates), _DRAWS, subject.rng(6))
     return effects, np.array([linear, linear + quadratic])
 
@@ -132,17 +132,17 @@ def _by_columns(part: Part, method: Method, is_enough: Callable[[list[Array]], b
     return np.hstack(sums) / len(replicates), replicates
 
 
-def _by_inner_columns(
+def _by_latent_functions(
     part: Part, method: Method, is_enough: Callable[[list[Array]], bool]
 ) -> tuple[Array, list[Array]]:
-    """The same for a field without a transform, from the effects between its few inner columns."""
-    loadings = (part.paths.loadings * part.paths.block.transform.spread)[:, part.columns]
+    """The same for a field without a transform, from the effects between its few latent functions."""
+    loadings = (part.paths.block.mixing.loadings * part.paths.block.transform.spread)[:, part.columns]
 
     def mapped(matrices: Array, loadings: Array) -> Array:
         return np.array([each_output(matrix @ loadings, loadings) for matrix in matrices])
 
     total, replicates = np.zeros(1), []
-    for matrices in method.replicates(part.paths.inner_mean, every_pair):
+    for matrices in method.replicates(part.paths.block.latent_mean, every_pair):
         total = total + matrices
         replicates.append(mapped(matrices, loadings[:, part.stations]))
         if is_enough(replicates):

@@ -44,7 +44,7 @@ class Method(ABC):
         self._subject, self._sets, self._paths, self._columns = subject, sets, paths, columns
         self.central, self.effect_count = partial(paths.central, columns=columns), 1 + len(sets)
         # The paths' errors vary on the scale of the runs' spacing, so fewer runs need fewer points to average them.
-        self._followed = int(np.clip(2 ** round(np.log2(16 * len(paths.block.posteriors[0].x))), *_FOLLOWED))
+        self._followed = int(np.clip(2 ** round(np.log2(16 * len(paths.block.points))), *_FOLLOWED))
 
     @abstractmethod
     def replicates(self, function: Function, product: Product) -> Iterator[Array]:

@@ -100,7 +100,7 @@ def _at_stations(
     paths, columns, rng = part.paths, part.columns[part.stations], subject.rng(5)
 
     def noise_at(points: Array) -> Array:
-        sd = paths.inner_noise(points)
+        sd = np.sqrt(paths.block.latent_noise(points))
         return sd * rng.standard_normal(sd.shape) * question.noise
 
     def draws(points: Array, noise: Array, columns: Indices) -> Array:
@@ -108,12 +108,12 @@ def _at_stations(
         return np.concatenate([paths.draws(points[rows], columns, noise[rows, None]) for rows in batches])
 
     points = np.vstack([*replicates, followed])
-    batches = row_blocks(len(points), max(len(paths.loadings), 32), 2**20)
+    batches = row_blocks(len(points), max(len(paths.block.mixing.loadings), 32), 2**20)
     noise = np.vstack([noise_at(points[rows]) for rows in batches]).astype(np.float32)
     many, ends = len(points) - len(followed), np.cumsum([len(each) for each in replicates])
 
     def central_at(rows: slice) -> Array:
-        return paths.outputs(columns, paths.inner_mean(points[rows]), noise[rows])
+        return paths.outputs(columns, paths.block.latent_mean(points[rows]), noise[rows])
 
     steps = [partial(draws, followed, noise[many:], columns), *(partial(central_at, rows) for rows in batches)]
     drawn, *pieces = (step() for step in track(steps, "Uncertainty"))
@@ -182,8 +182,8 @@ def _table(central: Array, changes: Array, errors: Array, level: float, threshol
 def _on_every_column(subject: Subject, question: Question, points: Array) -> pd.DataFrame:
     """Estimates for all of a field's outputs, from one independent draw of the prediction at each point."""
     [part], rng = subject.parts(1, "Uncertainty"), subject.rng(7)
-    mean, sd = part.paths.inner_mean(points), part.paths.inner_sd(points, question.noise)
-    deviations, tables = sd * rng.standard_normal(sd.shape), []
+    mean, variance = part.paths.block.latent_moments(points, question.noise)
+    deviations, tables = np.sqrt(variance) * rng.standard_normal(variance.shape), []
     for batch in track(row_blocks(len(part.columns), len(points), 2**22), "Outputs"):
         values = part.paths.outputs(part.columns[batch], mean, deviations)
         figures = _statistics(values, question.quantiles, np.empty(0)).T

@@ -1,34 +1,17 @@
-"""The noise of a random simulator, where it is known for each run or varies with the inputs."""
+"""Reading the known noise of a random simulator's runs."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from emulate import gp
 from emulate.emulator.data.columns import as_table, cell, is_counting, numbers, select
 from emulate.emulator.data.pairing import order_by_label
-from emulate.emulator.model.transforms import Transform
-from emulate.gp.arrays import Array, Indices, Mask
+from emulate.gp.arrays import Array, Indices
 from emulate_support.errors import InputError
-
-
-class KnownRuns(NamedTuple):
-    """Runs with known standard deviations. Those that are not `used` still say how noisy a run at their site is."""
-
-    points: Array
-    outputs: Array
-    sds: Array
-    used: Mask
-
-    def likelihoods(self, column: int, transform: Transform) -> tuple[gp.KnownNoise, gp.KnownNoise]:
-        """One output's noise on its modelled scale: of the used runs, and of all."""
-        variances = (self.sds[:, column] * transform.slope(self.outputs[:, column])) ** 2
-        return gp.KnownNoise(self.points[self.used], variances[self.used]), gp.KnownNoise(self.points, variances)
 
 
 def read_sds(noise: Any, y: pd.DataFrame, given: pd.Index, order: Indices) -> Array:
@@ -50,15 +33,3 @@ def read_sds(noise: Any, y: pd.DataFrame, given: pd.Index, order: Indices) -> Ar
     for row, column in np.argwhere(~(np.isfinite(sds) & (sds >= 0)) & np.isfinite(y.to_numpy()))[:1]:
         raise InputError(f"{cell(y, row, y.columns[column])} has the noise {sds[row, column]}. Give zero or more.")
     return sds
-
-
-def with_varying_noise(models: list[gp.Model], points: Array, values: Array) -> list[gp.Model]:
-    """Models with constant noise, fitted again under the pattern of noise that the first one finds."""
-    lead = gp.fit_varying_noise(models[0], points, values)
-    assert isinstance(lead.model.likelihood, gp.VaryingNoise)
-    rest = []
-    for model in models[1:]:
-        assert isinstance(model.likelihood, gp.ConstantNoise)
-        start = replace(model, likelihood=gp.VaryingNoise(model.likelihood.variance, lead.model.likelihood.surface))
-        rest.append(gp.maximize(start, lead.inference.objective(points, values), tolerance=0.5, evaluations=30).best)
-    return [lead.model, *rest]

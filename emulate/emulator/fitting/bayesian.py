@@ -4,21 +4,21 @@ import warnings
 from dataclasses import replace
 
 from emulate import gp
-from emulate.emulator.fitting.box_cox import Bend
+from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.model.block import Ensemble, Member
+from emulate.emulator.model.structure import Ensemble, Member
 from emulate.gp.hyperparameters.parameters import free_parameters
 from emulate.notices import EmulatorWarning
 
 _KEPT_DRAWS = 23  # each costs as much in prediction as a whole classical emulator
 
 
-def with_sampled_parameters(problem: Problem, ensemble: Ensemble, bend: Bend | None) -> Ensemble:
+def with_sampled_parameters(problem: Problem, ensemble: Ensemble, box_cox: LearnedBoxCox | None) -> Ensemble:
     """The heaviest member shares its weight with draws from its parameters' posterior. The transform is held."""
     lead, *others = ensemble.members
     if not free_parameters(lead.model):
         return ensemble
-    values = problem.transform(bend).forward(problem.values)
+    values = problem.transform(box_cox).forward(problem.values)
     with warnings.catch_warnings(action="ignore", category=EmulatorWarning):  # the emulator's notes will say it
         sampled = gp.sample(
             lead.model, problem.points, values, problem.inference, draws=500, seed=problem.settings.seed

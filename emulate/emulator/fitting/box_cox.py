@@ -10,13 +10,13 @@ from scipy.special import boxcox, exprel
 from emulate import gp
 from emulate.emulator.model.transforms import BoxCox
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Node, Slopes
+from emulate.gp.hyperparameters.parameters import Node, ParameterGradients
 
 _LOWEST_POWER = -0.3  # lower ones flatten most of the range, where the evidence then overlooks large errors
 
 
 @dataclass(frozen=True, eq=False)
-class Bend(Node):
+class LearnedBoxCox(Node):
     """A Box-Cox transform of outputs that have been scaled onto -1 to 1, so that their units do not matter.
 
     Its origin lies `gap` below the lowest output, or with `side` -1 that far above the highest.
@@ -27,7 +27,7 @@ class Bend(Node):
     side: int
 
     @classmethod
-    def starting(cls, values: Array, zero: float, side: int) -> Bend:
+    def starting(cls, values: Array, zero: float, side: int) -> LearnedBoxCox:
         """`zero` is the scaled value of an output of 0, which is the likeliest origin if the outputs approach it."""
         distances = np.sort(side * values + 1, axis=None)
         ties = int((distances == distances[0]).sum())
@@ -38,10 +38,10 @@ class Bend(Node):
         power = gp.Parameter(0.3 if is_near_zero else 1.0, _LOWEST_POWER, 2.0, gp.Normal(0.5, 1.0), positive=False)
         return cls(power, gp.Parameter(gap, least, 100.0, gp.LogNormal(gap, 1.0 if is_near_zero else 2.0)), side)
 
-    def held(self) -> Bend:
+    def held(self) -> LearnedBoxCox:
         return replace(self, power=replace(self.power, fixed=True), gap=replace(self.gap, fixed=True))
 
-    def curve(self, y: Array) -> BoxCox:
+    def transform_of(self, y: Array) -> BoxCox:
         """The transform of the outputs `y`, in whatever units they have."""
         half_range, gap = float(np.ptp(y)) / 2, float(self.gap.value)
         origin = float(y.min() if self.side > 0 else y.max()) - self.side * gap * half_range
@@ -52,8 +52,10 @@ class Bend(Node):
         mean_slope = float(boxcox(highest, power) - boxcox(lowest, power)) / (highest - lowest)
         return BoxCox(origin, self.side * half_range * unit, power, 0.5 * lowest, ceiling, mean_slope)
 
-    def evidence(self, model: gp.Model, points: Array, values: Array, inference: gp.Inference) -> tuple[float, Slopes]:
-        """The log evidence for the untransformed `values`, so that it compares with that of any other bend."""
+    def evidence(
+        self, model: gp.Model, points: Array, values: Array, inference: gp.Inference
+    ) -> tuple[float, ParameterGradients]:
+        """The log evidence for the untransformed `values`, so that it compares with that of any other transform."""
         power, shifted = self.power.value, self.side * values + 1 + self.gap.value
         # Dividing by the geometric mean makes the Jacobian 1, whatever the power.
         logs = np.log(shifted)

@@ -7,18 +7,18 @@ import numpy as np
 
 from emulate import gp
 from emulate.emulator.fitting import solvers
-from emulate.emulator.fitting.box_cox import Bend
+from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.kernels import level_kernels, with_levels
 from emulate.emulator.fitting.problem import Candidate, Problem
 from emulate.emulator.fitting.settings import KERNELS
-from emulate.emulator.model.block import Ensemble, Member
+from emulate.emulator.model.structure import Ensemble, Member
 from emulate.gp.arrays import Array
 from emulate.gp.hyperparameters.parameters import Flat
 
 _SHORTEST, _LONGEST = 1e-3, 1e4  # of the runs' range
-_ROUGH = 1e-2  # nats; the tolerance of the climbs from the starts
+_ROUGH = 1e-2  # nats; the tolerance of the optimisations from the starts
 _FIRST_STARTS = 8  # the others are looked at only if the best of these leaves doubt
-_SEARCH_RUNS = 150  # starts are compared on this many runs; the winner then climbs on more
+_SEARCH_RUNS = 150  # starts are compared on this many runs; the winner then optimisations on more
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,40 +29,40 @@ class _Named(Candidate):
         return self.named
 
 
-def fit_classical(problem: Problem) -> tuple[Ensemble, Bend | None]:
+def fit_classical(problem: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
     """The most probable parameters from several starts, or from the given one alone."""
     rng, runs = np.random.default_rng(problem.settings.seed), problem.size
     tolerance = 1e-5 if runs <= 50 else 2e-4 * runs
     small = problem.thinned(max(_SEARCH_RUNS, 10 * problem.points.shape[1]) if runs > 2 * _SEARCH_RUNS else runs)
     if problem.start is None:
-        best = _best_peak(small, _starting_models(problem, rng))
-        best = problem.thinned(runs // 3).climb(best, 0.3).best if runs > 4 * small.size else best
+        best = _best_optimum(small, _starting_models(problem, rng))
+        best = problem.thinned(runs // 3).optimize(best, 0.3).best if runs > 4 * small.size else best
     else:
         best = _Named(_model(problem, problem.start, rng))
     if problem.settings.transform == "boxcox":
-        peaks = [problem.climb(replace(best, bend=bend), tolerance) for bend in problem.bends()]
-        best = max(peaks, key=lambda peak: peak.value).best
+        optima = [problem.optimize(replace(best, box_cox=box_cox), tolerance) for box_cox in problem.box_cox_starts()]
+        best = max(optima, key=lambda optimum: optimum.value).best
     elif problem.start is not None or small is not problem or tolerance < _ROUGH:
-        best = problem.climb(best, tolerance).best
+        best = problem.optimize(best, tolerance).best
     if solvers.ends_exactly(problem.settings, runs):
-        best = replace(problem, settings=replace(problem.settings, inference="exact")).climb(best, tolerance, 8).best
-    return Ensemble((Member(problem.model(best)),)), best.bend
+        best = replace(problem, settings=replace(problem.settings, inference="exact")).optimize(best, tolerance, 8).best
+    return Ensemble((Member(problem.model(best)),)), best.box_cox
 
 
-def _best_peak(problem: Problem, models: list[gp.Model]) -> _Named:
-    """The evidence has several peaks where the runs are few or far apart. Otherwise one climb is enough."""
+def _best_optimum(problem: Problem, models: list[gp.Model]) -> _Named:
+    """The evidence has several optima where the runs are few or far apart. Otherwise one optimisation is enough."""
     starts, height = list(map(_Named, models)), cache(problem.log_posterior)
 
     @cache
-    def climb(start: _Named) -> tuple[_Named, float, float]:
-        peak = problem.climb(start, _ROUGH)
-        return peak.best, peak.value, _jitter_handicap(problem, peak.best)
+    def optimize(start: _Named) -> tuple[_Named, float, float]:
+        optimum = problem.optimize(start, _ROUGH)
+        return optimum.best, optimum.value, _jitter_handicap(problem, optimum.best)
 
-    first, _, handicap = climb(max(starts[:_FIRST_STARTS], key=height))
+    first, _, handicap = optimize(max(starts[:_FIRST_STARTS], key=height))
     if not handicap and _is_well_resolved(problem, first.model()):
         return first
     chosen = sorted(starts, key=height, reverse=True)[: 6 if problem.size <= _SEARCH_RUNS else 3]
-    return max(map(climb, chosen), key=lambda peak: peak[1] - peak[2])[0]
+    return max(map(optimize, chosen), key=lambda optimum: optimum[1] - optimum[2])[0]
 
 
 def _is_well_resolved(problem: Problem, model: gp.Model) -> bool:
@@ -86,7 +86,7 @@ def _length_prior(problem: Problem) -> gp.Prior | None:
 
 
 def _jitter_handicap(problem: Problem, candidate: Candidate) -> float:
-    """Nats held against a false peak, where the variance is so vast that the jitter acts as noise of visible size."""
+    """A penalty on a false optimum, where the variance is so vast that the jitter acts as visible noise."""
     posterior, jitter = problem.posterior(candidate), candidate.model().jitter
     is_visible = jitter * posterior.variance.max() > 1e-6
     return 0.5 * float((jitter / posterior.leave_one_out()[1]).sum()) if is_visible else 0.0

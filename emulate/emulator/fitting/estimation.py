@@ -9,20 +9,18 @@ import pandas as pd
 
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding, find_levels
-from emulate.emulator.data.noise import with_varying_noise
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting import solvers
-from emulate.emulator.fitting.automatic.search import fit_automatic, loans
+from emulate.emulator.fitting.automatic.search import fit_automatic, shared_recipes
 from emulate.emulator.fitting.bayesian import with_sampled_parameters
-from emulate.emulator.fitting.box_cox import Bend
+from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.classical import fit_classical
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.fitting.related import FIELD_FROM, Basis, choose_basis, shared_problem
+from emulate.emulator.fitting.related import FIELD_FROM, Decomposition, decompose, shared_problem
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.trend import regression_mean
-from emulate.emulator.model.block import Ensemble, Member, Structure
-from emulate.emulator.model.field import FieldStructure
-from emulate.emulator.model.transforms import BoxCox, Transform
+from emulate.emulator.model.structure import Basis, Ensemble, Member, Structure
+from emulate.emulator.model.transforms import BoxCox, OutputTransform
 from emulate.gp.arrays import Array
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
@@ -66,23 +64,25 @@ def estimate(
     whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings)
     inference = solvers.for_posteriors(settings, len(points), whole.size, min(len(names), FIELD_FROM))
     with blas_threads_for(len(points)):
-        if basis := _basis(whole, names):
-            *own, rest = (ensemble for ensemble, _ in _fit_each(basis.problems(whole), executor))
+        if field := _decomposition(whole, names):
+            *own, rest = (ensemble for ensemble, _ in _fit_each(field.problems(whole), executor))
             transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
             columns = tuple(range(len(names)))
-            return encoding, (FieldStructure(columns, transform, rest, inference, basis.patterns, tuple(own)),)
+            return encoding, (Structure(columns, transform, rest, inference, Basis(field.components, tuple(own))),)
         if settings.is_automatic and len(names) > 1 and not settings.noise:
-            whole = replace(whole, loans=loans(shared_problem(whole, whole.values).thinned(solvers.MOST_SEARCHED)))
+            whole = replace(
+                whole, shared_recipes=shared_recipes(shared_problem(whole, whole.values).thinned(solvers.MOST_SEARCHED))
+            )
         sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used].T
         problems = [_one_output(whole, outputs[:, [j]], sds[j], starts.get(name)) for j, name in enumerate(names)]
         structures = []
-        for column, (ensemble, bend) in enumerate(_fit_each(problems, executor)):
-            transform = _scaling(outputs[:, [column]], settings, settings.bounds.get(names[column], ()), bend)
+        for column, (ensemble, box_cox) in enumerate(_fit_each(problems, executor)):
+            transform = _scaling(outputs[:, [column]], settings, settings.bounds.get(names[column], ()), box_cox)
             structures.append(Structure((column,), transform, ensemble, inference))
     return encoding, tuple(structures)
 
 
-def _basis(whole: Problem, names: pd.Index) -> Basis | None:
+def _decomposition(whole: Problem, names: pd.Index) -> Decomposition | None:
     """The basis for the outputs, or None if they are to be fitted one by one."""
     settings = whole.settings
     is_uniform = (
@@ -93,7 +93,7 @@ def _basis(whole: Problem, names: pd.Index) -> Basis | None:
     if settings.layout == "field" and not is_uniform:
         raise InputError('A field takes the same bounds for all its outputs, and no transform but "log".')
     is_wanted = settings.layout == "field" or (settings.layout == "auto" and len(names) >= FIELD_FROM)
-    return choose_basis(whole, settings.layout == "auto") if is_wanted and is_uniform and whole.values.any() else None
+    return decompose(whole, settings.layout == "auto") if is_wanted and is_uniform and whole.values.any() else None
 
 
 def _one_output(whole: Problem, y: Array, sds: Array | None, lengths: pd.Series | None) -> Problem:
@@ -107,26 +107,42 @@ def _one_output(whole: Problem, y: Array, sds: Array | None, lengths: pd.Series 
     return replace(problem, start=(lengths / spans).reindex(spans.index).fillna(1.0).to_numpy(dtype=float))
 
 
-def _scaling(y: Array, settings: Settings, bounds: Sequence[float] = (), bend: Bend | None = None) -> Transform:
+def _scaling(
+    y: Array, settings: Settings, bounds: Sequence[float] = (), box_cox: LearnedBoxCox | None = None
+) -> OutputTransform:
     if settings.transform == "log":
-        return Transform.of(y, BoxCox(0.0, 1.0, 0.0, 1e-6 * y.min(), 1e2 * y.max()), *bounds)
-    return Transform.of(y, bend.curve(y) if bend else None, *bounds)
+        return OutputTransform.of(y, BoxCox(0.0, 1.0, 0.0, 1e-6 * y.min(), 1e2 * y.max()), *bounds)
+    return OutputTransform.of(y, box_cox.transform_of(y) if box_cox else None, *bounds)
 
 
-def _fit_each(problems: list[Problem], executor: Executor | None) -> list[tuple[Ensemble, Bend | None]]:
+def _fit_each(problems: list[Problem], executor: Executor | None) -> list[tuple[Ensemble, LearnedBoxCox | None]]:
     fits = (executor.map if executor and len(problems) > 1 else map)(_fit, problems)
     return [next(fits) for _ in track(problems, "Fitting outputs")]
 
 
-def _fit(whole: Problem) -> tuple[Ensemble, Bend | None]:
+def _fit(whole: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
     problem, settings = whole.thinned(solvers.MOST_SEARCHED), whole.settings
     if not problem.values.any() and problem.noise is None:  # a constant output has nothing to teach
         return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean, problem.likelihood())),)), None
     with blas_threads_for(len(problem.points)):
-        ensemble, bend = (fit_automatic if settings.is_automatic else fit_classical)(problem)
+        ensemble, box_cox = (fit_automatic if settings.is_automatic else fit_classical)(problem)
         if settings.noise == "varying":
-            values = problem.transform(bend).forward(problem.values)
-            models = with_varying_noise([member.model for member in ensemble.members], problem.points, values)
+            values = problem.transform(box_cox).forward(problem.values)
+            models = _with_varying_noise([member.model for member in ensemble.members], problem.points, values)
             members = (replace(member, model=model) for member, model in zip(ensemble.members, models, strict=True))
             ensemble = replace(ensemble, members=tuple(members))
-        return with_sampled_parameters(problem, ensemble, bend) if settings.inference == "mcmc" else ensemble, bend
+        return with_sampled_parameters(
+            problem, ensemble, box_cox
+        ) if settings.inference == "mcmc" else ensemble, box_cox
+
+
+def _with_varying_noise(models: list[gp.Model], points: Array, values: Array) -> list[gp.Model]:
+    """Models with constant noise, fitted again under the pattern of noise that the first one finds."""
+    lead = gp.fit_varying_noise(models[0], points, values)
+    assert isinstance(lead.model.likelihood, gp.VaryingNoise)
+    rest = []
+    for model in models[1:]:
+        assert isinstance(model.likelihood, gp.ConstantNoise)
+        start = replace(model, likelihood=gp.VaryingNoise(model.likelihood.variance, lead.model.likelihood.surface))
+        rest.append(gp.maximize(start, lead.inference.objective(points, values), tolerance=0.5, evaluations=30).best)
+    return [lead.model, *rest]

@@ -13,11 +13,11 @@ import pandas as pd
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.fitting import solvers
-from emulate.emulator.fitting.box_cox import Bend
+from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.settings import Settings
-from emulate.emulator.model.transforms import Transform
+from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.hyperparameters.parameters import Flat, Node, Slopes
+from emulate.gp.hyperparameters.parameters import Flat, Node, ParameterGradients
 from emulate.gp.linalg.sites import Groups
 
 _STEPS = 2.0**24
@@ -30,10 +30,10 @@ class Candidate(Node):
     """A model and an optional output transform, with the parameters that fitting adjusts.
 
     The `variance` is integrated out unless the noise is known, and only then is it used. `curvature` is what the
-    climb that led here learned, per observation, for the next one to start from.
+    optimisation that led here learned, per observation, for the next one to start from.
     """
 
-    bend: Bend | None = field(default=None, kw_only=True)
+    box_cox: LearnedBoxCox | None = field(default=None, kw_only=True)
     variance: gp.Parameter | None = field(default=None, kw_only=True)
     curvature: gp.Curvature | None = field(default=None, kw_only=True)
 
@@ -48,8 +48,8 @@ AnyCandidate = TypeVar("AnyCandidate", bound=Candidate)
 class Problem:
     """Encoded `points`, and `values` scaled onto -1 to 1 with a column per output.
 
-    An output of 0 scales to `zero`. `start` holds lengths to start from, and `loans` models fitted to related outputs.
-    `noise` is each run's variance, if known.
+    An output of 0 scales to `zero`. `start` holds lengths to start from, and `shared_recipes` holds models that were
+    fitted to related outputs. `noise` is each run's variance, if known.
     """
 
     points: Array
@@ -59,7 +59,7 @@ class Problem:
     settings: Settings
     zero: float = np.inf
     start: Array | None = None
-    loans: tuple[Any, ...] = ()
+    shared_recipes: tuple[Any, ...] = ()
     noise: Array | None = None
 
     def __post_init__(self) -> None:
@@ -68,19 +68,21 @@ class Problem:
         object.__setattr__(self, "values", _rounded(self.values))
         object.__setattr__(self, "zero", float(_rounded(np.array(self.zero))))
 
-    def climb(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
+    def optimize(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
         start = self._with_variance(start)
         known = start.curvature and start.curvature.times(self.values.size)
-        peak = gp.maximize(start, self.objective(start), tolerance=tolerance, evaluations=evaluations, curvature=known)
-        return replace(peak, best=replace(peak.best, curvature=peak.curvature.times(1 / self.values.size)))
+        optimum = gp.maximize(
+            start, self.objective(start), tolerance=tolerance, evaluations=evaluations, curvature=known
+        )
+        return replace(optimum, best=replace(optimum.best, curvature=optimum.curvature.times(1 / self.values.size)))
 
-    def climb_roughly(self, start: AnyCandidate, evaluations: int) -> gp.Optimum[AnyCandidate]:
+    def optimize_roughly(self, start: AnyCandidate, evaluations: int) -> gp.Optimum[AnyCandidate]:
         """With few runs, where steps are cheap and a nat matters, it goes on longer, to end where any path would."""
         care = np.clip(60 / self.size, 1.0, 2.5)
-        return self.climb(start, 0.15 / care**3, int(evaluations * care))
+        return self.optimize(start, 0.15 / care**3, int(evaluations * care))
 
     def likelihood(self) -> gp.Noise:
-        """To start from."""
+        """The likelihood from which a search starts."""
         return gp.ConstantNoise() if self.settings.noise in ("estimate", "varying") else gp.NoNoise()
 
     def model(self, candidate: Candidate) -> gp.Model:
@@ -120,13 +122,13 @@ class Problem:
     def inference(self) -> gp.Inference:
         return solvers.for_posteriors(self.settings, len(self.points), self.size)
 
-    def objective(self, start: Candidate) -> Callable[[Candidate], tuple[float, Slopes]]:
+    def objective(self, start: Candidate) -> Callable[[Candidate], tuple[float, ParameterGradients]]:
         """The log evidence and its slopes, for candidates near `start`."""
         inference = solvers.for_search(self.settings, len(self.points), self.size).held(self.model(start), self.points)
 
-        def evidence(candidate: Candidate) -> tuple[float, Slopes]:
-            if candidate.bend:
-                return candidate.bend.evidence(self.model(candidate), self.points, self.values, inference)
+        def evidence(candidate: Candidate) -> tuple[float, ParameterGradients]:
+            if candidate.box_cox:
+                return candidate.box_cox.evidence(self.model(candidate), self.points, self.values, inference)
             return inference.evidence(self.model(candidate), self.points, self.values)[:2]
 
         return evidence
@@ -135,20 +137,20 @@ class Problem:
         return self.objective(candidate)(candidate)[0]
 
     def log_posterior(self, candidate: Candidate) -> float:
-        """What a climb from here would start at."""
+        """What a optimisation from here would start at."""
         flat = Flat(candidate := self._with_variance(candidate))
         return flat.log_posterior(flat.start, self.objective(candidate))[0]
 
-    def transform(self, bend: Bend | None) -> Transform:
-        return Transform.of(self.values, bend.curve(self.values) if bend else None)
+    def transform(self, box_cox: LearnedBoxCox | None) -> OutputTransform:
+        return OutputTransform.of(self.values, box_cox.transform_of(self.values) if box_cox else None)
 
     def posterior(self, candidate: Candidate) -> gp.Posterior:
-        values = self.transform(candidate.bend).forward(self.values)
+        values = self.transform(candidate.box_cox).forward(self.values)
         return self.inference.posterior(self.model(candidate), self.points, values)
 
-    def bends(self) -> list[Bend]:
+    def box_cox_starts(self) -> list[LearnedBoxCox]:
         """Starts for a transform that spreads out the low outputs, and for one that spreads out the high ones."""
-        return [Bend.starting(self.values, self.zero, side) for side in (1, -1)]
+        return [LearnedBoxCox.starting(self.values, self.zero, side) for side in (1, -1)]
 
     def uncrowded(self) -> Problem:
         """Without runs that nearly coincide with several earlier ones, which would count as evidence but add none."""
@@ -174,7 +176,9 @@ class Problem:
         return replace(candidate, variance=gp.Parameter(1.0, 1e-8, 1e8))
 
     def _sample(self, rows: Indices) -> Problem:
-        return self.on(np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)]))  # a bend's ends
+        return self.on(
+            np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)])
+        )  # a transform's ends
 
     def on(self, rows: Indices) -> Problem:
         """The problem on these runs, or whole if they are all alike or would not determine the regression."""

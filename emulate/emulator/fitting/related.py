@@ -8,14 +8,14 @@ import numpy as np
 
 from emulate.emulator.fitting.automatic.recipes import Recipe
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.model.field import principal_components
-from emulate.emulator.model.transforms import Transform
+from emulate.emulator.model.conditioning import principal_components
+from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array
 
 FIELD_FROM = 21  # outputs
 _MOST_SEPARATE = 200  # outputs; beyond, separate fits take too long to be the default
-_MOST_PATTERNS = 6
-_LEAST_SHARE = 1e-3  # of the variance, for a pattern to get a model of its own
+_MOST_COMPONENTS = 6
+_LEAST_SHARE = 1e-3  # of the variance, for a component to get a model of its own
 _SAMPLED_COLUMNS = 8
 
 
@@ -32,43 +32,43 @@ def shared_problem(problem: Problem, values: Array, least_size: float = 1e-3, mo
 
 def component_problem(problem: Problem, scores: Array) -> Problem:
     return replace(
-        problem, values=Transform.of(scores).forward(scores), settings=replace(problem.settings, transform="none")
+        problem, values=OutputTransform.of(scores).forward(scores), settings=replace(problem.settings, transform="none")
     )
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
-    """Outputs split into leading `patterns`, with their `scores`, and the `rest`."""
+class Decomposition:
+    """Outputs split into leading `components`, with their `scores`, and the `rest`."""
 
-    patterns: Array
+    components: Array
     scores: Array
     rest: Array
 
     def problems(self, problem: Problem) -> list[Problem]:
-        """One for each pattern, and a last one for the rest."""
+        """One for each component, and a last one for the rest."""
         own = [component_problem(problem, scores[:, None]) for scores in self.scores.T]
         return [*own, shared_problem(problem, self.rest, least_size=0.25, most=5)]
 
 
-def choose_basis(problem: Problem, separate_allowed: bool) -> Basis | None:
-    """A basis with patterns of its own, one without (a single shared correlation), or None for separate fits.
+def decompose(problem: Problem, separate_allowed: bool) -> Decomposition | None:
+    """A basis with components of its own, one without (a single shared correlation), or None for separate fits.
 
     Quick plain fits decide, by each column's leave-one-out error over its spread, so quiet stretches count in full.
     """
     values = problem.values - problem.values.mean(axis=0)
     spreads = values.std(axis=0)
     varying = np.flatnonzero(spreads > 0)
-    scores, patterns = principal_components(values, 0.0)
+    scores, components = principal_components(values, 0.0)
     shares = (scores**2).sum(axis=0) / (values**2).sum()
-    count = min(int((shares > _LEAST_SHARE).sum()), _MOST_PATTERNS)
-    shared = Basis(patterns[:0], scores[:, :0], values)
-    reduced = Basis(patterns[:count], scores[:, :count], values - scores[:, :count] @ patterns[:count])
+    count = min(int((shares > _LEAST_SHARE).sum()), _MOST_COMPONENTS)
+    shared = Decomposition(components[:0], scores[:, :0], values)
+    reduced = Decomposition(components[:count], scores[:, :count], values - scores[:, :count] @ components[:count])
 
-    def errors(basis: Basis) -> Array:
+    def errors(basis: Decomposition) -> Array:
         *own, rest = basis.problems(problem)
         total = _left_out_errors(rest, basis.rest)
-        for part, score, pattern in zip(own, basis.scores.T, basis.patterns, strict=True):
-            total += _left_out_errors(part, score[:, None]) * pattern
+        for part, score, component in zip(own, basis.scores.T, basis.components, strict=True):
+            total += _left_out_errors(part, score[:, None]) * component
         return total[:, varying].std(axis=0) / spreads[varying]
 
     # Patterns gain more from the full search than plain fits can show, so they win a near tie.
@@ -85,5 +85,5 @@ def choose_basis(problem: Problem, separate_allowed: bool) -> Basis | None:
 def _left_out_errors(problem: Problem, values: Array) -> Array:
     """Of `values`, under the plain model fitted to `problem`."""
     start = Recipe.plain(problem, np.ones(problem.encoding.numeric_count))
-    model = problem.thinned(300).climb(start, 0.3, 40).best.model()
+    model = problem.thinned(300).optimize(start, 0.3, 40).best.model()
     return problem.inference.posterior(model, problem.points, values).leave_one_out()[0]

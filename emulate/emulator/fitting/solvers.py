@@ -8,7 +8,7 @@ from emulate.notices import counted
 from emulate_support.errors import InputError
 
 MOST_SEARCHED = 4000  # sites; further ones sharpen the predictions, but hardly move the parameters
-_MOST_EXACT_SEARCH = 1000  # sites; from here the nearest-neighbour evidence is quicker, and finds much the same peak
+_MOST_EXACT_SEARCH = 1000  # sites; from here the nearest-neighbour evidence is quicker, and finds much the same optimum
 _MOST_EXACT_ENDING = 2500  # sites
 _MOST_EXACT_ENTRIES = 6000**2  # of the runs' covariances, over all outputs
 _MOST_DENSE = 5000  # sites, for the methods that have no nearest-neighbour form

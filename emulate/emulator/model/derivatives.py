@@ -9,13 +9,13 @@ import pandas as pd
 
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.transforms import SCORE_WEIGHTS, Transform, unit_nodes
+from emulate.emulator.model.transforms import SCORE_WEIGHTS, OutputTransform, unit_nodes
 from emulate.gp.arrays import Array
 
 _NOISE_STEP = 1e-5
 
 
-class Gradients(NamedTuple):
+class InputGradients(NamedTuple):
     """Derivatives of the predicted mean and standard deviation, with a row per point and a column per input."""
 
     mean: Any
@@ -48,7 +48,7 @@ class Tangent(NamedTuple):
         """In the output's own units."""
         return cls.modelled(block, column, points, noise).through(block.transform.column(column), block.dof)
 
-    def through(self, transform: Transform, dof: float) -> Tangent:
+    def through(self, transform: OutputTransform, dof: float) -> Tangent:
         """Differentiates the very sums by which `transform.moments` finds the mean and the sd."""
         mean, sd = transform.moments(self.mean, self.sd, dof)
         if transform.is_linear:
@@ -64,12 +64,14 @@ class Tangent(NamedTuple):
 
         return Tangent(mean, sd, chained(rates), _over(chained(rates * (values - mean)), sd * (self.sd > 0)))
 
-    def by_input(self, encoding: Encoding, values: Array, index: pd.Index | None) -> Gradients:
+    def by_input(self, encoding: Encoding, values: Array, index: pd.Index | None) -> InputGradients:
         """In the inputs' own units: 0 for an input that never varied, and NaN for one that has levels."""
         gradients = np.zeros((2, *values.shape))
         gradients[:, :, encoding.active] = np.array([self.mean_gradient, self.sd_gradient]) * encoding.slopes(values)
         gradients[:, :, [name in encoding.levels for name in encoding.names]] = np.nan
-        return Gradients(*(each if index is None else pd.DataFrame(each, index, encoding.names) for each in gradients))
+        return InputGradients(
+            *(each if index is None else pd.DataFrame(each, index, encoding.names) for each in gradients)
+        )
 
 
 def _noise_gradient(block: Block, column: int, points: Array) -> Array:

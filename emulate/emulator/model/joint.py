@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import eval_hermitenorm
 
-from emulate.emulator.model.transforms import NORMAL_SCORES, SCORE_WEIGHTS, Transform
+from emulate.emulator.model.transforms import NORMAL_SCORES, SCORE_WEIGHTS, OutputTransform
 from emulate.gp.arrays import Array, Indices
 
 
@@ -21,7 +21,7 @@ class Joint:
     mean: Array
     covariance: Array
     dof: float
-    transform: Transform
+    transform: OutputTransform
 
     def pivoted_factor(self) -> tuple[Array, Indices]:
         """L and `order` with covariance[order][:, order] = L L', largest conditional variance first.

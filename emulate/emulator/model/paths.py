@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.field import Field
 from emulate.emulator.model.joint import student_scales
+from emulate.emulator.model.process import Process
 from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.threads import blas_threads_for
 from emulate_support.progress import track
@@ -26,28 +26,29 @@ _DETERMINED = 2e-3  # a share of a point's variance; much below it, posterior co
 REGION_POINTS = 2048
 
 
-class Errors:
-    """Draws of a block's deviation from its mean, on the modelled scale. The variance at every point is exact.
+class ErrorDraws:
+    """Draws of a process's deviation from its mean, on the modelled scale. The variance at every point is exact.
 
-    The process is drawn exactly at some anchors and kriged from them with the block's own covariance. The variance
+    The process is drawn exactly at some anchors and kriged from them with its own covariance. The variance
     that this leaves over varies too quickly for the anchors to see, and is filled with short waves. All columns
     take the correlation of the most uncertain one. The anchors are the first points of `region`.
     """
 
-    def __init__(self, block: Block, region: Array, count: int, rng: np.random.Generator) -> None:
-        self._block = block
-        anchors = region[: np.clip(2 * len(block.posteriors[0].x), _FEWEST_ANCHORS, _MOST_ANCHORS)]
-        variances = block.predict(anchors, False)[1]
+    def __init__(self, process: Process, region: Array, count: int, rng: np.random.Generator) -> None:
+        self._process = process
+        anchors = region[: np.clip(2 * len(process.posteriors[0].x), _FEWEST_ANCHORS, _MOST_ANCHORS)]
+        variances = process.predict(anchors, False)[1]
         self._lead = int(variances.sum(axis=0).argmax())
-        self._anchors, self._whitener = _whitening(block.covariance(anchors, anchors, self._lead), anchors)
+        self._loadings = np.eye(process.width)[self._lead]
+        self._anchors, self._whitener = _whitening(process.covariance(anchors, anchors, self._loadings), anchors)
         self._frequencies = self._short_waves(region[-_PROBES:], rng)
         shape = (len(self._anchors) + 2 * _WAVES, count, variances.shape[1])
         self._weights = rng.standard_normal(shape, dtype=np.float32)
-        self._weights *= student_scales(block.dof, count * shape[2], rng).reshape(shape[1:])
+        self._weights *= student_scales(process.dof, count * shape[2], rng).reshape(shape[1:])
 
     def __call__(self, points: Array) -> Array:
         """Shape (points, draws, columns)."""
-        variances = self._block.predict(points, False)[1]
+        variances = self._process.predict(points, False)[1]
         kriged, left = self._kriged(points, variances)
         phases, amplitude = points @ self._frequencies, np.sqrt(left / _WAVES)[:, None]
         features = np.hstack([kriged, amplitude * np.cos(phases), amplitude * np.sin(phases)])
@@ -56,15 +57,15 @@ class Errors:
 
     def _kriged(self, points: Array, variances: Array) -> tuple[Array, Array]:
         """A factor of the covariance that the anchors explain, and the variance that they leave."""
-        kriged = self._block.covariance(points, self._anchors, self._lead) @ self._whitener
+        kriged = self._process.covariance(points, self._anchors, self._loadings) @ self._whitener
         return kriged, np.maximum(variances[:, self._lead] - (kriged**2).sum(axis=1), 0.0)
 
     def _short_waves(self, probes: Array, rng: np.random.Generator) -> Array:
         """Frequencies under which changing one input decorrelates the waves as much as what they stand for."""
         inputs, others = probes.shape[1], np.roll(probes, 1, axis=0)
         moved = np.where(np.eye(inputs + 1, inputs, dtype=bool)[:, None], others, probes).reshape(-1, inputs)
-        kriged, left = self._kriged(moved, self._block.predict(moved, False)[1])
-        covariance = self._block.covariance(moved, probes, self._lead) - kriged @ kriged[-len(probes) :].T
+        kriged, left = self._kriged(moved, self._process.predict(moved, False)[1])
+        covariance = self._process.covariance(moved, probes, self._loadings) - kriged @ kriged[-len(probes) :].T
         covariance = covariance.reshape(-1, len(probes), len(probes)).diagonal(axis1=1, axis2=2)[:-1]
         sds = np.sqrt(left).reshape(-1, len(probes))
         rates = np.r_[0.0, np.geomspace(0.01, 300.0, 80)]
@@ -85,51 +86,39 @@ def _whitening(covariance: Array, anchors: Array) -> tuple[Array, Array]:
 
 
 class BlockPaths:
-    """`count` draws of one block's outputs. A field is drawn on its few inner columns, and only then mapped."""
+    """`count` draws of one block's outputs. A field is drawn on its few latent functions, which are then mixed."""
 
     def __init__(self, block: Block, region: Array, count: int, rng: np.random.Generator) -> None:
         self.block, self.count, self._region, self._rng = block, count, region, rng
-        terms = block.terms if isinstance(block, Field) else [(block, np.eye(len(block.structure.columns)))]
-        self._inners, self.loadings = [inner for inner, _ in terms], np.vstack([loadings for _, loadings in terms])
-
-    def inner_mean(self, points: Array) -> Array:
-        return np.hstack([inner.mean(points) for inner in self._inners])
-
-    def inner_sd(self, points: Array, noise: bool) -> Array:
-        return np.sqrt(np.hstack([inner.predict(points, noise)[1] for inner in self._inners]))
-
-    def inner_noise(self, points: Array) -> Array:
-        """The standard deviation of a new run's noise."""
-        return np.sqrt(np.hstack([inner.noise(points) for inner in self._inners]))
-
-    def inner_errors(self, points: Array) -> Array:
-        """Shape (points, draws, inner columns)."""
-        return np.concatenate([errors(points) for errors in self._errors], axis=2)
 
     def outputs(self, columns: Indices, mean: Array, deviations: Array | None = None) -> Array:
-        """The block's `columns` in the user's units, from an inner mean and any deviations from it."""
-        loadings = self.loadings[:, columns]
-        values = self.block.offset[columns] + np.tensordot(mean, loadings, 1)
+        """The block's `columns` in the user's units, from the latent mean and any latent deviations from it.
+
+        The deviations have the shape of the mean, or (points, draws, latent functions).
+        """
+        block = self.block.only(columns)
+        values = block.mixing.mean(mean)
         if deviations is not None:
-            values = values + np.tensordot(deviations, loadings * self.block.widths[columns], 1)
-        return self.block.transform.column(columns).inverse(values)
+            values = (values if deviations.ndim == 2 else values[:, None]) + block.mixing.deviation(deviations)
+        return block.transform.inverse(values)
 
     def central(self, points: Array, columns: Indices) -> Array:
         """The median of the draws, of shape (points, columns)."""
-        return self.outputs(columns, self.inner_mean(points))
+        return self.outputs(columns, self.block.latent_mean(points))
 
     def draws(self, points: Array, columns: Indices, noise: Array | float = 0.0) -> Array:
-        """Shape (points, draws, columns). `noise` is added to the inner columns."""
-        return self.outputs(columns, self.inner_mean(points)[:, None], self.inner_errors(points) + noise)
+        """Shape (points, draws, columns). `noise` is added to the latent functions."""
+        errors = np.concatenate([errors(points) for errors in self._errors], axis=2)
+        return self.outputs(columns, self.block.latent_mean(points), errors + noise)
 
     def batches(self, rows: int, columns: Indices, points_per_row: int = 1) -> list[slice]:
         """Slices of rows whose draws take little memory."""
-        width = max(self.count * max(len(columns), len(self.loadings)), _MOST_ANCHORS)
+        width = max(self.count * max(len(columns), len(self.block.mixing.loadings)), _MOST_ANCHORS)
         return row_blocks(rows, width * points_per_row, 2**23)
 
     @cached_property
-    def _errors(self) -> list[Errors]:
-        return [Errors(inner, self._region, self.count, self._rng) for inner in self._inners]
+    def _errors(self) -> list[ErrorDraws]:
+        return [ErrorDraws(process, self._region, self.count, self._rng) for process in self.block.processes]
 
 
 class Paths:
@@ -154,15 +143,15 @@ class Paths:
             return self._values(self._blocks[block], points, np.array([column]), noise)[:, :, 0]
         values = np.empty((self.count, len(points), len(self._emulator.outputs)))
         for block, paths in self._blocks.items():
-            columns = list(block.structure.columns)
+            columns = list(block.columns)
             values[:, :, columns] = self._values(paths, points, np.arange(len(columns)), noise)
         return values
 
     def _values(self, paths: BlockPaths, points: Array, columns: Indices, rng: np.random.Generator | None) -> Array:
         values = np.empty((self.count, len(points), len(columns)))
-        with blas_threads_for(len(paths.block.posteriors[0].x)):
+        with blas_threads_for(len(paths.block.points)):
             for rows in track(paths.batches(len(points), columns), "Drawing"):
-                sd = paths.inner_noise(points[rows])[:, None]
+                sd = np.sqrt(paths.block.latent_noise(points[rows]))[:, None]
                 noise = sd * rng.standard_normal((len(sd), self.count, sd.shape[2])) if rng and sd.any() else 0.0
                 values[:, rows] = paths.draws(points[rows], columns, noise).swapaxes(0, 1)
         return values

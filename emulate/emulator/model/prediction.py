@@ -11,7 +11,7 @@ import pandas as pd
 
 from emulate.display import Printable, Section
 from emulate.emulator.data.runs import Runs
-from emulate.emulator.model.transforms import Transform, unit_quantile
+from emulate.emulator.model.transforms import OutputTransform, unit_quantile
 from emulate.gp.arrays import Array, Mask
 from emulate_support.errors import InputError
 
@@ -41,7 +41,7 @@ class Marginals(NamedTuple):
     mean: Array
     sd: Array
     dof: float
-    transform: Transform
+    transform: OutputTransform
 
     def moments(self) -> tuple[Array, Array]:
         return self.transform.moments(self.mean, self.sd, self.dof)
@@ -113,8 +113,6 @@ class Prediction(Printable):
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
         moments = [part.moments() for part in self.marginals]
-        if len(moments) == 1:
-            return moments[0]
         mean, sd = (side_by_side(zip(self._columns, each, strict=True)) for each in zip(*moments, strict=True))
         return mean, sd
 

@@ -65,40 +65,40 @@ class BoxCox(Node):
 
 
 @dataclass(frozen=True, eq=False)
-class Transform(Node):
-    """An optional `curve`, then a shift and scaling to about unit size. Coming back, values stop at the bounds."""
+class OutputTransform(Node):
+    """An optional `box_cox`, then a shift and scaling to about unit size. Coming back, values stop at the bounds."""
 
     centre: Any
     spread: Any
-    curve: BoxCox | None = None
+    box_cox: BoxCox | None = None
     low: float = -np.inf
     high: float = np.inf
 
     @classmethod
-    def of(cls, y: Array, curve: BoxCox | None = None, low: float = -np.inf, high: float = np.inf) -> Transform:
+    def of(cls, y: Array, box_cox: BoxCox | None = None, low: float = -np.inf, high: float = np.inf) -> OutputTransform:
         """Maps each column of `y` onto -1 to 1."""
-        z = curve.forward(y) if curve else y
+        z = box_cox.forward(y) if box_cox else y
         half_range = np.ptp(z, axis=0) / 2
         centre = z.min(axis=0) + half_range
-        return cls(centre, np.where(half_range > 0, half_range, np.abs(centre) + (centre == 0)), curve, low, high)
+        return cls(centre, np.where(half_range > 0, half_range, np.abs(centre) + (centre == 0)), box_cox, low, high)
 
     @property
     def is_linear(self) -> bool:
-        return self.curve is None and self.low == -np.inf and self.high == np.inf
+        return self.box_cox is None and self.low == -np.inf and self.high == np.inf
 
-    def column(self, position: int | Indices) -> Transform:
+    def column(self, position: int | Indices) -> OutputTransform:
         return self._copy_with({"centre": self.centre[position], "spread": self.spread[position]})
 
     def forward(self, y: Array) -> Array:
-        return ((self.curve.forward(y) if self.curve else y) - self.centre) / self.spread
+        return ((self.box_cox.forward(y) if self.box_cox else y) - self.centre) / self.spread
 
     def inverse(self, z: Array) -> Array:
         y = self.centre + self.spread * z
-        return y if self.is_linear else np.clip(self.curve.inverse(y) if self.curve else y, self.low, self.high)
+        return y if self.is_linear else np.clip(self.box_cox.inverse(y) if self.box_cox else y, self.low, self.high)
 
     def slope(self, y: Array) -> Array:
         """The derivative of `forward`."""
-        return (self.curve.slope(y) if self.curve else np.ones_like(y)) / self.spread
+        return (self.box_cox.slope(y) if self.box_cox else np.ones_like(y)) / self.spread
 
     def moments(self, mean: Array, sd: Array, dof: float) -> tuple[Array, Array]:
         """The output's mean and standard deviation, from those of a Student t on the modelled scale."""

@@ -21,6 +21,13 @@ FORMAT, FORMAT_VERSION = "emulate model", 1
 LARGEST_UNPACKED = 4 * 2**30
 _LARGEST_DOCUMENT = 2**28
 _DOCUMENT = "model.json"
+_RENAMED = {
+    "Transform": "OutputTransform",
+    "FieldStructure": "Structure",
+    "curve": "box_cox",
+    "widening": "variance_inflation",
+    "doubted_inputs": "extrapolation_inputs",
+}
 _INLINE_SIZE = 256  # arrays up to this size are written into the document
 
 
@@ -137,8 +144,12 @@ class _Reader:
             case "space":
                 return Space.from_dict(value["space"], self._code.get(value["space"]["constraint"]))
             case "node" | "user node":
-                kind = self._nodes[value["name"]] if value["type"] == "node" else self._supplied(value["name"])
-                node = kind(**{key: self.decode(part) for key, part in value["fields"].items()})
+                name = _RENAMED.get(value["name"]) or value["name"]
+                kind = self._nodes[name] if value["type"] == "node" else self._supplied(value["name"])
+                parts = {_RENAMED.get(key, key): self.decode(part) for key, part in value["fields"].items()}
+                if "patterns" in parts:
+                    parts["basis"] = self._nodes["Basis"](parts.pop("patterns"), parts.pop("pattern_ensembles"))
+                node = kind(**parts)
                 if isinstance(node, Parameter):
                     self._parameters.append(node)
                 return node

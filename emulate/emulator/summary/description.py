@@ -8,8 +8,9 @@ import pandas as pd
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.fitting.kernels import parts
-from emulate.emulator.model.block import Block, Ensemble, Member
-from emulate.emulator.model.field import Field, FieldStructure
+from emulate.emulator.model.block import Block
+from emulate.emulator.model.process import Process
+from emulate.emulator.model.structure import Ensemble, Member
 from emulate.notices import counted, listing
 
 _SMOOTHNESS = {
@@ -18,43 +19,43 @@ _SMOOTHNESS = {
     gp.Matern32: "slightly rough (Matern 3/2 kernel)",
     gp.Matern12: "rough (Matern 1/2 kernel)",
 }
-_VISIBLE_ROUGHNESS = 1e-6  # a variance, for outputs scaled onto -1 to 1
+_VISIBLE_NUGGET = 1e-6  # a variance, for outputs scaled onto -1 to 1
 
 
-def describe(output: Hashable, block: Block, inner: Block, encoding: Encoding) -> str:
-    """`inner` is the block itself, or the part of a field that matters most to this output."""
-    ensemble, curve = inner.structure.ensemble, block.transform.curve
+def describe(output: Hashable, block: Block, process: Process, encoding: Encoding) -> str:
+    """`process` is the one of the block's that matters most to this output."""
+    ensemble, box_cox = process.ensemble, block.transform.box_cox
     sentences = [
-        f"{output} is modelled through {curve.describe(output)}."
-        if curve
+        f"{output} is modelled through {box_cox.describe(output)}."
+        if box_cox
         else f"{output} is modelled as it is, with no transform."
     ]
-    if isinstance(block, Field):
+    if block.is_field:
         sentences += [describe_field(block), "What follows is about the part that matters most to this output."]
     if logarithmic := [repr(encoding.names[column]) for column in np.flatnonzero(encoding.stretch)]:
         sentences.append(f"Taken on a logarithmic scale: {listing(logarithmic)}.")
-    traits = "; ".join(_traits(inner.posteriors[0], encoding))
+    traits = "; ".join(_traits(process.posteriors[0], encoding))
     weights = member_table(ensemble)["weight"]
     if len(weights) == 1:
         sentences.append(f"The response is {traits}.")
     else:
         sentences.append(f"{len(weights)} models are averaged.")
         sentences.append(f"In the heaviest ({weights.iloc[0]:.0%}), whose figures are given, the response is {traits}.")
-    if isinstance(inner.structure.inference, gp.Vecchia):
+    if isinstance(block.structure.inference, gp.Vecchia):
         sentences.append("Each prediction rests on the few hundred runs nearest to it (Vecchia's approximation).")
     if ensemble.draws:
         sentences.append(f"Predictions pool {ensemble.draws} draws of its parameters; the figures are the likeliest.")
     return " ".join(sentences)
 
 
-def describe_field(field: Field) -> str:
-    assert isinstance(field.structure, FieldStructure)
-    outputs, patterns = f"The {len(field.offset):,} outputs", len(field.structure.patterns)
-    if not patterns:
+def describe_field(field: Block) -> str:
+    assert field.structure.basis
+    outputs, components = f"The {len(field.columns):,} outputs", len(field.structure.basis.components)
+    if not components:
         return f"{outputs} share one correlation, and each has its own mean and variance."
     return (
-        f"{outputs} are modelled together: through {counted(patterns, 'leading pattern')}, each with a model of its "
-        "own, and one shared correlation for all that those leave over."
+        f"{outputs} are modelled together: through {counted(components, 'principal component')}, each with a model "
+        "of its own, and one shared correlation for all that those leave over."
     )
 
 
@@ -99,7 +100,7 @@ def _traits(posterior: gp.Posterior, encoding: Encoding) -> list[str]:
     }
     if type(model.likelihood) in noises:
         traits.append(f"each run has random noise {noises[type(model.likelihood)]}")
-    if model.roughness and model.roughness.value * posterior.variance.max() > _VISIBLE_ROUGHNESS:
+    if model.roughness and model.roughness.value * posterior.variance.max() > _VISIBLE_NUGGET:
         traits.append(
             "it has fine-scale roughness, as from solver noise or rounding, and still passes through the runs"
         )

@@ -41,18 +41,19 @@ class Details(Printable):
     @classmethod
     def of(cls, output: Hashable, block: Block, position: int, encoding: Encoding) -> Details:
         transform = block.transform.column(position)
-        sources = [(inner, inner.posteriors[0], transform.spread * mix) for inner, mix in block.sources(position)]
-        inner, posterior, mix = max(sources, key=lambda source: np.var(source[1].mean(source[1].x) @ source[2]))
+        shares = block.by_process(transform.spread * block.mixing.loadings[:, position])
+        sources = [(process, process.posteriors[0], mix) for process, mix in shares]
+        process, posterior, mix = max(sources, key=lambda source: np.var(source[1].mean(source[1].x) @ source[2]))
         model, variance = posterior.model, float(posterior.variance @ mix**2)
         terms = in_user_units(model.mean, encoding)
         estimates = terms @ sum(part.coefficients @ mix for _, part, mix in sources)
-        estimates.iloc[0] += transform.centre + transform.spread * block.offset[position]
+        estimates.iloc[0] += transform.centre + transform.spread * block.mixing.offset[position]
         covariance = sum(part.variance @ mix**2 * part.coefficient_covariance for _, part, mix in sources)
         errors = np.sqrt(((terms @ covariance) * terms).sum(axis=1))
         return cls(
             output,
-            describe(output, block, inner, encoding),
-            member_table(inner.structure.ensemble),
+            describe(output, block, process, encoding),
+            member_table(process.ensemble),
             pd.DataFrame({"estimate": estimates, "standard_error": errors}),
             variance if model.integrate_variance else variance * float(model.kernel.diagonal(posterior.x).mean()),
             block.dof,

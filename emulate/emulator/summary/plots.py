@@ -19,7 +19,7 @@ _MOST_PANELS = 12
 def plot_slices(emulator: Emulator, output: Hashable | None) -> Figure:
     """The prediction along each input, through the run nearest the middle."""
     block, position = emulator.block_of(output)
-    column, runs, encoding = block.structure.columns[position], emulator.runs, emulator.encoding
+    column, runs, encoding = block.columns[position], emulator.runs, emulator.encoding
     points, y = emulator.encode(runs.used_x), runs.y.to_numpy()[runs.used, column]
     middle = points[((points - points.mean(axis=0)) ** 2).sum(axis=1).argmin()]
     shown = encoding.active[:_MOST_PANELS]

@@ -16,18 +16,18 @@ _COLUMNS_CHECKED = 12  # of a field
 _NEIGHBOURS = 120
 
 
-def suspicions(runs: Runs, points: Array, blocks: Sequence[Block], is_plain: bool) -> list[str]:
+def suspicions(runs: Runs, blocks: Sequence[Block], is_plain: bool) -> list[str]:
     """A sentence for each likely marker of failure, and for each run that the others contradict.
 
     A plain model cannot bend far enough to hide an outlier, so a run that does not surprise it needs no second look.
     """
-    least_surprise = min(len(points) / 8, 16) if is_plain else 0.0  # a squared standardized error
-    rows, outputs = np.flatnonzero(runs.used), runs.y.to_numpy()[runs.used]
     markers: dict[tuple[float, str], list[str]] = {}
     outliers: dict[int, list[str]] = {}
     for block in blocks:
+        rows, points, outputs = block.rows, block.points, runs.y.to_numpy()[block.rows]
+        least_surprise = min(len(rows) / 8, 16) if is_plain else 0.0  # a squared standardized error
         errors, variances = block.leave_one_out()
-        for position, column in list(enumerate(block.structure.columns))[:: 1 + errors.shape[1] // _COLUMNS_CHECKED]:
+        for position, column in list(enumerate(block.columns))[:: 1 + errors.shape[1] // _COLUMNS_CHECKED]:
             y, name = outputs[:, column], repr(runs.y.columns[column])
             if (marked := _marked(y)).any():
                 markers.setdefault((y[marked][0], runs.named(rows[marked])), []).append(name)
@@ -37,7 +37,7 @@ def suspicions(runs: Runs, points: Array, blocks: Sequence[Block], is_plain: boo
                 if is_surprising and _is_outlier(points, block.transform.column(position).forward(y), row):
                     outliers.setdefault(int(rows[row]), []).append(name)
     # Among a field's many columns, some will look odd by chance.
-    least = 0.2 * min(len(blocks[0].structure.columns), _COLUMNS_CHECKED)
+    least = 0.2 * min(len(blocks[0].columns), _COLUMNS_CHECKED)
     markers = {key: names for key, names in markers.items() if len(names) > least}
     outliers = {row: names for row, names in outliers.items() if len(names) > least}
     return [

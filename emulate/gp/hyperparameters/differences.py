@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Slopes, Tree, free_parameters, replaced
+from emulate.gp.hyperparameters.parameters import ParameterGradients, Tree, free_parameters, replaced
 
 STEP = 1e-5
 
 
-def parameter_slopes(tree: Tree, function: Callable[[Tree], Array], weights: Array) -> Slopes:
+def parameter_gradients(tree: Tree, function: Callable[[Tree], Array], weights: Array) -> ParameterGradients:
     """The derivatives of `weights @ function(tree)` with respect to the free parameters."""
     slopes = {}
     for parameter in free_parameters(tree):

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from emulate.gp.arrays import Array, Mask
-from emulate.gp.hyperparameters.parameters import Entry, Flat, Slopes, Tree
+from emulate.gp.hyperparameters.parameters import Entry, Flat, ParameterGradients, Tree
 from emulate_support.compiling import njit
 
 _LONGEST_STEP = 3.0  # in any one searched coordinate
@@ -54,7 +54,7 @@ class Optimum(Generic[Tree]):
 
 def maximize(
     start: Tree,
-    evidence: Callable[[Tree], tuple[float, Slopes]],
+    evidence: Callable[[Tree], tuple[float, ParameterGradients]],
     *,
     tolerance: float = 1e-6,
     evaluations: int = 1000,

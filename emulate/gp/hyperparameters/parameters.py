@@ -64,13 +64,13 @@ class Parameter(Node):
 
 
 Tree = TypeVar("Tree", bound=Node)
-Slopes: TypeAlias = dict[Parameter, Any]
+ParameterGradients: TypeAlias = dict[Parameter, Any]
 """Derivatives with respect to the natural values of parameters."""
 Entry: TypeAlias = tuple[str, tuple[int, ...]]
 """One number in a tree: its parameter's dotted path, and its index there."""
 
 
-def add_slopes(first: Slopes, second: Slopes) -> Slopes:
+def add_gradients(first: ParameterGradients, second: ParameterGradients) -> ParameterGradients:
     return first | {key: first[key] + slope if key in first else slope for key, slope in second.items()}
 
 
@@ -141,7 +141,9 @@ class Flat(Generic[Tree]):
         """The free entries in natural units, for vectors along the last axis."""
         return np.exp(vectors, out=vectors.copy(), where=self._positive)
 
-    def log_posterior(self, vector: Array, evidence: Callable[[Tree], tuple[float, Slopes]]) -> tuple[float, Array]:
+    def log_posterior(
+        self, vector: Array, evidence: Callable[[Tree], tuple[float, ParameterGradients]]
+    ) -> tuple[float, Array]:
         """Log evidence plus log prior, as a density on `vector`, and its gradient."""
         values = self._all_values(vector)
         parameters = self._parameters_at(values)

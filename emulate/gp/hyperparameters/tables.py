@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emulate.gp.hyperparameters.parameters import Node, Parameter, Slopes, named_parameters
+from emulate.gp.hyperparameters.parameters import Node, Parameter, ParameterGradients, named_parameters
 
 
 class Row(NamedTuple):
@@ -28,7 +28,7 @@ class ParameterTable(list[Row]):
         return text_table(Row._fields, self)
 
 
-def parameter_table(tree: Node, slopes: Slopes | None = None) -> ParameterTable:
+def parameter_table(tree: Node, slopes: ParameterGradients | None = None) -> ParameterTable:
     """A shared parameter is listed once, under its first name. The free rows are in the order of `Flat`'s vector."""
     names: dict[Parameter, str] = {}
     for name, parameter in named_parameters(tree):

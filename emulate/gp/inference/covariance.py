@@ -6,12 +6,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Slopes, add_slopes
+from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
 from emulate.gp.linalg.triangular import factorize
 from emulate.gp.model import Model
 
 
-def run_covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Array], Slopes]]:
+def run_covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Array], ParameterGradients]]:
     """The upper triangle of the function's covariance K at `x`, the white term that it includes, and its pullback.
 
     The pullback reads the upper triangle of the symmetric matrix 2 dL/dK.
@@ -22,17 +22,19 @@ def run_covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Arra
     matrix = lapack.dtpttr(len(x), values)[0]
     diagonal_of(matrix)[:] += white
 
-    def pullback(by_matrix: Array) -> Slopes:
+    def pullback(by_matrix: Array) -> ParameterGradients:
         slopes = lapack.dtrttp(by_matrix)[0]
         by_diagonal = 0.5 * slopes[diagonal]  # entries off the diagonal stand for two
         by_white = by_diagonal.sum()
         slopes[diagonal] = by_diagonal + model.jitter / len(x) * by_white
-        return add_slopes(pull_kernel(slopes).parameters, {model.roughness: by_white} if model.roughness else {})
+        return add_gradients(pull_kernel(slopes).parameters, {model.roughness: by_white} if model.roughness else {})
 
     return matrix, white, pullback
 
 
-def factored_covariance(model: Model, x: Array, noise: Array) -> tuple[Array, float, Callable[[Array], Slopes]]:
+def factored_covariance(
+    model: Model, x: Array, noise: Array
+) -> tuple[Array, float, Callable[[Array], ParameterGradients]]:
     """`run_covariance`, with the factor U of K + `noise` = U'U in place of K."""
     matrix, white, pullback = run_covariance(model, x)
     diagonal_of(matrix)[:] += noise

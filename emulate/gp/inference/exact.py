@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from emulate.gp.arrays import LARGE_BLOCK, Array, Indices, by_rows
-from emulate.gp.hyperparameters.parameters import Slopes, add_slopes
+from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
 from emulate.gp.inference.covariance import factored_covariance
 from emulate.gp.likelihoods.gaussian import Noise
 from emulate.gp.linalg.pairs import Pairs
@@ -32,14 +32,14 @@ class Exact(Inference):
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
         noise, pull_noise = noise_at(model, x)
         value, slopes, by_noise, alpha, precision = Regression(model, x, y, noise).evidence()
-        return Evidence(value, add_slopes(slopes, pull_noise(by_noise)), -alpha * precision)
+        return Evidence(value, add_gradients(slopes, pull_noise(by_noise)), -alpha * precision)
 
     @serial_blas
     def posterior(self, model: Model, x: Array, y: Array) -> "ExactPosterior":
         return ExactPosterior(model, x, y)
 
 
-def noise_at(model: Model, x: Array) -> tuple[Array, Callable[[Array], Slopes]]:
+def noise_at(model: Model, x: Array) -> tuple[Array, Callable[[Array], ParameterGradients]]:
     if not isinstance(model.likelihood, Noise):
         raise InputError(f"{type(model.likelihood).__name__} observations have no exact posterior. Use Laplace or EP.")
     return model.likelihood.evaluate(x)
@@ -112,7 +112,7 @@ class Regression(LeastSquares):
     def solve(self, whitened: Array) -> Array:
         return blas.dtrsm(1.0, self.upper, whitened)
 
-    def evidence(self) -> tuple[float, Slopes, Array, Array, Array]:
+    def evidence(self) -> tuple[float, ParameterGradients, Array, Array, Array]:
         """The log evidence, its slopes for the kernel and for each noise variance, alpha, and each output's precision.
 
         It uses up the factor.

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from emulate.gp.arrays import Array, by_rows, row_blocks
-from emulate.gp.hyperparameters.parameters import Slopes, add_slopes
+from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
 from emulate.gp.inference.exact import Interpolant, LeastSquares, noise_at
 from emulate.gp.inference.neighbours.vecchia import Vecchia
 from emulate.gp.linalg.pairs import TILE, Pairs
@@ -96,17 +96,17 @@ class _System:
         smooth = by_rows(lambda rows: self.model.kernel(x[rows], x) @ columns, shape, len(x), entries)
         return smooth + (self.white + self.noise)[:, None] * columns
 
-    def pullback(self, left: Array, right: Array) -> Slopes:
+    def pullback(self, left: Array, right: Array) -> ParameterGradients:
         """The slopes for the parameters, if dL/dA = left right'."""
         kernel, x, by_noise = self.model.kernel, self.x, np.einsum("ij,ij->i", left, right)
 
-        def pull(rows: slice) -> Slopes:
+        def pull(rows: slice) -> ParameterGradients:
             return kernel.evaluate(Pairs.between(x[rows], x))[1]((left[rows] @ right.T).ravel()).parameters
 
         by_jitter = kernel.evaluate(Pairs.diagonal(x))[1](np.full(len(x), self.model.jitter * by_noise.mean()))
-        slopes = add_slopes(by_jitter.parameters, self._pull_noise(by_noise))
-        slopes = add_slopes(slopes, {self.model.roughness: by_noise.sum()} if self.model.roughness else {})
-        return reduce(add_slopes, in_batches(pull, row_blocks(len(x), len(x), max(TILE, 8 * len(x)))), slopes)
+        slopes = add_gradients(by_jitter.parameters, self._pull_noise(by_noise))
+        slopes = add_gradients(slopes, {self.model.roughness: by_noise.sum()} if self.model.roughness else {})
+        return reduce(add_gradients, in_batches(pull, row_blocks(len(x), len(x), max(TILE, 8 * len(x)))), slopes)
 
     def regression(self, y: Array, probes: Array) -> tuple[LeastSquares, Array, Array, Array, float]:
         """The fit, A^-1 times its residuals, A^-1 H R^-1, A^-1 G^-1 `probes`, and their estimate of log |G A G'|."""

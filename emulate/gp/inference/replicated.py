@@ -3,7 +3,7 @@
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Slopes, add_slopes
+from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
 from emulate.gp.inference.exact import ExactPosterior, Regression, noise_at
 from emulate.gp.likelihoods.gaussian import KnownNoise
 from emulate.gp.linalg.sites import Groups
@@ -24,7 +24,9 @@ class Replicated(Inference):
         between = share[:, None] * site_alpha[site]
         by_noise = share**2 * by_site_noise[site] - 0.5 * y.shape[1] * (1 - share) / noise
         by_noise += 0.5 * (pooled.within * (pooled.within + 2 * between)) @ precision
-        return Evidence(value, add_slopes(slopes, pooled.pull_noise(by_noise)), -(pooled.within + between) * precision)
+        return Evidence(
+            value, add_gradients(slopes, pooled.pull_noise(by_noise)), -(pooled.within + between) * precision
+        )
 
     @serial_blas
     def posterior(self, model: Model, x: Array, y: Array) -> "ReplicatedPosterior":
@@ -64,5 +66,5 @@ class _Pooled:
         scatter = np.einsum("ij,ij->j", deviations, self.within)
         self.fit = Regression(model, groups.points, self.means, 1 / site_precision, scatter, len(x) - len(self.means))
 
-    def pull_noise(self, slopes: Array) -> Slopes:
+    def pull_noise(self, slopes: Array) -> ParameterGradients:
         return self._pullback(slopes if self._per_run else self.groups.sum(slopes))

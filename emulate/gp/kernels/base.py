@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from emulate.gp.arrays import Array, by_rows
-from emulate.gp.hyperparameters.parameters import Node, Parameter, Slopes, add_slopes
+from emulate.gp.hyperparameters.parameters import Node, Parameter, ParameterGradients, add_gradients
 from emulate.gp.linalg.pairs import TILE, Pairs
 from emulate.threads import in_batches, in_parallel
 from emulate_support.errors import InputError
@@ -21,14 +21,14 @@ _KEPT_PAIRS = 2**21  # beyond this, tiles are evaluated again for the pullback, 
 class Gradient(NamedTuple):
     """The derivatives of a loss with respect to a kernel's parameters and to the points that it was given."""
 
-    parameters: Slopes
+    parameters: ParameterGradients
     points: Array
 
     def plus(self, other: Gradient) -> Gradient:
-        return Gradient(add_slopes(self.parameters, other.parameters), self.points + other.points)
+        return Gradient(add_gradients(self.parameters, other.parameters), self.points + other.points)
 
-    def including(self, slopes: Slopes) -> Gradient:
-        return Gradient(add_slopes(self.parameters, slopes), self.points)
+    def including(self, slopes: ParameterGradients) -> Gradient:
+        return Gradient(add_gradients(self.parameters, slopes), self.points)
 
 
 Pullback: TypeAlias = Callable[[Array], Gradient]
@@ -193,6 +193,6 @@ def one_or_each(parameter: Parameter, points: Array) -> Array:
     return parameter.value
 
 
-def summed_for(parameter: Parameter, by_input: Array) -> Slopes:
+def summed_for(parameter: Parameter, by_input: Array) -> ParameterGradients:
     """The pullback of `one_or_each`."""
     return {parameter: by_input if parameter.value.size > 1 else by_input.sum()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.differences import STEP, parameter_slopes
+from emulate.gp.hyperparameters.differences import STEP, parameter_gradients
 from emulate.gp.hyperparameters.parameters import Node
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback
 from emulate.gp.linalg.pairs import Pairs
@@ -40,7 +40,7 @@ class Formula(Kernel):
                 for rows, moving, other in ((left, a, b), (right, b, a)):
                     change = self._values(moving + shift, other) - self._values(moving - shift, other)
                     points[:, column] += np.bincount(rows, slopes * change, len(points))
-            parameters = parameter_slopes(self, lambda kernel: kernel._values(a, b), slopes)
+            parameters = parameter_gradients(self, lambda kernel: kernel._values(a, b), slopes)
             return Gradient(parameters, points / (2 * steps))
 
         return self._values(a, b), pullback

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Node, Slopes, add_slopes, free_parameters
+from emulate.gp.hyperparameters.parameters import Node, ParameterGradients, add_gradients, free_parameters
 from emulate.gp.kernels import Surface
 from emulate.gp.linalg.sites import Groups
 from emulate_support.errors import InputError
@@ -20,14 +20,14 @@ class Expectation(NamedTuple):
     value: float
     by_mean: Array
     by_variance: Array
-    parameters: Slopes
+    parameters: ParameterGradients
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood(Node):
     """Either `Noise` or a `Link`."""
 
-    def evaluate(self, x: Array) -> tuple[Array, Callable[[Array], Slopes]]:
+    def evaluate(self, x: Array) -> tuple[Array, Callable[[Array], ParameterGradients]]:
         """The variance of the Gaussian noise that is added to the function at each point, and its pullback."""
         return np.zeros(len(x)), lambda _: {}
 
@@ -65,7 +65,7 @@ class ConstantNoise(Noise):
     def __post_init__(self) -> None:
         self._hold("variance", low=1e-10, high=1e10)
 
-    def evaluate(self, x: Array) -> tuple[Array, Callable[[Array], Slopes]]:
+    def evaluate(self, x: Array) -> tuple[Array, Callable[[Array], ParameterGradients]]:
         return np.full(len(x), self.variance.value), lambda slopes: {self.variance: slopes.sum()}
 
 
@@ -85,7 +85,7 @@ class KnownNoise(Noise):
         object.__setattr__(self, "points", points)
         object.__setattr__(self, "variances", variances)
 
-    def evaluate(self, x: Array) -> tuple[Array, Callable[[Array], Slopes]]:
+    def evaluate(self, x: Array) -> tuple[Array, Callable[[Array], ParameterGradients]]:
         if np.array_equal(x, self.points):
             return self.variances, lambda _: {}
         groups = Groups(self.points)
@@ -102,13 +102,13 @@ class VaryingNoise(Noise):
     def __post_init__(self) -> None:
         self._hold("variance", low=1e-10, high=1e10)
 
-    def evaluate(self, x: Array) -> tuple[Array, Callable[[Array], Slopes]]:
+    def evaluate(self, x: Array) -> tuple[Array, Callable[[Array], ParameterGradients]]:
         logs, pull_logs = self.surface.evaluate(x)
         noise = self.variance.value * np.exp(logs[:, 0])
 
-        def pullback(slopes: Array) -> Slopes:
+        def pullback(slopes: Array) -> ParameterGradients:
             by_log = slopes * noise
             by_surface = pull_logs(by_log[:, None]).parameters if free_parameters(self.surface) else {}
-            return add_slopes(by_surface, {self.variance: by_log.sum() / self.variance.value})
+            return add_gradients(by_surface, {self.variance: by_log.sum() / self.variance.value})
 
         return noise, pullback

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from emulate.gp.arrays import Array, Mask
-from emulate.gp.hyperparameters.differences import parameter_slopes
+from emulate.gp.hyperparameters.differences import parameter_gradients
 from emulate.gp.likelihoods.gaussian import Expectation, Likelihood
 from emulate_support.errors import InputError
 
@@ -46,7 +46,7 @@ class Link(Likelihood):
         sd = np.sqrt(variance)
         f = mean + sd[:, None] * nodes
         values, slopes = self.log_density(y, f)
-        parameters = parameter_slopes(self, lambda link: link.log_density(y, f)[0].sum(axis=0), weights)
+        parameters = parameter_gradients(self, lambda link: link.log_density(y, f)[0].sum(axis=0), weights)
         by_variance = slopes @ (weights * nodes) / (2 * sd + 1e-150)
         return Expectation(values.sum(axis=0) @ weights, slopes @ weights[:, None], by_variance, parameters)
 

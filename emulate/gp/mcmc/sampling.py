@@ -8,7 +8,7 @@ import numpy as np
 
 from emulate.gp.arrays import Array, as_points, as_runs
 from emulate.gp.fitting import inference_for
-from emulate.gp.hyperparameters.parameters import Flat, Slopes
+from emulate.gp.hyperparameters.parameters import Flat, ParameterGradients
 from emulate.gp.hyperparameters.tables import parameter_table
 from emulate.gp.likelihoods.links import Link
 from emulate.gp.linalg.sites import spread_out
@@ -71,7 +71,7 @@ def sample(
 
 def _target(
     model: Model, x: Array, y: Array, inference: Inference | None, inducing: Any
-) -> tuple[Any, Callable[[Any], tuple[float, Slopes]], Callable[[Any], tuple[Model, Any]]]:
+) -> tuple[Any, Callable[[Any], tuple[float, ParameterGradients]], Callable[[Any], tuple[Model, Any]]]:
     """The tree to sample, its log likelihood, and how to get a model and its posterior from a draw."""
     if inducing is None and (inference or not isinstance(model.likelihood, Link)):
         method = inference or inference_for(model, x)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Node, Parameter, Slopes, add_slopes
+from emulate.gp.hyperparameters.parameters import Node, Parameter, ParameterGradients, add_gradients
 from emulate.gp.hyperparameters.priors import Normal
 from emulate.gp.inference.covariance import diagonal_of, run_covariance
 from emulate.gp.inference.exact import ExactPosterior
@@ -35,13 +35,13 @@ class Whitened(Node):
     def at(cls, model: Model, points: Array, functions: int) -> Whitened:
         return cls(model, points, Parameter(np.zeros((len(points), functions)), prior=Normal(), positive=False))
 
-    def log_likelihood(self, x: Array, y: Array) -> tuple[float, Slopes]:
+    def log_likelihood(self, x: Array, y: Array) -> tuple[float, ParameterGradients]:
         covariance, _, pullback = run_covariance(with_mean_in_kernel(self.model), self.points)
         upper, v = factorize(covariance), self.whitened.value
         expected = self.model.likelihood.expectation(x, y, blas.dtrmm(1.0, upper, v, trans_a=True), np.zeros(len(x)))
         by_v = blas.dtrmm(1.0, upper, expected.by_mean)
         slopes = pullback(_cholesky_pullback(upper, by_v @ v.T))
-        return expected.value, add_slopes(slopes, expected.parameters | {self.whitened: by_v})
+        return expected.value, add_gradients(slopes, expected.parameters | {self.whitened: by_v})
 
     def posterior(self) -> ExactPosterior:
         """The function elsewhere, given these values."""
@@ -53,7 +53,7 @@ class Whitened(Node):
 class Sparse(Whitened):
     """The `points` are inducing points, and the log likelihood is averaged over the function given its values there."""
 
-    def log_likelihood(self, x: Array, y: Array) -> tuple[float, Slopes]:
+    def log_likelihood(self, x: Array, y: Array) -> tuple[float, ParameterGradients]:
         model, v = with_mean_in_kernel(self.model), self.whitened.value
         covariance, white, pullback = run_covariance(model, self.points)
         upper, count, runs = factorize(covariance), len(v), np.arange(len(x))
@@ -68,10 +68,10 @@ class Sparse(Whitened):
         by_values = np.concatenate([blas.dtrsm(1.0, upper, by_loadings).T.ravel(), expected.by_variance])
         by_covariance = _cholesky_pullback(upper, -by_loadings @ loadings.T)
         diagonal_of(by_covariance)[:] += 2 * model.jitter / count * expected.by_variance.sum()
-        slopes = add_slopes(pull_values(by_values).parameters, pullback(by_covariance))
+        slopes = add_gradients(pull_values(by_values).parameters, pullback(by_covariance))
         direct = {model.roughness: expected.by_variance.sum()} if model.roughness else {}
         direct[self.whitened] = loadings @ expected.by_mean
-        return expected.value, add_slopes(slopes, expected.parameters | direct)
+        return expected.value, add_gradients(slopes, expected.parameters | direct)
 
 
 def _cholesky_pullback(upper: Array, product: Array) -> Array:

@@ -13,10 +13,9 @@ from scipy.special import betaln, ndtr
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.related import FIELD_FROM
-from emulate.emulator.model.field import Field
 from emulate.emulator.model.joint import Joint, student_scales
 from emulate.emulator.model.prediction import Marginals, side_by_side
-from emulate.emulator.model.transforms import Transform, unit_quantile
+from emulate.emulator.model.transforms import OutputTransform, unit_quantile
 from emulate.gp.arrays import Array, Indices, Mask, row_blocks
 from emulate.threads import blas_threads_for
 from emulate_support.progress import track
@@ -112,7 +111,7 @@ class Sheet:
 
 def is_field(emulator: Emulator) -> bool:
     """Whether the outputs are so many and so closely related that they are judged as one."""
-    return isinstance(emulator.blocks[0], Field) and len(emulator.blocks[0].offset) >= FIELD_FROM
+    return emulator.blocks[0].is_field and len(emulator.blocks[0].columns) >= FIELD_FROM
 
 
 def joint_columns(emulator: Emulator) -> Indices:
@@ -189,7 +188,7 @@ def _joint_errors(joint: Joint, own: Forecasts, together: Indices, normals: Arra
     return JointErrors(pivoted, rows[:rank], np.transpose(covered) / len(rows))
 
 
-def _crps(y: Array, mean: Array, sd: Array, dof: float, transform: Transform) -> Array:
+def _crps(y: Array, mean: Array, sd: Array, dof: float, transform: OutputTransform) -> Array:
     """The continuous ranked probability score in the user's units: twice the mean pinball loss of the quantiles."""
     probabilities, weights = ndtr(_SCORES), np.exp(-(_SCORES**2) / 2)
     nodes = unit_quantile(probabilities, dof)

@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import emulate
-from emulate.emulator.model.field import Field
 
 pytestmark = pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
 TIMES = np.linspace(0, 3, 61)
@@ -27,7 +26,7 @@ def curve(design):
 
 
 def test_a_curve_is_reproduced_and_predicted_in_every_column(curve, design):
-    assert isinstance(curve.blocks[0], Field)
+    assert curve.blocks[0].is_field
     assert_allclose(curve.output_index, TIMES)
     at_runs = curve.predict(curve.runs.x)
     assert_allclose(at_runs.mean, curve.runs.y, atol=1e-12)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_series_equal
 
 import emulate
-from emulate.emulator.model.transforms import BoxCox, Transform
+from emulate.emulator.model.transforms import BoxCox, OutputTransform
 
 
 def test_moments_quantiles_covariance_and_draws_describe_one_distribution(skewed):
@@ -22,7 +22,7 @@ def test_moments_quantiles_covariance_and_draws_describe_one_distribution(skewed
 
 def test_moments_under_a_logarithm_are_the_lognormals():
     mean, sd = np.array([0.0, 1.0]), np.array([0.3, 1.0])
-    got = Transform(0.0, 1.0, BoxCox(0.0, 1.0, 0.0, 1e-9, 1e9)).moments(mean, sd, np.inf)
+    got = OutputTransform(0.0, 1.0, BoxCox(0.0, 1.0, 0.0, 1e-9, 1e9)).moments(mean, sd, np.inf)
     assert_allclose(got, np.exp(mean + sd**2 / 2) * np.sqrt([[1, 1], np.expm1(sd**2)]), rtol=1e-4)
 
 

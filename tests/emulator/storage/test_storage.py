@@ -78,7 +78,7 @@ def test_a_users_code_is_stored_by_name_and_supplied_again(tmp_path, table):
     [
         (lambda text: text[:-30], "damaged"),
         (lambda text: "[]", "damaged"),
-        (lambda text: text.replace('"Transform"', '"os.system"'), "damaged"),
+        (lambda text: text.replace('"OutputTransform"', '"os.system"'), "damaged"),
         (lambda text: text.replace('"weight"', '"wait"'), "damaged"),
         (lambda text: json.dumps(json.loads(text) | {"format_version": 99}), "Upgrade"),
     ],

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from emulate.emulator.fitting.automatic.weights import Pool, Trial
+from emulate.emulator.fitting.automatic.weights import Trial, WeightedTrials
 from emulate.emulator.fitting.problem import Problem
 from emulate.gp.arrays import Array
+from emulate.gp.mixture import mixture_moments
 
 _FOLDS = 5
-_WIDEST = 0.7  # an sd whose interval spans all the runs; widening takes at most a tenth of the region past it
+_WIDEST = 0.7  # an sd whose interval spans all the runs; inflation takes at most a tenth of the region past it
 _MOST_RUNS_TO_REFIT = 400  # with more, refits cost much and change little
 
 
-def widening_for(pool: Pool, problem: Problem) -> float:
+def variance_inflation(pool: WeightedTrials, problem: Problem) -> float:
     """The factor that makes the variance match the errors at left-out runs, and then some.
 
     Those errors still flatter a structure that was chosen by the same runs. They do so the more, the fewer runs there
@@ -27,14 +28,14 @@ def widening_for(pool: Pool, problem: Problem) -> float:
     if not problem.settings.noise and 2 * _FOLDS <= sites <= _MOST_RUNS_TO_REFIT:
         before = float(np.mean(errors**2)) + 1e-30
         errors, variances = _pooled(pool.weights, [_left_out(problem, trial) for trial in pool.trials])
-        flattery = max(float(np.mean(errors**2)) / before, 1.0) ** (60 / (sites + 70))
+        optimism = max(float(np.mean(errors**2)) / before, 1.0) ** (60 / (sites + 70))
     else:  # Akaike's final prediction error stands in for the refits. Of very many parameters, most sit idle
         load = min(float(pool.weights @ [trial.size for trial in pool.trials]) / problem.values.size, 0.25)
-        flattery = (1.15 if problem.settings.noise else 1.5) * (1 + load) / (1 - load)
+        optimism = (1.15 if problem.settings.noise else 1.5) * (1 + load) / (1 - load)
     misfit = max(float(np.mean(errors**2 / (variances + 1e-300))), 0.01)
-    widening = float(0.95 * misfit ** (sites / (sites + 10)) * flattery * np.exp(14 / (sites + 8)))
+    inflation = float(0.95 * misfit ** (sites / (sites + 10)) * optimism * np.exp(14 / (sites + 8)))
     between_runs = _pooled(pool.weights, [(trial.probes, trial.probe_variances) for trial in pool.trials])[1]
-    return min(widening, max(1.0, _WIDEST**2 / float(np.quantile(between_runs, 0.9) + 1e-300)))
+    return min(inflation, max(1.0, _WIDEST**2 / float(np.quantile(between_runs, 0.9) + 1e-300)))
 
 
 def _left_out(problem: Problem, trial: Trial) -> tuple[Array, Array]:
@@ -42,12 +43,12 @@ def _left_out(problem: Problem, trial: Trial) -> tuple[Array, Array]:
     if trial.is_borrowed:
         return trial.errors, trial.variances
     runs = len(problem.points)
-    values = problem.transform(trial.recipe.bend).forward(problem.values)
-    whole, start = replace(problem, values=values), replace(trial.recipe.restarted(), bend=None)
+    values = problem.transform(trial.recipe.box_cox).forward(problem.values)
+    whole, start = replace(problem, values=values), replace(trial.recipe.restarted(), box_cox=None)
     errors, variances = np.empty((2, *values.shape))
     for fold in np.array_split(np.random.default_rng(0).permutation(runs), _FOLDS):
         rest = whole.on(np.delete(np.arange(runs), fold))
-        model = rest.climb_roughly(start, 8).best.model()
+        model = rest.optimize_roughly(start, 8).best.model()
         on_all = problem.inference.posterior(model, whole.points, values)
         all_errors, shares = on_all.leave_one_out()
         # The other runs may be nearly flat, which says nothing of the variance.
@@ -60,6 +61,4 @@ def _left_out(problem: Problem, trial: Trial) -> tuple[Array, Array]:
 
 def _pooled(weights: Array, forecasts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     """The mean and variance of the mixture of the members' (mean, variance) pairs."""
-    means, variances = np.array(forecasts).swapaxes(0, 1)
-    mean = weights @ means
-    return mean, weights @ (variances + (means - mean) ** 2)
+    return mixture_moments((weight, *forecast) for weight, forecast in zip(weights, forecasts, strict=True))

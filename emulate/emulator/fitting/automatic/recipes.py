@@ -31,7 +31,7 @@ class Recipe(Candidate):
     levels: tuple[gp.Levels, ...]
     mean: gp.Mean
     likelihood: Noise
-    roughness: gp.Parameter | None
+    nugget: gp.Parameter | None
     weights: gp.Parameter | None = None
     directions: gp.Parameter | None = None
     slopes: gp.Parameter | None = None
@@ -41,8 +41,8 @@ class Recipe(Candidate):
     @classmethod
     def plain(cls, problem: Problem, lengths: Array) -> Recipe:
         levels = level_kernels(problem.encoding, np.random.default_rng(problem.settings.seed))
-        noise, roughness = problem.likelihood(), None if problem.settings.noise else _roughness(1e-4)
-        return cls(gp.Matern52, _radial_lengths(lengths, len(lengths)), levels, problem.mean, noise, roughness)
+        noise, nugget = problem.likelihood(), None if problem.settings.noise else _nugget(1e-4)
+        return cls(gp.Matern52, _radial_lengths(lengths, len(lengths)), levels, problem.mean, noise, nugget)
 
     def model(self) -> gp.Model:
         radial = self.smoothness(self.lengths)
@@ -51,11 +51,11 @@ class Recipe(Candidate):
         kernel = kernel + gp.Linear(self.slopes) if self.slopes else kernel
         kernel = kernel + self.detail if self.detail else kernel
         kernel = gp.Warped(kernel, self.rates) if self.rates else kernel
-        return gp.Model(with_levels(kernel, self.levels), self.mean, self.likelihood, self.roughness)
+        return gp.Model(with_levels(kernel, self.levels), self.mean, self.likelihood, self.nugget)
 
     def restarted(self) -> Recipe:
-        """With enough roughness to have a gradient, so that a changed model can take more if it needs it."""
-        return replace(self, roughness=self.roughness and _roughness(max(self.roughness.value, 1e-7)))
+        """With a large enough nugget to have a gradient, so that a changed model can take more if it needs it."""
+        return replace(self, nugget=self.nugget and _nugget(max(self.nugget.value, 1e-7)))
 
     def smoother(self) -> Recipe | None:
         return replace(self, smoothness=gp.Gaussian) if self.smoothness is gp.Matern52 else None
@@ -135,5 +135,5 @@ def _weights(weights: Array) -> gp.Parameter:
     return gp.Parameter(weights, 1e-7, 1.0, gp.LogNormal(0.05, 3.0))
 
 
-def _roughness(variance: float) -> gp.Parameter:
+def _nugget(variance: float) -> gp.Parameter:
     return gp.Parameter(variance, 1e-11, 10.0)

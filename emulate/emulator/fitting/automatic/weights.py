@@ -45,18 +45,18 @@ class Trial:
         """The score stands in for the evidence with the parameters integrated out, by a charge for each of them.
 
         A normalised prior already makes most of that charge, so a parameter without one pays more. So
-        does a very sharp peak, by part of Laplace's approximation: with few runs it is often a coincidence.
+        does a very sharp optimum, by part of Laplace's approximation: with few runs it is often a coincidence.
         """
-        peak = problem.climb_roughly(start.restarted(), evaluations)
-        flat = Flat(peak.best)
+        optimum = problem.optimize_roughly(start.restarted(), evaluations)
+        flat = Flat(optimum.best)
         unpriced = sum(parameter.value.size for parameter in flat.parameters if parameter.prior is None)
-        sharpness = np.linalg.slogdet(np.eye(len(flat.start)) + peak.curvature.matrix / _SHARP)[1]
-        score = peak.value - 0.3 * len(flat.start) - 1.2 * unpriced - 0.25 * sharpness
-        return cls.of(problem, peak.best, score, len(flat.start))
+        sharpness = np.linalg.slogdet(np.eye(len(flat.start)) + optimum.curvature.matrix / _SHARP)[1]
+        score = optimum.value - 0.3 * len(flat.start) - 1.2 * unpriced - 0.25 * sharpness
+        return cls.of(problem, optimum.best, score, len(flat.start))
 
     @classmethod
     def of(cls, problem: Problem, recipe: Recipe, score: float, size: float) -> Trial:
-        posterior, transform = problem.posterior(recipe), problem.transform(recipe.bend)
+        posterior, transform = problem.posterior(recipe), problem.transform(recipe.box_cox)
         errors, shares = posterior.leave_one_out()
         variances = np.outer(shares, posterior.variance)
         values = transform.forward(problem.values)
@@ -71,7 +71,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Loan:
+class SharedRecipe:
     """A recipe fitted to several outputs at once, and each one's share of its `charge` in nats and of its `size`."""
 
     recipe: Recipe
@@ -79,11 +79,11 @@ class Loan:
     size: float
 
     @classmethod
-    def of(cls, shared: Problem, trial: Trial) -> Loan:
+    def of(cls, shared: Problem, trial: Trial) -> SharedRecipe:
         outputs = shared.values.shape[1]
         return cls(trial.recipe, (shared.evidence(trial.recipe) - trial.score) / outputs, trial.size / outputs)
 
-    def lent_to(self, problem: Problem, recipe: Recipe) -> Trial:
+    def tried_on(self, problem: Problem, recipe: Recipe) -> Trial:
         """`recipe` is this one under the borrower's transform."""
         return replace(Trial.of(problem, recipe, problem.evidence(recipe) - self.charge, self.size), is_borrowed=True)
 
@@ -98,14 +98,14 @@ def contenders(trials: Sequence[Trial], runs: int, reach: float) -> list[Trial]:
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class WeightedTrials:
     """Trials that share a transform, with their weights."""
 
     trials: list[Trial]
     weights: Array
 
     @classmethod
-    def of(cls, trials: list[Trial], temper: int) -> Pool:
+    def of(cls, trials: list[Trial], temper: int) -> WeightedTrials:
         """Weights are tempered: no simulator is drawn from these models, so the evidence is far too sure of itself.
 
         For the same reason the infinitely smooth kernel starts behind, and a recipe loses weight if one with no more
@@ -128,7 +128,7 @@ class Pool:
     def error(self) -> float:
         return _root_mean_square(self.weights @ [trial.output_errors for trial in self.trials])
 
-    def reduced(self, most: int) -> Pool:
+    def reduced(self, most: int) -> WeightedTrials:
         """At most `most` members, heaviest first. A member that goes gives its weight to the one most like it."""
         probes = np.array([trial.probes for trial in self.trials])
         distances = ((probes[:, None] - probes) ** 2).sum(axis=2)
@@ -140,7 +140,7 @@ class Pool:
                 break
             weights[heir], weights[gone] = weights[heir] + weights[gone], 0.0
         order = kept[np.argsort(-weights[kept])]
-        return Pool([self.trials[i] for i in order], weights[order] / weights.sum())
+        return WeightedTrials([self.trials[i] for i in order], weights[order] / weights.sum())
 
 
 def _ringing(values: Array, probes: Array) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Parameter, Slopes, free_parameters
+from emulate.gp.hyperparameters.parameters import Parameter, ParameterGradients, free_parameters
 from emulate.gp.inference.covariance import diagonal_of
 from emulate.gp.inference.exact import ExactPosterior, Regression
 from emulate.gp.kernels import Linear, Terms
@@ -39,17 +39,17 @@ class Approximation(Inference):
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
         return Evidence(*self.objective(x, y)(model), np.full(y.shape, np.nan))
 
-    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
+    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, ParameterGradients]]:
         last = None
 
-        def evidence(model: Model) -> tuple[float, Slopes]:
+        def evidence(model: Model) -> tuple[float, ParameterGradients]:
             nonlocal last
             value, slopes, last = self._evidence(model, x, y, last)
             return value, slopes
 
         return evidence
 
-    def _evidence(self, model: Model, x: Array, y: Array, start: Any) -> tuple[float, Slopes, Any]:
+    def _evidence(self, model: Model, x: Array, y: Array, start: Any) -> tuple[float, ParameterGradients, Any]:
         """The log evidence, its slopes, and the solution, which can be the `start` at nearby parameters."""
         raise NotImplementedError
 

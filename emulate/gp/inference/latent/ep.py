@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Slopes
+from emulate.gp.hyperparameters.parameters import ParameterGradients
 from emulate.gp.inference.covariance import run_covariance
 from emulate.gp.inference.latent.approximation import Approximation, LatentPosterior, StandIns, with_mean_in_kernel
 from emulate.gp.likelihoods.links import Link
@@ -31,7 +31,9 @@ class EP(Approximation):
         tau, nu = np.hsplit(_propagate(run_covariance(model, x)[0], link, y, None).sites, 2)
         return LatentPosterior(model, link, x, nu / tau, tau)
 
-    def _evidence(self, model: Model, x: Array, y: Array, start: Array | None) -> tuple[float, Slopes, Array]:
+    def _evidence(
+        self, model: Model, x: Array, y: Array, start: Array | None
+    ) -> tuple[float, ParameterGradients, Array]:
         link = self._checked(model.likelihood, y)
         covariance, _, pullback = run_covariance(with_mean_in_kernel(model), x)
         sweep = _propagate(covariance, link, y, start)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Slopes
+from emulate.gp.hyperparameters.parameters import ParameterGradients
 from emulate.gp.inference.covariance import run_covariance
 from emulate.gp.inference.latent.approximation import Approximation, LatentPosterior, StandIns, with_mean_in_kernel
 from emulate.gp.inference.latent.softmax import SoftmaxCurvature, SoftmaxPosterior
@@ -33,7 +33,9 @@ class Laplace(Approximation):
             return SoftmaxPosterior(model, x, alpha, curvature)
         return LatentPosterior(model, link, x, f + alpha / curvature.tau, curvature.tau)
 
-    def _evidence(self, model: Model, x: Array, y: Array, start: Array | None) -> tuple[float, Slopes, Array]:
+    def _evidence(
+        self, model: Model, x: Array, y: Array, start: Array | None
+    ) -> tuple[float, ParameterGradients, Array]:
         link = self._checked(model.likelihood, y)
         covariance, _, pullback = run_covariance(with_mean_in_kernel(model), x)
         height, alpha, f, curvature = _find_mode(covariance, link, y, start)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Slopes, add_slopes
+from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
 from emulate.gp.inference.covariance import normal_draws
 from emulate.gp.inference.latent.approximation import Approximation, LatentPosterior
 from emulate.gp.inference.latent.ep import EP
@@ -23,13 +23,13 @@ class OneAgainstRest(Approximation):
 
     binary: Approximation = field(default_factory=EP)
 
-    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
+    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, ParameterGradients]]:
         objectives = [self.binary.objective(x, labels) for labels in _contrasts(y)]
 
-        def evidence(model: Model) -> tuple[float, Slopes]:
+        def evidence(model: Model) -> tuple[float, ParameterGradients]:
             _require_binary(model)
             values, slopes = zip(*(objective(model) for objective in objectives), strict=True)
-            return sum(values), reduce(add_slopes, slopes)
+            return sum(values), reduce(add_gradients, slopes)
 
         return evidence
 

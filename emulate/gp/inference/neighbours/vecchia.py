@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.hyperparameters.parameters import Slopes, add_slopes
+from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
 from emulate.gp.inference.covariance import factored_covariance
 from emulate.gp.inference.exact import LeastSquares, noise_at
 from emulate.gp.inference.neighbours.cells import Cells, kernel_scaling, nearest
@@ -31,7 +31,9 @@ class _Block(NamedTuple):
     rows: Indices
     given: int
 
-    def factor(self, model: Model, x: Array, noise: Array) -> tuple[Array, float, Callable[[Array], Slopes]]:
+    def factor(
+        self, model: Model, x: Array, noise: Array
+    ) -> tuple[Array, float, Callable[[Array], ParameterGradients]]:
         """U for all its rows, its own runs' share of log |U|, and the pullback of their covariance."""
         upper, _, pullback = factored_covariance(model, x[self.rows], noise[self.rows])
         return upper, np.log(upper.diagonal()[self.given :]).sum(), pullback
@@ -72,7 +74,7 @@ class Vecchia(Inference):
         fit = self.held(model, x).regression(model, x, np.hstack([model.mean(x), y]), noise, y.shape[1])[0]
         return LocalPosterior(model, x, y, noise, fit, self.cell, self.border)
 
-    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, Slopes]]:
+    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, ParameterGradients]]:
         return held_from_start(lambda start: self._conditionals(start, x, self.searched), x, y)
 
     def held(self, model: Model, x: Array) -> _Conditionals:
@@ -134,7 +136,7 @@ class _Conditionals(Inference):
         basis = terms @ np.linalg.inv(fit.r)
         columns = np.hstack([(y - basis @ fit.projection) * np.sqrt(precision), basis * outputs**0.5])
 
-        def pull(block: _Block) -> tuple[Slopes, Array, Array]:
+        def pull(block: _Block) -> tuple[ParameterGradients, Array, Array]:
             """2 dL/dA = c c' + a c' + c a' - outputs W W', where W holds the block's own columns of U^-1."""
             upper, _, pullback = block.factor(model, x, noise)
             whitened, w = blas.dtrsm(1.0, upper, columns[block.rows], trans_a=True), block.whitener(upper)
@@ -143,10 +145,10 @@ class _Conditionals(Inference):
             slopes = blas.dsyr2k(1.0, a + c / 2, c, beta=-outputs, c=blas.dsyrk(1.0, w), overwrite_c=True)
             return pullback(slopes), 0.5 * slopes.diagonal(), c[:, :outputs]
 
-        slopes: Slopes = {}
+        slopes: ParameterGradients = {}
         by_noise, by_y = np.zeros(len(x)), np.zeros(y.shape)
         for block, (own_slopes, own_noise, alpha) in zip(self.blocks, in_batches(pull, self.blocks), strict=True):
-            slopes = add_slopes(slopes, own_slopes)
+            slopes = add_gradients(slopes, own_slopes)
             by_noise[block.rows] += own_noise
             by_y[block.rows] -= alpha
-        return Evidence(value, add_slopes(slopes, pull_noise(by_noise)), by_y * np.sqrt(precision))
+        return Evidence(value, add_gradients(slopes, pull_noise(by_noise)), by_y * np.sqrt(precision))

@@ -13,7 +13,7 @@ from case_studies.climate.model import simulate
 from case_studies.climate.study import SPACE as CLIMATES
 from emulate import gp
 from emulate.borehole import SPACE, flow
-from emulate.emulator.fitting.box_cox import Bend
+from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.gp.hyperparameters.parameters import Flat
 
 pytestmark = pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
@@ -71,13 +71,13 @@ def test_units_change_nothing(skewed, design, input_power, output_power, shift):
 
 @pytest.mark.parametrize("side", [1, -1])
 @pytest.mark.parametrize("power", [-0.7, 0.0, 1.6])
-def test_a_bends_evidence_has_the_right_gradient(design, wave, side, power):
+def test_a_learned_transforms_evidence_has_the_right_gradient(design, wave, side, power):
     x = design(15, 2)
     values, model = wave(x)[:, None] / 3, gp.Model(gp.Matern52(0.5))
-    flat = Flat(Bend(gp.Parameter(power, positive=False), gp.Parameter(0.2), side))
+    flat = Flat(LearnedBoxCox(gp.Parameter(power, positive=False), gp.Parameter(0.2), side))
 
     def log_posterior(vector):
-        return flat.log_posterior(vector, lambda bend: bend.evidence(model, x, values, gp.Exact()))
+        return flat.log_posterior(vector, lambda box_cox: box_cox.evidence(model, x, values, gp.Exact()))
 
     steps = [log_posterior(flat.start + h)[0] - log_posterior(flat.start - h)[0] for h in 1e-5 * np.eye(2)]
     assert_allclose(log_posterior(flat.start)[1], np.array(steps) / 2e-5, rtol=1e-5)
@@ -170,9 +170,9 @@ def test_only_categories():
 
 def test_an_ordinal_level_without_runs_is_interpolated():
     space = designs.Space({"mesh": designs.Ordinal(list("vwxyz")), "n": designs.Integer(1, 9)})
-    x = pd.DataFrame([(mesh, n) for mesh in "vwxyz" for n in range(1, 10, 2)], columns=list(space)).query("mesh != 'x'")
+    x = designs.latin_hypercube(space, 40, seed=0).query("mesh != 'x'")
     y = x.mesh.map("vwxyz".index) * x.n
-    assert emulate.fit(x, y, space=space).mean({"mesh": "x", "n": 4}).item() == pytest.approx(8, abs=0.3)
+    assert emulate.fit(x, y, space=space).mean({"mesh": "x", "n": 4}).item() == pytest.approx(8, abs=0.05)
 
 
 @pytest.mark.parametrize("declared", [True, False])
@@ -201,6 +201,17 @@ def test_a_transform_never_magnifies_errors_beyond_the_outputs_range():
 
     x, new = designs.maximin(3, 37, seed=1), np.random.default_rng(0).random((500, 3))
     assert error(emulate.fit(x, peak(x)), new, peak(new)) < 0.5
+
+
+@pytest.mark.xfail(strict=True, reason="no member models a jump that runs across several inputs")
+def test_an_oblique_jump_is_followed():
+    def tipping(u):
+        return np.where(u[:, 0] + 0.3 * u[:, 1] > 0.45, 15 + 6 * u[:, 0] + u[:, 1], -40 + 12 * u[:, 0] - 8 * u[:, 2])
+
+    new = np.random.default_rng(0).random((500, 3))
+    for seed in range(4):
+        x = designs.maxpro(3, 40, seed=seed)
+        assert error(emulate.fit(x, tipping(x)), new, tipping(new)) < 0.5
 
 
 def test_a_transform_does_not_overshoot_beside_a_jump():

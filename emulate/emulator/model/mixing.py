@@ -1,0 +1,49 @@
+"""From independent latent functions to a block's outputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from emulate.gp.arrays import Array, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Mixing:
+    """On the modelled scale, the outputs' mean is `offset` + the latent mean @ `loadings`.
+
+    The latent functions are taken as independent. Their errors do in fact add up in some outputs and cancel in others,
+    so each output's deviation from its mean is multiplied by its entry in `error_scales`. Methods take a column
+    for each latent function, and give a column for each output.
+    """
+
+    offset: Array
+    loadings: Array
+    error_scales: Array
+
+    @classmethod
+    def identity(cls, outputs: int) -> "Mixing":
+        """Each output is a latent function of its own."""
+        return cls(np.zeros(outputs), np.eye(outputs), np.ones(outputs))
+
+    def of_columns(self, columns: Indices) -> "Mixing":
+        """The mixing for some of the outputs."""
+        return Mixing(self.offset[columns], self.loadings[:, columns], self.error_scales[columns])
+
+    @cached_property
+    def error_loadings(self) -> Array:
+        return self.loadings * self.error_scales
+
+    def mean(self, latent: Array) -> Array:
+        return self.offset + latent.dot(self.loadings)
+
+    def deviation(self, latent: Array) -> Array:
+        """This one also takes a stack of draws."""
+        return np.tensordot(latent, self.error_loadings, 1)
+
+    def variance(self, latent: Array) -> Array:
+        return latent.dot(self._squared_error_loadings)
+
+    @cached_property
+    def _squared_error_loadings(self) -> Array:
+        return self.error_loadings**2

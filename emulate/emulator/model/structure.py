@@ -1,0 +1,59 @@
+"""What fitting finds out, and what a model file stores. Nothing here has been conditioned on runs."""
+
+from dataclasses import dataclass
+
+from emulate.emulator.model.transforms import OutputTransform
+from emulate.gp.arrays import Array
+from emulate.gp.hyperparameters.parameters import Node
+from emulate.gp.model import Inference, Model
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Node):
+    """One model with fitted hyperparameters, and its weight in an ensemble."""
+
+    model: Model
+    weight: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(Node):
+    """Fitted models that are averaged, the heaviest first.
+
+    Attributes:
+        members: The models and their weights, which add up to 1.
+        variance_inflation: Multiplies the averaged covariance, but not the noise.
+        extrapolation_inputs: A structure that was chosen by the runs is untested beyond them. So a point that lies e
+            outside their range, in one of this many first inputs, gets a further error with standard deviation e^2.
+        draws: The first this many members are one model, at hyperparameters drawn by Markov chains.
+        complaints: Signs that those chains have not converged.
+    """
+
+    members: tuple[Member, ...]
+    variance_inflation: float = 1.0
+    extrapolation_inputs: int = 0
+    draws: int = 0
+    complaints: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Basis(Node):
+    """The leading principal components of a field: orthonormal rows across its outputs, each with its own ensemble."""
+
+    components: Array
+    ensembles: tuple[Ensemble, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Structure(Node):
+    """All that fitting finds out about the output `columns` of one block.
+
+    The outputs of a field have a `basis`. All that its components leave over then shares the correlation of `ensemble`,
+    so nothing is truncated.
+    """
+
+    columns: tuple[int, ...]
+    transform: OutputTransform
+    ensemble: Ensemble
+    inference: Inference
+    basis: Basis | None = None
