@@ -10,39 +10,61 @@ from emulate_support.errors import InputError as InputError
 if TYPE_CHECKING:
     from emulate.analysis.adaptive.next_runs import next_runs as next_runs
     from emulate.analysis.inverse.abc import abc as abc
+    from emulate.analysis.inverse.calibration import Calibration as Calibration
     from emulate.analysis.inverse.calibration import calibrate as calibrate
     from emulate.analysis.inverse.matching import history_match as history_match
     from emulate.analysis.inverse.matching_result import HistoryMatch as HistoryMatch
+    from emulate.analysis.inverse.posterior import InputPosterior as InputPosterior
+    from emulate.analysis.optimization.optimize import Optimization as Optimization
     from emulate.analysis.optimization.optimize import optimize as optimize
     from emulate.analysis.sensitivity.estimation import sensitivity as sensitivity
+    from emulate.analysis.sensitivity.result import Sensitivity as Sensitivity
     from emulate.analysis.uncertainty.propagation import uncertainty as uncertainty
+    from emulate.analysis.uncertainty.result import Uncertainty as Uncertainty
     from emulate.emulator.classifier.classifier import Classifier as Classifier
     from emulate.emulator.classifier.classifier import classify as classify
     from emulate.emulator.emulator import Emulator as Emulator
     from emulate.emulator.emulator import load as load
     from emulate.emulator.fit import fit as fit
+    from emulate.emulator.model.prediction import Prediction as Prediction
+    from emulate.emulator.summary.details import Details as Details
     from emulate.report.document import write_report as write_report
     from emulate.study.loop import run_study as run_study
     from emulate.study.study_file import read_study as read_study
+    from emulate.validation.classes import ClassValidation as ClassValidation
+    from emulate.validation.result import FieldValidation as FieldValidation
+    from emulate.validation.result import Validation as Validation
     from emulate.validation.validating import validate as validate
+    from emulate.validation.verdict.verdict import Verdict as Verdict
 
 _MODULES = {
     "abc": "analysis.inverse.abc",
     "calibrate": "analysis.inverse.calibration",
+    "Calibration": "analysis.inverse.calibration",
     "Classifier": "emulator.classifier.classifier",
     "classify": "emulator.classifier.classifier",
+    "ClassValidation": "validation.classes",
+    "Details": "emulator.summary.details",
     "Emulator": "emulator.emulator",
+    "FieldValidation": "validation.result",
     "fit": "emulator.fit",
     "history_match": "analysis.inverse.matching",
     "HistoryMatch": "analysis.inverse.matching_result",
+    "InputPosterior": "analysis.inverse.posterior",
     "load": "emulator.emulator",
     "next_runs": "analysis.adaptive.next_runs",
+    "Optimization": "analysis.optimization.optimize",
     "optimize": "analysis.optimization.optimize",
+    "Prediction": "emulator.model.prediction",
     "read_study": "study.study_file",
     "run_study": "study.loop",
+    "Sensitivity": "analysis.sensitivity.result",
     "sensitivity": "analysis.sensitivity.estimation",
+    "Uncertainty": "analysis.uncertainty.result",
     "uncertainty": "analysis.uncertainty.propagation",
     "validate": "validation.validating",
+    "Validation": "validation.result",
+    "Verdict": "validation.verdict.verdict",
     "write_report": "report.document",
 }
 

@@ -16,7 +16,7 @@ from emulate.analysis.inputs.unknowns import Unknowns, searched_space
 from emulate.analysis.intervals import checked_level, percent
 from emulate.analysis.inverse.error_correlations import error_patterns
 from emulate.analysis.inverse.measurements import Measurements
-from emulate.analysis.inverse.posterior import Posterior, thinned
+from emulate.analysis.inverse.posterior import InputPosterior, thinned
 from emulate.analysis.selection import by_block, modelled, moments
 from emulate.analysis.simulating import Simulator, simulate
 from emulate.analysis.smc.particles import Score, Walkers
@@ -103,7 +103,7 @@ def abc(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Accepted(Posterior):
+class Accepted(InputPosterior):
     """Equally weighted draws. `share` is the chance that a draw from the prior comes within the `threshold`."""
 
     threshold: float

@@ -16,7 +16,7 @@ from emulate.analysis.inputs.unknowns import Unknowns, searched_space
 from emulate.analysis.intervals import checked_level, percent
 from emulate.analysis.inverse.discrepancy import LENGTHS, Errors
 from emulate.analysis.inverse.measurements import Measurements, abridged
-from emulate.analysis.inverse.posterior import Posterior, thinned
+from emulate.analysis.inverse.posterior import InputPosterior, thinned
 from emulate.analysis.selection import moments
 from emulate.analysis.smc.particles import Walkers
 from emulate.display import Section
@@ -97,7 +97,7 @@ def calibrate(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration(Posterior):
+class Calibration(InputPosterior):
     """The posterior. `extra` holds the discrepancy's part of each draw, and the draws go chain by chain."""
 
     extra: Array

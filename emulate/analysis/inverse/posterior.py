@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior(Printable):
+class InputPosterior(Printable):
     """`unit` holds the draws, in the unit cube of the `unknowns`. Intervals have probability `level`."""
 
     unknowns: Unknowns

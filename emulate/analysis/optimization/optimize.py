@@ -49,7 +49,7 @@ def optimize(
     batch: int = 1,
     level: float = 0.95,
     seed: Seed = 0,
-) -> Optimum:
+) -> Optimization:
     """Find the inputs that minimise an output, maximise it, or bring it to a target.
 
     Args:
@@ -84,14 +84,14 @@ def optimize(
         if simulator is not None:
             budget = 10 * len(unknowns) if runs is None else whole_number(runs, "runs")
             unknowns = improve(unknowns, goal, simulator, budget, batch, rng)
-        result = Optimum(unknowns, goal, *goal.answer(unknowns, starts, rng), emulator, level)
+        result = Optimization(unknowns, goal, *goal.answer(unknowns, starts, rng), emulator, level)
     for note in result.notes:
         warn(note)
     return result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Optimum(Printable):
+class Optimization(Printable):
     """The best point found. `ends` holds the end of each start in the unit cube, best first."""
 
     unknowns: Unknowns

@@ -13,12 +13,12 @@ from emulate.analysis.intervals import percent
 from emulate.plotting import BAND, BLUE, GREY, ORANGE, Figure, panels, short
 
 if TYPE_CHECKING:
-    from emulate.analysis.optimization.optimize import Optimum
+    from emulate.analysis.optimization.optimize import Optimization
 
 _MOST_INPUTS = 12
 
 
-def plot_optimum(optimum: Optimum) -> Figure:
+def plot_optimum(optimum: Optimization) -> Figure:
     space, goal = optimum.unknowns.space, optimum.goal
     slices = {name: _slice(optimum, column) for column, name in enumerate(space)}
     steepest = sorted(slices, key=lambda name: -np.ptp(slices[name]["mean"]))[:_MOST_INPUTS]
@@ -54,7 +54,7 @@ def plot_optimum(optimum: Optimum) -> Figure:
     return figure
 
 
-def _slice(optimum: Optimum, column: int) -> pd.DataFrame:
+def _slice(optimum: Optimization, column: int) -> pd.DataFrame:
     """The prediction as one input moves away from the answer, and where the limits and the simulator allow it."""
     unknowns, emulator, goal = optimum.unknowns, optimum.guide, optimum.goal
     unit = np.tile(optimum.ends[0], (100, 1))
@@ -70,7 +70,7 @@ def _slice(optimum: Optimum, column: int) -> pd.DataFrame:
     return cut.assign(x=table[unknowns.space.names[column]], allowed=allowed)
 
 
-def _progress(ax: Axes, optimum: Optimum) -> None:
+def _progress(ax: Axes, optimum: Optimization) -> None:
     runs, output = optimum.guide.runs, optimum.goal.output
     values, order = runs.y[output].where(runs.used).to_numpy(), np.arange(1, len(runs.y) + 1)
     first = len(order) - optimum.new_runs
