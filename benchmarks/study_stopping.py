@@ -15,8 +15,8 @@ import pandas as pd
 from unit_functions import LOCAL, SMOOTH
 
 import emulate
-from emulate.study.runner.runner import FAILURE
-from emulate.study.runner.store import Store
+from emulate.study.execution.store import Store
+from emulate.study.runner import FAILURE
 from emulate.study.study_file import read_study
 
 

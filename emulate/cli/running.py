@@ -57,7 +57,7 @@ def run(
 
     Writes a table of the inputs and outputs. Each run is stored as it finishes, and is never made twice.
     """
-    from emulate.study.runner.runner import FAILURE
+    from emulate.study.runner import FAILURE
 
     check_output(output, study_file, design)
     if prepare + collect + (one is not None) > 1:

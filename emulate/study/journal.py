@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from emulate.files import atomic_write
-from emulate.study.runner.store import Store
+from emulate.study.execution.store import Store
 from emulate.study.simulators.simulator import Inputs
 from emulate_support.errors import InputError
 

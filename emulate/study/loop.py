@@ -21,10 +21,10 @@ from emulate.emulator.emulator import Emulator
 from emulate.emulator.fit import fit
 from emulate.notices import EmulatorWarning, counted, listing, warn
 from emulate.report.document import write_report
+from emulate.study.execution.executors import open_executor
 from emulate.study.journal import Batch, Journal, Purpose
 from emulate.study.outcome import Outcome, errors_in_words
-from emulate.study.runner.executors import open_executor
-from emulate.study.runner.runner import FAILURE, Runner
+from emulate.study.runner import FAILURE, Runner
 from emulate.study.study_file import Study, read_study
 from emulate.study.tables.reading import FilePath
 from emulate.study.tables.writing import write_table

@@ -13,7 +13,7 @@ from emulate.display import Printable, Section
 from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing
 from emulate.study.journal import Batch
-from emulate.study.runner.runner import failures_in_words
+from emulate.study.runner import failures_in_words
 from emulate.validation.result import Validation
 
 if TYPE_CHECKING:

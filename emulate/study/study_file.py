@@ -15,12 +15,12 @@ from designs.inputs import Categories, Distribution, Input, Integer, LogRange, O
 from designs.space import Space
 from emulate.notices import suggestion
 from emulate.study.roles.assignment import select_columns
-from emulate.study.runner.runner import Runner
+from emulate.study.runner import Runner
 from emulate.study.simulators import simulator as simulators
 from emulate.study.simulators.outputs import Output
-from emulate.study.tables.formats import decode
 from emulate.study.tables.names import called
 from emulate.study.tables.reading import FilePath, about_file, read_table
+from emulate.study.text import decode
 from emulate_support.errors import InputError, whole_number
 
 _BOUNDED: dict[str, Callable[..., Input]] = {"range": Range, "log": LogRange, "integer": Integer}
@@ -191,9 +191,9 @@ class Study:
         """The inputs to take from a table, which may leave out the fixed ones."""
         return [name for name in self.space if called(name, list(table)) or self.space[name].kind != "fixed"]
 
-    def read_design(self, path: FilePath) -> pd.DataFrame:
+    def read_design(self, path: FilePath, *, encoding: str | None = None) -> pd.DataFrame:
         """A design from a file, labelled by its run ids if it has any."""
-        table = read_table(path, categories=self.text_inputs)
+        table = read_table(path, categories=self.text_inputs, encoding=encoding)
         with about_file(path):
             return select_columns(table, self.input_columns(table))
 

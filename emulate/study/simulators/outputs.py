@@ -11,7 +11,7 @@ from typing import Any
 
 from emulate.notices import suggestion
 from emulate.study.simulators.processes import STDOUT
-from emulate.study.tables.cells import is_word, to_number
+from emulate.study.text import is_word, to_number
 from emulate_support.errors import InputError
 
 

@@ -7,43 +7,10 @@ from contextlib import suppress
 
 import numpy as np
 
+from emulate.study.text import MISSING_NUMBER, MISSING_TEXT, to_number
 from emulate_support.errors import InputError
 
-_ABSENT = r"|[-+]?nan(\(\w*\)|q)?|#(n/a|nv|[a-z/0]+[!?])|<na>"
-_ABSENT_TEXT = re.compile(_ABSENT, re.IGNORECASE)
-# "none" and "NA" can be real categories, so they mean a missing value only among numbers.
-_ABSENT_NUMBER = re.compile(rf"{_ABSENT}|n/?a|null|none|missing|[-\u2013\u2014]+|-?1\.#(ind|qnan)\d*", re.IGNORECASE)
-# Fortran writes D for E, and drops the letter before an exponent of three digits.
-_NUMBER = {
-    mark: re.compile(
-        rf"(?P<sign>[-+]?)(?=[{mark}]?\d)(?P<whole>[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d*)"
-        rf"(?:[{mark}](?P<fraction>\d*))?(?:[ed](?P<power>[-+]?\d+)|(?(fraction)(?P<bare>[-+]\d{{3}})))?",
-        re.IGNORECASE,
-    )
-    for mark, group in (".,", ",.")
-}
-_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _FORMULA = re.compile(r"'*\s*[-+=@]")
-
-
-def to_number(cell: str, decimal: str = ".") -> float | None:
-    """The number that the text spells, with this decimal mark; None if it spells none."""
-    cell = cell.strip()
-    if not cell.isascii():  # full-width digits and no-break spaces; NFKC alone would also turn 10² into 102
-        cell = "".join(c if c.isdigit() else unicodedata.normalize("NFKC", c) for c in cell).replace("\u2212", "-")
-    if parts := _NUMBER[decimal].fullmatch(cell):
-        whole = "".join(filter(str.isdigit, parts["whole"]))
-        return float(f"{parts['sign']}0{whole}.{parts['fraction'] or 0}e{parts['power'] or parts['bare'] or 0}")
-    return float(cell) if _INFINITY.fullmatch(cell) else None
-
-
-def is_number(cell: str) -> bool:
-    return any(to_number(cell, mark) is not None for mark in _NUMBER)
-
-
-def is_word(cell: str, missing: Collection[str] = ()) -> bool:
-    """Whether the cell is neither a number nor a sign that one is missing."""
-    return not (cell in missing or _ABSENT_NUMBER.fullmatch(cell) or is_number(cell))
 
 
 def escape(text: str) -> str:
@@ -64,12 +31,12 @@ class ColumnReader:
     ) -> None:
         """`with_comma` gives the table's cells that hold a comma, and `rows` each row's number in the file."""
         self.rows, self.missing = rows, missing
-        self.marks = [decimal] if decimal else list(_NUMBER)
+        self.marks = [decimal] if decimal else [".", ","]
         proven = any(to_number(cell) is None and to_number(cell, ",") is not None for cell in with_comma)
         self.usual_mark = decimal or ("," if proven else ".")
 
     def text(self, cells: list[str]) -> np.ndarray:
-        meanings = {cell: None if _ABSENT_TEXT.fullmatch(cell) else unescape(cell) for cell in set(cells)}
+        meanings = {cell: None if MISSING_TEXT.fullmatch(cell) else unescape(cell) for cell in set(cells)}
         return np.array([meanings[cell] for cell in cells], dtype=object)
 
     def read(self, name: str, cells: list[str]) -> np.ndarray:
@@ -107,7 +74,7 @@ class ColumnReader:
         return None
 
     def _is_present(self, cell: str) -> bool:
-        return cell not in self.missing and not _ABSENT_NUMBER.fullmatch(cell)
+        return cell not in self.missing and not MISSING_NUMBER.fullmatch(cell)
 
     def _numbers(self, name: str, cells: list[str], spellings: list[str]) -> dict[str, float]:
         """The value of each spelling that is a number, under the decimal mark that explains the most."""

@@ -12,11 +12,10 @@ from typing import Any
 
 import pandas as pd
 import python_calamine
-from bs4.dammit import UnicodeDammit
 
 from emulate.notices import listing, suggestion
-from emulate.study.tables.cells import is_number
 from emulate.study.tables.layout import ROWS_SEARCHED, Row
+from emulate.study.text import is_number
 from emulate_support.errors import InputError
 
 MAX_BYTES = 1_000_000_000
@@ -33,11 +32,6 @@ def check_size(size: int, limit: int, unit: str) -> None:
         raise InputError(f"it holds {size:,} {unit}, and the limit is {limit:,}. Keep fewer rows or columns.")
 
 
-def decode(content: bytes) -> str:
-    """Text by its byte-order mark, else as UTF-8, else as Excel saves it. Statistical detectors misread short files."""
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-
-
 def text_rows(text: str) -> tuple[Iterator[Row], int]:
     """The cells of each line, numbered by the line on which the row starts; and about how many rows there are."""
     strip = _strip_invisible if any(character in text for character in _INVISIBLE) else str.strip
@@ -49,6 +43,8 @@ def _split(lines: Iterator[str], strip: Callable[[str], str]) -> Iterator[Row]:
     top = list(islice(lines, ROWS_SEARCHED))
     if any(re.search("[\x01-\x08]", line) for line in top[:5]):
         raise InputError("it is not text. A workbook's name must end in .xlsx, and a Parquet file's in .parquet.")
+    if any(re.search(r"\w\0\w\0", line) for line in top[:5]):
+        raise InputError("it has a zero byte after each letter, as UTF-16 does. Try --encoding utf-16.")
     lines, separator = chain(top, lines), _separator(top)
     if separator == " ":  # a no-break space stops a comment sign from counting as a column
         lines = (re.sub(r"^#+ +", "#\u00a0", line.replace("\t", " ").strip()) for line in lines)

@@ -9,8 +9,8 @@ from pandas.api.types import is_numeric_dtype
 
 from emulate.emulator.data.columns import LABEL_NAME, RUN_NAME, is_run_label, plain
 from emulate.notices import listing
-from emulate.study.tables.cells import is_word, to_number
 from emulate.study.tables.names import BATCH_NAME, ROW, Patterns, matching
+from emulate.study.text import is_word, to_number
 from emulate_support.errors import InputError
 
 _MOST_DIGITS = 18  # that an integer column is sure to hold

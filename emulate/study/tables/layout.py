@@ -7,7 +7,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from emulate.emulator.data.columns import LABEL_NAME, plain
-from emulate.study.tables.cells import is_number, is_word, unescape
+from emulate.study.tables.cells import unescape
+from emulate.study.text import is_number, is_word
 from emulate_support.errors import InputError
 
 ROWS_SEARCHED = 200

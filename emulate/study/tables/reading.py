@@ -15,6 +15,7 @@ from emulate.study.tables.cells import ColumnReader
 from emulate.study.tables.ids import are_text_ids
 from emulate.study.tables.layout import Row, find_table
 from emulate.study.tables.names import ROW, Patterns, matching
+from emulate.study.text import decode
 from emulate_support.errors import InputError
 
 FilePath = str | os.PathLike[str]
@@ -31,28 +32,44 @@ def read_table(
     missing: Collection[str] = (),
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read a delimited text, Excel or Parquet file. The index is each row's number in the file.
+    r"""Read a table from a delimited text file, a workbook or a Parquet file.
 
     Args:
-        path: The file.
+        path: The file. The ending of its name gives the format.
         categories: Columns to keep as text whatever they hold, if the table has them.
         id: The columns of run ids, if their names do not show that. Ids keep their spelling, such as `007`.
         missing: More words that stand for a missing number.
-        decimal: Settles whether `1,234` is about one or a thousand.
-        sheet: Chooses among a workbook's.
+        decimal: The decimal mark, `"."` or `","`, for a file in which `1,234` could be about one or about a thousand.
+        sheet: The sheet of a workbook to read, if several hold numbers.
+        encoding: The character encoding of a text file, such as `"cp1251"` or `"shift_jis"`. UTF-8, Windows-1252,
+            and UTF-16 with a byte-order mark are recognised without it.
+
+    Returns:
+        The table, in which each column holds integers, floats or text. The index is each row's number in the file.
+
+    Raises:
+        InputError: If the file cannot be read, or could be read in two ways. The message names the row and the cause.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from emulate.study.tables import read_table
+        >>> _ = Path("runs.csv").write_text("radius;flow\n0,05;19,8\n0,08;47,1\n")
+        >>> read_table("runs.csv")["flow"].to_dict()
+        {2: 19.8, 3: 47.1}
     """
     path, reading = Path(path), _Reading(categories, id or (), missing, decimal)
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    with about_file(path):
+    with about_file(f"{path}, read as {encoding}" if encoding else path):
         formats.check_size(path.stat().st_size, formats.MAX_BYTES, "bytes")
         if path.suffix.lower() in formats.PARQUET:
             return reading.from_typed(formats.parquet_table(path))
         if path.suffix.lower() in formats.WORKBOOKS:
             rows = formats.workbook_rows(path, sheet)
             return reading.from_rows(rows, len(rows))
-        return reading.from_rows(*formats.text_rows(formats.decode(path.read_bytes())))
+        return reading.from_rows(*formats.text_rows(decode(path.read_bytes(), encoding)))
 
 
 def parse_table(

@@ -1,8 +1,8 @@
 """The one writer of tables."""
 
+import csv
 import os
 import sys
-from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,9 +21,22 @@ _CELLS_AT_ONCE = 2**18
 
 
 def write_table(table: pd.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
-    """Write CSV, or TSV or Parquet if the name ends so; without a path, CSV on standard output.
+    """Write a table, and replace an existing file only once the new one is complete.
 
-    Floats come back exactly. An index that holds run ids, which is one with a name, becomes the first column.
+    Floats are written with every digit, so they are read back exactly. Text that a spreadsheet would run as a formula
+    is written after an apostrophe, which `read_table` takes off again.
+
+    Args:
+        table: The table. An index that has a name holds run ids, and becomes the first column.
+        path: The file: TSV if its name ends in `.tsv`, Parquet if in `.parquet`, and otherwise CSV.
+            Without a path, CSV is written to standard output.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from emulate.study.tables import read_table, write_table
+        >>> write_table(pd.DataFrame({"flow": [0.1 + 0.2]}, index=pd.Index([7], name="run")), "runs.csv")
+        >>> read_table("runs.csv").to_dict("list")
+        {'run': [7], 'flow': [0.30000000000000004]}
     """
     table = _with_ids(table)
     if path is None:
@@ -53,32 +66,17 @@ def _with_ids(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _write_text(table: pd.DataFrame, file: BinaryIO, separator: str) -> None:
-    """pandas spells floats seven times more slowly than a JSON encoder, and that was most of a prediction's time."""
-    file.write(f"{separator.join(_cell(name, separator) for name in table.columns)}\n".encode())
-    is_float = [dtype == np.float64 for dtype in table.dtypes]
-    groups = [(floats, list(places)) for floats, places in groupby(range(len(is_float)), is_float.__getitem__)]
-    arrays = [table.iloc[:, places].to_numpy(float if floats else object) for floats, places in groups]
-    step = 1 + _CELLS_AT_ONCE // len(is_float)
-    starts = range(0, len(table), step)
+    """Write the rows a few at a time, so that a progress bar can follow a large table."""
+    safe = table.set_axis([escape(str(name)) for name in table.columns], axis=1)
+    texts = list(safe.columns)
+    for place in np.flatnonzero(table.dtypes != np.float64):
+        cells = [escape(cell) if isinstance(cell, str) else cell for cell in table.iloc[:, place].tolist()]
+        safe.isetitem(place, np.fromiter(cells, dtype=object))
+        texts += [cell for cell in cells if isinstance(cell, str)]
+    # Some versions of Python leave a lone carriage return unquoted, and a spreadsheet would start a new row there.
+    quoting = csv.QUOTE_NONNUMERIC if "\r" in "".join(texts) else csv.QUOTE_MINIMAL
+    step = 1 + _CELLS_AT_ONCE // table.shape[1]
+    starts = range(0, len(table) or 1, step)
     for start in starts if file.isatty() else track(starts, "Writing"):
-        parts = [_lines(array[start : start + step], separator) for array in arrays]
-        lines = (separator.join(row) or '""' for row in zip(*parts, strict=True))  # a blank line would be no row
-        file.write(("\n".join(lines) + "\n").encode())
-
-
-def _lines(values: np.ndarray, separator: str) -> list[str]:
-    if values.dtype == object:
-        columns = ([_cell(value, separator) for value in column] for column in np.where(pd.isna(values), "", values).T)
-        return list(map(separator.join, zip(*columns, strict=True)))
-    text = to_json(values.tolist())[2:-2].decode()
-    if not np.isfinite(values).all():
-        text = text.replace("NaN", "").replace("Infinity", "inf")
-    return text.replace(",", separator).split(f"]{separator}[")
-
-
-def _cell(value: object, separator: str) -> str:
-    if not isinstance(value, str):
-        return str(value)
-    text = escape(value)
-    needs_quotes = separator in text or '"' in text or "\n" in text or "\r" in text
-    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
+        rows = safe.iloc[start : start + step]
+        rows.to_csv(file, sep=separator, index=False, header=start == 0, quoting=quoting, lineterminator="\n")

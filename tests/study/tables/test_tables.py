@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,6 +49,29 @@ def test_files_as_people_save_them(text):
 def test_encodings(tmp_path, encoding):
     (tmp_path / "t.csv").write_bytes("Länge µm,T °C\n1.5,20\n2.5,30\n".encode(encoding))
     assert read_table(tmp_path / "t.csv").to_dict("list") == {"Länge µm": [1.5, 2.5], "T °C": [20, 30]}
+
+
+def test_another_code_page_gives_the_numbers_and_once_named_the_letters_too(tmp_path):
+    (tmp_path / "t.csv").write_bytes("温度、外,y\n1.5,20\n2.5,30\n".encode("shift_jis"))
+    assert read_table(tmp_path / "t.csv").to_numpy().tolist() == [[1.5, 20], [2.5, 30]]
+    assert list(read_table(tmp_path / "t.csv", encoding="shift_jis")) == ["温度、外", "y"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "given", "message"),
+    [
+        ("cp1252", "utf-8", "it is not utf-8 text"),
+        ("utf-8", "klingon", "there is no encoding 'klingon'"),
+        ("utf-8", "hex", "there is no encoding 'hex'"),
+        ("utf-8", "utf-16", "read as utf-16"),
+        ("utf-16", "cp1252", "Try --encoding utf-16"),
+        ("utf-16-le", None, "Try --encoding utf-16"),
+    ],
+)
+def test_a_wrong_encoding_is_named(tmp_path, saved, given, message):
+    (tmp_path / "t.csv").write_bytes("Länge,flow\n1.5,20\n2.5,30\n".encode(saved))
+    with pytest.raises(InputError, match=message):
+        read_table(tmp_path / "t.csv", encoding=given)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +173,19 @@ def test_text_cannot_become_a_formula_and_comes_back(tmp_path, capsys):
     written = capsys.readouterr().out
     assert written == "'=name,y\n'=1+1,-1.5\n'@a,2.0\n'-b,3.0\n''=c,4.0\n"
     assert parse_table(written).to_dict("list") == table.to_dict("list")
+
+
+def test_a_carriage_return_cannot_start_a_row_with_a_formula(tmp_path):
+    table = pd.DataFrame({"note": pd.Categorical(["a\r=1+1", "=b"]), "y": [0.1 + 0.2, np.nan]})
+    write_table(table, tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(newline="") as file:
+        assert list(csv.reader(file)) == [["note", "y"], ["a\r=1+1", "0.30000000000000004"], ["'=b", ""]]
+
+
+def test_single_precision_floats_come_back_exactly(tmp_path):
+    values = np.array([0.1, 1e-30], dtype=np.float32)
+    write_table(pd.DataFrame({"y": values}), tmp_path / "t.csv")
+    assert read_table(tmp_path / "t.csv")["y"].tolist() == values.tolist()
 
 
 def test_a_number_can_stand_for_a_missing_one():

@@ -19,10 +19,10 @@ from designs.inputs import listed_values
 from designs.space import Space
 from emulate.emulator.data.columns import rows_named
 from emulate.notices import counted, listing, warn
-from emulate.study.runner.detached import call_detached
-from emulate.study.runner.executors import is_dask, open_executor
-from emulate.study.runner.store import Plan, Result, Store
-from emulate.study.runner.worker import Busy, Worker
+from emulate.study.execution.detached import call_detached
+from emulate.study.execution.executors import is_dask, open_executor
+from emulate.study.execution.store import Plan, Result, Store
+from emulate.study.execution.worker import Busy, Worker
 from emulate.study.simulators.outputs import Output
 from emulate.study.simulators.processes import STDOUT, Interrupted
 from emulate.study.simulators.simulator import BUILT_IN, Inputs, Simulator, function

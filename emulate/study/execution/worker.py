@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from emulate.study.runner.store import Result, Store
+from emulate.study.execution.store import Result, Store
 from emulate.study.simulators.outputs import Output, read_outputs
 from emulate.study.simulators.processes import STDERR, STDOUT, Interrupted, end_abandoned, run_program
 from emulate.study.simulators.simulator import Inputs, Simulator, digest

@@ -13,8 +13,8 @@ import pandas as pd
 import psutil
 import pytest
 
+from emulate.study.execution.store import Store
 from emulate.study.runner import Unfinished
-from emulate.study.runner.store import Store
 
 X = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]
 DESIGN = pd.DataFrame({"x": X})

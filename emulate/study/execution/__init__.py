@@ -1,0 +1,1 @@
+"""Making runs on workers, and storing them. Every worker imports this, so nothing here imports pandas."""
