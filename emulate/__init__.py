@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from emulate.analysis.sensitivity.result import Sensitivity as Sensitivity
     from emulate.analysis.uncertainty.propagation import uncertainty as uncertainty
     from emulate.analysis.uncertainty.result import Uncertainty as Uncertainty
-    from emulate.emulator.classifier.classifier import Classifier as Classifier
-    from emulate.emulator.classifier.classifier import classify as classify
+    from emulate.emulator.classify import Classifier as Classifier
+    from emulate.emulator.classify import classify as classify
     from emulate.emulator.emulator import Emulator as Emulator
-    from emulate.emulator.emulator import load as load
     from emulate.emulator.fit import fit as fit
+    from emulate.emulator.load import load as load
     from emulate.emulator.model.prediction import Prediction as Prediction
     from emulate.emulator.summary.details import Details as Details
     from emulate.report.document import write_report as write_report
@@ -41,8 +41,8 @@ _MODULES = {
     "abc": "analysis.inverse.abc",
     "calibrate": "analysis.inverse.calibration",
     "Calibration": "analysis.inverse.calibration",
-    "Classifier": "emulator.classifier.classifier",
-    "classify": "emulator.classifier.classifier",
+    "Classifier": "emulator.classify",
+    "classify": "emulator.classify",
     "ClassValidation": "validation.classes",
     "Details": "emulator.summary.details",
     "Emulator": "emulator.emulator",
@@ -51,7 +51,7 @@ _MODULES = {
     "history_match": "analysis.inverse.matching",
     "HistoryMatch": "analysis.inverse.matching_result",
     "InputPosterior": "analysis.inverse.posterior",
-    "load": "emulator.emulator",
+    "load": "emulator.load",
     "next_runs": "analysis.adaptive.next_runs",
     "Optimization": "analysis.optimization.optimize",
     "optimize": "analysis.optimization.optimize",

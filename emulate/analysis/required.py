@@ -1,6 +1,6 @@
 """The check that every analysis makes of the model that it is given."""
 
-from emulate.emulator.classifier.classifier import Classifier
+from emulate.emulator.classify import Classifier
 from emulate.emulator.emulator import Emulator
 from emulate_support.errors import InputError
 

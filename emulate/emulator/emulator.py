@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import zipfile
-import zlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from concurrent.futures import Executor
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -15,12 +13,12 @@ import pandas as pd
 
 from designs.space import Space
 from emulate.display import Printable, Section
-from emulate.emulator.classifier.classifier import Classifier
-from emulate.emulator.classifier.failures import Failures
 from emulate.emulator.classifier.model import ClassModel
+from emulate.emulator.classify import Classifier
 from emulate.emulator.data.domain import Domain
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
+from emulate.emulator.failures import Failures
 from emulate.emulator.fitting.estimation import estimate, prepared
 from emulate.emulator.fitting.settings import KERNELS, Settings
 from emulate.emulator.model.block import Block
@@ -31,6 +29,7 @@ from emulate.emulator.model.paths import Paths, region_of
 from emulate.emulator.model.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.model.structure import Structure
 from emulate.emulator.storage import archive
+from emulate.emulator.storage.probes import Probes, medians, probe_points, probes_of
 from emulate.emulator.summary.description import describe_field
 from emulate.emulator.summary.details import Details
 from emulate.emulator.summary.suspects import suspicions
@@ -237,7 +236,8 @@ class Emulator(Printable):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `emulate.load`. An existing file is replaced only once the new one is complete."""
         contents = {"runs": self._runs, "settings": self.settings, "encoding": self.encoding, "version": self.version}
-        archive.write(path, contents | {"structures": self._structures, "failures": self._failures.model})
+        contents |= {"structures": self._structures, "failures": self._failures.model, "probes": self._probes()}
+        archive.write(path, contents, restored_emulator)
 
     def sections(self) -> list[Section]:
         fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"
@@ -255,6 +255,13 @@ class Emulator(Printable):
     @cached_property
     def _places(self) -> dict[int, tuple[Block, int]]:
         return {column: (block, at) for block in self.blocks for at, column in enumerate(block.columns)}
+
+    def _probes(self) -> Probes | None:
+        try:
+            return probes_of(self.blocks, probe_points(self._domain.points, self.encoding.numeric_count))
+        except Exception as error:  # a user's trend may be defined only at the values that the runs have
+            warn(f"The emulator cannot predict between its runs ({error}), so its file cannot be checked on loading.")
+            return None
 
     def _conditioned_on(self, runs: Runs) -> Emulator:
         return Emulator(prepared(runs, self.settings), self.settings, self.encoding, self._structures, self.version)
@@ -293,26 +300,11 @@ class Emulator(Printable):
         return Joint(block.mean(points)[:, 0], covariance, block.dof, block.transform.column(0))
 
 
-def load(path: str | os.PathLike[str], code: Iterable[Any] = ()) -> Any:
-    """Read a saved `Emulator` or `Classifier`. Files hold no code: give your own trend or kernel again in `code`."""
-    try:
-        contents = archive.read(path, code)
-        return (Classifier if "classes" in contents else Emulator)(**contents)
-    except InputError:
-        raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ArithmeticError,
-        AttributeError,
-        EOFError,
-        LookupError,
-        OSError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise InputError(
-            f"{path} is damaged or is not a model file ({error}). Check that it is the file that a fit saved; "
-            "if it is, restore it from a copy, or fit the runs again."
-        ) from error
+def restored_emulator(contents: archive.Contents) -> Emulator:
+    """The emulator that a model file holds, checked against the file's probes if it has any."""
+    emulator = Emulator(
+        *(contents[key] for key in ("runs", "settings", "encoding", "structures", "version", "failures"))
+    )
+    if probes := contents.get("probes"):
+        probes.check(medians(emulator.blocks, probes.points))
+    return emulator

@@ -7,7 +7,7 @@ from datetime import date
 import jinja2
 
 from emulate.display import Printable
-from emulate.emulator.classifier.classifier import Classifier
+from emulate.emulator.classify import Classifier
 from emulate.emulator.emulator import Emulator
 from emulate.files import atomic_write
 from emulate.notices import counted, listing, suggestion

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from emulate.emulator.classifier.classifier import Classifier
+from emulate.emulator.classify import Classifier
 from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing
 from emulate.plotting import Units

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.special import ndtr
 
 from emulate.display import Printable, Section
-from emulate.emulator.classifier.classifier import Classifier
 from emulate.emulator.classifier.model import Chances, ClassModel
+from emulate.emulator.classify import Classifier
 from emulate.emulator.data.columns import rows_named, select
 from emulate.emulator.data.labels import coded_labels, require_labels
 from emulate.gp.arrays import Array, Indices

@@ -6,7 +6,7 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
-from emulate.emulator.classifier.classifier import Classifier
+from emulate.emulator.classify import Classifier
 from emulate.emulator.data.columns import is_labelled
 from emulate.emulator.emulator import Emulator
 from emulate.notices import suggestion

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization.goals import Goal, candidates
 from emulate.analysis.simulating import Simulator, simulate
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.fitting.priors import ModerateLengths
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Prior
 from emulate.notices import EmulatorWarning
 from emulate_support.errors import InputError
 from emulate_support.progress import track
@@ -23,23 +23,6 @@ _STARTS, _STEPS = 4, 20
 _TRANSFORM_TOLL = 0.25  # a transform is fitted to the very runs that judge it, so it must win clearly
 _REFIT_GROWTH, _RECHOOSE_GROWTH = 1.05, 1.4  # in the number of runs
 _USUAL_LENGTH = 0.16  # of the unit cube's diagonal
-_LOG_LENGTH_SCALE, _LENGTH_DOF = 0.4, 2.0
-
-
-@dataclass(frozen=True, eq=False)
-class _ModerateLengths(Prior):
-    """A Student t on the logarithm of each correlation length, about the `usual` one.
-
-    Under a flat prior, a few runs suggest that some inputs do not matter. Those are then sent to their bounds and
-    never explored, so the mistake is not found. The heavy tails still let go of an input that the runs show is idle.
-    """
-
-    usual: float
-
-    def log_density(self, value: Array) -> tuple[float, Array]:
-        z = np.log(value / self.usual) / _LOG_LENGTH_SCALE
-        density = -(_LENGTH_DOF + 1) / 2 * np.log1p(z**2 / _LENGTH_DOF).sum()
-        return density, -(_LENGTH_DOF + 1) * z / ((_LENGTH_DOF + z**2) * _LOG_LENGTH_SCALE * value)
 
 
 def improve(
@@ -95,7 +78,7 @@ def _guide(first: Emulator, latest: Emulator, output: Hashable) -> Emulator:
     settings = replace(first.settings, space=space_of(first, None))
     if settings.prior == "robust":
         diagonal = max(first.encoding.numeric_count, 1) ** 0.5
-        settings = replace(settings, prior=_ModerateLengths(_USUAL_LENGTH * diagonal))
+        settings = replace(settings, prior=ModerateLengths(_USUAL_LENGTH * diagonal))
     choices = [replace(settings, kernel=kernel) for kernel in ("gaussian", "matern52")]
     if settings.transform == "auto" and not first.blocks[0].is_field:
         choices.append(replace(settings, kernel="matern52", transform="boxcox"))

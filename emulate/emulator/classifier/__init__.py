@@ -1,1 +1,1 @@
-"""Classifiers of runs, and an emulator's model of where its simulator fails."""
+"""The Gaussian process behind a classifier, and its picture."""

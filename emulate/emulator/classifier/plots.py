@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from emulate.emulator.classifier.classifier import Classifier
+from emulate.emulator.classify import Classifier
 from emulate.plotting import BLUE, PALETTE, RED, Figure, Units, canvas, mark_style, positions, short, with_unit
 
 _INPUTS_SHOWN = 4

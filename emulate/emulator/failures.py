@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from emulate.emulator.classifier.classifier import Classifier
 from emulate.emulator.classifier.model import ClassModel
+from emulate.emulator.classify import Classifier
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting.settings import Settings
 from emulate.gp.arrays import Array, Mask

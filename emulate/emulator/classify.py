@@ -17,6 +17,7 @@ from emulate.emulator.data.domain import Domain
 from emulate.emulator.data.labels import coded_labels, require_labels
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.storage import archive
+from emulate.emulator.storage.probes import CHANCE_TOLERANCE, Probes, probe_points
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing, suggestion, warn
 from emulate_support.errors import InputError, whole_number
@@ -119,7 +120,10 @@ class Classifier(Printable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `emulate.load`."""
-        archive.write(path, {"runs": self._runs, "classes": self.classes, "model": self.model})
+        points = probe_points(self.chances.points, self.encoding.numeric_count)
+        probes = Probes(points, self.chances.at(points), CHANCE_TOLERANCE)
+        contents = {"runs": self._runs, "classes": self.classes, "model": self.model, "probes": probes}
+        archive.write(path, contents, restored_classifier)
 
     def sections(self) -> list[Section]:
         counts = listing(f"{count:,} labelled {label}" for label, count in self.counts.items())
@@ -149,3 +153,11 @@ class Classifier(Printable):
         if not quiet and (outside := self._domain.outside(values)).any():
             warn(self._domain.caution(outside))
         return self.chances.at(points), index
+
+
+def restored_classifier(contents: archive.Contents) -> Classifier:
+    """The classifier that a model file holds, checked against the file's probes if it has any."""
+    classifier = Classifier(contents["runs"], contents["classes"], contents["model"])
+    if probes := contents.get("probes"):
+        probes.check(classifier.chances.at(probes.points))
+    return classifier
