@@ -14,15 +14,12 @@ from emulate_support.errors import InputError
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a binary file that durably replaces `path` once the block has ended without an error."""
     given = Path(path)
-    if given.is_dir():
-        raise InputError(f"{given} is a folder. Give the name of a file to write.")
+    check_writable(given)
     if given.exists() and not given.is_file():
         with given.open("wb") as stream:  # a pipe or a device such as /dev/null must be written to, not replaced
             yield stream
         return
     target = given.resolve()  # write through a symbolic link, as open() would
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {given}: there is no folder {target.parent}. Create it, or choose another.")
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         file = temporary.open("xb")
@@ -39,6 +36,14 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         temporary.unlink(missing_ok=True)
     sync_folder(target.parent)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a path at which no file can be made."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if not path.exists() and not (folder := path.resolve().parent).is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {folder}. Create it, or choose another.")
 
 
 def sync_folder(folder: Path) -> None:

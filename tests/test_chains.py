@@ -31,7 +31,6 @@ def test_pairs_mark_divergences():
 
 
 def test_arviz():
-    pytest.importorskip("arviz")
     data = to_arviz(CHAINS)
     assert_array_equal(data.posterior["c[0]"], DRAWS[..., 2])
     assert_array_equal(data.sample_stats["diverging"], CHAINS.divergent)

@@ -1,6 +1,6 @@
 """The `emulate` command: arguments in, text out.
 
-A command is a function in a module of this package, registered below. It imports the rest of the project inside
+A command is a function in a module of `commands`, registered below. It imports the rest of the project inside
 its body, so that `emulate --help` is quick.
 """
 
@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from emulate.cli import analysing, classifying, designing, fitting, matching, optimizing, reporting, running, validating
+from emulate.cli.commands import analysing, designing, fitting, matching, optimizing, reporting, running, validating
 from emulate.cli.common import plain_failures
 from emulate.version import __version__
 
@@ -44,7 +44,7 @@ app.command()(running.run)
 app.command()(fitting.fit)
 app.command()(validating.validate)
 app.command()(fitting.predict)
-app.command()(classifying.classify)
+app.command()(fitting.classify)
 app.command()(analysing.sensitivity)
 app.command()(analysing.uncertainty)
 app.command()(reporting.report)
@@ -56,7 +56,9 @@ app.command()(matching.calibrate)
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit: 0 when done, 1 if it fails under --strict, 2 on bad input, 3 if runs are left."""
-    if arguments is None:  # the process is ours; searching the libraries for garbage would take much of its time
+    # When the command has the process to itself, garbage is collected rarely, as searching the imported libraries
+    # for it would take much of a short command's time.
+    if arguments is None:
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)

@@ -4,10 +4,10 @@ import json
 import math
 import shlex
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -16,18 +16,6 @@ from emulate.notices import EmulatorWarning, counted
 from emulate_support.errors import InputError
 
 _UNFINISHED = 3  # the exit status that asks for the same command again
-_PICTURES = (".png", ".svg", ".pdf")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".ods", ".parquet", ".toml")
-
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="An emulator saved by `emulate fit`.")]
-StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file, as `emulate init` writes.")]
-OutputFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, not standard output.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Give the result as JSON, for scripts.")]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
-StudySeed = Annotated[int | None, typer.Option(min=0, help="In place of the study file's.")]
-Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Runs at a time here. By default, one for each core.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on instead.")]
 
 
 def tell(message: object) -> None:
@@ -80,34 +68,9 @@ def json_text(data: Any) -> str:
     return json.dumps(_plain(data), indent=2, default=str)
 
 
-def check_output(output: Path | None, *inputs: Path | None) -> None:
-    """Before any work is done, refuse an output that cannot be written or that would replace a file being read."""
-    if output is None:
-        return
-    if output.is_dir():
-        raise InputError(f"{output} is a folder. Give the name of a file to write.")
-    if not output.parent.is_dir():
-        raise InputError(f"Cannot write {output}: there is no folder {output.parent}. Create it, or choose another.")
-    if output.is_file() and any(path and path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is read by this command, and writing to it would destroy it. Choose another name.")
-
-
-def check_not_a_table(*outputs: Path | None) -> None:
-    """A model or a report must not replace a table of runs, as it would if a name slipped to the wrong option."""
-    for output in outputs:
-        if output and output.is_file() and output.suffix.lower() in _TABLE_SUFFIXES:
-            raise InputError(f"{output} looks like a table, and writing to it would destroy it. Choose another name.")
-
-
-def check_outputs(outputs: Iterable[Path | None], *inputs: Path | None, plot: Path | None = None) -> None:
-    """`check_output` for a command that writes several files, which must differ."""
-    paths = [path for path in (*outputs, plot) if path]
-    for path in paths:
-        check_output(path, *inputs)
-        if [other.resolve() for other in paths].count(path.resolve()) > 1:
-            raise InputError(f"Two options name {path}. Give each its own file.")
-    if plot and plot.suffix.lower() not in _PICTURES:
-        raise InputError(f"Cannot draw to {plot}. End its name with one of {', '.join(_PICTURES)}.")
+def source_names(model: Path, tables: list[Path] | None) -> dict[str, str]:
+    """The files that a report says it was made from."""
+    return {"Model file": model.name} | ({"Validation file": tables[0].name} if tables else {})
 
 
 def split(values: list[str] | None) -> list[str]:

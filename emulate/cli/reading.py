@@ -1,12 +1,10 @@
-"""The options by which commands are given emulators, tables, and settings for columns."""
+"""Reading what a command is given: emulators, tables, and options that give columns a value."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import emulate
 from emulate.cli.common import split, tell
@@ -17,26 +15,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from emulate.study.study_file import Study
-
-
-RunId = Annotated[list[str] | None, typer.Option("--id", metavar="COLUMN", help="The column that labels the runs.")]
-Inputs = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMNS", help="The inputs. By default, all the other columns.")
-]
-Categories = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMNS", help="Inputs that are categories, even if numbered.")
-]
-Exclude = Annotated[list[str] | None, typer.Option(metavar="IDS", help="Runs to leave out.")]
-Missing = Annotated[list[str] | None, typer.Option(metavar="WORDS", help="More words that stand for a missing number.")]
-Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark, if the table leaves it in doubt.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook to read.")]
-Along = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The further tables hold curves along this column, such as time.")
-]
-CheckNoise = Annotated[
-    list[str] | None,
-    typer.Option(metavar="[OUTPUT=]COLUMN", help="If it was fitted with known noise: that of these runs, as for fit."),
-]
 
 
 def load_emulator(model: Path) -> emulate.Emulator:
@@ -54,7 +32,7 @@ def refuse_lost_constraint(emulator: emulate.Emulator) -> None:
 
 
 def read_study_for(emulator: emulate.Emulator, path: Path | None) -> Study | None:
-    """The study file that says where to search, or None if the emulator's own region is to do."""
+    """The study file that says where to search, or None to search the emulator's own region."""
     if path:
         return emulate.read_study(path)
     refuse_lost_constraint(emulator)
@@ -140,21 +118,26 @@ def _as_number(text: str) -> float | None:
         return None
 
 
-def by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[Any, str]:
-    """From options such as `flow=0.5`, `'mass_*=2%'` or `a=1,b=2`. A value alone is for every column."""
+def columns_named(patterns: list[str], columns: Sequence[Hashable]) -> list[Hashable]:
+    """The columns that names or patterns select. An option is text, but a column's name may be a number."""
     from emulate.study.tables.names import matching
 
     named = {str(name): name for name in columns}
+    return [named[name] for name in matching(patterns, list(named))]
+
+
+def by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[Any, str]:
+    """Each column's value, from options such as `flow=0.5`, `'mass_*=2%'` or `a=1,b=2`. A value alone is for all."""
     values: dict[Any, str] = {}
     for option in settings or ():
         for setting in option.split(",") if all("=" in part for part in option.split(",")) else [option]:
             pattern, _, value = setting.rpartition("=")
-            values |= {named[name]: value.strip() for name in matching(pattern or "*", list(named))}
+            values |= dict.fromkeys(columns_named([pattern or "*"], columns), value.strip())
     return values
 
 
 def bounds_by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[Any, Any]:
-    """From options such as `flow=0:1` or `stress=:250`."""
+    """Each column's lower and upper bound, from options such as `flow=0:1` or `stress=:250`."""
     return {name: _ends(text) for name, text in by_column(settings, columns).items()}
 
 

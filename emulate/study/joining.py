@@ -20,9 +20,12 @@ from emulate_support.errors import InputError
 
 @dataclass(frozen=True)
 class Curves:
-    """One row per run, with the id first and columns such as `mass_1840`, ready for `join_tables`.
+    """Curves laid out with a row for each run.
 
-    A run in `incomplete`, which gives the reason, has no values at all: it counts as failed, and is never padded.
+    Attributes:
+        table: The run id, and then columns such as `mass_1840`. It is ready for `join_tables`.
+        incomplete: The reason why each incomplete curve is so, by run id. Such a run has no values at all in the
+            table: it counts as failed, and is never padded.
     """
 
     table: pd.DataFrame
@@ -32,9 +35,17 @@ class Curves:
 def read_runs(
     paths: Sequence[FilePath], *, id: Patterns | None = None, along: str | None = None, **reading: Any
 ) -> pd.DataFrame:
-    """One table of runs, from a single file or from one of inputs followed by the files of outputs.
+    """Read one table of runs from one or more files.
 
-    Several files of outputs hold a curve each, and with `along` one holds them all. `reading` goes to `read_table`.
+    Args:
+        paths: A single table, or a table of inputs followed by the files of outputs. Several files of outputs hold
+            one run's curves each.
+        id: The columns of run ids, if their names do not show that.
+        along: The column, such as time, along which the outputs are curves.
+        **reading: Further arguments of `read_table`, such as `encoding`. They apply to every file.
+
+    Returns:
+        A table with a row for each run.
     """
     first, *others = paths
     table = read_table(first, id=id, **reading)
@@ -52,7 +63,23 @@ def read_runs(
 
 
 def join_tables(inputs: pd.DataFrame, outputs: pd.DataFrame, *, id: Patterns | None = None) -> pd.DataFrame:
-    """The inputs' table with each run's outputs beside it. A run that has none gets missing values."""
+    """Put each run's outputs beside its inputs.
+
+    Args:
+        inputs: A table with a column of run ids.
+        outputs: A table with the same ids, in any order.
+        id: The columns of run ids, if their names do not show that.
+
+    Returns:
+        The table of inputs with the outputs added. A run that has no outputs gets missing values.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from emulate.study.joining import join_tables
+        >>> inputs, outputs = pd.DataFrame({"run": [1, 2], "x": [0.5, 0.7]}), pd.DataFrame({"run": [2], "y": [4.0]})
+        >>> join_tables(inputs, outputs)["y"].tolist()
+        [nan, 4.0]
+    """
     left_ids = _required_id(inputs, id, "inputs")
     right_ids = _required_id(outputs, _shared(left_ids, outputs), "outputs")
     left, right = index_by(inputs, left_ids), index_by(outputs, right_ids)
@@ -76,7 +103,23 @@ def join_tables(inputs: pd.DataFrame, outputs: pd.DataFrame, *, id: Patterns | N
 
 
 def curves_from_long(table: pd.DataFrame, along: str, *, id: Patterns | None = None) -> Curves:
-    """Curves from a table with a row for each run and each value of `along`, such as a time."""
+    """Lay out curves from a table in long format.
+
+    Args:
+        table: A row for each run and each value of `along`.
+        along: The column, such as time, that the curves run along.
+        id: The columns of run ids, if their names do not show that.
+
+    Returns:
+        The `Curves`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from emulate.study.joining import curves_from_long
+        >>> table = pd.DataFrame({"run": [1, 1], "year": [1840, 1850], "mass": [5.1, 4.9]})
+        >>> curves_from_long(table, "year").table.to_dict("records")
+        [{'run': 1, 'mass_1840': 5.1, 'mass_1850': 4.9}]
+    """
     ids = _required_id(table, id, "curves")
     index = labels(table, ids)
     runs = dict(iter(table.drop(columns=ids).groupby(index.to_numpy(), sort=False)))
@@ -84,10 +127,16 @@ def curves_from_long(table: pd.DataFrame, along: str, *, id: Patterns | None = N
 
 
 def curves_from_files(paths: Sequence[FilePath], along: str | None = None, **reading: Any) -> Curves:
-    """Curves from one table per run, along its first column unless another is named.
+    """Lay out curves from one table for each run.
 
-    A run's id is the part of its path that differs from the others': 7 for `out/run_007.csv` or `out/007/mass.csv`.
-    `reading` is passed to `read_table`.
+    Args:
+        paths: The files. A run's id is the part of its path that differs from the others': 7 for `out/run_007.csv`
+            or `out/007/mass.csv`.
+        along: The column that the curves run along. By default, the first.
+        **reading: Further arguments of `read_table`, such as `encoding`.
+
+    Returns:
+        The `Curves`.
     """
     runs, unreadable = {}, {}
     for run, path in zip(_ids_in(paths), paths, strict=True):

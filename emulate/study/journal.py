@@ -28,6 +28,11 @@ class Batch:
     measured: dict[str, float] = field(default_factory=dict)
 
 
+def with_errors_found(batches: list[Batch], latest: dict[str, float]) -> list[tuple[Batch, dict[str, float]]]:
+    """Each batch with the RMSEs found on its runs. The following batch holds those, and `latest` has the last one's."""
+    return list(zip(batches, [*(batch.measured for batch in batches[1:]), latest], strict=True))
+
+
 @dataclass(frozen=True)
 class Journal:
     store: Store

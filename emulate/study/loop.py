@@ -22,7 +22,7 @@ from emulate.emulator.fit import fit
 from emulate.notices import EmulatorWarning, counted, listing, warn
 from emulate.report.document import write_report
 from emulate.study.execution.executors import open_executor
-from emulate.study.journal import Batch, Journal, Purpose
+from emulate.study.journal import Batch, Journal, Purpose, with_errors_found
 from emulate.study.outcome import Outcome, errors_in_words
 from emulate.study.runner import FAILURE, Runner
 from emulate.study.study_file import Study, read_study
@@ -52,14 +52,25 @@ def run_study(
 
     Args:
         study: A study file, or what `read_study` made of it.
-        seed: For the designs and the fits, in place of the file's.
+        seed: The seed for the designs and the fits, in place of the file's.
         folder: Where to keep the runs, in place of the file's. An independent repeat needs its own.
-        runner: In place of `study.runner()`: for other workers, or with a Python function as the simulator.
-        executor: For the runs and the fits. By default, the runner's workers or scheduler.
+        runner: A runner in place of `study.runner()`, to use other workers or a Python function as the simulator.
+        executor: The executor for the runs and the fits. By default, the runner's workers or scheduler.
         model: Where to save the emulator. By default `model.emu` in the study's folder, beside the table `runs.csv`.
         report: Where to write the report. By default `report.html` in that folder.
         retry_failed: Make the failed runs again.
-        tell: Called with a line of news at each step, as `print` can be.
+        tell: A function, such as `print`, that is given a line of text at each step.
+
+    Returns:
+        The `Outcome`, which holds the emulator, its validation and the runs.
+
+    Examples:
+        With the study file that `emulate init` writes, edited for your simulator:
+
+        >>> import emulate
+        >>> outcome = emulate.run_study("study.toml", tell=print)  # doctest: +SKIP
+        >>> outcome.reached  # doctest: +SKIP
+        True
     """
     if runner and folder is not None:
         raise InputError("A runner has its own folder. Give `runner` or `folder`, not both.")
@@ -89,12 +100,15 @@ def run_study(
 
 
 class _Loop:
-    """Runs for one check are always held in reserve. A check that fails becomes training runs like any others."""
+    """The sequential design: fit, add runs, and check on fresh runs.
+
+    Enough of the budget for one check is always held in reserve. The runs of a check that fails become training runs.
+    """
 
     def __init__(self, study: Study, runner: Runner, executor: Executor, tell: Callable[[str], object]) -> None:
         self.study, self.space, self.runner, self.executor, self.tell = study, study.space, runner, executor, tell
         self.journal, self.budget = Journal(runner.store), study.settings.budget or 0
-        self.inputs = sum(item.kind != "fixed" for item in self.space.inputs)
+        self.dimension = sum(item.kind != "fixed" for item in self.space.inputs)
         self.check_size = min(self.budget // 4, int(np.clip(self.budget // 8, 15, 50)))
         self.batches: list[Batch] = []
         self.runs = pd.DataFrame()
@@ -146,7 +160,7 @@ class _Loop:
     def _first_design(self) -> pd.DataFrame:
         """Ten runs for each input, but leaving about half of the budget to go where it turns out to be needed."""
         levels = max(len(item.levels) for item in self.space.inputs)
-        size = min(max(10 * self.inputs, 2 * levels, 15), max(self.budget // 2, 2 * self.inputs, 10))
+        size = min(max(10 * self.dimension, 2 * levels, 15), max(self.budget // 2, 2 * self.dimension, 10))
         size = min(size, self.budget - self.check_size) - len(self.runs)
         if size <= 0:
             return self._design().iloc[:0]
@@ -155,8 +169,11 @@ class _Loop:
         return designs.generate(designs.DEFAULT_METHOD, self.space, size, self._seed())
 
     def _begin_next(self, emulator: Emulator, spare: int, measured: dict[str, float]) -> bool:
-        """Check once the emulator expects to pass, or must. False if no point is left to run."""
-        # Drawn without regard to the emulator's errors, so that those at its first few are typical of new points.
+        """Begin the next batch, and return False if no point is left to run.
+
+        It is a check if the emulator expects to pass one or no runs are `spare`. Otherwise it improves the emulator.
+        """
+        # The sample ignores the emulator's errors, so a check on its first points finds errors typical of new points.
         sample = self.space.from_unit(feasible_sobol(self.space, 1024, self._seed()))
         sample = sample[likely_to_run(emulator, sample)]
         expected = self._worst(np.sqrt((emulator.predict(sample, quiet=True).sd ** 2).mean()).to_dict())
@@ -172,10 +189,9 @@ class _Loop:
 
     def _optimism(self, measured: dict[str, float]) -> dict[str, float]:
         """By how much the last check exceeded the RMSE that was expected of it, for the outputs where it did."""
-        findings = [*(batch.measured for batch in self.batches[1:]), measured]
         ratios = {
             name: error / batch.expected[name]
-            for batch, found in zip(self.batches, findings, strict=True)
+            for batch, found in with_errors_found(self.batches, measured)
             for name, error in found.items()
             if batch.expected.get(name)
         }
@@ -196,7 +212,7 @@ class _Loop:
         return True
 
     def _unused(self, design: pd.DataFrame) -> pd.DataFrame:
-        """The rows that are worth running: a space of few points offers some twice."""
+        """The rows that are not planned already. A discrete space offers some twice, which helps only with noise."""
         if self.study.settings.noise:
             return design
         known = self._design()
@@ -208,14 +224,8 @@ class _Loop:
                 f"Too few runs gave a result to fit an emulator. {self.runner.failures(runs)} "
                 "Mend the simulator or the study file, and run the study again."
             )
-        settings, outputs = self.study.settings, runs.drop(columns=[*self.space, FAILURE])
-        return fit(
-            *(runs[self.space.names], outputs),
-            space=self.space,
-            noise=settings.noise,
-            executor=self.executor,
-            seed=settings.seed,
-        )
+        x, y, settings = runs[self.space.names], runs.drop(columns=[*self.space, FAILURE]), self.study.settings
+        return fit(x, y, space=self.space, noise=settings.noise, executor=self.executor, seed=settings.seed)
 
     def _validate(self, emulator: Emulator, checks: pd.DataFrame | None) -> Validation:
         return validate(emulator, checks, tolerance=self._tolerance(emulator), seed=self.study.settings.seed)

@@ -12,7 +12,7 @@ import pandas as pd
 from emulate.display import Printable, Section
 from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing
-from emulate.study.journal import Batch
+from emulate.study.journal import Batch, with_errors_found
 from emulate.study.runner import failures_in_words
 from emulate.validation.result import Validation
 
@@ -24,9 +24,19 @@ _OUTPUTS_SHOWN = 6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Outcome(Printable):
-    """A finished study. `runs` has every run, and `model`, `report` and `table` are the files that were written.
+    """A finished study.
 
-    The emulator is the one that was validated, so it has not seen the runs of the last check.
+    Attributes:
+        emulator: The emulator that was validated, which has not seen the runs of the last check.
+        validation: Its validation on those runs, or its cross-validation if there was no check.
+        runs: Every run, with its inputs, its outputs and the reason for any failure.
+        batches: The batches in which the runs were chosen.
+        budget: The most runs that were allowed.
+        accuracy: The RMSE wanted, for the outputs that give one.
+        measured: The RMSE of each output on the last check. It is empty if there was no check.
+        model: The file in which the emulator was saved.
+        report: The HTML report.
+        table: The CSV file of the runs.
     """
 
     emulator: Emulator
@@ -48,12 +58,11 @@ class Outcome(Printable):
     @property
     def history(self) -> pd.DataFrame:
         """A row for each batch, with each output's RMSE as the emulator expected it before, and as a check found it."""
-        findings = [*(batch.measured for batch in self.batches[1:]), self.measured]
         rows = [
             {"purpose": batch.purpose, "runs": len(batch.rows)}
             | {f"{name} expected": error for name, error in batch.expected.items()}
             | {f"{name} found": error for name, error in found.items()}
-            for batch, found in zip(self.batches, findings, strict=True)
+            for batch, found in with_errors_found(self.batches, self.measured)
             if batch.rows
         ]
         return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="batch"))

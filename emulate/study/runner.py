@@ -21,7 +21,7 @@ from emulate.emulator.data.columns import rows_named
 from emulate.notices import counted, listing, warn
 from emulate.study.execution.detached import call_detached
 from emulate.study.execution.executors import is_dask, open_executor
-from emulate.study.execution.store import Plan, Result, Store
+from emulate.study.execution.store import Plan, RunRecord, Store
 from emulate.study.execution.worker import Busy, Worker
 from emulate.study.simulators.outputs import Output
 from emulate.study.simulators.processes import STDOUT, Interrupted
@@ -32,7 +32,7 @@ from emulate_support.progress import track
 
 FAILURE = "failure"  # the column that says why a run has no outputs
 
-Pending = dict[int, tuple[Inputs, Result | None]]  # each run's inputs, and the failure that it would replace
+Pending = dict[int, tuple[Inputs, RunRecord | None]]  # each run's inputs, and the failure that it would replace
 
 
 class SimulatorChanged(InputError):
@@ -55,13 +55,22 @@ class Runner:
     """A simulator with a folder in which its runs are kept. Call it with a design.
 
     Args:
-        simulator: A Python function that takes the inputs by name, or what `simulators.program` returns.
+        simulator: A Python function that takes the inputs by name, or what `emulate.study.simulators.program` returns.
         space: The inputs.
-        outputs: The outputs' names, or a dict from each name to where it is found.
+        outputs: The outputs' names, or a dict from each name to an `emulate.study.simulators.Output`, which says
+            where it is found.
         folder: Where runs work and are stored. Every worker must see it under the same path.
         time_limit: Seconds after which a run is ended and counts as failed.
         workers: How many runs at a time on this machine; by default one for each core.
         scheduler: The address of a Dask scheduler, to run there instead.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from designs import Space
+        >>> from emulate.study.runner import Runner
+        >>> runner = Runner(lambda side: side**2, Space({"side": (0.0, 5.0)}), "area", "squares.runs", workers=1)
+        >>> runner(pd.DataFrame({"side": [3.0]}))["area"].tolist()
+        [9.0]
     """
 
     def __init__(
@@ -88,12 +97,22 @@ class Runner:
         self._worker = Worker(self.store, simulator, outputs, time_limit)
 
     def __call__(self, design: Any, *, executor: Executor | None = None, retry_failed: bool = False) -> pd.DataFrame:
-        """A row for each row of the design: its inputs, its outputs and, if it failed, the reason in `failure`.
+        """Make those runs of a design that are not stored yet.
 
-        The index is the design's if that has a name, and otherwise the runs' numbers in the store. Raises `Unfinished`,
-        after making all the other runs, if any was killed from outside.
+        Args:
+            design: A table with a row for each run and a column for each input.
+            executor: A `concurrent.futures` executor to use in place of the runner's workers or scheduler.
+            retry_failed: Whether to make the failed runs again.
+
+        Returns:
+            A row for each row of the design: its inputs, its outputs and, if it failed, the reason in `failure`.
+            The index is the design's if that has a name, and otherwise the runs' numbers in the store.
+
+        Raises:
+            Unfinished: After all the other runs are made, if any was killed from outside.
+            SimulatorChanged: If the stored runs came from another version of the simulator.
         """
-        runs, labels = self._enrol(design)
+        runs, labels = self._register(design)
         reasons: dict[int, str] = {}
         if pending := self._pending(runs, retry_failed):
             with nullcontext(executor) if executor else open_executor(self.workers, self.scheduler) as pool:
@@ -104,8 +123,16 @@ class Runner:
         return table
 
     def prepare(self, design: Any, *, retry_failed: bool = False) -> list[int]:
-        """For a job array: write the folders of the design's pending runs, and give their numbers."""
-        pending = self._pending(self._enrol(design)[0], retry_failed)
+        """Write the folders of a design's pending runs, as the first step of a job array.
+
+        Args:
+            design: A table with a row for each run and a column for each input.
+            retry_failed: Whether failed runs count as pending.
+
+        Returns:
+            The numbers of the pending runs, for `run_one`.
+        """
+        pending = self._pending(self._register(design)[0], retry_failed)
         for run, (inputs, _) in pending.items():
             with suppress(Timeout), self.store.lock(run).acquire(blocking=False):
                 if not (self.store.run_folder(run) / STDOUT).exists():
@@ -113,14 +140,22 @@ class Runner:
         return list(pending)
 
     def run_one(self, run: int, *, retry_failed: bool = False) -> str | None:
-        """For a job array: make one prepared run in this process, unless it is stored. Gives its failure, if any."""
+        """Make one prepared run in this process, unless it is stored. Each task of a job array calls this.
+
+        Args:
+            run: One of the numbers that `prepare` returned.
+            retry_failed: Whether to make the run again if it is stored as failed.
+
+        Returns:
+            The reason why the run failed, or None if it gave its outputs.
+        """
         plan = self.store.plan()
         if not 1 <= run <= len(plan.runs):
             raise InputError(
                 f"There is no run {run}: {self.store.folder} has {len(plan.runs)}. Prepare a design first."
             )
         if pending := self._pending([run], retry_failed):
-            # A scheduler pre-empts with SIGTERM. As an exception, that also ends the simulator.
+            # A scheduler pre-empts a job with SIGTERM. Turning that into an exception ends the simulator too.
             previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             try:
                 self._worker.make(run, *pending[run], wait=True)
@@ -131,8 +166,15 @@ class Runner:
         return self._results([run], plan)[run].failure
 
     def collect(self, design: Any = None) -> pd.DataFrame:
-        """The finished runs of a design, or of the whole store, without running any. Warns of those still pending."""
-        runs, labels = self._enrol(design, to_run=False) if design is not None else (self._all_runs(), None)
+        """Gather finished runs without making any, and warn of those that are still pending.
+
+        Args:
+            design: The runs that are wanted. By default, all those in the folder.
+
+        Returns:
+            The finished runs, in a table like the one that calling the runner returns.
+        """
+        runs, labels = self._register(design, to_run=False) if design is not None else (self._all_runs(), None)
         table, unfinished = self._table(runs, labels)
         if unfinished:
             warn(f"Left out {counted(len(unfinished), 'run')} still pending: {listing(unfinished)}.")
@@ -145,27 +187,38 @@ class Runner:
             plan.equivalent[self._worker.simulator.fingerprint] = sorted({r.simulator for r in results if r})
 
     def failures(self, runs: pd.DataFrame) -> str:
-        """`failures_in_words` for these runs, with the folder of the first, whose number need not be its id."""
+        """Describe the runs that failed.
+
+        Args:
+            runs: A table that this runner returned.
+
+        Returns:
+            Sentences that give the commonest reasons, and the folder of the first failed run. Empty if none failed.
+        """
         failed = runs[runs[FAILURE].notna()]
         if not len(failed):
             return ""
-        numbers = np.array(self.store.enrol(_checked(runs, self.space).to_dict("records")))[runs[FAILURE].notna()]
+        numbers = np.array(self.store.register(_checked(runs, self.space).to_dict("records")))[runs[FAILURE].notna()]
         first, folder = rows_named(failed.index, 0), self.store.run_folder(numbers[0])
         return f"{failures_in_words(runs)} The logs of {first} are in {folder}."
 
     def _all_runs(self) -> list[int]:
         return list(range(1, len(self.store.plan().runs) + 1))
 
-    def _enrol(self, design: Any, to_run: bool = True) -> tuple[list[int], pd.Index | None]:
-        """The run number of each row, and the design's own ids if it has any."""
-        self._results(self._all_runs(), self.store.plan())  # a changed simulator must not add to the old one's runs
+    def _register(self, design: Any, to_run: bool = True) -> tuple[list[int], pd.Index | None]:
+        """Check the design and add it to the store. Return each row's run number, and the design's own ids if any."""
+        # This raises if the simulator has changed, before any run is added to those of the old one.
+        self._results(self._all_runs(), self.store.plan())
         points = _checked(design, self.space)
         if to_run and not (feasible := self.space.feasible(points)).all():
             row = points.index[~feasible][0]
             raise InputError(f"Row {row} of the design breaks the constraint. Correct or delete it.")
-        return self.store.enrol(points.to_dict("records")), None if points.index.name in (None, ROW) else points.index
+        return self.store.register(points.to_dict("records")), None if points.index.name in (
+            None,
+            ROW,
+        ) else points.index
 
-    def _deserves_retry(self, result: Result) -> bool:
+    def _deserves_retry(self, result: RunRecord) -> bool:
         """A failure is tried again if the simulator has since been changed, or given more time."""
         more_time = result.exceeded is not None and (self._worker.time_limit or float("inf")) > result.exceeded
         return bool(result.failure) and (more_time or result.simulator != self._worker.simulator.fingerprint)
@@ -179,6 +232,7 @@ class Runner:
 
     def _make_all(self, pending: Pending, executor: Executor) -> dict[int, str]:
         """Make the runs, and give the reason for each that did not finish."""
+        # Workers go on only while this file exists, so deleting it stops them on any machine.
         lease = self.store.folder / "locks" / f"{uuid.uuid4().hex}.lease"
         lease.touch()
         reasons: dict[int, str] = {}
@@ -207,7 +261,7 @@ class Runner:
                 future.cancel()
         return reasons
 
-    def _results(self, runs: Iterable[int], plan: Plan) -> dict[int, Result]:
+    def _results(self, runs: Iterable[int], plan: Plan) -> dict[int, RunRecord]:
         """The results of those runs that have finished, as the present simulator and outputs describe them."""
         if plan.runs and set(plan.runs[0]) != set(self.space):
             raise InputError(

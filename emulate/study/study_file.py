@@ -109,9 +109,7 @@ class _SimulatorSection(_Section):
         return self
 
 
-class Settings(_Section):
-    """The section `[study]`."""
-
+class _StudySection(_Section):
     budget: PositiveInt | None = None
     batch: PositiveInt | None = None
     noise: Literal["estimate"] | None = None
@@ -126,18 +124,26 @@ class _File(_Section):
     inputs: dict[str, Annotated[Input, BeforeValidator(_input)]] = Field(min_length=1)
     outputs: dict[str, _OutputSection] = {}
     simulator: _SimulatorSection | None = None
-    study: Settings = Settings()
+    study: _StudySection = _StudySection()
 
 
 @dataclass(frozen=True)
 class Study:
-    """A study file, checked. `accuracy` holds the root-mean-square error wanted, for the outputs that give one."""
+    """A study file that has been read and checked.
+
+    Attributes:
+        path: The file.
+        space: The inputs, with any constraint.
+        outputs: Where each output is found.
+        accuracy: The root-mean-square error wanted, for the outputs that give one.
+        settings: The keys of the section `[study]`, as attributes.
+    """
 
     path: Path
     space: Space
     outputs: dict[str, Output]
     accuracy: dict[str, float]
-    settings: Settings
+    settings: _StudySection
     _simulator: _SimulatorSection | None
 
     def with_settings(self, *, seed: int | None = None, folder: FilePath | None = None) -> Self:
@@ -178,7 +184,7 @@ class Study:
         return {name: [name] if name in each else each for name, each in found.items()}
 
     def tolerance(self, columns: Sequence[str]) -> dict[str, float]:
-        """`accuracy`, by column."""
+        """The accuracy wanted for each of these columns, which is that of the output that the column belongs to."""
         found = self.output_columns(columns)
         return {column: wanted for name, wanted in self.accuracy.items() for column in found[name]}
 
@@ -199,7 +205,22 @@ class Study:
 
 
 def read_study(path: FilePath) -> Study:
-    """Read and check a study file. Nothing that it names is run."""
+    r"""Read and check a study file. Nothing that it names is run.
+
+    Args:
+        path: A TOML file, such as `emulate init` writes.
+
+    Returns:
+        The `Study`. Its `space` holds the inputs, and its `runner()` runs the simulator.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import emulate
+        >>> _ = Path("study.toml").write_text("inputs.radius = [0.05, 0.15]\noutputs.flow = { accuracy = 0.5 }")
+        >>> study = emulate.read_study("study.toml")
+        >>> list(study.space), study.accuracy
+        (['radius'], {'flow': 0.5})
+    """
     path = Path(path)
     with about_file(path):
         try:
@@ -211,7 +232,7 @@ def read_study(path: FilePath) -> Study:
             raise InputError("\n".join(map(_explain, error.errors()))) from None
         constraint = content.study.constraint
         space = Space(content.inputs, _Condition(constraint) if constraint else None)
-        space.feasible(space.from_unit([[0.5] * len(space)]))  # a mistake in the constraint shows now
+        space.feasible(space.from_unit([[0.5] * len(space)]))  # so that a mistake in the constraint is found at once
     outputs = {name: section.output() for name, section in content.outputs.items()}
     accuracy = {name: section.accuracy for name, section in content.outputs.items() if section.accuracy}
     return Study(path, space, outputs, accuracy, content.study, content.simulator)

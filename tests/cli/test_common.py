@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import emulate
-from emulate.cli.common import check_output, json_text, plain_failures
+from emulate.cli.common import json_text, plain_failures
+from emulate.cli.overwriting import check_outputs
 
 
 def test_version(command):
@@ -31,7 +32,7 @@ def test_an_input_is_recognised_under_another_name(tmp_path):
     (tmp_path / "runs.csv").write_text("a")
     (tmp_path / "link.csv").symlink_to(tmp_path / "runs.csv")
     with pytest.raises(emulate.InputError, match="destroy"):
-        check_output(tmp_path / "link.csv", None, tmp_path / "runs.csv")
+        check_outputs([tmp_path / "link.csv"], None, tmp_path / "runs.csv")
 
 
 def test_json_is_strict():

@@ -56,7 +56,8 @@ def _work(task: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _start_worker(driver: int) -> None:
-    # Ctrl-C and a closed terminal are the driver's to act on. SIG_IGN would be inherited by simulators.
+    # Only the driver acts on Ctrl-C or a closed terminal. The handler does nothing, rather than being SIG_IGN, because
+    # simulators would inherit that.
     for name in ("SIGINT", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: None)
@@ -64,6 +65,7 @@ def _start_worker(driver: int) -> None:
 
 
 def _watch(driver: int) -> None:
+    """End this worker once the driver has died and the run in hand is stored."""
     while os.getppid() == driver:
         time.sleep(0.1)
     with _working:

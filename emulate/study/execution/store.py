@@ -21,7 +21,7 @@ from emulate_support.errors import InputError
 
 
 @dataclass(frozen=True)
-class Result:
+class RunRecord:
     """What became of a run. It repeats the inputs, so that it can never be paired with others."""
 
     inputs: Inputs
@@ -36,7 +36,7 @@ class Result:
 @dataclass
 class Plan:
     runs: list[Inputs] = field(default_factory=list)
-    equivalent: dict[str, list[str]] = field(default_factory=dict)  # for a simulator, others that it may stand for
+    equivalent: dict[str, list[str]] = field(default_factory=dict)  # by fingerprint, simulators whose runs are kept
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Store:
                 self._save(self.folder / "plan.json", plan)
                 sync_folder(self.folder.parent)
 
-    def enrol(self, design: Iterable[Inputs]) -> list[int]:
+    def register(self, design: Iterable[Inputs]) -> list[int]:
         """The number of each row's run, adding runs as needed. Equal rows are replicates, and get a run each."""
         with self.changing_plan() as plan:
             known = defaultdict(list)
@@ -75,8 +75,8 @@ class Store:
                     numbers.append(len(plan.runs))
         return numbers
 
-    def result(self, run: int, inputs: Inputs) -> Result | None:
-        result = self._load(self._result_file(run), Result)
+    def result(self, run: int, inputs: Inputs) -> RunRecord | None:
+        result = self._load(self._result_file(run), RunRecord)
         if result and result.inputs != inputs:
             raise InputError(
                 f"{self._result_file(run)} is for other inputs than run {run} of plan.json: one of them was edited or "
@@ -84,7 +84,7 @@ class Store:
             )
         return result
 
-    def save(self, run: int, result: Result) -> None:
+    def save(self, run: int, result: RunRecord) -> None:
         self._save(self._result_file(run), result)
 
     def run_folder(self, run: int) -> Path:
@@ -103,7 +103,10 @@ class Store:
         return FileLock(self.folder / "locks" / f"{name}.lock")
 
     def _holds_other_files(self) -> bool:
-        """`locks` is made first and looked for last, as another process may be setting the folder up."""
+        """Whether the folder holds files and is not a store.
+
+        Another process may be setting it up. That makes `locks` before anything else, so `locks` is looked for last.
+        """
         in_use = any(self.folder.glob("[!.]*"))
         return in_use and not any((self.folder / name).exists() for name in ("locks", "plan.json"))
 
@@ -118,11 +121,11 @@ class Store:
         except (ValueError, TypeError) as error:
             raise InputError(f"{path} is damaged ({error}). Restore it; or delete a result to run it again.") from None
 
-    def _save(self, path: Path, record: Plan | Result) -> None:
+    def _save(self, path: Path, record: Plan | RunRecord) -> None:
         with atomic_write(path) as file:
             file.write(json.dumps(vars(record)).encode())
 
 
 def _key(inputs: Inputs) -> tuple[tuple[str, object], ...]:
-    """Twelve digits tell runs apart, so a design that has been through a spreadsheet is still the same design."""
+    """The inputs rounded to twelve digits, so that a design still matches its runs after a spreadsheet has saved it."""
     return tuple((name, f"{v:.12g}" if isinstance(v, float) else v) for name, v in sorted(inputs.items()))

@@ -1,4 +1,4 @@
-"""Making one run and storing it. This is all that happens on a worker, and it needs nothing from the driver."""
+"""Making one run and storing it. A worker does this alone, so the run survives the death of the driver."""
 
 import errno
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from emulate.study.execution.store import Result, Store
+from emulate.study.execution.store import RunRecord, Store
 from emulate.study.simulators.outputs import Output, read_outputs
 from emulate.study.simulators.processes import STDERR, STDOUT, Interrupted, end_abandoned, run_program
 from emulate.study.simulators.simulator import Inputs, Simulator, digest
@@ -33,10 +33,11 @@ class Worker:
 
     @property
     def reading(self) -> str:
+        """The fingerprint of how the outputs are read."""
         return digest([(name, vars(output)) for name, output in self.outputs.items()])
 
     def make(
-        self, run: int, inputs: Inputs, replacing: Result | None, lease: Path | None = None, wait: bool = False
+        self, run: int, inputs: Inputs, replacing: RunRecord | None, lease: Path | None = None, wait: bool = False
     ) -> None:
         """Make the run, unless it has a result other than `replacing`. Deleting the file `lease` stops it.
 
@@ -61,7 +62,7 @@ class Worker:
                 return
             if not is_wanted():
                 raise Interrupted("stopped")
-            if not stored and self._mark(run, inputs).exists():
+            if not stored and self._completion_marker(run, inputs).exists():
                 result = self._read(run, inputs)
             else:
                 result = self._attempt(run, inputs, is_wanted)
@@ -69,14 +70,14 @@ class Worker:
         finally:
             lock.release()
 
-    def read_again(self, run: int, result: Result) -> Result:
-        """The result under the present description of the outputs: a corrected pattern costs no new run."""
+    def read_again(self, run: int, result: RunRecord) -> RunRecord:
+        """Read the outputs again if their description has changed, so that a corrected pattern needs no new run."""
         if result.reading in (None, self.reading):
             return result
         outputs, failure = read_outputs(self.store.run_folder(run), self.outputs)
         return replace(result, outputs=outputs, failure=failure, reading=self.reading)
 
-    def _attempt(self, run: int, inputs: Inputs, is_wanted: Callable[[], bool]) -> Result:
+    def _attempt(self, run: int, inputs: Inputs, is_wanted: Callable[[], bool]) -> RunRecord:
         folder = self.store.run_folder(run)
         if (folder / STDOUT).exists() or self.store.result(run, inputs):
             end_abandoned(folder)
@@ -87,26 +88,29 @@ class Worker:
         except TimeoutError:
             result = replace(self._failed(inputs, f"timed out after {self.time_limit:g} s"), exceeded=self.time_limit)
         else:
-            result = self._failed(inputs, _crash(status, folder)) if status else self._read(run, inputs)
+            result = self._failed(inputs, _describe_crash(status, folder)) if status else self._read(run, inputs)
         if self._spoilt_by_full_disk(folder, result):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
         if not result.failure:
-            self._mark(run, inputs).touch()
+            self._completion_marker(run, inputs).touch()
         return result
 
-    def _mark(self, run: int, inputs: Inputs) -> Path:
-        """An empty file, which fits on a full disk, saying that the folder holds this run's complete outputs."""
+    def _completion_marker(self, run: int, inputs: Inputs) -> Path:
+        """The file that says that the run's outputs are complete. It is empty, so that it fits on a full disk."""
         return self.store.run_folder(run) / f".complete-{digest(self.simulator.fingerprint, inputs)}"
 
-    def _read(self, run: int, inputs: Inputs) -> Result:
+    def _read(self, run: int, inputs: Inputs) -> RunRecord:
         outputs, failure = read_outputs(self.store.run_folder(run), self.outputs)
-        return Result(inputs, outputs, failure, self.simulator.fingerprint, self.reading, None, _now())
+        return RunRecord(inputs, outputs, failure, self.simulator.fingerprint, self.reading, None, _now())
 
-    def _failed(self, inputs: Inputs, reason: str) -> Result:
-        return Result(inputs, {}, reason, self.simulator.fingerprint, None, None, _now())
+    def _failed(self, inputs: Inputs, reason: str) -> RunRecord:
+        return RunRecord(inputs, {}, reason, self.simulator.fingerprint, None, None, _now())
 
-    def _spoilt_by_full_disk(self, folder: Path, result: Result) -> bool:
-        """Many programs ignore a failed write. It cuts a file at the end of a block, perhaps within a number."""
+    def _spoilt_by_full_disk(self, folder: Path, result: RunRecord) -> bool:
+        """Whether a full disk may have caused the failure, or have cut an output file short.
+
+        Many programs ignore a failed write. Their file then ends where a disk block does, perhaps within a number.
+        """
         if result.failure and any(os.strerror(code) in result.failure for code in (errno.ENOSPC, errno.EDQUOT)):
             return True
         sizes = ((folder / output.source).stat().st_size for output in self.outputs.values())
@@ -114,13 +118,13 @@ class Worker:
         return bool(doubtful) and shutil.disk_usage(folder).free < _NEARLY_FULL
 
 
-def _crash(status: int, folder: Path) -> str:
-    """How the program ended, and its last words."""
+def _describe_crash(status: int, folder: Path) -> str:
+    """How the program ended, and the last line of its standard error."""
     with (folder / STDERR).open("rb") as log:
         log.seek(max(log.seek(0, os.SEEK_END) - 1000, 0))
-        last_words = log.read().decode(errors="replace").strip().splitlines()[-1:]
+        last_line = log.read().decode(errors="replace").strip().splitlines()[-1:]
     ending = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exit status {status}"
-    return ": ".join([ending, *last_words])
+    return ": ".join([ending, *last_line])
 
 
 def _now() -> str:

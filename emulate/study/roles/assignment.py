@@ -11,7 +11,7 @@ from pandas.api.types import is_numeric_dtype
 from designs.space import Space
 from emulate.emulator.data.columns import plain
 from emulate.notices import listing
-from emulate.study.roles.dependence import explained, has_effect, ranks
+from emulate.study.roles.dependence import has_effect, r_squared, ranks
 from emulate.study.roles.results import as_numbers, find_results
 from emulate.study.tables.ids import id_columns, index_by, is_whole, labels, named_labels, with_batch
 from emulate.study.tables.names import Patterns, called, matching
@@ -35,7 +35,14 @@ class DoubtfulRoles(InputError):
 
 @dataclass(frozen=True)
 class Roles:
-    """A table taken apart for `emulate.fit(roles.x, roles.y)`. It prints as the roles that were taken."""
+    """A table taken apart for `emulate.fit(roles.x, roles.y)`. It prints as a list of the columns' roles.
+
+    Attributes:
+        x: The inputs, with the run ids as the index.
+        y: The outputs, with the same index.
+        id: The names of the columns that make up the run id. It is empty if the table has none.
+        unused: The names of the columns that have no role.
+    """
 
     x: pd.DataFrame
     y: pd.DataFrame
@@ -43,9 +50,10 @@ class Roles:
     unused: list[str]
 
     def space(self, log: Patterns = (), exclude: Collection[str] = ()) -> Space | None:
-        """The region that the runs span, less those whose ids are in `exclude`, if a fit needs to be told of one.
+        """The region that the runs span, leaving out the runs whose ids are in `exclude`.
 
-        It does for inputs on a `log` scale, and for an input that its name would make a run id, as `ID` or `case`.
+        A fit needs one for inputs on a `log` scale, and for an input whose name, such as `ID` or `case`, would
+        otherwise make it a run id. Otherwise this returns None.
         """
         if not log and not named_labels(self.x, list(self.x)):
             return None
@@ -73,10 +81,31 @@ def assign_roles(
     id: Patterns | None = None,
     categories: Patterns = (),
 ) -> Roles:
-    """Split a table from `read_table` by the options given, working out those that are not.
+    """Split a table of runs into its run id, inputs and outputs, working out the roles that are not given.
 
-    Raises `DoubtfulRoles` rather than take for an input a column that looks like a result or an id.
-    `categories` names the columns that are known to hold categories, which are then not questioned.
+    Columns are given by name or by a pattern such as `"mass_*"`, in a list or with commas between them.
+
+    Args:
+        table: A table, as `read_table` returns it.
+        outputs: The columns to emulate.
+        inputs: The inputs. By default they are the other columns, except remarks, seeds and empty columns.
+        id: The columns that label the runs. By default they are recognised by their names and values.
+        categories: The columns that are known to hold categories. Their levels are then not questioned.
+
+    Returns:
+        The `Roles`, whose tables `x` and `y` go to `emulate.fit`.
+
+    Raises:
+        DoubtfulRoles: If `inputs` is not given, and a column that would be an input looks like a result or an id.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from emulate.study.roles import assign_roles
+        >>> table = pd.DataFrame({"run": [1, 2, 3], "radius": [0.1, 0.3, 0.2], "flow": [7.0, 63.0, 28.0]})
+        >>> print(assign_roles(table, outputs="flow"))
+        Run id:   run
+        Inputs:   radius
+        Outputs:  flow
     """
     columns = list(table.columns)
     ids = matching(id, columns) if id else []
@@ -159,10 +188,10 @@ def _is_counter(table: pd.DataFrame, inputs: list[str], outputs: list[str]) -> b
         return False
     dense, increasing = column.max() - column.min() < 1.5 * len(column), column.is_monotonic_increasing
     if not (dense or increasing) or (not increasing and any(set(table[other]) == set(column) for other in inputs[1:])):
-        return False  # the latter is a Latin hypercube on whole numbers
+        return False  # columns that share their whole numbers belong to a Latin hypercube
     ranked = ranks(pd.DataFrame({n: as_numbers(table[n])[:400] for n in [*inputs[:30], *outputs[:3]]}).to_numpy())
     count, others, results = ranked[:, :1], ranked[:, 1 : len(inputs[:30])], ranked[:, len(inputs[:30]) :]
-    if dense and increasing and explained(count[:, 0], others) > 0.9:
+    if dense and increasing and r_squared(count[:, 0], others) > 0.9:
         return True  # it numbers the points of a grid or a sweep
     if any(has_effect(count[:, 0], result, others) for result in results.T):
         return False

@@ -7,13 +7,14 @@ from scipy import special
 _DEGREE = 5
 _MOST_TERMS = 20
 _MOST_PAIRED = 25
-_CHANCE = 1e-4  # how rarely independent columns may seem related
+_SIGNIFICANCE = 1e-4  # the probability that independent columns are taken to be related
 
 
 def unevenness(values: np.ndarray) -> float:
-    """Kolmogorov's distance from an even spread, on a linear or a log scale, times the root of the count.
+    """The Kolmogorov-Smirnov distance from a uniform distribution, on a linear or a log scale, times √n.
 
-    Near 0 for a Latin hypercube or a balanced grid, about 0.8 for uniform random values, and above 1.6 for few of them.
+    It is near 0 for a Latin hypercube or a balanced grid. For uniform random values it is about 0.8, and rarely
+    above 1.6.
     """
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) < 2 or (counts.min() > 1 and np.ptp(counts) <= 1):
@@ -30,7 +31,7 @@ def ranks(columns: np.ndarray) -> np.ndarray:
     return (2 * pd.DataFrame(columns).rank().to_numpy() - 1) / len(columns) - 1
 
 
-def explained(target: np.ndarray, others: np.ndarray) -> float:
+def r_squared(target: np.ndarray, others: np.ndarray) -> float:
     """The share of the target's variance that a sparse polynomial in the others explains; 0 if chance could do it.
 
     Both hold ranks. Terms are chosen greedily, and a fit counts only if its F test survives a Bonferroni correction
@@ -69,7 +70,7 @@ def _greedy_fit(target: np.ndarray, terms: np.ndarray, forced: int) -> float:
             residual = residual - direction * (direction @ residual)
             terms = terms - np.outer(direction, direction @ terms)
         left, freedom = min(residual @ residual / total, 1), count - size - 1
-        if special.betainc(freedom / 2, size / 2, left) * special.binom(choices, max(size - forced, 0)) < _CHANCE:
+        if special.betainc(freedom / 2, size / 2, left) * special.binom(choices, max(size - forced, 0)) < _SIGNIFICANCE:
             best = max(best, 1 - left * (count - 1) / freedom)
     return best
 

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from emulate.emulator.data.columns import plain
-from emulate.study.roles.dependence import explained, ranks, unevenness
+from emulate.study.roles.dependence import r_squared, ranks, unevenness
 
 _MOST_ROWS = 400
 _MOST_COLUMNS = 100
-_DESIGNED, _UNEVEN = 0.4, 1.5  # limits on `unevenness`
-# The share of a column that the inputs must explain. Inputs may be correlated, so alone it takes a large one.
+# A column whose `unevenness` is below the first limit was surely designed, and above the second is not uniform.
+_DESIGNED, _UNEVEN = 0.4, 1.5
+# A column is a result if the inputs explain this share of it. Inputs may be correlated with each other, so the share
+# must be large unless there is another sign: the column follows the outputs, or it is spread unevenly.
 _ALONE, _IF_TRAILING, _IF_UNEVEN = 0.9, 0.75, 0.5
 _RESULT_NAME = re.compile(
     r"(result|output|response|objective|outcome|residual|converged|status|success|failed|crashed|exit ?code|elapsed"
@@ -78,8 +80,9 @@ def _dependent(table: pd.DataFrame, values: dict[str, np.ndarray], outputs: list
 
     # A result is correlated with all its inputs, and an input only with the results.
     scaled = ranked / np.maximum(np.linalg.norm(ranked, axis=0), 1e-12)
-    hub = np.einsum("ij,ij->j", scaled, (scaled @ scaled.T) @ scaled)
-    doubt = (hub - 1) / max(hub.max() - 1, 1) + np.minimum(uneven, 3) / 2 + trailing / 2 + places / places.max() / 10
+    centrality = np.einsum("ij,ij->j", scaled, (scaled @ scaled.T) @ scaled)
+    centrality = (centrality - 1) / max(centrality.max() - 1, 1)
+    suspicion = centrality + np.minimum(uneven, 3) / 2 + trailing / 2 + places / places.max() / 10
 
     inputs: list[int] = []
     reasons = {}
@@ -89,13 +92,13 @@ def _dependent(table: pd.DataFrame, values: dict[str, np.ndarray], outputs: list
         if uneven[j] < _DESIGNED or not others or _completes_mixture(sample[:, j], sample[:, others]):
             return
         stands_out = uneven[j] > _UNEVEN and np.median(uneven[others]) < 1
-        share = explained(ranked[:, j], ranked[:, others])
+        share = r_squared(ranked[:, j], ranked[:, others])
         if share > (_IF_UNEVEN if stands_out else _IF_TRAILING if trailing[j] else _ALONE):
             reasons[names[j]] = f"the other columns explain {share:.0%} of it"
         elif stands_out and trailing[j] and 2 * len(np.unique(sample[:, j])) > len(rows):
             reasons[names[j]] = "it follows the outputs, and is not spread evenly as the inputs are"
 
-    for j in np.argsort(doubt):
+    for j in np.argsort(suspicion):
         if len(inputs) < _MOST_COLUMNS:
             judge(j)
         if names[j] not in reasons:

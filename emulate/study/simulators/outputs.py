@@ -81,7 +81,7 @@ def _find(text: str, output: Output, key: str, place: int, count: int) -> Any:
 
 
 def _json(text: str) -> Any:
-    """The whole text as JSON, or else its last line that holds an object: programs chatter."""
+    """The whole text as JSON, or else its last line that holds an object, as programs print other things too."""
     for candidate in [text, *re.findall(r"^\{.*\}", text, re.MULTILINE)[-1:]]:
         with suppress(ValueError):
             return json.loads(candidate)

@@ -47,7 +47,7 @@ def run_program(command: Sequence[str], folder: Path, time_limit: float | None, 
         if cut_short := process.poll() is None:
             _end_tree(process.pid)
         status = process.wait()
-    if cut_short and status:  # a program that finished just before the blow still counts
+    if cut_short and status:  # a program that succeeded just before it was to be killed still counts
         raise TimeoutError if time.monotonic() >= deadline else Interrupted("stopped")
     if -status in _KILLS or status - 128 in _KILLS:  # the second is how a wrapper script reports it
         raise Interrupted("killed from outside: by a user, a scheduler, or for lack of memory")
@@ -67,7 +67,10 @@ def _identity(pid: int) -> dict[str, object]:
 
 
 def _end_tree(pid: int) -> None:
-    """Descendants may have left the process group, and members of the group may have lost their parent."""
+    """Kill a process, its process group and its descendants.
+
+    Both are needed: a descendant may have left the group, and a member of the group may have lost its parent.
+    """
     family = []
     with suppress(psutil.Error):
         leader = psutil.Process(pid)

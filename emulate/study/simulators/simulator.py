@@ -79,11 +79,21 @@ def program(
     output_file: str | None = None,
     home: str | Path = ".",
 ) -> Simulator:
-    """A program, with `{name}` for each input's value in its arguments or in template files. No shell is involved.
+    """Describe a simulator that is a program. No shell is involved.
 
-    Templates, the program and scripts are looked for in `home`. Each run gets a filled copy of every template, less
-    any ending `.template`. Outputs are read from `output_file`, or else from what the program prints.
-    In the command, `{python}` is the Python that runs this.
+    Args:
+        command: The program and its arguments. `{name}` stands for an input's value, and `{python}` for this Python.
+        templates: Files that may hold `{name}` too. Each run gets a filled copy, without any ending `.template`.
+        output_file: The file that holds the outputs. By default they are read from what the program prints.
+        home: The folder in which to look for the templates, the program and its scripts.
+
+    Returns:
+        A simulator for `Runner`.
+
+    Examples:
+        >>> from emulate.study.simulators import program
+        >>> program("solver --radius {radius}").command
+        ('solver', '--radius', '{radius}')
     """
     home = Path(home).resolve()
     words = _split(command) if isinstance(command, str) else list(command)
@@ -92,7 +102,8 @@ def program(
     contents = {_copy_name(name): _read(home / name) for name in templates}
     if len(contents) < len(templates):
         raise InputError(f"The templates {listing(templates)} would overwrite each other. Rename one.")
-    # Other arguments are left alone: one might name a file to write, which all the runs would then share.
+    # Only the program and scripts are looked for in `home`. Another argument might name a file to write, and all the
+    # runs would then share that file.
     code = {
         place: path
         for place, word in enumerate(words)
@@ -107,9 +118,15 @@ def program(
 
 
 def function(target: Callable[..., Any] | str, *, home: str | Path = ".") -> Simulator:
-    """A Python function, or its name as `"file.py:name"` or `"package.module:name"`.
+    """Describe a simulator that is a Python function.
 
-    It takes the inputs as keyword arguments, and returns a number, a dict of outputs, or their values in order.
+    Args:
+        target: The function, or its name as `"file.py:name"` or `"package.module:name"`. It takes the inputs as
+            keyword arguments, and returns a number, a dict of outputs, or their values in order.
+        home: The folder in which to look for the file.
+
+    Returns:
+        A simulator for `Runner`.
     """
     home = Path(home).resolve()
     if callable(target):
@@ -125,6 +142,8 @@ def function(target: Callable[..., Any] | str, *, home: str | Path = ".") -> Sim
 
 
 def digest(*parts: object) -> str:
+    """A short hash of the parts. Stored runs hold these hashes, so the way that they are computed must not change."""
+
     def summary(part: object) -> str:
         return hashlib.sha256(part).hexdigest() if isinstance(part, bytes) else repr(part)
 

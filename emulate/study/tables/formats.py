@@ -14,7 +14,7 @@ import pandas as pd
 import python_calamine
 
 from emulate.notices import listing, suggestion
-from emulate.study.tables.layout import ROWS_SEARCHED, Row
+from emulate.study.tables.layout import ROWS_SEARCHED, FileRow
 from emulate.study.text import is_number
 from emulate_support.errors import InputError
 
@@ -32,14 +32,14 @@ def check_size(size: int, limit: int, unit: str) -> None:
         raise InputError(f"it holds {size:,} {unit}, and the limit is {limit:,}. Keep fewer rows or columns.")
 
 
-def text_rows(text: str) -> tuple[Iterator[Row], int]:
+def text_rows(text: str) -> tuple[Iterator[FileRow], int]:
     """The cells of each line, numbered by the line on which the row starts; and about how many rows there are."""
     strip = _strip_invisible if any(character in text for character in _INVISIBLE) else str.strip
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")  # StringIO takes four times the memory
     return _split(lines, strip), text.count("\n") or text.count("\r")
 
 
-def _split(lines: Iterator[str], strip: Callable[[str], str]) -> Iterator[Row]:
+def _split(lines: Iterator[str], strip: Callable[[str], str]) -> Iterator[FileRow]:
     top = list(islice(lines, ROWS_SEARCHED))
     if any(re.search("[\x01-\x08]", line) for line in top[:5]):
         raise InputError("it is not text. A workbook's name must end in .xlsx, and a Parquet file's in .parquet.")
@@ -52,7 +52,7 @@ def _split(lines: Iterator[str], strip: Callable[[str], str]) -> Iterator[Row]:
     number = 1
     try:
         for cells in reader:
-            yield Row(number, list(map(strip, cells)))
+            yield FileRow(number, list(map(strip, cells)))
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"row {number} cannot be split into cells ({error}). Check its quotation marks.") from None
@@ -78,7 +78,7 @@ def _separator(lines: list[str]) -> str:
     return " " if any(len(words := line.split()) > 1 and any(map(is_number, words)) for line in sample[-2:]) else ","
 
 
-def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
+def workbook_rows(path: Path, sheet: str | None) -> list[FileRow]:
     """The cells of the named sheet, or of the only one that holds numbers."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
@@ -98,7 +98,7 @@ def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
     if len(sheets) > 1:
         raise InputError(f"it has several sheets ({listing(found.name for found in sheets)}). Choose with --sheet.")
     return [
-        Row(number, [_spelling(value) for value in values])
+        FileRow(number, [_spelling(value) for value in values])
         for found in sheets
         for number, values in enumerate(found.to_python(), start=(found.start or (0, 0))[0] + 1)
     ]

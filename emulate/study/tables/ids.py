@@ -13,7 +13,7 @@ from emulate.study.tables.names import BATCH_NAME, ROW, Patterns, matching
 from emulate.study.text import is_word, to_number
 from emulate_support.errors import InputError
 
-_MOST_DIGITS = 18  # that an integer column is sure to hold
+_MOST_DIGITS = 18  # a 64-bit integer holds any number of this length
 _NO_INTEGER = re.compile(rf"^(0\d+|\d{{{_MOST_DIGITS + 1},}})$", re.MULTILINE)
 
 
@@ -24,7 +24,7 @@ def are_text_ids(name: str, cells: list[str], *, declared: bool) -> bool:
     if "".join(cells).isdecimal():
         return bool(_NO_INTEGER.search("\n".join(cells)))
     if any((to_number(cell) or 0) % 1 for cell in cells):
-        return declared  # otherwise ID may be an inner diameter
+        return declared  # a column of fractions that is merely called ID may be an inner diameter
     return (declared or bool(RUN_NAME.fullmatch(plain(name)))) and any(map(is_word, cells))
 
 

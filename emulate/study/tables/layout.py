@@ -19,12 +19,14 @@ _COMMENT = re.compile(r"#+(\s|$)")
 _SUMMARY = re.compile(r"(grand )?total|sum|mean|average")
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
+    """The cells of a row, and its number in the file as a spreadsheet would show it."""
+
     number: int
     cells: list[str]
 
 
-def find_table(rows: Iterable[Row], missing: Collection[str]) -> tuple[list[str], Iterator[Row]]:
+def find_table(rows: Iterable[FileRow], missing: Collection[str]) -> tuple[list[str], Iterator[FileRow]]:
     """The column names (empty for a column that has none) and the rows of data, each as wide as the names."""
     filled = (row for row in rows if any(row.cells))
     top = list(islice(filled, ROWS_SEARCHED))
@@ -40,19 +42,19 @@ def find_table(rows: Iterable[Row], missing: Collection[str]) -> tuple[list[str]
     return names, _body(chain(top[first_data:], filled), header, len(names))
 
 
-def _find_header(top: list[Row], missing: Collection[str]) -> tuple[Row, int]:
+def _find_header(top: list[FileRow], missing: Collection[str]) -> tuple[FileRow, int]:
     """The header, and the place of the first row of data."""
     numbers_in = [[j for j, cell in enumerate(row.cells[:_COLUMNS_JUDGED]) if is_number(cell)] for row in top]
     # The row with the most numbers shows which columns hold numbers, and which need a name.
-    model = max(range(len(top)), key=lambda i: (len(numbers_in[i]), i if numbers_in[i] else len(top[i].cells)))
-    numeric = numbers_in[model]
-    usual_width = Counter(len(row.cells) for row in top[model:] + top[-20:]).most_common(1)[0][0]
-    used = [j for j, cell in enumerate(top[model].cells[:usual_width]) if cell and j > 0]
+    fullest = max(range(len(top)), key=lambda i: (len(numbers_in[i]), i if numbers_in[i] else len(top[i].cells)))
+    numeric = numbers_in[fullest]
+    usual_width = Counter(len(row.cells) for row in top[fullest:] + top[-20:]).most_common(1)[0][0]
+    used = [j for j, cell in enumerate(top[fullest].cells[:usual_width]) if cell and j > 0]
 
-    def names_every_column(row: Row) -> bool:
+    def names_every_column(row: FileRow) -> bool:
         return all(j < len(row.cells) and row.cells[j] for j in used)
 
-    def has_words_for_numbers(row: Row) -> bool:
+    def has_words_for_numbers(row: FileRow) -> bool:
         return any(j < len(row.cells) and is_word(row.cells[j], missing) for j in numeric)
 
     for place, header in enumerate(top):
@@ -68,6 +70,8 @@ def _find_header(top: list[Row], missing: Collection[str]) -> tuple[Row, int]:
     else:
         raise InputError("no row gives a name to every column. Add the names above the numbers.")
 
+    # More rows of words may follow. Units and comments are skipped. Any other such row becomes the header, and the
+    # one above it stays a rival unless it was clearly a title.
     below, rival = place + 1, None
     for row, numbers in zip(top[below:], numbers_in[below:], strict=True):
         dashes = numeric and all(re.fullmatch("-*", cell) for cell in row.cells)
@@ -95,7 +99,7 @@ def _are_distinct(cells: list[str]) -> bool:
     return len(set(words)) == len(words)
 
 
-def _body(rows: Iterable[Row], header: Row, width: int) -> Iterator[Row]:
+def _body(rows: Iterable[FileRow], header: FileRow, width: int) -> Iterator[FileRow]:
     last = None
     for row in rows:
         number, cells = row

@@ -13,7 +13,7 @@ import pandas as pd
 from emulate.study.tables import formats
 from emulate.study.tables.cells import ColumnReader
 from emulate.study.tables.ids import are_text_ids
-from emulate.study.tables.layout import Row, find_table
+from emulate.study.tables.layout import FileRow, find_table
 from emulate.study.tables.names import ROW, Patterns, matching
 from emulate.study.text import decode
 from emulate_support.errors import InputError
@@ -21,7 +21,8 @@ from emulate_support.errors import InputError
 FilePath = str | os.PathLike[str]
 
 _ROWS_AT_ONCE = 64
-_JOINT = "\x01"  # a column is held as one string, in a quarter of the memory that a string for each cell would take
+# A column is held as one string, which takes a quarter of the memory that a string for each cell would.
+_BETWEEN_CELLS = "\x01"
 
 
 def read_table(
@@ -59,7 +60,7 @@ def read_table(
         >>> read_table("runs.csv")["flow"].to_dict()
         {2: 19.8, 3: 47.1}
     """
-    path, reading = Path(path), _Reading(categories, id or (), missing, decimal)
+    path, reading = Path(path), _TableReader(categories, id or (), missing, decimal)
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     with about_file(f"{path}, read as {encoding}" if encoding else path):
@@ -76,7 +77,7 @@ def parse_table(
     text: str, *, categories: Patterns = (), missing: Collection[str] = (), decimal: str | None = None
 ) -> pd.DataFrame:
     """Read delimited text, as `read_table` does."""
-    return _Reading(categories, (), missing, decimal).from_rows(*formats.text_rows(text))
+    return _TableReader(categories, (), missing, decimal).from_rows(*formats.text_rows(text))
 
 
 @contextmanager
@@ -91,13 +92,13 @@ def about_file(path: FilePath) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _TableReader:
     categories: Patterns
     id: Patterns
     missing: Collection[str]
     decimal: str | None
 
-    def from_rows(self, rows: Iterable[Row], most_rows: int) -> pd.DataFrame:
+    def from_rows(self, rows: Iterable[FileRow], most_rows: int) -> pd.DataFrame:
         names, body = find_table(rows, self.missing)
         formats.check_size(most_rows * len(names), formats.MAX_CELLS, "cells")
         numbers: list[int] = []
@@ -105,33 +106,35 @@ class _Reading:
         while batch := list(islice(body, _ROWS_AT_ONCE)):
             numbers += [row.number for row in batch]
             for column, cells in zip(pieces, zip(*(row.cells for row in batch), strict=True), strict=True):
-                column.append(_JOINT.join(cells))
-        spelt = {}
+                column.append(_BETWEEN_CELLS.join(cells))
+        joined = {}
         for place, (name, column) in enumerate(zip(names, pieces, strict=True)):
-            if not name and not any(piece.strip(_JOINT) for piece in column):
+            if not name and not any(piece.strip(_BETWEEN_CELLS) for piece in column):
                 continue
             if not name and (place > 0 or "index" in names):  # pandas and R leave the column of row labels unnamed
                 raise InputError(f"column {place + 1} holds values but has no name. Name it or delete it.")
-            spelt[name or "index"] = _JOINT.join(column)
+            joined[name or "index"] = _BETWEEN_CELLS.join(column)
             column.clear()
-        return pd.DataFrame(self._columns(spelt, numbers), index=pd.Index(numbers, name=ROW), copy=False)
+        return pd.DataFrame(self._columns(joined, numbers), index=pd.Index(numbers, name=ROW), copy=False)
 
     def from_typed(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Text gets the same checks as in any other file."""
+        """Take a table whose columns already have types. Its text gets the same checks as that of any other file."""
         table.index = pd.RangeIndex(1, len(table) + 1, name=ROW)
         names = [*matching(self.categories, list(table), required=False), *table.select_dtypes(exclude="number")]
-        spelt = {name: _JOINT.join(table[name].astype("string").fillna("").str.strip()) for name in names}
-        for name, column in self._columns(spelt, range(1, len(table) + 1)).items():
+        joined = {name: _BETWEEN_CELLS.join(table[name].astype("string").fillna("").str.strip()) for name in names}
+        for name, column in self._columns(joined, range(1, len(table) + 1)).items():
             table[name] = column
         return table
 
-    def _columns(self, spelt: dict[str, str], rows: Sequence[int]) -> dict[str, np.ndarray]:
-        with_comma = (cell for text in spelt.values() if "," in text for cell in text.split(_JOINT) if "," in cell)
+    def _columns(self, joined: dict[str, str], rows: Sequence[int]) -> dict[str, np.ndarray]:
+        with_comma = (
+            cell for text in joined.values() if "," in text for cell in text.split(_BETWEEN_CELLS) if "," in cell
+        )
         reader = ColumnReader(with_comma, rows, self.missing, self.decimal)
-        categories, ids = (set(matching(named, list(spelt), required=False)) for named in (self.categories, self.id))
+        categories, ids = (set(matching(named, list(joined), required=False)) for named in (self.categories, self.id))
         columns = {}
-        for name, text in spelt.items():
-            if len(cells := text.split(_JOINT)) > len(rows):
+        for name, text in joined.items():
+            if len(cells := text.split(_BETWEEN_CELLS)) > len(rows):
                 raise InputError(f"column {name!r} holds a control character. The file may be damaged: save it again.")
             is_text = name in categories or are_text_ids(name, cells, declared=name in ids)
             columns[name] = reader.text(cells) if is_text else reader.read(name, cells)

@@ -8,58 +8,44 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import emulate
-from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, check_not_a_table, check_outputs, show, tell
-from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, outputs_of, read_check
+from emulate.cli import options
+from emulate.cli.common import show, source_names, tell
+from emulate.cli.overwriting import check_outputs, check_report
+from emulate.cli.reading import by_column, outputs_of, read_check
 from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     from emulate.validation.classes import ClassValidation
     from emulate.validation.result import Validation
 
-Checks = Annotated[
-    list[Path] | None,
-    typer.Argument(metavar="CHECK", help="Runs that the emulator has not seen, given as to `emulate fit`."),
-]
-Tolerance = Annotated[
-    list[str] | None,
-    typer.Option(metavar="[OUTPUT=]SIZE", help="The largest RMSE that will do, such as 0.5, or 2% of the range."),
-]
-Folds = Annotated[str | None, typer.Option(metavar="N|loo", help="For cross-validation. loo is quick, but optimistic.")]
-FoldWorkers = Annotated[
-    int | None, typer.Option(min=1, help="Processes for the folds. By default, all cores if it pays.")
-]
-Title = Annotated[str | None, typer.Option(help="The report's heading.")]
-Units = Annotated[list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="For the report, such as flow=m3/yr.")]
 
 _DEMO_RUNS, _DEMO_CHECKS = 80, 24  # ten and three for each input
 _DEMO_FEW_RUNS, _DEMO_TOLERANCE = 16, 0.25
-AllowWide = Annotated[
-    bool, typer.Option("--allow-wide", help="With --strict: pass error bars that are too wide, which is safe.")
-]
 
 
 def validate(
-    model: ModelFile,
-    tables: Checks = None,
+    model: options.ModelFile,
+    tables: options.Checks = None,
     report: Annotated[Path | None, typer.Option(help="Also write an HTML report to this file.")] = None,
-    tolerance: Tolerance = None,
-    noise: CheckNoise = None,
+    tolerance: options.Tolerance = None,
+    noise: options.CheckNoise = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or a tolerance is missed.")
     ] = False,
-    allow_wide: AllowWide = False,
-    folds: Folds = None,
-    workers: FoldWorkers = None,
-    title: Title = None,
-    units: Units = None,
-    seed: Seed = 0,
-    run_id: RunId = None,
-    along: Along = None,
-    missing: Missing = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    output: OutputFile = None,
-    as_json: AsJson = False,
+    allow_wide: options.AllowWide = False,
+    folds: options.Folds = None,
+    workers: options.FoldWorkers = None,
+    title: options.Title = None,
+    units: options.Units = None,
+    seed: options.Seed = 0,
+    run_id: options.RunId = None,
+    along: options.Along = None,
+    missing: options.Missing = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    output: options.OutputFile = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Find out whether an emulator or a classifier can be trusted.
 
@@ -72,9 +58,10 @@ def validate(
     emulator = emulate.load(model)
     outputs = outputs_of(emulator)
     named_units = by_column(units, [*emulator.inputs, *outputs])
+    reading = {"missing": missing, "decimal": decimal, "sheet": sheet, "encoding": encoding}
     validation = emulate.validate(
         emulator,
-        **read_check(emulator, tables, noise, run_id, along, missing=missing, decimal=decimal, sheet=sheet),
+        **read_check(emulator, tables, noise, run_id, along, **reading),
         tolerance=by_column(tolerance, outputs),
         folds=read_folds(folds),
         seed=seed,
@@ -90,7 +77,7 @@ def validate(
 
 
 def exit_if_failed(validation: Validation | ClassValidation, is_accurate: bool | None, allow_wide: bool) -> None:
-    """What --strict does."""
+    """End with status 1 if the validation does not pass, as --strict asks."""
     from emulate.validation.verdict.standing import Risk
 
     if validation.verdict.risk is Risk.UNSAFE:
@@ -105,24 +92,13 @@ def exit_if_failed(validation: Validation | ClassValidation, is_accurate: bool |
     raise typer.Exit(1)
 
 
-def check_report(path: Path | None) -> None:
-    check_not_a_table(path)
-    if path and path.suffix.lower() in (".pdf", ".docx"):
-        raise InputError(f"The report is HTML. Name it {path.with_suffix('.html')}, and print that from a browser.")
-
-
 def read_folds(option: str | None) -> int | str | None:
     return int(option) if option and option.isdecimal() else option
 
 
-def source_names(model: Path, tables: list[Path] | None) -> dict[str, str]:
-    """The files that a report says it was made from."""
-    return {"Model file": model.name} | ({"Validation file": tables[0].name} if tables else {})
-
-
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put the files.")] = Path("emulate-demo"),
-    seed: Seed = 0,
+    seed: options.Seed = 0,
 ) -> None:
     """See the whole job, and its report, on a built-in simulator."""
     import designs

@@ -7,24 +7,10 @@ from typing import Annotated
 import typer
 
 import emulate
-from emulate.cli.common import (
-    AsJson,
-    OutputFile,
-    Scheduler,
-    StudyFile,
-    StudySeed,
-    Workers,
-    check_not_a_table,
-    check_output,
-    check_outputs,
-    emit,
-    emit_table,
-    json_text,
-    resumable,
-    show,
-    tell,
-)
-from emulate.cli.validating import AllowWide, exit_if_failed
+from emulate.cli import options
+from emulate.cli.commands.validating import exit_if_failed
+from emulate.cli.common import emit, emit_table, json_text, resumable, show, tell
+from emulate.cli.overwriting import check_not_a_table, check_outputs
 from emulate.notices import counted
 from emulate_support.errors import InputError
 
@@ -36,12 +22,12 @@ KeepRuns = Annotated[
 
 
 def run(
-    study_file: StudyFile,
+    study_file: options.StudyFile,
     design: Annotated[Path | None, typer.Argument(metavar="DESIGN", help="A table of the inputs to run.")] = None,
-    output: OutputFile = None,
+    output: options.OutputFile = None,
     folder: Folder = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     retry_failed: RetryFailed = False,
     keep_runs: KeepRuns = False,
     prepare: Annotated[
@@ -51,7 +37,8 @@ def run(
     collect: Annotated[
         bool, typer.Option("--collect", help="Give the design's finished runs, or all, without making any.")
     ] = False,
-    as_json: AsJson = False,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Run the simulator at each row of a design.
 
@@ -59,7 +46,7 @@ def run(
     """
     from emulate.study.runner import FAILURE
 
-    check_output(output, study_file, design)
+    check_outputs([output], study_file, design)
     if prepare + collect + (one is not None) > 1:
         raise InputError("--prepare, --one and --collect are the three steps of a job array. Give one at a time.")
     if one is not None and (design or output):
@@ -67,7 +54,7 @@ def run(
     if not (design or collect or keep_runs or one is not None):
         raise InputError("Name the design to run, as in: emulate run study.toml design.csv -o runs.csv")
     study = emulate.read_study(study_file).with_settings(folder=folder)
-    points = study.read_design(design) if design else None
+    points = study.read_design(design, encoding=encoding) if design else None
     runner = study.runner(workers=workers, scheduler=scheduler)
     if keep_runs:
         runner.keep_runs()
@@ -91,7 +78,7 @@ def run(
 
 
 def study(
-    study_file: StudyFile,
+    study_file: options.StudyFile,
     model: Annotated[
         Path | None, typer.Option("--model", "-o", help="Where to save the emulator. By default, with the runs.")
     ] = None,
@@ -99,14 +86,14 @@ def study(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or the accuracy is not reached.")
     ] = False,
-    allow_wide: AllowWide = False,
+    allow_wide: options.AllowWide = False,
     folder: Folder = None,
-    seed: StudySeed = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    seed: options.StudySeed = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     retry_failed: RetryFailed = False,
     keep_runs: KeepRuns = False,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Do the whole job, from the design to the report.
 
@@ -115,13 +102,13 @@ def study(
     """
     check_outputs([model, report], study_file)
     check_not_a_table(model, report)
-    plan = emulate.read_study(study_file).with_settings(seed=seed, folder=folder)
-    runner = plan.runner(workers=workers, scheduler=scheduler)
+    described = emulate.read_study(study_file).with_settings(seed=seed, folder=folder)
+    runner = described.runner(workers=workers, scheduler=scheduler)
     if keep_runs:
         runner.keep_runs()
     with resumable():
         outcome = emulate.run_study(
-            plan, runner=runner, model=model, report=report, retry_failed=retry_failed, tell=tell
+            described, runner=runner, model=model, report=report, retry_failed=retry_failed, tell=tell
         )
     tell("")
     show(outcome, as_json)
@@ -131,7 +118,7 @@ def study(
 
 
 def _ranges(numbers: list[int]) -> str:
-    """'1-5,8', as job schedulers take it."""
+    """The numbers as ranges, such as '1-5,8', which is how job schedulers take them."""
     known = set(numbers)
     firsts, lasts = ([number for number in sorted(known) if number + step not in known] for step in (-1, 1))
     return ",".join(

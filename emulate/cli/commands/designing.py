@@ -7,8 +7,10 @@ from typing import Annotated, Any
 import typer
 
 import emulate
-from emulate.cli.common import AsJson, ModelFile, OutputFile, Seed, StudyFile, StudySeed, check_output, emit_table, tell
-from emulate.cli.reading import by_column, load_emulator, read_for, read_study_for
+from emulate.cli import options
+from emulate.cli.common import emit_table, tell
+from emulate.cli.overwriting import check_outputs
+from emulate.cli.reading import by_column, columns_named, load_emulator, read_for, read_study_for
 from emulate_support.errors import InputError
 
 
@@ -24,12 +26,12 @@ def init(
 
 
 def design(
-    study_file: StudyFile,
+    study_file: options.StudyFile,
     n: Annotated[
         int | None,
         typer.Option("--runs", "-n", help="How many. By default ten for each input, or three with --validation."),
     ] = None,
-    output: OutputFile = None,
+    output: options.OutputFile = None,
     method: Annotated[
         str | None,
         typer.Option(
@@ -45,8 +47,9 @@ def design(
     ] = None,
     effort: Annotated[str | None, typer.Option(help="Of the search: low, default or high.")] = None,
     levels: Annotated[int | None, typer.Option(help="Of each input, in a factorial design.")] = None,
-    seed: StudySeed = None,
-    as_json: AsJson = False,
+    seed: options.StudySeed = None,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Choose where to run the simulator.
 
@@ -58,7 +61,7 @@ def design(
     from emulate.study.tables.ids import numbered_after
 
     earlier_files = [*(extend or ()), *(validation or ())]
-    check_output(output, study_file, *earlier_files)
+    check_outputs([output], study_file, *earlier_files)
     if (extend and validation) or (earlier_files and (method or levels)) or (validation and effort):
         raise InputError(
             "Give only one of --method, --extend and --validation, and no setting that belongs to another."
@@ -67,22 +70,22 @@ def design(
     space, seed = study.space, study.settings.seed
     if n is None and designs.takes_size(method or designs.DEFAULT_METHOD):
         n = max(10, (3 if validation else 10) * sum(item.kind != "fixed" for item in space.inputs))
-    options: dict[str, Any] = {
+    settings: dict[str, Any] = {
         name: value for name, value in {"effort": effort, "levels": levels}.items() if value is not None
     }
-    earlier = [space.select(study.read_design(path)) for path in earlier_files]
+    earlier = [space.select(study.read_design(path, encoding=encoding)) for path in earlier_files]
     if earlier:
         choose: Any = designs.extend if extend else designs.validation
-        points = choose(space, pd.concat(earlier), n, seed, **options)
+        points = choose(space, pd.concat(earlier), n, seed, **settings)
     else:
-        points = designs.generate(method or designs.DEFAULT_METHOD, space, n, seed, **options)
+        points = designs.generate(method or designs.DEFAULT_METHOD, space, n, seed, **settings)
     emit_table(numbered_after(points, earlier), as_json, output)
 
 
 def next_runs(
-    model: ModelFile,
+    model: options.ModelFile,
     n: Annotated[int, typer.Option("--runs", "-n", help="How many runs to choose.")] = 10,
-    output: OutputFile = None,
+    output: options.OutputFile = None,
     space: Annotated[Path | None, typer.Option(help="A study file with the inputs' ranges and any constraint.")] = None,
     pending: Annotated[
         list[Path] | None, typer.Option(metavar="RUNS", help="Runs that are begun or planned. Repeatable.")
@@ -94,8 +97,9 @@ def next_runs(
         list[str] | None, typer.Option(metavar="[OUTPUT=]VALUE", help="Refine the contour where this is crossed.")
     ] = None,
     adapt: Annotated[bool, typer.Option(help="Go where the runs so far were hardest to predict.")] = True,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    seed: options.Seed = 0,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Choose the runs that would improve an emulator most.
 
@@ -104,20 +108,18 @@ def next_runs(
     import pandas as pd
 
     from emulate.study.tables.ids import numbered_after
-    from emulate.study.tables.names import matching
 
-    check_output(output, model, space, *pending or ())
+    check_outputs([output], model, space, *pending or ())
     emulator = load_emulator(model)
     study = read_study_for(emulator, space)
-    begun = [read_for(emulator, emulator.inputs, [path]) for path in pending or ()]
-    names = list(map(str, emulator.outputs))
+    begun = [read_for(emulator, emulator.inputs, [path], encoding=encoding) for path in pending or ()]
     points = emulate.next_runs(
         emulator,
         n,
         space=study.space if study else None,
         pending=pd.concat(begun) if begun else None,
-        outputs=matching(outputs, names) if outputs else None,
-        tolerance=study.tolerance(names) if study else None,
+        outputs=columns_named(outputs, emulator.outputs) if outputs else None,
+        tolerance=study.tolerance(list(map(str, emulator.outputs))) if study else None,
         threshold=by_column(threshold, emulator.outputs),
         adapt=adapt,
         seed=seed,

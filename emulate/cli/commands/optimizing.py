@@ -5,27 +5,16 @@ from typing import Annotated
 import typer
 
 import emulate
-from emulate.cli.analysing import Level, columns_named
-from emulate.cli.asking import (
-    Answer,
-    Design,
-    Fix,
-    Question,
-    Report,
-    Save,
-    SpaceFile,
-    StudyOption,
-    check_runs,
-    write_design,
-)
-from emulate.cli.common import AsJson, ModelFile, OutputFile, Plot, Scheduler, Seed, Workers, resumable, show
-from emulate.cli.reading import bounds_by_column
+from emulate.cli import options
+from emulate.cli.common import resumable, show
+from emulate.cli.reading import bounds_by_column, columns_named
+from emulate.cli.searching import Answer, InputSearch, check_runs, write_design
 from emulate.notices import listing
 from emulate_support.errors import InputError
 
 
 def optimize(
-    model: ModelFile,
+    model: options.ModelFile,
     minimize: Annotated[
         str | None, typer.Option(metavar="OUTPUT", help="Seek its least value. The default, if there is one output.")
     ] = None,
@@ -40,25 +29,25 @@ def optimize(
     failure_risk: Annotated[
         float, typer.Option(help="How much likelier than elsewhere a run at the answer may be to fail.")
     ] = 0.1,
-    fix: Fix = None,
-    space: SpaceFile = None,
-    study: StudyOption = None,
+    fix: options.Fix = None,
+    space: options.Region = None,
+    study: options.SimulatorStudy = None,
     runs: Annotated[
         int | None,
         typer.Option("--runs", "-n", min=1, help="How many runs. By default ten an input, or one for --design."),
     ] = None,
     batch: Annotated[int, typer.Option(help="With --study: how many runs at a time.")] = 1,
     starts: Annotated[int, typer.Option(help="How many points to descend from.")] = 10,
-    level: Level = 0.95,
-    design: Design = None,
-    save: Save = None,
-    plot: Plot = None,
-    report: Report = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    seed: Seed = 0,
-    output: OutputFile = None,
-    as_json: AsJson = False,
+    level: options.Level = 0.95,
+    design: options.Design = None,
+    save: options.Save = None,
+    plot: options.Plot = None,
+    report: options.Report = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    seed: options.Seed = 0,
+    output: options.OutputFile = None,
+    as_json: options.AsJson = False,
 ) -> Answer:
     """Find the inputs that minimise, maximise or hit a target.
 
@@ -67,36 +56,36 @@ def optimize(
     if sum(aim is not None for aim in (minimize, maximize, target)) > 1:
         raise InputError("Give only one of --minimize, --maximize and --target. Hold other outputs with --limit.")
     check_runs(study, design, runs, batch=batch != 1, save=save)
-    question = Question.read(model, space, study, [], [output, design], plot, save, report)
+    search = InputSearch(model, space, study, [], [output, design], plot, save, report)
     name, _, value = (target or "").rpartition("=")
     try:
         goal = None if target is None else float(value)
     except ValueError:
         raise InputError(f"Give the target as a number, such as flow=70, not {target!r}.") from None
-    aims = columns_named([minimize or maximize or name or "*"], question.emulator.outputs)
+    aims = columns_named([minimize or maximize or name or "*"], search.emulator.outputs)
     if len(aims) > 1:
         raise InputError(f"Name one output to optimise, as in --minimize {aims[0]}. There are {listing(aims)}.")
     with resumable():
         result = emulate.optimize(
-            question.emulator,
+            search.emulator,
             aims[0],
             maximize=maximize is not None,
             target=goal,
             utility=int(utility) if utility and utility.isdecimal() else utility,
             risk=risk,
-            limits=bounds_by_column(limit, question.emulator.outputs),
+            limits=bounds_by_column(limit, search.emulator.outputs),
             confidence=confidence,
             failure_risk=failure_risk,
             starts=starts,
             batch=batch,
             runs=runs if study else None,
-            simulator=question.simulator(workers, scheduler),
+            simulator=search.simulator(workers, scheduler),
             level=level,
             seed=seed,
-            **question.region(fix),
+            **search.region(fix),
         )
     show(result, as_json, output)
-    answer = question.deliver(result, "The best inputs")
+    answer = search.deliver(result, "The best inputs")
     if design:
         write_design(result, 1 if runs is None else runs, seed, design)
     return answer

@@ -8,32 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import emulate
-from emulate.cli.analysing import Level
-from emulate.cli.asking import (
-    Answer,
-    Design,
-    Fix,
-    Question,
-    Report,
-    Save,
-    SpaceFile,
-    StudyOption,
-    check_runs,
-    write_design,
-)
-from emulate.cli.common import (
-    AsJson,
-    ModelFile,
-    OutputFile,
-    Plot,
-    Scheduler,
-    Seed,
-    Workers,
-    emit_table,
-    resumable,
-    show,
-)
-from emulate.cli.reading import Decimal, Sheet, by_column, load_emulator, text_inputs
+from emulate.cli import options
+from emulate.cli.common import emit_table, resumable, show
+from emulate.cli.reading import by_column, load_emulator, text_inputs
+from emulate.cli.searching import Answer, InputSearch, check_runs, write_design
 from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,7 +33,7 @@ Noise = Annotated[bool, typer.Option(help="For a random simulator: compare with 
 
 
 def match(
-    model: ModelFile,
+    model: options.ModelFile,
     observed: Observed,
     observation_sd: ObservationSd = None,
     observation_variance: ObservationVariance = None,
@@ -69,27 +47,28 @@ def match(
     earlier: Annotated[
         list[Path] | None, typer.Option(metavar="MODEL", help="An earlier wave's emulator. Repeatable, oldest first.")
     ] = None,
-    fix: Fix = None,
-    space: SpaceFile = None,
-    study: StudyOption = None,
+    fix: options.Fix = None,
+    space: options.Region = None,
+    study: options.SimulatorStudy = None,
     waves: Annotated[int | None, typer.Option(help="With --study: how many waves. By default 3.")] = None,
     runs: Annotated[
         int | None, typer.Option("--runs", "-n", min=1, help="Runs in each wave. By default ten an input.")
     ] = None,
-    design: Design = None,
+    design: options.Design = None,
     points: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a random sample of what is left.")] = None,
     samples: Annotated[int, typer.Option(help="The size of that sample.")] = 1000,
-    save: Save = None,
-    plot: Plot = None,
-    report: Report = None,
+    save: options.Save = None,
+    plot: options.Plot = None,
+    report: options.Report = None,
     noise: Noise = True,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    seed: Seed = 0,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    output: OutputFile = None,
-    as_json: AsJson = False,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    seed: options.Seed = 0,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    output: options.OutputFile = None,
+    as_json: options.AsJson = False,
 ) -> Answer:
     """Rule out the inputs that cannot match measurements.
 
@@ -97,34 +76,34 @@ def match(
     """
     check_runs(study, design, runs, waves=waves not in (None, 1), save=save)
     read = [observed, *(earlier or ())]
-    question = Question.read(model, space, study, read, [output, design, points], plot, save, report)
-    table = _read_measurements(question.emulator, observed, decimal, sheet)
-    errors = _errors(question.emulator, observation_sd, observation_variance, discrepancy_sd, discrepancy_variance)
-    options: dict[str, Any] = {"cutoff": cutoff, "nth": nth, "noise": noise, "samples": samples, "seed": seed}
-    start = question.region(fix)
+    search = InputSearch(model, space, study, read, [output, design, points], plot, save, report)
+    table = _read_measurements(search.emulator, observed, decimal=decimal, sheet=sheet, encoding=encoding)
+    errors = _errors(search.emulator, observation_sd, observation_variance, discrepancy_sd, discrepancy_variance)
+    settings: dict[str, Any] = {"cutoff": cutoff, "nth": nth, "noise": noise, "samples": samples, "seed": seed}
+    start = search.region(fix)
     for wave in map(load_emulator, earlier or ()):
         # An early wave often emulates only the outputs that are easy.
-        lacking = set(question.emulator.outputs) - set(wave.outputs)
+        lacking = set(search.emulator.outputs) - set(wave.outputs)
         columns = [f"{name}{ending}" for name in lacking for ending in ("", "_sd", "_variance")]
         own = {key: {name: sizes[name] for name in sizes.keys() - lacking} for key, sizes in errors.items()}
         measured = table.drop(columns=columns, errors="ignore")
-        start = {"previous": emulate.history_match(wave, measured, **own, **options, **start)}  # type: ignore[arg-type]
-    options |= {"waves": waves, "runs": runs if study else None, **errors, **start}
+        start = {"previous": emulate.history_match(wave, measured, **own, **settings, **start)}  # type: ignore[arg-type]
+    settings |= {"waves": waves, "runs": runs if study else None, **errors, **start}
     with resumable():
         result = emulate.history_match(
-            question.emulator, table, simulator=question.simulator(workers, scheduler), **options
+            search.emulator, table, simulator=search.simulator(workers, scheduler), **settings
         )
     show(result, as_json, output)
     if points:
         emit_table(result.points, False, points)
-    answer = question.deliver(result, "Inputs that can match the measurements")
+    answer = search.deliver(result, "Inputs that can match the measurements")
     if design:
         write_design(result, 10 * len(result.space) if runs is None else runs, seed, design)
     return answer
 
 
 def calibrate(
-    model: ModelFile,
+    model: options.ModelFile,
     observed: Observed,
     observation_sd: ObservationSd = None,
     observation_variance: ObservationVariance = None,
@@ -132,11 +111,11 @@ def calibrate(
         list[str] | None, _error("The standard deviation of the simulator's gap from reality, or the word estimate.")
     ] = None,
     discrepancy_variance: DiscrepancyVariance = None,
-    fix: Fix = None,
-    space: SpaceFile = None,
+    fix: options.Fix = None,
+    space: options.Region = None,
     chains: Annotated[int, typer.Option(help="How many independent chains to compare.")] = 4,
     draws: Annotated[int, typer.Option(help="How many draws from each chain.")] = 1000,
-    level: Level = 0.95,
+    level: options.Level = 0.95,
     points: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the draws.")] = None,
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the outputs under the posterior.")
@@ -145,14 +124,15 @@ def calibrate(
         Path | None, typer.Option(metavar="SETTINGS", help="Where to predict. By default, as measured.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if the chains have not converged.")] = False,
-    plot: Plot = None,
-    report: Report = None,
+    plot: options.Plot = None,
+    report: options.Report = None,
     noise: Noise = True,
-    seed: Seed = 0,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    output: OutputFile = None,
-    as_json: AsJson = False,
+    seed: options.Seed = 0,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    output: options.OutputFile = None,
+    as_json: options.AsJson = False,
 ) -> Answer:
     """Find the inputs' posterior distribution, given measurements.
 
@@ -160,43 +140,41 @@ def calibrate(
     """
     if at and not predictions:
         raise InputError("--at needs --predictions, which names the file to write.")
-    question = Question.read(model, space, None, [observed, at], [output, points, predictions], plot, None, report)
-    emulator, estimate = question.emulator, discrepancy_sd == ["estimate"]
+    search = InputSearch(model, space, None, [observed, at], [output, points, predictions], plot, None, report)
+    emulator, estimate = search.emulator, discrepancy_sd == ["estimate"]
     errors = _errors(
         emulator, observation_sd, observation_variance, None if estimate else discrepancy_sd, discrepancy_variance
     )
     errors |= {"discrepancy_sd": "estimate"} if estimate else {}
-    settings = _read_measurements(emulator, at, decimal, None) if at else None
+    settings = _read_measurements(emulator, at, decimal=decimal, encoding=encoding) if at else None
     result = emulate.calibrate(
         emulator,
-        _read_measurements(emulator, observed, decimal, sheet),
+        _read_measurements(emulator, observed, decimal=decimal, sheet=sheet, encoding=encoding),
         noise=noise,
         chains=chains,
         draws=draws,
         level=level,
         seed=seed,
         **errors,
-        **question.region(fix),
+        **search.region(fix),
     )
     show(result, as_json, output)
     if points:
         emit_table(result.draws, False, points)
     if predictions:
         emit_table(result.predict(settings, seed=seed), False, predictions)
-    answer = question.deliver(result, "Inputs calibrated to the measurements")
+    answer = search.deliver(result, "Inputs calibrated to the measurements")
     if strict and not result.converged:
         raise typer.Exit(1)
     return answer
 
 
-def _read_measurements(emulator: emulate.Emulator, path: Path, decimal: str | None, sheet: str | None) -> pd.DataFrame:
-    """Columns take the emulator's spelling where they differ from it only in case."""
+def _read_measurements(emulator: emulate.Emulator, path: Path, **reading: Any) -> pd.DataFrame:
+    """The table of measurements. A column whose name differs from the emulator's only in case is renamed."""
     from emulate.study.tables import read_table
     from emulate.study.tables.names import called
 
-    table = read_table(path, decimal=decimal, sheet=sheet)
-    if present := [hit for name in text_inputs(emulator) for hit in called(name, list(table.columns))]:
-        table = read_table(path, categories=present, decimal=decimal, sheet=sheet)
+    table = read_table(path, categories=text_inputs(emulator), **reading)
     errors = [f"{name}_{kind}" for name in emulator.outputs for kind in ("sd", "variance")]
     known = [*map(str, emulator.inputs), *map(str, emulator.outputs), *errors]
     absent = [name for name in known if name not in table]
@@ -204,6 +182,6 @@ def _read_measurements(emulator: emulate.Emulator, path: Path, decimal: str | No
     return table.rename(columns={column: hits[0] for column, hits in matches.items() if len(hits) == 1})
 
 
-def _errors(emulator: emulate.Emulator, *options: list[str] | None) -> dict[str, Any]:
+def _errors(emulator: emulate.Emulator, *settings: list[str] | None) -> dict[str, Any]:
     keys = ("observation_sd", "observation_variance", "discrepancy_sd", "discrepancy_variance")
-    return {key: by_column(option, emulator.outputs) for key, option in zip(keys, options, strict=True) if option}
+    return {key: by_column(option, emulator.outputs) for key, option in zip(keys, settings, strict=True) if option}

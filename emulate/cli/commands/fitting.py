@@ -1,4 +1,4 @@
-"""`emulate fit` and `emulate predict`."""
+"""`emulate fit`, `emulate classify` and `emulate predict`."""
 
 from __future__ import annotations
 
@@ -9,43 +9,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import emulate
-from emulate.cli.common import (
-    AsJson,
-    ModelFile,
-    OutputFile,
-    Seed,
-    check_not_a_table,
-    check_output,
-    emit,
-    emit_table,
-    json_text,
-    offering_correction,
-    split,
-    tell,
-    tell_saved,
-)
-from emulate.cli.reading import (
-    Along,
-    Categories,
-    Decimal,
-    Exclude,
-    Inputs,
-    Missing,
-    RunId,
-    Sheet,
-    bounds_by_column,
-    known_noise,
-    noise_columns,
-    read_for,
-)
+from emulate.cli import options
+from emulate.cli.common import emit, emit_table, json_text, offering_correction, show, split, tell, tell_saved
+from emulate.cli.overwriting import check_not_a_table, check_outputs
+from emulate.cli.reading import bounds_by_column, known_noise, noise_columns, read_for
 from emulate.notices import listing, suggestion
 from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_DESCRIBED = 20
-_FOUND_NOISES = ("estimate", "varying")
+_MOST_DESCRIBED = 20
+_ESTIMATED_NOISES = ("estimate", "varying")
 
 
 def _columns(help: str) -> Any:
@@ -60,15 +35,15 @@ def fit(
     ],
     model: Annotated[Path, typer.Option("--model", "-o", help="Where to save the emulator, such as model.emu.")],
     outputs: Annotated[list[str] | None, _columns("The results to emulate: names, or patterns like 'mass_*'.")] = None,
-    inputs: Inputs = None,
-    run_id: RunId = None,
+    inputs: options.Inputs = None,
+    run_id: options.RunId = None,
     space: Annotated[Path | None, typer.Option(help="A study file that declares the inputs and outputs.")] = None,
-    categories: Categories = None,
+    categories: options.Categories = None,
     log: Annotated[list[str] | None, _columns("Inputs to treat on a logarithmic scale.")] = None,
     failure_values: Annotated[
         list[str] | None, typer.Option(metavar="NUMBERS", help="Outputs that mark a failed run, such as 0,-999.")
     ] = None,
-    exclude: Exclude = None,
+    exclude: options.Exclude = None,
     bounds: Annotated[
         list[str] | None,
         typer.Option(metavar="[OUTPUT=]LOW:HIGH", help="Limits that an output cannot pass, such as flow=0: or 0:1."),
@@ -80,39 +55,40 @@ def fit(
         list[str] | None,
         typer.Option(
             metavar="KIND",
-            help="For a random simulator: estimate (one level), varying (with the inputs), or known standard "
-            "deviations as [OUTPUT=]COLUMN or a number.",
+            help="For a random simulator: estimate (one level), varying (with the inputs: heteroscedastic), "
+            "or known standard deviations as [OUTPUT=]COLUMN or a number.",
         ),
     ] = None,
     prior: Annotated[str, typer.Option(help="On the correlation lengths: robust or flat.")] = "robust",
     inference: Annotated[
-        str, typer.Option(help="auto, exact, vecchia (for many runs), or mcmc to allow for uncertain parameters.")
+        str, typer.Option(help="auto, exact, vecchia (for many runs), or mcmc to allow for uncertain hyperparameters.")
     ] = "auto",
     layout: Annotated[str, typer.Option(help="Of many outputs: auto, separate, or field for one basis.")] = "auto",
-    seed: Seed = 0,
-    along: Along = None,
-    missing: Missing = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    as_json: AsJson = False,
+    seed: options.Seed = 0,
+    along: options.Along = None,
+    missing: options.Missing = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Fit an emulator to a table of runs, and save it."""
     from emulate.study.joining import read_runs
     from emulate.study.roles import assign_roles
     from emulate.study.tables.names import matching
 
-    check_output(model, *tables, space)
+    check_outputs([model], *tables, space)
     check_not_a_table(model)
     if space and (log or categories):
         raise InputError(f"--log and --categories cannot go with --space. Declare those inputs in {space}.")
     study = emulate.read_study(space) if space else None
     categories = study.text_inputs if study else categories or []
-    reading = {"missing": split(missing), "decimal": decimal, "sheet": sheet}
+    reading = {"missing": split(missing), "decimal": decimal, "sheet": sheet, "encoding": encoding}
     table = read_runs(tables, id=run_id, along=along, categories=categories, **reading)
-    found_noise = noise[0] if noise and len(noise) == 1 and noise[0] in _FOUND_NOISES else None
-    sd_columns = [] if found_noise else noise_columns(noise)
+    estimated_noise = noise[0] if noise and len(noise) == 1 and noise[0] in _ESTIMATED_NOISES else None
+    sd_columns = [] if estimated_noise else noise_columns(noise)
     for name in (name for name in sd_columns if name not in table):
-        nearest = suggestion(name, [*_FOUND_NOISES, *table])
+        nearest = suggestion(name, [*_ESTIMATED_NOISES, *table])
         raise InputError(f"--noise takes estimate, varying, a number or a column, not {name!r}. {nearest}")
     sds, table = table[sd_columns], table.drop(columns=sd_columns)
     if study:
@@ -124,7 +100,7 @@ def fit(
     with offering_correction(context):
         roles = assign_roles(table, outputs=outputs, inputs=inputs, id=run_id, categories=categories)
     tell(f"{roles}\n" + (f"Noise:    {listing(sd_columns, 15)}\n" if sd_columns else ""))
-    own_noise = found_noise or (known_noise(noise, sds.set_axis(roles.y.index), list(roles.y)) if noise else None)
+    own_noise = estimated_noise or (known_noise(noise, sds.set_axis(roles.y.index), list(roles.y)) if noise else None)
     emulator = emulate.fit(
         roles.x,
         roles.y,
@@ -142,28 +118,74 @@ def fit(
         seed=seed,
     )
     emulator.save(model)
-    emit(json_text(_summary(emulator)) if as_json else _account(emulator))
+    emit(json_text(_summary(emulator)) if as_json else _description(emulator))
+    tell_saved(model)
+
+
+def classify(
+    context: typer.Context,
+    runs: Annotated[Path, typer.Argument(metavar="RUNS", help="A table of runs.")],
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds each run's class.")],
+    model: Annotated[Path, typer.Option("--model", "-o", help="Where to save the classifier, such as model.emu.")],
+    inputs: options.Inputs = None,
+    run_id: options.RunId = None,
+    categories: options.Categories = None,
+    exclude: options.Exclude = None,
+    seed: options.Seed = 0,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Fit a classifier to runs whose result is a class.
+
+    The classes might be crashed and completed. `emulate validate` and `emulate predict` take the saved file.
+    """
+    from emulate.study.joining import read_runs
+    from emulate.study.roles import assign_roles
+    from emulate.study.roles.results import as_numbers
+    from emulate.study.tables.names import matching
+
+    check_outputs([model], runs)
+    check_not_a_table(model)
+    reading = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
+    table = read_runs([runs], id=run_id, along=None, categories=[label, *(categories or [])], **reading)
+    labels = table[matching([label], list(table))]
+    coded = table.assign(**{name: as_numbers(column) for name, column in labels.items()})
+    with offering_correction(context):
+        roles = assign_roles(coded, outputs=[label], inputs=inputs, id=run_id, categories=categories or [])
+    tell(f"{roles}\n")
+    classifier = emulate.classify(
+        roles.x,
+        labels.set_axis(roles.x.index),
+        space=roles.space(exclude=split(exclude)),
+        exclude=split(exclude),
+        seed=seed,
+    )
+    classifier.save(model)
+    show(classifier, as_json)
     tell_saved(model)
 
 
 def predict(
-    model: ModelFile,
+    model: options.ModelFile,
     points: Annotated[Path, typer.Argument(metavar="POINTS", help="A table with a column for each input.")],
-    output: OutputFile = None,
-    level: Annotated[float, typer.Option(help="The probability that each interval holds.")] = 0.95,
+    output: options.OutputFile = None,
+    level: options.Level = 0.95,
     noise: Annotated[bool, typer.Option(help="For a random simulator: predict a new run, or else the mean.")] = True,
-    run_id: RunId = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    as_json: AsJson = False,
+    run_id: options.RunId = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Predict the simulator at new points.
 
     Writes a table of the points, with each output's mean, standard deviation and interval.
     """
-    check_output(output, model, points)
+    check_outputs([output], model, points)
     emulator = emulate.load(model)
-    x = read_for(emulator, emulator.inputs, [points], run_id, decimal=decimal, sheet=sheet)
+    x = read_for(emulator, emulator.inputs, [points], run_id, decimal=decimal, sheet=sheet, encoding=encoding)
     emit_table(_predictions(emulator, x, noise, level), as_json, output)
 
 
@@ -185,7 +207,7 @@ def _failure_value(text: str) -> float:
         raise InputError(f"The failure value {text!r} is not a number. For a word, use --missing.") from None
 
 
-def _account(emulator: emulate.Emulator) -> str:
+def _description(emulator: emulate.Emulator) -> str:
     """One output's model in full, a field's in a sentence, or the first sentence of each of several."""
     from emulate.emulator.summary.description import describe_field
 
@@ -193,8 +215,8 @@ def _account(emulator: emulate.Emulator) -> str:
         return str(emulator.details())
     if emulator.blocks[0].is_field:
         return textwrap.fill(describe_field(emulator.blocks[0]), 100)
-    lines = [emulator.details(name).description.partition(". ")[0] + "." for name in emulator.outputs[:_DESCRIBED]]
-    lines += ["..."] * (len(emulator.outputs) > _DESCRIBED)
+    lines = [emulator.details(name).description.partition(". ")[0] + "." for name in emulator.outputs[:_MOST_DESCRIBED]]
+    lines += ["..."] * (len(emulator.outputs) > _MOST_DESCRIBED)
     return "\n".join([*lines, "The report of `emulate validate --report` describes the models in full."])
 
 

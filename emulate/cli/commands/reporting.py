@@ -1,4 +1,4 @@
-"""`emulate report`. An analysis joins it by an entry in `report`'s table of analyses."""
+"""`emulate report`. To add an analysis, give it an entry in `known`."""
 
 import io
 import shlex
@@ -10,19 +10,21 @@ from typing import Annotated, Any
 import typer
 
 import emulate
-from emulate.cli import analysing, validating
-from emulate.cli.common import ModelFile, Seed, check_output, split, tell
-from emulate.cli.reading import Along, CheckNoise, Decimal, Missing, RunId, Sheet, by_column, load_emulator, read_check
+from emulate.cli import options
+from emulate.cli.commands import analysing, validating
+from emulate.cli.common import source_names, split, tell
+from emulate.cli.overwriting import check_outputs, check_report
+from emulate.cli.reading import by_column, load_emulator, read_check
 from emulate.notices import suggestion
 from emulate_support.errors import InputError
 
-_QUESTIONS = ("optimize", "match", "calibrate")
+_SEARCHES = ("optimize", "match", "calibrate")
 
 
 def report(
     context: typer.Context,
-    model: ModelFile,
-    tables: validating.Checks = None,
+    model: options.ModelFile,
+    tables: options.Checks = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path("report.html"),
     analyses: Annotated[
         list[str] | None, typer.Option(metavar="NAMES", help="sensitivity, uncertainty, or none. By default, both.")
@@ -34,38 +36,40 @@ def report(
             help="Add optimize, match or calibrate, with its own options: 'optimize --maximize flow'. Repeatable.",
         ),
     ] = None,
-    title: validating.Title = None,
-    units: validating.Units = None,
-    space: analysing.SpaceFile = None,
-    sample: analysing.Sample = None,
-    correlation: analysing.Correlation = None,
-    group: analysing.Groups = None,
-    threshold: analysing.Thresholds = None,
-    outputs: analysing.Outputs = None,
-    tolerance: validating.Tolerance = None,
-    noise: CheckNoise = None,
-    folds: validating.Folds = None,
-    workers: validating.FoldWorkers = None,
-    seed: Seed = 0,
-    run_id: RunId = None,
-    along: Along = None,
-    missing: Missing = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
+    title: options.Title = None,
+    units: options.Units = None,
+    space: options.Distributions = None,
+    sample: options.Sample = None,
+    correlation: options.Correlation = None,
+    group: options.Groups = None,
+    threshold: options.Thresholds = None,
+    outputs: options.Outputs = None,
+    tolerance: options.Tolerance = None,
+    noise: options.CheckNoise = None,
+    folds: options.Folds = None,
+    workers: options.FoldWorkers = None,
+    seed: options.Seed = 0,
+    run_id: options.RunId = None,
+    along: options.Along = None,
+    missing: options.Missing = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Write validation and analyses as one HTML document.
 
     Validation is on new runs if you give some, and otherwise by cross-validation.
     """
-    check_output(output, model, space, sample, *tables or ())
-    validating.check_report(output)
+    check_outputs([output], model, space, sample, *tables or ())
+    check_report(output)
     commands = [_parsed(context, line, model) for line in also or ()]
     emulator = load_emulator(model)
     columns = [*emulator.inputs, *emulator.outputs]
     named_units, limits = by_column(units, columns), by_column(tolerance, emulator.outputs)
+    reading = {"decimal": decimal, "encoding": encoding}
 
     def question() -> dict[str, Any]:
-        return analysing.read_question(emulator, space, sample, correlation, outputs, decimal) | {"seed": seed}
+        return analysing.read_question(emulator, space, sample, correlation, outputs, **reading) | {"seed": seed}
 
     def sensitivity() -> Any:
         return emulate.sensitivity(emulator, groups=analysing.read_groups(group, emulator), **question())
@@ -81,7 +85,7 @@ def report(
     chosen = [name for name in dict.fromkeys(split(analyses) or known) if name != "none"]
     for name in set(chosen) - known.keys():
         raise InputError(f"There is no analysis {name!r}. {suggestion(name, [*known, 'none'])} For others, see --also.")
-    checks = read_check(emulator, tables, noise, run_id, along, missing=missing, decimal=decimal, sheet=sheet)
+    checks = read_check(emulator, tables, noise, run_id, along, missing=missing, sheet=sheet, **reading)
     results = {known[name][0]: known[name][1]() for name in chosen}
     for line, command in zip(also or (), commands, strict=True):
         with command, redirect_stdout(io.StringIO()):
@@ -89,7 +93,7 @@ def report(
         results[f"{heading}: {line}" if heading in results else heading] = result
     count = validating.read_folds(folds)
     validation = emulate.validate(emulator, **checks, tolerance=limits, folds=count, seed=seed, workers=workers)
-    sources = validating.source_names(model, tables)
+    sources = source_names(model, tables)
     if distributions := space or sample:
         sources["Inputs' distributions"] = distributions.name
     if also:
@@ -99,12 +103,12 @@ def report(
 
 
 def _parsed(context: Any, line: str, model: Path) -> Any:
-    """Another command on this model, ready to run. Its own parser reads the line, so its options are written once."""
+    """Another command on this model, ready to run. Its own parser reads the line, so `report` repeats no options."""
     try:
         name, *words = shlex.split(line)
     except ValueError:
         name, words = "", []
-    if name not in _QUESTIONS:
+    if name not in _SEARCHES:
         raise InputError(f"--also takes optimize, match or calibrate, with its options and in quotes, not {line!r}.")
     group = context.parent
     command = group.command.get_command(group, name).make_context(name, [str(model), *words], group)

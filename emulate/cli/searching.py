@@ -1,47 +1,22 @@
 """What the commands that search an emulator's inputs share: `optimize`, `match` and `calibrate`."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import Any
 
 import emulate
-from emulate.cli.common import check_not_a_table, check_outputs, draw, emit_table, tell
+from emulate.cli.common import draw, emit_table, source_names, tell
+from emulate.cli.overwriting import check_not_a_table, check_outputs
 from emulate.cli.reading import by_column, load_emulator, read_study_for
-from emulate.cli.validating import source_names
 from emulate_support.errors import InputError
-
-if TYPE_CHECKING:
-    from emulate.study.study_file import Study
 
 Answer = tuple[str, Any]  # a heading and a result, which a command returns for `emulate report --also`
 
-SpaceFile = Annotated[Path | None, typer.Option(help="A study file that gives the inputs' ranges or distributions.")]
-StudyOption = Annotated[Path | None, typer.Option(help="As --space, and its simulator is run for a better answer.")]
-Fix = Annotated[list[str] | None, typer.Option(metavar="INPUT=VALUE", help="Hold an input at this value.")]
-Design = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the runs to make next.")]
-Save = Annotated[Path | None, typer.Option(metavar="FILE", help="With --study: save the emulator with its new runs.")]
-Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report, with cross-validation.")]
 
+class InputSearch:
+    """The emulator and the files of one search. Making it checks the files that are `read` and `written`."""
 
-@dataclass(frozen=True)
-class Question:
-    """The files that a command was given. `study` has its space, and its simulator if that is to be run."""
-
-    model: Path
-    emulator: emulate.Emulator
-    study: Study | None
-    runs_simulator: bool
-    plot: Path | None
-    save: Path | None
-    report: Path | None
-
-    @classmethod
-    def read(
-        cls,
+    def __init__(
+        self,
         model: Path,
         space: Path | None,
         study: Path | None,
@@ -50,13 +25,14 @@ class Question:
         plot: Path | None,
         save: Path | None,
         report: Path | None,
-    ) -> Question:
+    ) -> None:
         check_outputs([*written, save, report], model, space, study, *read, plot=plot)
         check_not_a_table(save, report)
         if space and study:
             raise InputError("Give --study to run the simulator, or else --space, but not both.")
-        emulator = load_emulator(model)
-        return cls(model, emulator, read_study_for(emulator, space or study), study is not None, plot, save, report)
+        self.model, self.plot, self.save, self.report = model, plot, save, report
+        self.emulator = load_emulator(model)
+        self.study, self.runs_simulator = read_study_for(self.emulator, space or study), study is not None
 
     def region(self, fix: list[str] | None) -> dict[str, Any]:
         for setting in fix or ():
@@ -80,7 +56,7 @@ class Question:
 
 
 def check_runs(study: Path | None, design: Path | None, runs: int | None, **given: object) -> None:
-    """Refuse options about new runs if none are to be made. Those `given` have a use only with --study."""
+    """Refuse options about new runs if none are to be made. The options in `given` need --study."""
     for option, value in given.items():
         if value and not study:
             raise InputError(f"--{option} needs --study, the study file whose simulator is to be run.")
