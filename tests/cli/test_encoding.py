@@ -20,14 +20,14 @@ command = ["echo", "{длина}"]
         "classify classes.csv --label вид --inputs длина -o classes.emu",
         "predict m.emu check.csv",
         "validate m.emu check.csv",
-        "sensitivity m.emu --sample runs.csv",
-        "uncertainty m.emu --sample runs.csv",
-        "report m.emu check.csv --analyses uncertainty --sample runs.csv",
+        "sensitivity m.emu --sample sample.csv",
+        "uncertainty m.emu --sample sample.csv",
+        "report m.emu check.csv --analyses uncertainty --sample sample.csv",
         "design study.toml --extend runs.csv -n 2 --effort low",
         "run study.toml check.csv --prepare",
         "next m.emu --pending check.csv -n 1",
-        "match m.emu seen.csv --observation-sd 0.1 --samples 50",
-        "calibrate m.emu seen.csv --observation-sd 0.1 --chains 2 --draws 50",
+        "match m.emu seen.csv --observation-sd 0.1 --samples 100",
+        "calibrate m.emu seen.csv --observation-sd 0.1 --chains 2 --draws 400",
     ],
     ids=lambda line: line.split()[0],
 )
@@ -35,7 +35,7 @@ def test_every_command_that_reads_a_table_takes_its_encoding(command, line):
     Path("study.toml").write_text(STUDY, encoding="utf-8")
     table = pd.DataFrame({"длина": [i / 19 for i in range(20)]}).eval("сила = sin(9 * длина)")
     runs, check = table[::2], table[1:-1:2]
-    tables = {"runs": runs, "check": check, "seen": check[["сила"]][:1]}
+    tables = {"runs": runs, "check": check, "seen": check[["сила"]][:1], "sample": pd.concat([table] * 4)}
     for name, rows in (tables | {"classes": table.assign(вид=table["сила"] > 0)}).items():
         rows.to_csv(f"{name}.csv", index=False, encoding="cp1251")
     fitted = command(
