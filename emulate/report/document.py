@@ -14,7 +14,7 @@ from emulate.notices import counted, listing, suggestion
 from emulate.plotting import Units
 from emulate.report.failures import classifier_sections, failure_sections
 from emulate.report.origins import design_section, model_section
-from emulate.report.parts import Section
+from emulate.report.parts import ReportSection
 from emulate.report.trust import reading_guide, shown_in_full, trust_sections
 from emulate.validation.classes import ClassValidation
 from emulate.validation.result import Validation
@@ -38,19 +38,29 @@ def write_report(
     Args:
         path: The file to write.
         emulator: What the report is about. It can be a classifier.
-        validation: From `emulate.validate`. Without one, the emulator is cross-validated.
+        validation: The result of `emulate.validate`. Without one, the emulator is cross-validated.
         analyses: Further results by heading, such as {"Which inputs matter": sensitivity}. Each becomes a section,
             as it prints and plots.
         title: The report's heading.
-        units: Of inputs and outputs, by name.
+        units: The units of inputs and outputs, by name.
         sources: Where the data came from, such as {"Simulator": "version 4.2"}, to be recorded as given.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> import numpy as np
+        >>> import emulate
+        >>> x = np.linspace(0, 1, 12)
+        >>> em = emulate.fit(x, np.sin(6 * x), kernel="matern52")
+        >>> emulate.write_report("report.html", em, emulate.validate(em, folds="loo"), title="A sine wave")
+        >>> "<h1>A sine wave</h1>" in Path("report.html").read_text(encoding="utf-8")
+        True
     """
     units = dict(units or {})
     columns = [*emulator.inputs, *(emulator.outputs if isinstance(emulator, Emulator) else [emulator.output])]
     for name in units.keys() - set(columns):
         raise InputError(f"A unit is given for {name!r}, which is no input or output. {suggestion(name, columns)}")
     validation = validate(emulator) if validation is None else validation
-    results = [Section.of(heading, result, units) for heading, result in (analyses or {}).items()]
+    results = [ReportSection.of(heading, result, units) for heading, result in (analyses or {}).items()]
     if isinstance(emulator, Classifier) and isinstance(validation, ClassValidation):
         sections = [*classifier_sections(emulator, validation, units, sources or {}), *results]
         title = title or f"Classifier of {emulator.output}"

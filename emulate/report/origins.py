@@ -12,14 +12,14 @@ from emulate.emulator.emulator import Emulator
 from emulate.emulator.summary.description import describe_field
 from emulate.notices import counted, listing
 from emulate.plotting import BLUE, ORANGE, RED, Figure, Units, mark_style, panels, positions, with_unit
-from emulate.report.parts import Facts, Part, Picture, Section, Table, printed
+from emulate.report.parts import Facts, Picture, ReportSection, Table, printed
 from emulate.validation.result import Validation
 from emulate.version import __version__
 
 _MOST_PAIRS, _MOST_DRAWN = 12, 1000
 
 
-def design_section(emulator: Emulator, validation: Validation, units: Units) -> Section:
+def design_section(emulator: Emulator, validation: Validation, units: Units) -> ReportSection:
     runs = emulator.runs
     groups = {"training runs": runs.used_x, "failed runs": runs.x[runs.failed]}
     if validation.evidence.method == "validation runs":
@@ -31,11 +31,11 @@ def design_section(emulator: Emulator, validation: Validation, units: Units) -> 
     caption = "Where the simulator was run. The emulator can be trusted only where there are runs."
     if max(map(len, groups.values())) > _MOST_DRAWN:
         caption += f" At most {_MOST_DRAWN:,} of each kind are drawn, chosen at random."
-    picture = Picture.of(_pairs(drawn, list(validation.evidence.points.columns), units), caption)
-    return Section("The design", [picture, Table.of(ranges)])
+    picture = Picture(_pairs(drawn, list(validation.evidence.points.columns), units), caption)
+    return ReportSection("The design", [picture, Table(ranges)])
 
 
-def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapping[str, str]) -> Section:
+def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapping[str, str]) -> ReportSection:
     runs, settings = emulator.runs, emulator.settings
     choices = {name: getattr(settings, name) for name in ("kernel", "trend", "transform", "noise", "prior", "seed")}
     choices |= {name: getattr(settings, name) for name in ("lengths", "bounds") if getattr(settings, name)}
@@ -50,9 +50,9 @@ def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapp
     if emulator.blocks[0].is_field:
         facts["Model"] = describe_field(emulator.blocks[0])
     if len(emulator.outputs) == 1:
-        return Section("What was fitted", [Facts(facts), *printed(emulator.details())])
-    details: list[Part] = [Section(str(name), printed(emulator.details(name))) for name in outputs]
-    return Section("What was fitted", [Facts(facts), *details])
+        return ReportSection("What was fitted", [Facts(facts), *printed(emulator.details())])
+    details = [ReportSection(str(name), printed(emulator.details(name))) for name in outputs]
+    return ReportSection("What was fitted", [Facts(facts), *details])
 
 
 def _choice(value: object) -> str:
@@ -76,7 +76,11 @@ def _extent(values: pd.Series) -> str:
 
 
 def _pairs(groups: dict[str, pd.DataFrame], names: list[Hashable], units: Units) -> Figure:
-    """Every pair of a few inputs. Of more, enough pairs to show each once; of one, its values by kind of run."""
+    """Scatter plots of the runs, by kind.
+
+    Up to four inputs are drawn in every pair, and more in just enough pairs to show each once. A single input is drawn
+    with a row for each kind of run.
+    """
     x, kinds = pd.concat(groups.values()), np.repeat(list(groups), [len(group) for group in groups.values()])
     in_twos = list(zip(names[::2], [*names[1::2], names[0]], strict=False))
     pairs = (list(combinations(names, 2)) if 2 <= len(names) <= 4 else in_twos)[:_MOST_PAIRS]

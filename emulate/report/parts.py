@@ -1,4 +1,4 @@
-"""What a report is made of. The template sets each kind of part, and escapes all text."""
+"""What a report is made of. The template lays out each kind of part, and escapes all text."""
 
 from __future__ import annotations
 
@@ -17,31 +17,21 @@ from emulate.validation.verdict.verdict import Verdict
 _MOST_ROWS = 60
 
 
-@dataclass(frozen=True)
 class Picture:
-    source: str
-    caption: str
-    inches: float
+    """A figure, embedded as SVG so that the report is a single file."""
 
-    @classmethod
-    def of(cls, figure: Figure, caption: str = "") -> Picture:
-        source = "data:image/svg+xml;base64," + base64.b64encode(figure.svg().encode()).decode()
-        return cls(source, caption, figure.get_figwidth())
+    def __init__(self, figure: Figure, caption: str = "") -> None:
+        self.source = "data:image/svg+xml;base64," + base64.b64encode(figure.svg().encode()).decode()
+        self.caption, self.inches = caption, figure.get_figwidth()
 
 
-@dataclass(frozen=True)
 class Table:
-    """Cells as text, each row's label first. A `Verdict` is set in its colour."""
+    """A table's cells as text, with each row's label first. The template shows a `Verdict` in its colour."""
 
-    header: list[str]
-    rows: list[list[str]]
-    rows_left_out: int
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame) -> Table:
-        corner = frame.index.name or frame.columns.name or ""
-        rows = [[_text(cell) for cell in row] for row in frame.iloc[:_MOST_ROWS].itertuples()]
-        return cls([_text(name) for name in (corner, *frame.columns)], rows, len(frame) - len(rows))
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.header = [_text(name) for name in (frame.index.name or frame.columns.name or "", *frame.columns)]
+        self.rows = [[_text(cell) for cell in row] for row in frame.iloc[:_MOST_ROWS].itertuples()]
+        self.rows_left_out = len(frame) - len(self.rows)
 
 
 @dataclass(frozen=True)
@@ -59,26 +49,29 @@ class Tiles:
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
+    """A heading and the parts under it, which may be sections themselves."""
+
     title: str
     parts: Sequence[Part]
     new_page: bool = False
 
     @classmethod
-    def of(cls, title: str, result: Printable, units: Units | None = None) -> Section:
-        """Any result, as it prints and plots. A `plot` that takes `units` is given them."""
+    def of(cls, title: str, result: Printable, units: Units | None = None) -> ReportSection:
+        """A section that shows any result as it prints and plots. A `plot` that takes `units` is given them."""
         pictures = []
         if plot := getattr(result, "plot", None):
-            pictures.append(Picture.of(plot(units=units) if "units" in inspect.signature(plot).parameters else plot()))
+            pictures.append(Picture(plot(units=units) if "units" in inspect.signature(plot).parameters else plot()))
         parts = printed(result)
         return cls(title, [*parts[:1], *pictures, *parts[1:]])
 
 
-Part: TypeAlias = str | Verdict | Picture | Table | Facts | Tiles | Section
+Part: TypeAlias = str | Verdict | Picture | Table | Facts | Tiles | ReportSection
 
 
 def printed(result: Printable) -> list[Part]:
-    return [part if isinstance(part, str) else Table.of(part) for part in result.sections()]
+    """The paragraphs and tables that a result prints."""
+    return [part if isinstance(part, str) else Table(part) for part in result.sections()]
 
 
 def _text(cell: Any) -> str:

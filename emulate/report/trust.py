@@ -6,7 +6,7 @@ import pandas as pd
 
 from emulate.display import number
 from emulate.plotting import Units
-from emulate.report.parts import Facts, Part, Picture, Section, Table, Tiles
+from emulate.report.parts import Facts, Part, Picture, ReportSection, Table, Tiles
 from emulate.validation.result import FieldValidation, Validation
 from emulate.validation.verdict.findings import chance, coverage, percent, size
 from emulate_support.progress import track
@@ -22,22 +22,22 @@ def shown_in_full(validation: Validation) -> list[Hashable]:
     return validation.worst(_MOST_IN_FULL if len(validation.outputs) <= _MOST_IN_FULL else _IN_FULL_AMONG_MANY)
 
 
-def trust_sections(validation: Validation, units: Units) -> list[Section]:
+def trust_sections(validation: Validation, units: Units) -> list[ReportSection]:
     """The verdict first: one output's own, or a page across the outputs followed by a page for each."""
     if isinstance(validation, FieldValidation):
         return _field_sections(validation, units)
     if len(validation.outputs) == 1:
-        verdict, diagnostics, inputs = _verdict(validation, units), *_pictures(validation, units)
-        return [Section("Verdict", verdict), Section("Diagnostics", [diagnostics, inputs, _figures(validation)])]
+        verdict = validation.verdict
+        return [
+            ReportSection("Verdict", [verdict, _tiles(validation, units), Facts(verdict.findings)]),
+            ReportSection("Diagnostics", [*_pictures(validation, units), _figures(validation)]),
+        ]
     shown = shown_in_full(validation)
-    pages = [
-        Section(str(name), [*_verdict(validation[name], units, False), *_pictures(validation[name], units)], True)
-        for name in track(shown, "Drawing the report")
-    ]
-    return [Section("Summary", _summary(validation, units, shown)), *pages]
+    pages = [_page(name, validation[name], units) for name in track(shown, "Drawing the report")]
+    return [ReportSection("Summary", _summary(validation, units, shown)), *pages]
 
 
-def reading_guide() -> Section:
+def reading_guide() -> ReportSection:
     terms = {
         "Verdict": "It judges the error bars, not whether the errors are small enough for your purpose. Valid: the "
         "errors are as large as the emulator says. Suspect: a sound emulator would do this less than once in 20 "
@@ -57,34 +57,39 @@ def reading_guide() -> Section:
         "CRPS, log score": "They reward both small errors and honest error bars. Lower is better; use them to compare "
         "emulators on the same runs.",
     }
-    return Section("How to read this report", [Facts(terms)])
+    return ReportSection("How to read this report", [Facts(terms)])
 
 
-def _verdict(validation: Validation, units: Units, stands_alone: bool = True) -> list[Part]:
-    d, verdict = validation.diagnostics[0], validation.verdict
+def _page(name: Hashable, validation: Validation, units: Units) -> ReportSection:
+    """One output's page among several. It does not repeat what the summary says of the held-out runs."""
+    findings = {heading: text for heading, text in validation.verdict.findings.items() if heading != "Evidence"}
+    return ReportSection(str(name), [validation.verdict, Facts(findings), *_pictures(validation, units)], new_page=True)
+
+
+def _tiles(validation: Validation, units: Units) -> Tiles:
+    d = validation.diagnostics[0]
     tiles = {
         "typical error (RMSE)": f"{size(d.rmse)} {units.get(d.output, '')}",
         "of the output's range": percent(d.relative_rmse),
         "of the variation explained": percent(max(d.q2, 0.0)),
         "of runs inside 95% intervals": percent(d.coverage),
     }
-    findings = {heading: text for heading, text in verdict.findings.items() if stands_alone or heading != "Evidence"}
-    return [verdict, *[Tiles(tiles)] * stands_alone, Facts(findings)]
+    return Tiles(tiles)
 
 
-def _field_sections(validation: FieldValidation, units: Units) -> list[Section]:
+def _field_sections(validation: FieldValidation, units: Units) -> list[ReportSection]:
     field, verdict, worst = validation.field, validation.verdict, validation.worst_table()
     tiles = {
         "typical error, over the spread between runs": percent(field.typical_error),
         "the same for the worst output": percent(field.relative.max()),
         "of values inside 95% intervals": percent(field.pooled.coverage),
     }
-    along = Picture.of(
+    along = Picture(
         validation.plot(),
         "Along the outputs. An error of 100% of the spread would be no better than the average of the runs. Shading "
         "shows the coverage that a sound emulator would have at any one output, 95 times in 100.",
     )
-    examples = Picture.of(
+    examples = Picture(
         validation.plot_runs(),
         "Three runs that the emulator had not seen. Below are their errors over the expected size. Errors are "
         "alike along a curve, so a run tends to leave its band for a whole stretch or not at all.",
@@ -94,23 +99,23 @@ def _field_sections(validation: FieldValidation, units: Units) -> list[Section]:
         "Over the spread": worst["rmse_over_spread"].map(percent),
         "Coverage": worst["coverage"].map(percent),
     }
-    name, table = validation.worst(1)[0], Table.of(pd.DataFrame(columns).rename_axis("Output"))
-    in_full = Section(f"The worst of all: {name}", _pictures(validation[name], units))
+    name, table = validation.worst(1)[0], Table(pd.DataFrame(columns).rename_axis("Output"))
+    in_full = ReportSection(f"The worst of all: {name}", _pictures(validation[name], units))
     return [
-        Section("Verdict", [verdict, Tiles(tiles), Facts(verdict.findings), along]),
-        Section("Example runs", [examples]),
-        Section("The worst outputs", ["Each is from a different stretch.", table, in_full]),
+        ReportSection("Verdict", [verdict, Tiles(tiles), Facts(verdict.findings), along]),
+        ReportSection("Example runs", [examples]),
+        ReportSection("The worst outputs", ["Each is from a different stretch.", table, in_full]),
     ]
 
 
 def _pictures(validation: Validation, units: Units) -> tuple[Picture, Picture]:
     return (
-        Picture.of(
+        Picture(
             validation.plot(units=units),
             "Each mark is a run that the emulator had not seen. Shaded bands show where a sound emulator puts 95% of "
             "the marks, so about one in twenty should be a red diamond, outside its 95% interval.",
         ),
-        Picture.of(
+        Picture(
             validation.plot_inputs(units=units),
             "Errors against each input. A funnel, a slope or a cluster of red shows where more runs are needed.",
         ),
@@ -126,7 +131,7 @@ def _figures(validation: Validation) -> Table:
             f"{number(test.low)} to {number(test.high)}",
         )
     rows |= {name: (number(value), "") for name, value in {"CRPS": d.crps, "Log score": d.log_score}.items()}
-    return Table.of(pd.DataFrame(rows, ["Found", "Expected of a sound emulator"]).T)
+    return Table(pd.DataFrame(rows, ["Found", "Expected of a sound emulator"]).T)
 
 
 def _summary(validation: Validation, units: Units, shown: list[Hashable]) -> list[Part]:
@@ -149,7 +154,7 @@ def _summary(validation: Validation, units: Units, shown: list[Hashable]) -> lis
     return [
         validation.verdict,
         Facts(validation.verdict.findings),
-        Table.of(pd.DataFrame(columns).rename_axis("Output")),
+        Table(pd.DataFrame(columns).rename_axis("Output")),
         *[selection] * (len(figures) < len(validation.outputs)),
-        Picture.of(validation.plot(), "Shading shows the coverage that a sound emulator would have, 95 times in 100."),
+        Picture(validation.plot(), "Shading shows the coverage that a sound emulator would have, 95 times in 100."),
     ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,19 +11,12 @@ import pandas as pd
 from scipy.special import ndtr
 
 from emulate.display import Printable, Section
-from emulate.emulator.classifier.model import Chances, ClassModel
-from emulate.emulator.classify import Classifier
-from emulate.emulator.data.columns import rows_named, select
-from emulate.emulator.data.labels import coded_labels, require_labels
+from emulate.emulator.data.columns import rows_named
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.linalg.sites import Sites
 from emulate.notices import counted
-from emulate.validation.held_out.folds import FOLDS, site_numbers
+from emulate.validation.verdict.error_bars import INVALID_BELOW, SUSPECT_BELOW, Risk
 from emulate.validation.verdict.findings import chance, percent
-from emulate.validation.verdict.standing import INVALID_BELOW, SUSPECT_BELOW, Risk
 from emulate.validation.verdict.verdict import Verdict
-from emulate_support.errors import InputError
-from emulate_support.progress import track
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -35,9 +28,23 @@ _FIGURES = ("errors", "error_rate", "log_loss", "bits", "auc", "p_value")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassValidation(Printable):
-    """`chances` has a row per run and a column per class, and `codes` gives the column of each run's true class.
+    """How well a classifier predicted runs that it had not seen. `emulate.validate` makes it.
 
-    `shares` are the classes' among the training runs: what one would predict without looking at the inputs.
+    Attributes:
+        chances: The predicted probabilities, with a row per run and a column per class.
+        codes: For each run, the column of its true class.
+        shares: Each class's share of the training runs, which is what one would predict without the inputs.
+        evidence: A few sentences on which runs were held out, and how.
+        seed: The seed of the simulation behind `p_value`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import emulate
+        >>> x = np.linspace(0, 1, 12)
+        >>> classifier = emulate.classify(x, x > 0.5)
+        >>> v = emulate.validate(classifier, [0.05, 0.15, 0.85, 0.95], [False, False, True, True])
+        >>> v.errors, v.auc
+        (0, 1.0)
     """
 
     chances: pd.DataFrame
@@ -53,12 +60,13 @@ class ClassValidation(Printable):
 
     @property
     def error_rate(self) -> float:
+        """The share of the runs that were misclassified."""
         return self.errors / len(self.codes)
 
     @property
     def log_loss(self) -> float:
-        """The mean of -log(the chance given to the true class). Lower is better."""
-        return float(-np.log(self.chances.to_numpy()[np.arange(len(self.codes)), self.codes]).mean())
+        """The mean over the runs of -log p, where p is the probability given to the true class. Lower is better."""
+        return float(-np.log(self._chances_of_truth).mean())
 
     @property
     def bits(self) -> float:
@@ -67,7 +75,10 @@ class ClassValidation(Printable):
 
     @property
     def auc(self) -> float:
-        """The chance that a run of a class gets a higher probability of it than a run of another; classes averaged."""
+        """The area under the ROC curve, averaged over the classes. 0.5 is no better than chance, and 1 is perfect.
+
+        For one class, it is the chance that a run of that class gets a higher probability of it than another run does.
+        """
         areas = []
         for code, ranks in enumerate(self.chances.rank().to_numpy().T):
             own = self.codes == code
@@ -85,26 +96,25 @@ class ClassValidation(Printable):
 
     @property
     def p_value(self) -> float:
-        """The two-sided chance of a log loss so far from that of labels drawn with these very probabilities."""
+        """The two-sided p-value of the log loss, if the labels were drawn with the predicted probabilities."""
         return min(1.0, 2 * min(self._tails))
 
     @cached_property
     def verdict(self) -> Verdict:
-        """On the probabilities. Ones that are too cautious are safe, and never worse than suspect."""
-        label, risk, headline = (
-            "valid",
-            Risk.SOUND,
-            "The probabilities hold. The classifier is as sure as it should be.",
-        )
-        advice = "If errors this frequent are acceptable, use the classifier within the range of its runs."
-        if self.p_value < SUSPECT_BELOW:
+        """The verdict on the probabilities. Ones that are too cautious are safe, and never worse than suspect."""
+        if self.p_value >= SUSPECT_BELOW:
+            label, risk = "valid", Risk.SOUND
+            headline = "The probabilities hold. The classifier is as sure as it should be."
+            advice = "If errors this frequent are acceptable, use the classifier within the range of its runs."
+        elif self._tails[0] <= self._tails[1]:
             label, risk = "suspect", Risk.CAUTIOUS
             headline = "The probabilities are more cautious than they need be, which is safe."
             advice = "The labels can be used. For sharper probabilities, add runs where two classes are both likely."
-            if self._tails[1] < self._tails[0]:
-                label, risk = ("invalid", Risk.UNSAFE) if self.p_value < INVALID_BELOW else ("suspect", Risk.DOUBTFUL)
-                headline = "The classifier is surer than it should be. Do not rely on its small probabilities."
-                advice = f"Check the runs that surprised it most ({self._surprises}), and add runs near them."
+        else:
+            label, risk = ("invalid", Risk.UNSAFE) if self.p_value < INVALID_BELOW else ("suspect", Risk.DOUBTFUL)
+            headline = "The classifier is surer than it should be. Do not rely on its small probabilities."
+            surprises = rows_named(self.chances.index, np.argsort(self._chances_of_truth)[:3])
+            advice = f"Check the runs that surprised it most ({surprises}), and add runs near them."
         if self.bits < 0.1 * self._most_bits:
             headline += " It tells the classes apart little better than their shares alone would."
         findings = {
@@ -118,9 +128,15 @@ class ClassValidation(Printable):
 
     @property
     def failed(self) -> bool:
+        """Whether the verdict is invalid."""
         return self.verdict == "invalid"
 
     def to_dict(self) -> dict[str, Any]:
+        """Gather the verdict and the figures.
+
+        Returns:
+            The entries of `Verdict.to_dict`, the number of runs, each figure by name, and the confusion table.
+        """
         figures = {name: getattr(self, name) for name in _FIGURES}
         return self.verdict.to_dict() | {"runs": len(self.codes)} | figures | {"confusion": self.confusion}
 
@@ -128,7 +144,11 @@ class ClassValidation(Printable):
         return [*self.verdict.paragraphs(), self.confusion]
 
     def plot(self) -> Figure:
-        """The reliability plot, and the curve that the AUC is the area under."""
+        """Draw the reliability diagram and the ROC curve.
+
+        Returns:
+            A matplotlib figure.
+        """
         from emulate.validation.plots.classes import reliability_panels
 
         return reliability_panels(self.chances, self.codes)
@@ -142,13 +162,15 @@ class ClassValidation(Printable):
         return float(-(self.chances * np.log(self.chances)).to_numpy().sum(axis=1).mean())
 
     @property
-    def _surprises(self) -> str:
-        given = self.chances.to_numpy()[np.arange(len(self.codes)), self.codes]
-        return rows_named(self.chances.index, np.argsort(given)[:3])
+    def _chances_of_truth(self) -> Array:
+        return self.chances.to_numpy()[np.arange(len(self.codes)), self.codes]
 
     @cached_property
     def _tails(self) -> tuple[float, float]:
-        """The chances of a log loss this small, and this large. With very many runs it is normal."""
+        """The chances of a log loss this small, and of one this large, if the probabilities were right.
+
+        They are simulated, or with very many runs taken from a normal approximation.
+        """
         chances, rng = self.chances.to_numpy(), np.random.default_rng(self.seed)
         losses = -np.log(chances)
         if len(chances) > _MOST_SIMULATED:
@@ -172,62 +194,3 @@ class ClassValidation(Printable):
             f"It gains {self.bits:.2f} bits a run, of the {self._most_bits:.2f} that there are to gain."
         )
         return text + f" The AUC is {self.auc:.3f}, where 0.5 is chance and 1 is perfect." * bool(self.auc >= 0)
-
-
-def on_new_runs(classifier: Classifier, x: Any, labels: Any, seed: int) -> ClassValidation:
-    """Runs that repeat a training run, label and all, are not counted."""
-    labels = select(x, [classifier.output], "validation runs") if labels is None else labels
-    codes = coded_labels(labels, classifier.classes)[0]
-    training, known = classifier.runs, classifier.chances
-    runs = replace(training, named_outputs=False).like(x, codes)
-    require_labels(runs)
-    points, codes = classifier.encoding.points(classifier.encoding.values(runs.x)[0]), runs.y.to_numpy()[:, 0]
-    is_new = Sites(np.column_stack([known.points, known.codes])).find(np.column_stack([points, codes])) < 0
-    is_new |= len(np.unique(known.points, axis=0)) < len(known.points)  # a design with replicates may well have more
-    if not is_new.any():
-        raise InputError("There is no run that the classifier has not seen. Give new ones, or none to cross-validate.")
-    evidence = f"{counted(int(is_new.sum()), 'run')} that the classifier had not seen; it was fitted to "
-    evidence += f"{len(known.codes):,}."
-    if not is_new.all():
-        evidence += f" Not counted, as repeating a training run: {runs.named(~is_new)}."
-    return _result(classifier, known.at(points[is_new]), runs.x.index[is_new], codes[is_new], evidence, seed)
-
-
-def on_own_runs(classifier: Classifier, folds: int | str | None, seed: int) -> ClassValidation:
-    """Each class is dealt evenly among the folds. One that lies in a single fold always stays in, untested."""
-    runs, known, model = classifier.runs, classifier.chances, classifier.model
-    used = np.flatnonzero(runs.used)
-    if isinstance(folds, str):
-        evidence = (
-            f"Each of {counted(len(known.rows), 'run')} was predicted from the others, approximately and without "
-            "fitting again, which flatters the classifier."
-        )
-        index = runs.x.index[used[known.rows]]
-        return _result(classifier, known.held_out(), index, known.codes[known.rows], evidence, seed)
-    sites = site_numbers(known.points, np.random.default_rng(seed))
-    first = np.unique(sites, return_index=True)[1]
-    count = min(folds or FOLDS, len(first))
-    fold_of = np.argsort(np.argsort(known.codes[first], kind="stable"))[sites] % count
-    is_testable = pd.Series(fold_of).groupby(known.codes).transform("nunique").to_numpy() > 1
-    if not is_testable.any():
-        raise InputError("There are too few runs of each class to cross-validate. Add runs, or validate on new ones.")
-    chances = np.empty((len(used), len(classifier.classes)))
-    for fold in track(np.unique(fold_of[is_testable]).tolist(), "Cross-validating"):
-        held = is_testable & (fold_of == fold)
-        rest = runs.without(used[held], model.encoding.levels)
-        refitted = ClassModel.fitted(rest, model.space, model.seed, model.repeatable)
-        points = refitted.encoding.points(refitted.encoding.values(runs.x.iloc[used[held]])[0])
-        chances[held] = Chances(refitted, rest).at(points)
-    evidence = (
-        f"Cross-validation of the classifier's own {counted(int(is_testable.sum()), 'run')}: each of {count} groups "
-        "was predicted by a classifier fitted afresh to the rest."
-    )
-    index = runs.x.index[used[is_testable]]
-    return _result(classifier, chances[is_testable], index, known.codes[is_testable], evidence, seed)
-
-
-def _result(
-    classifier: Classifier, chances: Array, index: pd.Index, codes: Any, evidence: str, seed: int
-) -> ClassValidation:
-    table, counts = pd.DataFrame(chances, index, list(classifier.classes)), classifier.counts.to_numpy()
-    return ClassValidation(table, codes.astype(int), counts / counts.sum(), evidence, seed)

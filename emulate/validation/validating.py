@@ -10,14 +10,15 @@ from emulate.emulator.classify import Classifier
 from emulate.emulator.data.columns import is_labelled
 from emulate.emulator.emulator import Emulator
 from emulate.notices import suggestion
-from emulate.validation.classes import ClassValidation, on_new_runs, on_own_runs
+from emulate.validation.classes import ClassValidation
 from emulate.validation.diagnostics.associations import rests_on_constant_noise
-from emulate.validation.diagnostics.field import FieldFigures
+from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.output import Diagnostics
-from emulate.validation.held_out.folds import cross_validate, gap_factors
-from emulate.validation.held_out.forecasts import forecast, is_field, joint_columns
+from emulate.validation.held_out.classes import forecast_new_runs, forecast_own_runs
+from emulate.validation.held_out.folds import cross_validate, gap_corrections
+from emulate.validation.held_out.forecasts import ForecastTable, forecast, is_judged_as_field, joint_columns
 from emulate.validation.held_out.leave_one_out import leave_one_out
-from emulate.validation.held_out.runs import new_runs
+from emulate.validation.held_out.runs import HeldOutRuns, new_runs
 from emulate.validation.result import FieldValidation, Validation
 from emulate_support.errors import InputError, whole_number
 
@@ -39,6 +40,8 @@ def validate(  # type: ignore[misc]
 ) -> Validation | ClassValidation:
     """Test an emulator or a classifier on runs that it has not seen, or without any by cross-validation.
 
+    An emulator's diagnostics are those of Bastos and O'Hagan (2009).
+
     Args:
         emulator: From `emulate.fit`, `emulate.classify` or `emulate.load`.
         x: The validation runs' inputs. Failed runs and repeats are set aside.
@@ -47,10 +50,24 @@ def validate(  # type: ignore[misc]
             that `emulate.fit` takes. Without them each run is taken to be as noisy as the nearest training run.
         tolerance: The largest RMSE that will do: a number in the output's units, a share of its
             range such as "2%", or a dict of those by output.
-        folds: For cross-validation, where each fold repeats the whole fit. The default is ten, or more for very few
-            runs. "loo" is the classical leave-one-out at fixed parameters, which is quick but optimistic.
-        seed: For the folds and the simulated reference ranges.
-        workers: Processes for the folds. By default all cores are used if the work is long.
+        folds: The number of folds, each of which repeats the whole fit. The default is ten, or more for very few
+            runs. "loo" is the classical leave-one-out at fixed hyperparameters, which is quick but optimistic.
+        seed: The seed of the folds and of the simulated reference ranges.
+        workers: The number of processes that fit an emulator's folds. By default all cores are used if the work is
+            long. The results do not depend on it.
+
+    Returns:
+        A `Validation`, a `FieldValidation` for a curve or a field, or a `ClassValidation` for a classifier.
+
+    Examples:
+        >>> import numpy as np
+        >>> import emulate
+        >>> x, check = np.linspace(0, 1, 12), np.linspace(0.05, 0.95, 6)
+        >>> em = emulate.fit(x, np.sin(6 * x), kernel="matern52")
+        >>> emulate.validate(em, check, np.sin(6 * check), tolerance="2%").within_tolerance
+        True
+        >>> emulate.validate(em, folds="loo").q2 > 0.9
+        True
     """
     if not isinstance(emulator, Emulator | Classifier):
         raise InputError(f"The first argument must be an emulator from emulate.fit, not a {type(emulator).__name__}.")
@@ -67,53 +84,49 @@ def validate(  # type: ignore[misc]
         raise InputError("The validation runs' noise is only for an emulator fitted with known noise. Leave it out.")
     if noise is not None and x is None:
         raise InputError("Cross-validation uses the noise that the emulator was fitted with. Leave the noise out.")
-    if isinstance(emulator, Emulator):
-        return _validate_emulator(emulator, x, y, noise, tolerance, folds, seed, workers)
-    if tolerance:
-        raise InputError("A tolerance is for an emulator's RMSE, and a classifier has none. Leave it out.")
-    return on_own_runs(emulator, folds, seed) if x is None else on_new_runs(emulator, x, y, seed)
-
-
-def _validate_emulator(
-    emulator: Emulator,
-    x: Any,
-    y: Any,
-    noise: Any,
-    tolerance: Any,
-    folds: int | str | None,
-    seed: int,
-    workers: int | None,
-) -> Validation:
+    if isinstance(emulator, Classifier):
+        if tolerance:
+            raise InputError("A tolerance is for an emulator's RMSE, and a classifier has none. Leave it out.")
+        return _validate_classifier(emulator, x, y, folds, seed)
     training = emulator.runs
-    known = training.y.to_numpy()[training.used]
-    spans = pd.Series(np.ptp(known, axis=0), training.y.columns)
+    spans = pd.Series(np.ptp(training.y.to_numpy()[training.used], axis=0), training.y.columns)
     tolerances = _tolerances(tolerance, spans)
-    if x is None:
-        evidence, sheet = (
-            leave_one_out(emulator) if isinstance(folds, str) else cross_validate(emulator, folds, seed, workers)
-        )
+    if x is not None:
+        held_out, table = _on_new_runs(emulator, x, x if y is None else y, noise, seed)
+    elif isinstance(folds, str):
+        held_out, table = leave_one_out(emulator)
     else:
-        outputs = x if y is None else y
-        runs = training.like(x, outputs)
-        runs = runs if noise is None else runs.with_noise(noise, outputs)
-        evidence = new_runs(emulator, runs)
-        sheet = forecast(emulator, runs, evidence.rows, joint_columns(emulator), seed, simulate=True)
-    factors, disputes = gap_factors(emulator, evidence, seed), evidence.contradictions
-    noisy = rests_on_constant_noise(emulator, evidence.x, sheet.by_run["simulated"] - sheet.by_run["predicted"])
+        held_out, table = cross_validate(emulator, folds, seed, workers)
+    factors, disputes = gap_corrections(emulator, held_out, seed), held_out.contradictions
+    noisy = rests_on_constant_noise(emulator, held_out.x, table.whole().errors)
     diagnostics = tuple(
         Diagnostics(
-            name, sheet.column(at), evidence, span, factors[at], tolerances.get(name), disputes.get(at), noisy[at]
+            name, table.column(at), held_out, span, factors[at], tolerances.get(name), disputes.get(at), noisy[at]
         )
         for at, (name, span) in enumerate(spans.items())
     )
     labelled = training.named_inputs or training.named_outputs if x is None else is_labelled(x) or is_labelled(y)
-    if not is_field(emulator):
+    if not is_judged_as_field(emulator):
         return Validation(diagnostics, labelled)
-    field = FieldFigures(diagnostics, sheet, known.std(axis=0), emulator.output_index)
-    return FieldValidation(diagnostics, labelled, field)
+    spread = training.y.to_numpy()[training.used].std(axis=0)
+    return FieldValidation(diagnostics, labelled, FieldDiagnostics(diagnostics, table, spread, emulator.output_index))
+
+
+def _on_new_runs(emulator: Emulator, x: Any, y: Any, noise: Any, seed: int) -> tuple[HeldOutRuns, ForecastTable]:
+    runs = emulator.runs.like(x, y)
+    runs = runs if noise is None else runs.with_noise(noise, y)
+    held_out = new_runs(emulator, runs)
+    return held_out, forecast(emulator, runs, held_out.rows, joint_columns(emulator), seed, simulate=True)
+
+
+def _validate_classifier(classifier: Classifier, x: Any, y: Any, folds: int | str | None, seed: int) -> ClassValidation:
+    found = forecast_own_runs(classifier, folds, seed) if x is None else forecast_new_runs(classifier, x, y)
+    chances, counts = pd.DataFrame(found.chances, found.names, list(classifier.classes)), classifier.counts.to_numpy()
+    return ClassValidation(chances, found.codes.astype(int), counts / counts.sum(), found.description, seed)
 
 
 def _tolerances(tolerance: Any, spans: pd.Series) -> dict[Hashable, float]:
+    """Each output's tolerance in its own units. A percentage is a share of the output's range in `spans`."""
     if tolerance is None:
         return {}
     sizes = {}

@@ -78,7 +78,7 @@ def validate(
 
 def exit_if_failed(validation: Validation | ClassValidation, is_accurate: bool | None, allow_wide: bool) -> None:
     """End with status 1 if the validation does not pass, as --strict asks."""
-    from emulate.validation.verdict.standing import Risk
+    from emulate.validation.verdict.error_bars import Risk
 
     if validation.verdict.risk is Risk.UNSAFE:
         fault = "the verdict is invalid."

@@ -1,4 +1,4 @@
-"""What the size of the standardized errors goes with, where for a sound emulator it goes with nothing."""
+"""What the size of the standardized errors is associated with. For a sound emulator, it is with nothing."""
 
 import numpy as np
 import pandas as pd
@@ -7,18 +7,22 @@ from scipy.special import ndtri
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
 
-_RISK, _LEAST_LINK, _LEAST_RUNS = 0.01, 0.2, 10
-_LEAST_NOISE_SHARE = 0.25  # of the squared error
+_SIGNIFICANCE, _LEAST_CORRELATION, _LEAST_RUNS = 0.01, 0.2, 10
+_LEAST_NOISE_SHARE = 0.25  # Noise that is a smaller share of the mean squared error is not worth testing.
 _PROBES = 200
 
 
-def links(sizes: Array, columns: pd.DataFrame, among: int = 1) -> pd.Series:
-    """Rank correlations with the `sizes`, of the columns for which they are beyond chance `among` so many outputs."""
+def significant_correlations(sizes: Array, columns: pd.DataFrame, among: int = 1) -> pd.Series:
+    """Spearman's rank correlation with `sizes`, for each of the `columns` where it is both large and significant.
+
+    The test has Bonferroni's correction for the number of columns, and for its being one `among` so many outputs.
+    """
     count, varying = len(columns), columns.loc[:, columns.nunique() > 1]
     if count < _LEAST_RUNS or varying.empty or not np.ptp(sizes):
         return pd.Series(dtype=float)
     found = varying.rank().corrwith(pd.Series(sizes, columns.index).rank())
-    return found[found.abs() > max(_LEAST_LINK, -ndtri(_RISK / (2 * among * len(found))) / np.sqrt(count - 1))]
+    critical = -ndtri(_SIGNIFICANCE / (2 * among * len(found))) / np.sqrt(count - 1)
+    return found[found.abs() > max(_LEAST_CORRELATION, critical)]
 
 
 def rests_on_constant_noise(emulator: Emulator, x: pd.DataFrame, errors: Array) -> Mask:

@@ -8,40 +8,53 @@ from scipy.special import bdtr
 
 from emulate.gp.arrays import Array, Indices
 from emulate.validation.diagnostics.output import Diagnostics, is_rounding
-from emulate.validation.held_out.forecasts import LEVEL, Sheet
+from emulate.validation.held_out.forecasts import LEVEL, ForecastTable
 
-_POOR_COVERAGE, _BROKEN_COVERAGE, _POOR_CHANCE = 0.8, 0.5, 0.001
-_POOR_SHARE = 0.02  # by Markov's inequality, chance makes so many poor under 1 time in 20, however they are related
+_LOW_COVERAGE, _VERY_LOW_COVERAGE, _SIGNIFICANCE = 0.8, 0.5, 0.001
+_MOST_UNDERCOVERED = 0.02  # By Markov's inequality, chance exceeds this share under 1 time in 20, for any correlation.
 
 
-class FieldFigures:
-    """Each array has an entry per output. `spread` is the standard deviation of the training runs.
+class FieldDiagnostics:
+    """The diagnostics of a field's outputs, taken together. Each array but `errors` has an entry per output.
 
-    Outputs that are not `live` are predicted exactly, as a fixed starting value is, and take no part in the verdict.
-    The intervals of `poor` ones hold too few runs; those of `broken` ones too few to be chance even among so many.
+    Attributes:
+        outputs: Each output's own diagnostics.
+        index: The outputs' places along the curve, if they have any.
+        errors: Simulated minus predicted, with a row per run and a column per output.
+        spread: The standard deviation of the training runs.
+        rmse: The root-mean-square error at new points.
+        relative: The RMSE divided by the spread.
+        coverage: The share of runs inside their 95% intervals.
+        inexact: Marks the outputs that count in the verdict. The rest are predicted exactly, as a fixed start is.
+        undercovered: Marks the outputs whose intervals hold too few runs.
+        badly_undercovered: Marks those that hold at most half, and too few to be chance even among so many outputs.
+        pooled: The diagnostics of all the inexact outputs, treated as one.
     """
 
-    def __init__(self, outputs: Sequence[Diagnostics], sheet: Sheet, spread: Array, index: Array | None) -> None:
-        self.outputs, self.forecasts, self.index = outputs, sheet.whole(), index
-        self.errors = self.forecasts.simulated - self.forecasts.predicted
-        spans, factors = np.array([(d.span, d.gap_factor) for d in outputs]).T
-        self.live = ~is_rounding(self.errors, self.forecasts.simulated, spans)
+    def __init__(
+        self, outputs: Sequence[Diagnostics], table: ForecastTable, spread: Array, index: Array | None
+    ) -> None:
+        self.outputs, self.forecasts, self.index = outputs, table.whole(), index
+        self.errors = self.forecasts.errors
+        spans, factors = np.array([(d.span, d.gap_correction) for d in outputs]).T
+        self.inexact = ~is_rounding(self.forecasts, spans)
         self.spread, self.rmse = spread, factors * np.sqrt(np.mean(self.errors**2, axis=0))
-        self.relative = np.divide(self.rmse, spread, out=np.zeros(len(spread)), where=self.live & (spread > 0))
-        inside = ~self.live | (np.abs(self.forecasts.standardized) <= outputs[0].reach())
+        self.relative = np.divide(self.rmse, spread, out=np.zeros(len(spread)), where=self.inexact & (spread > 0))
+        inside = ~self.inexact | (np.abs(self.forecasts.standardized) <= outputs[0].critical_value())
         self.coverage = inside.mean(axis=0)
         chances = bdtr(inside.sum(axis=0), len(inside), LEVEL)
-        tested = [outputs[column] for column in sheet.joint if self.live[column]]
+        tested = [outputs[column] for column in table.joint if self.inexact[column]]
         # Errors at new runs are correlated, which makes low coverage commoner than the binomial says.
         draws = [share for d in tested[:: 1 + len(tested) // 50] for share in d.coverage_draws]
-        least = min(_POOR_COVERAGE, np.quantile(draws or [1.0], _POOR_CHANCE, method="inverted_cdf"))
-        self.poor = (chances < _POOR_CHANCE) & (self.coverage < least)
-        self.broken = self.poor & (chances * self.live.sum() < _POOR_CHANCE) & (self.coverage <= _BROKEN_COVERAGE)
+        least = min(_LOW_COVERAGE, np.quantile(draws or [1.0], _SIGNIFICANCE, method="inverted_cdf"))
+        self.undercovered = (chances < _SIGNIFICANCE) & (self.coverage < least)
+        is_beyond_chance = chances * self.inexact.sum() < _SIGNIFICANCE
+        self.badly_undercovered = self.undercovered & is_beyond_chance & (self.coverage <= _VERY_LOW_COVERAGE)
         self.pooled = self._pooled(tested, spans)
 
     @property
-    def has_poor_part(self) -> bool:
-        return bool(self.broken.any() or self.poor.sum() > _POOR_SHARE * self.live.sum())
+    def has_undercovered_part(self) -> bool:
+        return bool(self.badly_undercovered.any() or self.undercovered.sum() > _MOST_UNDERCOVERED * self.inexact.sum())
 
     @property
     def least_covered(self) -> int:
@@ -50,12 +63,12 @@ class FieldFigures:
     @property
     def typical_error(self) -> float:
         """The median of the outputs' RMSEs, each over its spread."""
-        return float(np.median(self.relative[self.live])) if self.live.any() else 0.0
+        return float(np.median(self.relative[self.inexact])) if self.inexact.any() else 0.0
 
     def worst(self, count: int) -> Indices:
-        """The worst outputs, no two from the same stretch, since neighbours say the same thing."""
+        """The columns of the worst outputs. No two are close along a curve, since neighbours say the same thing."""
         missed = self.rmse > [d.tolerance or np.inf for d in self.outputs]
-        order = np.lexsort((-self.relative, ~missed, np.where(self.poor, self.coverage, 1.0)))
+        order = np.lexsort((-self.relative, ~missed, np.where(self.undercovered, self.coverage, 1.0)))
         chosen: list[int] = []
         gap = 1 if self.index is None else len(order) / (3 * count)
         while len(order) and len(chosen) < count:
@@ -64,16 +77,16 @@ class FieldFigures:
         return np.sort(chosen)
 
     def _pooled(self, tested: list[Diagnostics], spans: Array) -> Diagnostics:
-        """All the live outputs as one, with the joint test and the coverage range of the median output.
+        """All the inexact outputs as one, with the joint test and the coverage range of the median output.
 
-        Related outputs err together, so a field says little more about its error bars than one output does. Holding
-        it to one output's reference allows for the closest relation that there can be.
+        The errors of a field's outputs are correlated, so they say little more about the error bars than one output's
+        do. One output's reference distribution allows for the worst case, in which they are perfectly correlated.
         """
-        if not self.live.any():
+        if not self.inexact.any():
             return self.outputs[0]
         tested = sorted(tested, key=lambda d: np.nan_to_num(d.mahalanobis.distance / max(d.mahalanobis.expected, 1)))
-        median = tested[len(tested) // 2] if tested else self.outputs[self.live.argmax()]
+        median = tested[len(tested) // 2] if tested else self.outputs[self.inexact.argmax()]
         names = ("simulated", "predicted", "standardized", "censored")
-        forecasts = replace(median.forecasts, **{name: getattr(self.forecasts, name)[:, self.live] for name in names})
-        disputed = next(iter(median.evidence.contradictions.values()), None)
-        return replace(median, forecasts=forecasts, span=spans[self.live], contradicted=disputed)
+        forecasts = replace(median.forecasts, **{n: getattr(self.forecasts, n)[:, self.inexact] for n in names})
+        disputed = next(iter(median.held_out.contradictions.values()), None)
+        return replace(median, forecasts=forecasts, span=spans[self.inexact], contradicted=disputed)

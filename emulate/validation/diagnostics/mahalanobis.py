@@ -13,11 +13,17 @@ from emulate.gp.arrays import Array
 
 @dataclass(frozen=True)
 class Mahalanobis:
-    """The `distance` e'V^-1 e of the errors, and what it would be if the emulator were right about itself.
+    """The Mahalanobis distance of the errors, and its reference distribution if the emulator's error bars are right.
 
-    It would have the mean `expected`, which is the number of runs tested, and the standard deviation `sd`, and would
-    lie between `low` and `high` 95 times in 100. The `p_value` is two-sided. With several outputs, each figure has
-    an entry per output.
+    With several outputs, each figure has an entry per output.
+
+    Attributes:
+        distance: e' V^-1 e, for the errors e and their predicted covariance V.
+        expected: The reference's mean, which is the number of runs tested.
+        sd: The reference's standard deviation.
+        low: Its 2.5% quantile.
+        high: Its 97.5% quantile.
+        p_value: The two-sided p-value of the distance.
     """
 
     distance: Any

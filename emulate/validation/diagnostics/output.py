@@ -11,38 +11,44 @@ from scipy.special import bdtr, bdtrc, bdtrik
 
 from emulate.emulator.model.transforms import unit_quantile
 from emulate.gp.arrays import Array, Mask
-from emulate.validation.diagnostics.associations import links
+from emulate.validation.diagnostics.associations import significant_correlations
 from emulate.validation.diagnostics.mahalanobis import Mahalanobis
 from emulate.validation.held_out.forecasts import LEVEL, LEVELS, Forecasts
-from emulate.validation.held_out.runs import Evidence
+from emulate.validation.held_out.runs import HeldOutRuns
 
 _AT_LEVEL = LEVELS.tolist().index(LEVEL)
 
 
-def is_rounding(errors: Array, simulated: Array, span: Any) -> Any:
+def is_rounding(forecasts: Forecasts, span: Any) -> Any:
     """For each column, whether its errors are no more than rounding leaves."""
-    return (np.abs(errors) <= 1e-9 * span + 1e-13 * np.abs(simulated)).all(axis=0)
+    return (np.abs(forecasts.errors) <= 1e-9 * span + 1e-13 * np.abs(forecasts.simulated)).all(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
-    """`span` is the output's range over the training runs, and `contradicted` names runs that dispute others.
+    """The figures of one output, computed from its forecasts.
 
-    `gap_factor` takes the held-out runs' RMSE to that at new points; see `folds.gap_factors`.
+    Attributes:
+        output: The output's name.
+        span: Its range over the training runs.
+        gap_correction: The factor from the held-out runs' RMSE to that at new points; see `folds.gap_corrections`.
+        tolerance: The largest RMSE that the user accepts.
+        contradicted: The names of any runs that repeat an earlier run's inputs with another result.
+        rests_on_constant_noise: Whether one estimated level of noise accounts for much of the error.
     """
 
     output: Hashable
     forecasts: Forecasts
-    evidence: Evidence
+    held_out: HeldOutRuns
     span: Any
-    gap_factor: float
+    gap_correction: float
     tolerance: float | None
     contradicted: str | None
     rests_on_constant_noise: bool
 
     @property
     def errors(self) -> Array:
-        return self.forecasts.simulated - self.forecasts.predicted
+        return self.forecasts.errors
 
     @property
     def held_out_rmse(self) -> float:
@@ -50,7 +56,7 @@ class Diagnostics:
 
     @property
     def rmse(self) -> float:
-        return float(self.gap_factor * self.held_out_rmse)
+        return float(self.gap_correction * self.held_out_rmse)
 
     @property
     def relative_rmse(self) -> float:
@@ -63,7 +69,7 @@ class Diagnostics:
 
     @property
     def standardized_rms(self) -> float:
-        """The errors' size over the size that the emulator expected."""
+        """The root mean square of the standardized errors, which should be near 1."""
         return float(np.sqrt(np.mean(self.forecasts.standardized**2)))
 
     @property
@@ -72,7 +78,7 @@ class Diagnostics:
 
     @property
     def log_score(self) -> float:
-        """Runs at a bound have no density, and are left out."""
+        """The mean log score. Runs at a bound have no density, and are left out."""
         scores = self.forecasts.log_score[~self.forecasts.censored]
         return float(scores.mean()) if len(scores) else np.nan
 
@@ -83,19 +89,19 @@ class Diagnostics:
     @cached_property
     def is_exact(self) -> bool:
         """Whether the errors are mere rounding, as for a constant output, which leaves no error bars to test."""
-        return bool(is_rounding(self.errors, self.forecasts.simulated, self.span).all())
+        return bool(is_rounding(self.forecasts, self.span).all())
 
     @cached_property
     def mahalanobis(self) -> Mahalanobis:
-        """Cross-validation's is the sum over its folds, and is referred to as many new runs, which errs wide."""
-        is_testable = not self.is_exact and self.evidence.method != "leave-one-out"
-        return Mahalanobis.of(self.forecasts.pivoted if is_testable else np.empty(0), self.forecasts.dof)
+        """The joint test. Cross-validation sums its folds' distances, and tests them as if the runs were new."""
+        is_testable = not self.is_exact and self.held_out.method != "leave-one-out"
+        return Mahalanobis.of(self.forecasts.joint.pivoted if is_testable else np.empty(0), self.forecasts.dof)
 
     def covered(self, level: float = LEVEL) -> Mask:
-        return self.is_exact | (np.abs(self.forecasts.standardized) <= self.reach(level))
+        return self.is_exact | (np.abs(self.forecasts.standardized) <= self.critical_value(level))
 
-    def reach(self, level: float = LEVEL) -> float:
-        """The size of standardized error at which the interval ends."""
+    def critical_value(self, level: float = LEVEL) -> float:
+        """The size of standardized error at which the interval of this `level` ends."""
         return float(unit_quantile((1 + level) / 2, self.forecasts.dof))
 
     @property
@@ -106,9 +112,9 @@ class Diagnostics:
     def coverage_ranges(self) -> Array:
         """For each of `LEVELS`, the (low, high) coverage that a sound emulator would show 95 times in 100.
 
-        Errors at new runs are correlated, so theirs is simulated. Each fold has its own fit, and theirs is binomial.
+        Errors at new runs are correlated, so their range is simulated. For the emulator's own runs it is binomial.
         """
-        draws, count = self.forecasts.expected_coverage, len(self.errors)
+        draws, count = self.forecasts.joint.expected_coverage, len(self.errors)
         if len(draws):
             return np.quantile(draws, [0.025, 0.975], axis=0, method="inverted_cdf").T
         return np.ceil(bdtrik(np.array([0.025, 0.975]), count, LEVELS[:, None])).clip(0, count) / count
@@ -121,7 +127,7 @@ class Diagnostics:
     @property
     def coverage_draws(self) -> Array:
         """Coverages that a sound emulator might show at these runs. Cross-validation has none."""
-        return self.forecasts.expected_coverage[:, _AT_LEVEL]
+        return self.forecasts.joint.expected_coverage[:, _AT_LEVEL]
 
     @property
     def is_coverage_too_low(self) -> bool:
@@ -131,7 +137,7 @@ class Diagnostics:
 
     @cached_property
     def p_value(self) -> float:
-        """The Mahalanobis distance's, or for want of one the coverage's. It is 1 where nothing can be tested."""
+        """The p-value of the Mahalanobis distance, or without one of the coverage. It is 1 if nothing is tested."""
         if self.mahalanobis.expected:
             return float(self.mahalanobis.p_value)
         inside, count = self._runs_covered
@@ -143,33 +149,40 @@ class Diagnostics:
         """The factor on the intervals' width, on the modelled scale, that would make them hold 95% of these runs."""
         sizes = np.abs(self.forecasts.standardized)
         telling = sizes[~self.forecasts.censored | (sizes > 0)]
-        return float(np.quantile(telling, LEVEL) / self.reach()) if len(telling) and not self.is_exact else np.nan
+        return (
+            float(np.quantile(telling, LEVEL) / self.critical_value()) if len(telling) and not self.is_exact else np.nan
+        )
 
     @property
     def is_overconfident(self) -> bool:
-        """Which way the test points."""
+        """Whether the test behind `p_value` leans towards error bars that are too narrow, not too wide."""
         test = self.mahalanobis
         return bool(test.distance > (test.low + test.high) / 2 if test.expected else self.coverage < LEVEL)
 
     def noise_varies_with(self, among: int = 1) -> str:
-        """If the noise is taken as constant and is not, what its size follows most closely. A pooled field is averaged.
+        """Test for heteroscedasticity, where the emulator takes the noise to be constant.
 
-        Each input and the prediction is tried as it is, and by its distance from the middle.
+        The size of the standardized errors is compared with each input and with the prediction, and with their
+        distances from the middle. A pooled field's errors are first averaged over its outputs.
+
+        Returns:
+            The name of what the size follows most closely, or an empty string if it follows nothing.
         """
         if not self.rests_on_constant_noise:
             return ""
-        forecasts, points = self.forecasts, self.evidence.points
+        forecasts, points = self.forecasts, self.held_out.points
         sizes, predicted, censored = (
             each.reshape(len(points), -1).mean(axis=1)
             for each in (np.abs(forecasts.standardized), forecasts.predicted, forecasts.censored)
         )
         free, names = censored < 1, [*map(str, points), "the output's level"]
         ranks = pd.DataFrame(np.column_stack([points, predicted])[free]).rank()
-        found = links(sizes[free], pd.concat([ranks, (ranks - ranks.mean()).abs()], axis=1, ignore_index=True), among)
+        candidates = pd.concat([ranks, (ranks - ranks.mean()).abs()], axis=1, ignore_index=True)
+        found = significant_correlations(sizes[free], candidates, among)
         return "" if found.empty else names[int(found.abs().idxmax()) % len(names)]
 
     @property
     def _runs_covered(self) -> tuple[int, int]:
-        """How many, of how many. Where a field's outputs are pooled, the evidence is still only that of its runs."""
+        """The number of runs inside their intervals, and of all runs. A pooled field counts each run only once."""
         count = len(self.forecasts.simulated)
         return round(self.coverage * count), count

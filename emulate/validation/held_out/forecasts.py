@@ -23,18 +23,27 @@ from emulate_support.progress import track
 LEVEL = 0.95
 LEVELS = np.array([0.5, 0.68, 0.8, 0.9, LEVEL, 0.99])
 _DRAWS = 1000
-_LEAST_JOINT_OUTPUTS, _JOINT_COVARIANCES = 50, 2000  # each output's test takes a covariance from every posterior
-_LEAST_SD = 1e-13  # of the output's half range: what rounding alone can do
-_SCORES = np.linspace(-5.0, 5.0, 81)
+_LEAST_JOINT_OUTPUTS, _JOINT_COVARIANCES = 50, 2000  # Each output's test needs a covariance from every posterior.
+_LEAST_SD = 1e-13  # Rounding alone gives errors of this share of the output's half range.
+_NORMAL_SCORES = np.linspace(-5.0, 5.0, 81)  # The CRPS is integrated over the quantiles at these.
 
 
 @dataclass(frozen=True, eq=False)
 class Forecasts:
-    """One output's forecasts. The fields from `simulated` to `censored` have an entry per run.
+    """One output's predictive distribution at each held-out run, beside the simulator's result.
 
-    `sd` and the `standardized` errors are on the modelled scale, where those are Student t with `dof`. A `censored` run
-    lies at a declared bound. The `pivoted` errors belong to the runs at `pivot_rows`. `expected_coverage` has a row per
-    draw from the emulator itself and a column for each of `LEVELS`, or no rows.
+    Attributes:
+        simulated: The simulator's results.
+        predicted: The predictive means, in the output's units.
+        low: The lower ends of the 95% intervals.
+        high: Their upper ends.
+        sd: The predictive standard deviations, on the modelled scale.
+        standardized: The errors on the modelled scale, divided by `sd`.
+        crps: The continuous ranked probability scores.
+        log_score: The negative log predictive densities.
+        censored: Marks the runs that lie at a declared bound.
+        dof: The degrees of freedom of the Student t that the standardized errors should follow.
+        joint: What depends on the covariance between the runs.
     """
 
     simulated: Array
@@ -46,14 +55,23 @@ class Forecasts:
     crps: Array
     log_score: Array
     censored: Mask
-    pivoted: Array
-    pivot_rows: Indices
-    expected_coverage: Array
     dof: float
+    joint: JointErrors
+
+    @property
+    def errors(self) -> Array:
+        return self.simulated - self.predicted
 
 
 class JointErrors(NamedTuple):
-    """One output's share of `Forecasts` that rests on the covariance between the runs."""
+    """The part of one output's forecasts that depends on the covariance between the runs. It is empty if not tested.
+
+    Attributes:
+        pivoted: The pivoted Cholesky errors of Bastos and O'Hagan (2009).
+        pivot_rows: The run that each of them belongs to.
+        expected_coverage: The coverage of draws from the emulator itself, with a row per draw and a column for each of
+            `LEVELS`. Cross-validation has no draws.
+    """
 
     pivoted: Array = np.empty(0)
     pivot_rows: Indices = np.empty(0, dtype=int)
@@ -61,7 +79,7 @@ class JointErrors(NamedTuple):
 
     @classmethod
     def pooled(cls, parts: Sequence[JointErrors], rows: Sequence[Indices]) -> JointErrors:
-        """The folds' pivots are interleaved, so that early ones stay early."""
+        """Join the folds' errors. They are interleaved, so that each fold's early pivots come early in the whole."""
         depth = np.concatenate([(np.arange(len(part.pivoted)) + 0.5) / max(len(part.pivoted), 1) for part in parts])
         early_first = np.argsort(depth, kind="stable")
         return cls(
@@ -71,60 +89,65 @@ class JointErrors(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
-    """All the outputs' forecasts: `by_run` has a row per run and a column per output, under the names in `Forecasts`.
+class ForecastTable:
+    """The forecasts of all the outputs.
 
-    `joint` is by output column. Of a long curve it holds only some.
+    Attributes:
+        by_run: The arrays of `Forecasts` by name, each with a row per run and a column per output.
+        dof: Each output's degrees of freedom.
+        joint: The joint errors, by output column. Only some outputs of a long curve have them.
     """
 
-    by_run: dict[str, Array]
+    by_run: dict[str, Any]
     dof: Array
     joint: dict[int, JointErrors]
 
     @classmethod
-    def of(cls, y: Array, blocks: Sequence[Marginals]) -> Sheet:
-        """Without joint errors."""
+    def of(cls, y: Array, blocks: Sequence[Marginals]) -> ForecastTable:
+        """Compare the results `y` with each block's marginal predictions. The table has no joint errors yet."""
         parts = [(block.columns, _pointwise(y[:, list(block.columns)], block)) for block in blocks]
         by_run = {name: side_by_side((columns, part[name]) for columns, part in parts) for name in parts[0][1]}
         dof = side_by_side((block.columns, np.full((1, len(block.columns)), block.dof)) for block in blocks)[0]
         return cls(by_run, dof, {})
 
     @classmethod
-    def pooled(cls, parts: Sequence[Sheet], rows: Sequence[Indices]) -> Sheet:
-        """The folds' sheets as one."""
+    def pooled(cls, parts: Sequence[ForecastTable], rows: Sequence[Indices]) -> ForecastTable:
+        """Join the folds' tables, whose runs belong at `rows` in the whole."""
         order = np.argsort(np.concatenate(rows))
         by_run = {name: np.concatenate([part.by_run[name] for part in parts])[order] for name in parts[0].by_run}
         joint = {column: JointErrors.pooled([part.joint[column] for part in parts], rows) for column in parts[0].joint}
         return cls(by_run, np.min([part.dof for part in parts], axis=0), joint)
 
     def column(self, column: int) -> Forecasts:
-        return self._forecasts(column, self.joint.get(column, JointErrors()), self.dof[column])
+        """One output's forecasts."""
+        by_run = {name: values[:, column] for name, values in self.by_run.items()}
+        return Forecasts(**by_run, dof=float(self.dof[column]), joint=self.joint.get(column, JointErrors()))
 
     def whole(self) -> Forecasts:
-        """With a column per output, and no joint errors."""
-        return self._forecasts(slice(None), JointErrors(), self.dof.min())
-
-    def _forecasts(self, columns: int | slice, joint: JointErrors, dof: float) -> Forecasts:
-        by_run: dict[str, Any] = {name: values[:, columns] for name, values in self.by_run.items()}
-        return Forecasts(**by_run, **joint._asdict(), dof=float(dof))
+        """All the outputs' forecasts, with a column per output and no joint errors."""
+        return Forecasts(**self.by_run, dof=float(self.dof.min()), joint=JointErrors())
 
 
-def is_field(emulator: Emulator) -> bool:
+def is_judged_as_field(emulator: Emulator) -> bool:
     """Whether the outputs are so many and so closely related that they are judged as one."""
     return emulator.blocks[0].is_field and len(emulator.blocks[0].columns) >= FIELD_FROM
 
 
 def joint_columns(emulator: Emulator) -> Indices:
-    """The outputs that get a joint test: of a long curve only some, as neighbours would repeat each other's."""
+    """The outputs that get a joint test. Of a long curve only some do, as neighbours would give the same result."""
     count = len(emulator.outputs)
     most = max(_LEAST_JOINT_OUTPUTS, _JOINT_COVARIANCES // len(emulator.blocks[0].posteriors))
-    return np.unique(np.linspace(0, count - 1, min(count, most) if is_field(emulator) else count).round().astype(int))
+    return np.unique(
+        np.linspace(0, count - 1, min(count, most) if is_judged_as_field(emulator) else count).round().astype(int)
+    )
 
 
-def forecast(emulator: Emulator, runs: Runs, rows: Indices, columns: Indices, seed: int, simulate: bool) -> Sheet:
-    """Of these `rows` of `runs`, each with its own noise if that is known.
+def forecast(
+    emulator: Emulator, runs: Runs, rows: Indices, columns: Indices, seed: int, simulate: bool
+) -> ForecastTable:
+    """Forecast these `rows` of `runs`, each with its own noise if that is known.
 
-    `columns` get joint errors, and with `simulate` the coverage that the emulator expects of itself.
+    The outputs at `columns` get joint errors. With `simulate`, they also get the coverage of the emulator's own draws.
     """
     x, y, guess_noise = runs.x.iloc[rows], runs.y.to_numpy()[rows], runs.sds is None
     rng, points = np.random.default_rng(seed), x if emulator.encoding.levels else x.to_numpy(dtype=float)
@@ -132,15 +155,17 @@ def forecast(emulator: Emulator, runs: Runs, rows: Indices, columns: Indices, se
     joint_points = x.iloc[together] if emulator.encoding.levels else points[together]
     normals = rng.standard_normal((len(together), _DRAWS if simulate else 0))
     blocks = emulator.predict(points, noise=guess_noise, quiet=True).marginals
-    sheet = Sheet.of(y, blocks if runs.sds is None else [_with_noise(block, runs.sds[rows]) for block in blocks])
+    table = ForecastTable.of(
+        y, blocks if runs.sds is None else [_with_noise(block, runs.sds[rows]) for block in blocks]
+    )
     names, joint = emulator.outputs, {}
     with blas_threads_for(len(together)):
         for column in track(columns.tolist(), "Checking outputs"):
-            own, predicted = sheet.column(column), emulator.joint(joint_points, names[column], noise=guess_noise)
-            if not guess_noise:  # it is independent from run to run, so it adds to the variances alone
+            own, predicted = table.column(column), emulator.joint(joint_points, names[column], noise=guess_noise)
+            if not guess_noise:  # Known noise is independent between runs, so it adds only to the variances.
                 np.fill_diagonal(predicted.covariance, own.sd[together] ** 2)
             joint[column] = _joint_errors(predicted, own, together, normals, seed)
-    return replace(sheet, joint=joint)
+    return replace(table, joint=joint)
 
 
 def _most_joint_runs(outputs: int) -> int:
@@ -149,23 +174,24 @@ def _most_joint_runs(outputs: int) -> int:
 
 
 def _with_noise(block: Marginals, sds: Array) -> Marginals:
-    """`sds` has a column for every output, in its units."""
-    slopes = block.transform.slope(block.transform.inverse(block.mean))
-    return block._replace(sd=np.hypot(block.sd, sds[:, list(block.columns)] * slopes))
+    """Add the runs' known noise to a prediction. `sds` has a column for every output, in that output's units."""
+    gradients = block.transform.slope(block.transform.inverse(block.mean))
+    return block._replace(sd=np.hypot(block.sd, sds[:, list(block.columns)] * gradients))
 
 
 def _pointwise(y: Array, block: Marginals) -> dict[str, Any]:
+    """The arrays of `Forecasts`, by name, for one block's outputs."""
     transform, dof, mean, sd = block.transform, block.dof, block.mean, np.maximum(block.sd, _LEAST_SD)
     errors = transform.forward(y) - mean
     # A run at a bound says only that the modelled value is there or beyond, so it counts as the least such error.
     at_low, at_high = y == transform.low, y == transform.high
     errors[(at_high & (errors < 0)) | (at_low & (errors > 0))] = 0.0
-    standardized, reach = errors / sd, unit_quantile((1 + LEVEL) / 2, dof)
+    standardized, critical = errors / sd, unit_quantile((1 + LEVEL) / 2, dof)
     return {
         "simulated": y,
         "predicted": transform.moments(mean, sd, dof)[0],
-        "low": transform.inverse(mean - reach * sd),
-        "high": transform.inverse(mean + reach * sd),
+        "low": transform.inverse(mean - critical * sd),
+        "high": transform.inverse(mean + critical * sd),
         "standardized": standardized,
         "crps": _crps(y, mean, sd, dof, transform),
         "log_score": np.log(sd / transform.slope(y)) - _log_density(standardized, dof),
@@ -175,6 +201,7 @@ def _pointwise(y: Array, block: Marginals) -> dict[str, Any]:
 
 
 def _joint_errors(joint: Joint, own: Forecasts, together: Indices, normals: Array, seed: int) -> JointErrors:
+    """The joint errors of the runs at `together`, less the censored ones. `normals` has a column for each draw."""
     free = np.flatnonzero(~own.censored[together])
     covariance = joint.covariance if len(free) == len(together) else joint.covariance[np.ix_(free, free)]
     factor, order = replace(joint, mean=joint.mean[free], covariance=covariance).pivoted_factor()
@@ -190,14 +217,14 @@ def _joint_errors(joint: Joint, own: Forecasts, together: Indices, normals: Arra
 
 def _crps(y: Array, mean: Array, sd: Array, dof: float, transform: OutputTransform) -> Array:
     """The continuous ranked probability score in the user's units: twice the mean pinball loss of the quantiles."""
-    probabilities, weights = ndtr(_SCORES), np.exp(-(_SCORES**2) / 2)
+    probabilities, weights = ndtr(_NORMAL_SCORES), np.exp(-(_NORMAL_SCORES**2) / 2)
     nodes = unit_quantile(probabilities, dof)
 
     def score(misses: Array) -> Array:
         misses = np.moveaxis(misses, 0, -1)
         return 2 * (misses * (probabilities - (misses < 0))) @ weights / weights.sum()
 
-    if transform.is_linear:  # it then depends on the standardized error alone, in straight lines between the nodes
+    if transform.is_linear:  # The score is then a piecewise linear function of the standardized error alone.
         errors = (transform.forward(y) - mean) / sd
         beyond = np.maximum(np.abs(errors) - nodes[-1], 0.0)
         return transform.spread * sd * (np.interp(errors, nodes, score(nodes - nodes[:, None])) + beyond)
@@ -210,7 +237,7 @@ def _crps(y: Array, mean: Array, sd: Array, dof: float, transform: OutputTransfo
 
 
 def _log_density(z: Array, dof: float) -> Array:
-    """Of a Student t scaled to variance 1."""
+    """The log density at `z` of a Student t that is scaled to have variance 1."""
     if np.isinf(dof):
         return -(z**2 + np.log(2 * np.pi)) / 2
     return -(dof + 1) / 2 * np.log1p(z**2 / (dof - 2)) - np.log(dof - 2) / 2 - betaln(0.5, dof / 2)

@@ -1,4 +1,4 @@
-"""The classical leave-one-out: each run is predicted from the others at the fitted parameters, in closed form."""
+"""Leave-one-out: each run is predicted from the others at fixed hyperparameters, in closed form."""
 
 from dataclasses import replace
 
@@ -7,19 +7,20 @@ import numpy as np
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.model.prediction import Marginals
 from emulate.validation.held_out.folds import site_numbers
-from emulate.validation.held_out.forecasts import Sheet
-from emulate.validation.held_out.runs import Evidence, own_runs
+from emulate.validation.held_out.forecasts import ForecastTable
+from emulate.validation.held_out.runs import HeldOutRuns, own_runs
 
 
-def leave_one_out(emulator: Emulator) -> tuple[Evidence, Sheet]:
-    evidence = own_runs(emulator, "leave-one-out")
-    y, blocks = emulator.runs.y.to_numpy()[evidence.rows], []
+def leave_one_out(emulator: Emulator) -> tuple[HeldOutRuns, ForecastTable]:
+    """Forecast each training run from the others (Rasmussen & Williams 2006, section 5.4.2)."""
+    held_out = own_runs(emulator, "leave-one-out")
+    y, blocks = emulator.runs.y.to_numpy()[held_out.rows], []
     for block in emulator.blocks:
         columns, (errors, variances) = block.columns, block.leave_one_out(inflated=True)
         mean = block.transform.forward(y[:, list(columns)]) - errors
         blocks.append(Marginals(columns, mean, np.sqrt(variances), block.dof, block.transform))
-    sites = site_numbers(evidence.points.to_numpy(), np.random.default_rng(0))
+    sites = site_numbers(held_out.points.to_numpy(), np.random.default_rng(0))
     if paired := int((np.bincount(sites)[sites] > 1).sum()):
-        note = f"{paired:,} of the runs have a replicate or a very close neighbour, which flatters it more."
-        evidence = replace(evidence, notes=(note,))
-    return evidence, Sheet.of(y, blocks)
+        note = f"{paired:,} of the runs have a replicate or a very close neighbour, which makes it more optimistic."
+        held_out = replace(held_out, notes=(note,))
+    return held_out, ForecastTable.of(y, blocks)

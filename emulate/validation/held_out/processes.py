@@ -1,8 +1,9 @@
 """Sharing the folds among processes."""
 
+import multiprocessing
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from math import ceil
 from typing import TypeVar
 
 import loky
@@ -13,42 +14,31 @@ from emulate_support.progress import track
 Fold = TypeVar("Fold")
 Answer = TypeVar("Answer")
 
-_WORTH_PROCESSES = 6.0  # seconds of work; starting them takes about three
+_SECONDS_TO_START = 3.0  # A new process takes about this long to import the package and load its compiled code.
 
 
-def each_fold(work: Callable[[Fold], Answer], folds: Sequence[Fold], workers: int, only_if_slow: bool) -> list[Answer]:
-    """`work` on each fold, in up to `workers` processes. With `only_if_slow`, the first fold shows if they would pay.
+def map_folds(work: Callable[[Fold], Answer], folds: Sequence[Fold], workers: int, only_if_slow: bool) -> list[Answer]:
+    """Do `work` on each fold, in up to `workers` processes, and return the answers in the folds' order.
 
-    This process is one of them, so no time is lost while the others start.
+    With `only_if_slow`, the first fold is timed here, and processes start only if they would save more time than they
+    take to start. The pool is loky's, which unlike the standard one needs no `__main__` guard in the user's script.
+    A daemonic process, such as a worker of a `multiprocessing.Pool`, may have no children, so it does all the work.
     """
-    steps, answers = track(range(len(folds)), "Cross-validating"), {}
-    if only_if_slow:
-        started = time.perf_counter()
-        answers[next(steps)] = work(folds[0])
-        workers = workers if (time.perf_counter() - started) * (len(folds) - 1) > _WORTH_PROCESSES else 1
-    others = min(workers, len(folds) - len(answers)) - 1
-    if not others:
-        return [*answers.values(), *(work(folds[at]) for at in steps)]
-    # Unlike the standard pool, loky's needs no guard in the user's script. It would claim folds before it can start
-    # on them, so a thread for each process hands them over singly, and those still waiting can be taken back.
-    pool, porters = loky.ProcessPoolExecutor(others), ThreadPoolExecutor(others)
+    steps, started = track(folds, "Cross-validating"), time.perf_counter()
+    answers = [work(next(steps))] if only_if_slow else []
+    rest = folds[len(answers) :]
+    seconds_saved = (time.perf_counter() - started) * (len(rest) - ceil(len(rest) / workers))
+    if workers == 1 or multiprocessing.current_process().daemon or (only_if_slow and seconds_saved < _SECONDS_TO_START):
+        return [*answers, *map(work, steps)]
+    pool = loky.ProcessPoolExecutor(min(workers, len(rest)))
     try:
-        offered = {
-            at: porters.submit(lambda fold: pool.submit(_on_one_core, work, fold).result(), folds[at])
-            for at in range(len(answers), len(folds))
-        }
-        for at in steps:
-            if offered[at].cancel():
-                answers[at] = _on_one_core(work, folds[at])
-            if at == len(folds) - 1:  # while the bar still shows
-                wait(offered[at] for at in offered.keys() - answers.keys())
-        return [answers[at] if at in answers else offered[at].result() for at in range(len(folds))]
+        futures = [pool.submit(_on_one_core, work, fold) for fold in rest]
+        return [*answers, *(future.result() for _, future in zip(steps, futures, strict=True))]
     finally:
-        porters.shutdown(wait=False, cancel_futures=True)
-        pool.shutdown(kill_workers=True)
+        pool.shutdown(kill_workers=True)  # After an error or an interrupt, nothing waits for the other folds.
 
 
 def _on_one_core(work: Callable[[Fold], Answer], fold: Fold) -> Answer:
-    """The other processes have the rest."""
+    """Work with one thread, because the other processes use the other cores."""
     with threadpool_limits(1):
         return work(fold)

@@ -20,17 +20,24 @@ from emulate_support.errors import InputError
 Method = Literal["validation runs", "cross-validation", "leave-one-out"]
 
 FEW_RUNS = 10
-_SAME_PLACE = 1e-6  # of the inputs' ranges; closer than this is one run written with fewer digits
+_SAME_PLACE = 1e-6  # Runs closer than this share of the inputs' ranges are one run, written with fewer digits.
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """The inputs `x` of the runs that were predicted, which stand at `rows` among those given.
+class HeldOutRuns:
+    """The runs that were predicted without being seen, and how they were held out.
 
-    `points` has the inputs that vary, as the emulator sees them, and `outside` marks runs beyond the training runs.
-    `folds` holds the positions in `x` of each fold's runs.
-    `contradictions` names, for each output column that has any, the runs that repeat others with another result.
-    `is_classical` says that the emulator is one named model, not the default.
+    Attributes:
+        method: How they were held out.
+        x: Their inputs, as the user gave them.
+        rows: Their positions among all the runs given, some of which may have failed or be repeats.
+        points: The inputs that vary, encoded as the emulator sees them.
+        outside: Marks those beyond the range of the training runs.
+        training_runs: How many runs the emulator was fitted to.
+        is_classical: Whether the emulator is one named model, not the automatic default.
+        folds: For cross-validation, the positions in `x` of each fold's runs.
+        notes: Sentences for the user, such as which runs were not counted.
+        contradictions: By output column, the names of runs that repeat an earlier run's inputs with another result.
     """
 
     method: Method
@@ -45,9 +52,10 @@ class Evidence:
     contradictions: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, emulator: Emulator, method: Method, x: pd.DataFrame, rows: Indices) -> Evidence:
+    def of(cls, emulator: Emulator, method: Method, runs: Runs, rows: Indices) -> HeldOutRuns:
+        """The runs at these `rows` of `runs`."""
+        x, outside, training_runs = runs.x.iloc[rows], np.zeros(len(rows), dtype=bool), int(emulator.runs.used.sum())
         points = pd.DataFrame(emulator.encode(x), columns=[emulator.inputs[at] for at in emulator.encoding.active])
-        outside, training_runs = np.zeros(len(x), dtype=bool), int(emulator.runs.used.sum())
         return cls(method, x, rows, points, outside, training_runs, not emulator.settings.is_automatic)
 
     def named(self, rows: Mask | Indices) -> str:
@@ -60,18 +68,18 @@ class Evidence:
             "cross-validation": f"Cross-validation of the emulator's own {runs}: each of {len(self.folds)} groups was "
             "predicted by an emulator fitted afresh to the rest. New runs would be a sharper test.",
             "leave-one-out": f"Each of the emulator's own {runs} was predicted from the others without fitting again. "
-            "That flatters it, since its parameters were chosen with all the runs in view.",
+            "That is optimistic, since its parameters were chosen with all the runs in view.",
         }[self.method]
         few = ["So few runs can reveal only gross faults."] * (len(self.x) < FEW_RUNS)
         return " ".join([account, *few, *self.notes])
 
 
-def own_runs(emulator: Emulator, method: Method) -> Evidence:
-    runs = emulator.runs
-    return Evidence.of(emulator, method, runs.used_x, np.flatnonzero(runs.used))
+def own_runs(emulator: Emulator, method: Method) -> HeldOutRuns:
+    """The emulator's training runs, each of which is to be held out in its turn."""
+    return HeldOutRuns.of(emulator, method, emulator.runs, np.flatnonzero(emulator.runs.used))
 
 
-def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
+def new_runs(emulator: Emulator, runs: Runs) -> HeldOutRuns:
     """The validation runs that can test the emulator: neither failed, nor repeats of training runs or each other."""
     training = emulator.runs
     known_points, known_y = emulator.encode(training.used_x), training.y.to_numpy()[training.used]
@@ -100,11 +108,12 @@ def new_runs(emulator: Emulator, runs: Runs) -> Evidence:
             "If it is not, the verdict is wrong: give it as noise= or --noise."
         )
     contradictions = {int(c): runs.named(rows[differs[:, c]]) for c in np.flatnonzero(differs.any(axis=0))}
-    evidence = Evidence.of(emulator, "validation runs", x, rows[is_new])
-    return replace(evidence, outside=outside, notes=tuple(notes), contradictions=contradictions)
+    held_out = HeldOutRuns.of(emulator, "validation runs", runs, rows[is_new])
+    return replace(held_out, outside=outside, notes=tuple(notes), contradictions=contradictions)
 
 
 def _furthest_input(x: pd.DataFrame, known: pd.DataFrame) -> str:
+    """A clause that names the input in which `x` goes furthest beyond the `known` runs, if there is one."""
     x, known = x.select_dtypes("number").align(known.select_dtypes("number"), "inner", axis=1)
     excess = (x - x.clip(known.min(), known.max(), axis=1)).abs().max() / (known.max() - known.min())
     return f", most of all in {excess.idxmax()}" if excess.max() > 0 else ""

@@ -13,7 +13,7 @@ _EDGES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 
 
 def reliability_panels(chances: pd.DataFrame, codes: Indices) -> Figure:
-    """Of two classes the rarer is shown. Of more, the reliability is that of all their chances together."""
+    """The reliability diagram and the ROC curves. Of two classes the rarer is shown; more share one diagram."""
     counts = np.bincount(codes, minlength=chances.shape[1])
     shown = [int(counts[1] <= counts[0])] if len(counts) == 2 else list(range(len(counts)))
     given, happened = chances.to_numpy()[:, shown], codes[:, None] == np.array(shown)

@@ -31,7 +31,7 @@ from emulate.plotting import (
 )
 from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.forecasts import LEVEL, LEVELS
-from emulate.validation.verdict.standing import Risk, standing
+from emulate.validation.verdict.error_bars import Risk, assess_error_bars
 
 _RISKS: dict[Risk, dict[str, Any]] = {
     Risk.SOUND: {"color": GREEN, "marker": "o", "label": "error bars hold"},
@@ -62,16 +62,16 @@ def diagnostic_panels(d: Diagnostics, units: Units) -> Figure:
 
 def against_inputs(d: Diagnostics, units: Units) -> Figure:
     """Standardized errors against each input, or against those most related to their size if there are very many."""
-    points = d.evidence.points
+    points = d.held_out.points
     names = list(points.columns)
     if len(names) > _MOST_INPUTS:
-        links = np.abs((points - points.mean()).T @ np.abs(d.forecasts.standardized))
-        names = [name for name in names if name in links.nlargest(_MOST_INPUTS).index]
-    columns = {5: 3, 6: 3, 9: 3}.get(len(names), min(len(names), 4))  # so that few places stay empty
+        associations = np.abs((points - points.mean()).T @ np.abs(d.forecasts.standardized))
+        names = [name for name in names if name in associations.nlargest(_MOST_INPUTS).index]
+    columns = {5: 3, 6: 3, 9: 3}.get(len(names), min(len(names), 4))  # These leave few panels empty.
     size = min(9 / columns, 4.5), 2.2 if len(names) <= 4 else 1.6 if len(names) <= 8 else 1.2
     with panels(len(names), columns, size, sharey=True) as (figure, axes):
         for name, ax in zip(names, axes, strict=True):
-            _standardized(ax, d, positions(ax.xaxis, d.evidence.x[name]))
+            _standardized(ax, d, positions(ax.xaxis, d.held_out.x[name]))
             ax.set_xlabel(with_unit(name, units))
         figure.supylabel("standardized error", fontsize=9)
     return figure
@@ -81,7 +81,7 @@ def across_outputs(outputs: Sequence[Diagnostics]) -> Figure:
     """Each output's relative error and coverage, marked by the risk in its error bars."""
     errors, coverage = np.array([(d.relative_rmse, d.coverage) for d in outputs]).T
     low, high = np.array([d.coverage_range for d in outputs]).T
-    risks = np.array([standing(d).risk for d in outputs])
+    risks = np.array([assess_error_bars(d).risk for d in outputs])
     names = [d.output for d in outputs]
     is_curve = len(names) > _MOST_NAMED_OUTPUTS
     at = pd.to_numeric(pd.Series(names), errors="coerce").to_numpy(dtype=float)
@@ -115,7 +115,7 @@ def across_outputs(outputs: Sequence[Diagnostics]) -> Figure:
 
 
 def _marks(ax: Axes, x: Array, y: Array, inside: Mask) -> None:
-    """Among many, the misses go underneath, or their few would hide all the rest."""
+    """Mark the runs. Among many, the misses are drawn underneath, or they would hide the rest."""
     ax.plot(x[inside], y[inside], "o", color=BLUE, zorder=2.1 if len(x) > FEW_MARKS else 2, **mark_style(len(x)))
     ax.plot(x[~inside], y[~inside], "D", color=RED, **mark_style(len(x)))
 
@@ -149,20 +149,21 @@ def _standardized(ax: Axes, d: Diagnostics, x: Array) -> None:
 
 
 def _name_extremes(ax: Axes, d: Diagnostics) -> None:
+    """Label the runs with the lowest and the highest standardized error, if their intervals miss them."""
     x, errors = d.forecasts.predicted, d.forecasts.standardized
     extremes = np.unique([errors.argmin(), errors.argmax()])
     for row in extremes[~d.covered()[extremes]]:
         left = x[row] > (x.min() + x.max()) / 2
         place: dict[str, Any] = {"xytext": (-5 if left else 5, 0), "ha": "right" if left else "left", "va": "center"}
-        name = short(d.evidence.named(np.array([row])), 20)
+        name = short(d.held_out.named(np.array([row])), 20)
         ax.annotate(name, (x[row], errors[row]), textcoords="offset points", fontsize=7, **place)
     ax.locator_params(nbins=5)
 
 
 def error_band(ax: Axes, d: Diagnostics) -> None:
-    ax.axhspan(-d.reach(), d.reach(), color=BAND, linewidth=0)
+    ax.axhspan(-d.critical_value(), d.critical_value(), color=BAND, linewidth=0)
     ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.update_datalim([(0, -3), (0, 3)], updatex=False)  # so that the band's edges show
+    ax.update_datalim([(0, -3), (0, 3)], updatex=False)  # The band's edges must show.
 
 
 def _coverage(ax: Axes, d: Diagnostics) -> None:
@@ -176,15 +177,15 @@ def _coverage(ax: Axes, d: Diagnostics) -> None:
 
 
 def _pivoted(ax: Axes, d: Diagnostics) -> None:
-    errors = d.forecasts.pivoted
+    errors = d.forecasts.joint.pivoted
     error_band(ax, d)
-    _marks(ax, np.arange(1.0, len(errors) + 1), errors, np.abs(errors) <= d.reach())
+    _marks(ax, np.arange(1.0, len(errors) + 1), errors, np.abs(errors) <= d.critical_value())
     ax.set(title="Pivoted Cholesky errors", xlabel="pivot: far from other runs, then near", ylabel="pivoted error")
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
 def _quantiles(ax: Axes, d: Diagnostics) -> None:
-    errors, rng = np.sort(d.forecasts.pivoted), np.random.default_rng(0)
+    errors, rng = np.sort(d.forecasts.joint.pivoted), np.random.default_rng(0)
     expected = ndtri((np.arange(len(errors)) + 0.5) / len(errors))
     draws = np.sort(rng.standard_normal((500, len(errors)))) * student_scales(d.forecasts.dof, 500, rng)[:, None]
     low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975], axis=0)

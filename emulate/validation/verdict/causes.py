@@ -6,46 +6,57 @@ import numpy as np
 import pandas as pd
 
 from emulate.gp.arrays import Array
-from emulate.validation.diagnostics.associations import links
+from emulate.validation.diagnostics.associations import significant_correlations
 from emulate.validation.diagnostics.output import Diagnostics
-from emulate.validation.verdict.standing import Standing
+from emulate.validation.verdict.error_bars import ErrorBars
 
-_VERY_ACCURATE = 0.005  # of the output's range
+_VERY_ACCURATE = 0.005  # This is an RMSE, as a share of the output's range.
 
 
 class Cause(NamedTuple):
+    """A likely cause of a failed validation.
+
+    Attributes:
+        finding: What the errors show.
+        remedy: What to do about it.
+        may_be_jump: Whether a jump in the output could give the same errors.
+        doubts_the_runs: Whether the held-out runs may be at fault, as with wrong units, and not the emulator.
+    """
+
     finding: str
     remedy: str = ""
     may_be_jump: bool = False
     doubts_the_runs: bool = False
 
 
-def likely_causes(d: Diagnostics, found: Standing) -> list[Cause]:
-    if found.label == "valid":
+def likely_causes(d: Diagnostics, bars: ErrorBars) -> list[Cause]:
+    if bars.label == "valid":
         return []
-    if found is Standing.CONTRADICTED:
+    if bars is ErrorBars.CONTRADICTED:
         finding = (
             f"An earlier run has the same inputs as {d.contradicted}, but another result. The simulator is random or "
             "has changed, or depends on an input that the emulator lacks."
         )
         return [Cause(finding, "Find out which. If it is random, fit again with estimated noise.")]
-    uneven = [_uneven_bars(subject)] if (subject := d.noise_varies_with()) else []
-    if found is Standing.UNEVEN:
-        return uneven
-    has_far_misses = found is Standing.POINTWISE and d.standardized_rms > 1
-    return uneven + (_narrow_bars(d) if d.is_overconfident or found.is_narrow or has_far_misses else [_wide_bars(d)])
+    heteroscedastic = [_heteroscedastic_noise(subject)] if (subject := d.noise_varies_with()) else []
+    if bars is ErrorBars.HETEROSCEDASTIC:
+        return heteroscedastic
+    has_far_misses = bars is ErrorBars.POINTWISE and d.standardized_rms > 1
+    return heteroscedastic + (
+        _narrow_bars(d) if d.is_overconfident or bars.is_narrow or has_far_misses else [_wide_bars(d)]
+    )
 
 
 def _narrow_bars(d: Diagnostics) -> list[Cause]:
-    """The two most telling patterns that the errors show. Runs that may not belong would explain any others."""
-    patterns = _extrapolation, _one_sign, _stray_runs, _region, _scale, _roughness
-    found = [cause for pattern in patterns if (cause := pattern(d))]
+    """The two likeliest causes of narrow error bars. If the runs themselves are in doubt, that alone is given."""
+    checks = _extrapolation, _one_sign, _stray_runs, _region, _scale, _short_range_variation
+    found = [cause for check in checks if (cause := check(d))]
     if not found:
         return [Cause("The simulator varies more, at least in places, than the training runs revealed.")]
     return found[: 1 if found[0].doubts_the_runs else 2]
 
 
-def _uneven_bars(subject: str) -> Cause:
+def _heteroscedastic_noise(subject: str) -> Cause:
     return Cause(
         f"The size of the errors changes with {subject}, but the emulator has one level of noise everywhere.",
         'Fit again with noise="varying" (--noise varying).',
@@ -67,7 +78,7 @@ def _wide_bars(d: Diagnostics) -> Cause:
 
 
 def _extrapolation(d: Diagnostics) -> Cause | None:
-    outside, missed = d.evidence.outside, ~d.covered()
+    outside, missed = d.held_out.outside, ~d.covered()
     if outside.all():
         finding = "Every run lies outside the range of the training runs."
         return Cause(finding, "Check that the inputs are in the same units.", doubts_the_runs=True)
@@ -84,7 +95,7 @@ def _stray_runs(d: Diagnostics) -> Cause | None:
     worst = worst[squares[worst] > max(16.0, squares.max() / 10)]
     if not len(worst) or squares[worst].sum() < 0.6 * squares.sum():
         return None
-    runs = d.evidence.named(worst)
+    runs = d.held_out.named(worst)
     return Cause(
         f"Most of the misfit comes from {runs}: a faulty run, or a sharp feature that the other runs do not show.",
         f"Check {runs}; if the simulator was right, add runs nearby.",
@@ -105,11 +116,11 @@ def _one_sign(d: Diagnostics) -> Cause | None:
 
 
 def _region(d: Diagnostics) -> Cause | None:
-    found = links(np.abs(d.forecasts.standardized), d.evidence.points)
+    found = significant_correlations(np.abs(d.forecasts.standardized), d.held_out.points)
     if found.empty:
         return None
     name = found.abs().idxmax()
-    is_numeric = d.evidence.x[name].dtype.kind in "fiu"
+    is_numeric = d.held_out.x[name].dtype.kind in "fiu"
     where = f"at {'high' if found[name] > 0 else 'low'} values of {name}" if is_numeric else f"at some levels of {name}"
     return Cause(
         f"The misses gather {where}: the simulator behaves differently there.", f"Add runs {where}.", may_be_jump=True
@@ -117,7 +128,9 @@ def _region(d: Diagnostics) -> Cause | None:
 
 
 def _scale(d: Diagnostics) -> Cause | None:
-    found = links(np.abs(d.forecasts.standardized), pd.DataFrame({"predicted": d.forecasts.predicted}))
+    found = significant_correlations(
+        np.abs(d.forecasts.standardized), pd.DataFrame({"predicted": d.forecasts.predicted})
+    )
     if found.empty:
         return None
     return Cause(
@@ -126,7 +139,7 @@ def _scale(d: Diagnostics) -> Cause | None:
     )
 
 
-def _roughness(d: Diagnostics) -> Cause | None:
+def _short_range_variation(d: Diagnostics) -> Cause | None:
     early, late = _pivot_sizes(d)
     if late <= 1.5 * early:
         return None
@@ -141,4 +154,4 @@ def _pivot_sizes(d: Diagnostics) -> Array:
     """The root mean square of the first and the second half of the pivoted errors, if there are enough to tell."""
     if d.mahalanobis.expected < 2:
         return np.ones(2)
-    return np.sqrt([np.mean(half**2) for half in np.array_split(d.forecasts.pivoted, 2)])
+    return np.sqrt([np.mean(half**2) for half in np.array_split(d.forecasts.joint.pivoted, 2)])

@@ -6,10 +6,10 @@ import numpy as np
 
 from emulate.display import number
 from emulate.notices import counted, listing
-from emulate.validation.diagnostics.field import FieldFigures
+from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.mahalanobis import Mahalanobis
 from emulate.validation.diagnostics.output import Diagnostics
-from emulate.validation.verdict.standing import ABOUT_RIGHT, MANY_RUNS, Risk, Standing
+from emulate.validation.verdict.error_bars import ABOUT_RIGHT, MANY_RUNS, ErrorBars, Risk
 
 
 def percent(share: float) -> str:
@@ -31,20 +31,20 @@ def chance(p_value: float) -> str:
 
 
 def coverage(d: Diagnostics) -> tuple[str, str]:
-    """That found and the range expected, which with very many runs needs a decimal."""
+    """The coverage that was found and the range expected of it, as text. Very many runs get a decimal place."""
     found, low, high = (f"{share:.{int(len(d.errors) >= 1000)}%}" for share in (d.coverage, *d.coverage_range))
     return found, f"{low} to {high}"
 
 
 def error_size(d: Diagnostics) -> str:
     worst = int(np.abs(d.errors).argmax())
-    is_estimate = d.gap_factor < 1 and not d.is_exact
+    is_estimate = d.gap_correction < 1 and not d.is_exact
     text = f"The typical error (RMSE) {'at new points should be about' if is_estimate else 'is'} {size(d.rmse)}"
     text += f", which is {percent(d.relative_rmse)} of the output's range." if d.span else "."
     if is_estimate:
         text += f" It was {size(d.held_out_rmse)} at the held-out runs, each of which leaves a gap behind it."
     if not d.is_exact:
-        text += f" The largest is {size(abs(d.errors[worst]))}, in {d.evidence.named(np.array([worst]))}."
+        text += f" The largest is {size(abs(d.errors[worst]))}, in {d.held_out.named(np.array([worst]))}."
     if d.q2 > 0:
         text += f" The emulator explains {'only ' * (d.q2 < 0.7)}{percent(d.q2)} of the variation between these runs."
     elif d.q2 <= 0:
@@ -62,7 +62,7 @@ def error_sizes(outputs: Sequence[Diagnostics]) -> str:
     return text + (f" The emulator explains under 70% of the variation in {listing(poor, 3)}." if poor else "")
 
 
-def field_error_size(field: FieldFigures) -> str:
+def field_error_size(field: FieldDiagnostics) -> str:
     worst = int(field.relative.argmax())
     return (
         f"Over the {len(field.outputs):,} outputs, the typical error (RMSE) is {percent(field.typical_error)} of the "
@@ -71,7 +71,7 @@ def field_error_size(field: FieldFigures) -> str:
     )
 
 
-def field_error_bars(field: FieldFigures) -> str:
+def field_error_bars(field: FieldDiagnostics) -> str:
     pooled, test = field.pooled, field.pooled.mahalanobis
     held, expected = coverage(pooled)
     text = (
@@ -80,10 +80,10 @@ def field_error_bars(field: FieldFigures) -> str:
     )
     if test.expected:
         text += f" The median output has {_distance(test)}."
-    if field.poor.any():
+    if field.undercovered.any():
         least = field.least_covered
         text += (
-            f" The intervals hold too few runs for {counted(int(field.poor.sum()), 'output')}, down to "
+            f" The intervals hold too few runs for {counted(int(field.undercovered.sum()), 'output')}, down to "
             f"{percent(field.coverage[least])} for {field.outputs[least].output}."
         )
     return text
@@ -104,15 +104,15 @@ def tolerances(outputs: Sequence[Diagnostics]) -> str:
     return f"Met for {listing((d.output for d in given), 3)}." if given else ""
 
 
-def error_bars(d: Diagnostics, found: Standing) -> str:
+def error_bars(d: Diagnostics, bars: ErrorBars) -> str:
     (held, expected), test, count = coverage(d), d.mahalanobis, len(d.errors)
     text = (
         f"The 95% intervals hold {d.covered().sum():,} of {counted(count, 'run')} ({held}), "
         f"where a sound emulator would hold {expected}."
     )
-    if found.label != "valid" and count >= MANY_RUNS and not ABOUT_RIGHT[0] < d.stretch < ABOUT_RIGHT[1]:
+    if bars.label != "valid" and count >= MANY_RUNS and not ABOUT_RIGHT[0] < d.stretch < ABOUT_RIGHT[1]:
         text += f" To hold just 95% they would have to be {d.stretch:.2g} times as wide."
-    elif found.risk is Risk.CAUTIOUS:
+    elif bars.risk is Risk.CAUTIOUS:
         text += f" The errors are {d.standardized_rms:.2g} of the size that the emulator expected."
     if test.expected:
         subject = "All the errors" if test.expected == count else f"The errors of {test.expected:,.0f} runs"
@@ -122,16 +122,17 @@ def error_bars(d: Diagnostics, found: Standing) -> str:
     return text
 
 
-def tally(outputs: Sequence[Diagnostics], alone: Sequence[Standing], found: Standing) -> str:
+def tally(outputs: Sequence[Diagnostics], alone: Sequence[ErrorBars], bars: ErrorBars) -> str:
+    """Count the outputs by what their error bars are when judged `alone`. `bars` is the finding for them all."""
     counts = [
-        f"{each.words} for {counted(alone.count(each), 'output')}" for each in reversed(Standing) if each in alone
+        f"{each.words} for {counted(alone.count(each), 'output')}" for each in reversed(ErrorBars) if each in alone
     ]
     coverages = [d.coverage for d in outputs]
     text = (
         f"Judged one at a time: {'; '.join(counts)}. The 95% intervals hold "
         f"{percent(float(np.mean(coverages)))} of the runs on average, and {percent(min(coverages))} at the least."
     )
-    is_chance = found.label == "valid" and any(each.label != "valid" for each in alone)
+    is_chance = bars.label == "valid" and any(each.label != "valid" for each in alone)
     return text + " Among so many outputs, the doubtful ones are no worse than chance would make them." * is_chance
 
 

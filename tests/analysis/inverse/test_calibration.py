@@ -7,7 +7,7 @@ import designs
 import emulate
 from emulate.analysis.inverse import calibration
 from emulate.analysis.inverse.discrepancy import LENGTHS
-from emulate.report.parts import Section
+from emulate.report.parts import ReportSection
 
 SPACE = designs.Space({"load": (0, 1), "slope": stats.norm(1, 0.5), "offset": stats.norm(0, 1)})
 LOADS = np.linspace(0.1, 0.9, 8)
@@ -31,7 +31,7 @@ def test_the_posterior_and_predictions_are_those_of_bayesian_regression(line):
     predicted = result.predict({"load": [1.0]}).iloc[0]
     assert predicted.y_mean == pytest.approx(mean.sum(), abs=0.02)
     assert predicted.y_sd == pytest.approx(np.sqrt(covariance.sum()), rel=0.1)
-    assert Section.of("Calibration", result).parts
+    assert ReportSection.of("Calibration", result).parts
 
 
 def test_the_likelihood_is_the_dense_gaussian_one(line):

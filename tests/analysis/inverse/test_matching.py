@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 
 import designs
 import emulate
-from emulate.report.parts import Section
+from emulate.report.parts import ReportSection
 
 SPACE = designs.Space({"a": (0, 1), "b": (0, 1), "c": (0, 1)})
 
@@ -95,7 +95,7 @@ def test_settings_categories_and_constraints():
     assert set(match.points.n) == {1, 2, 3}
     assert match.ranges.loc["k", "low"] < np.e < match.ranges.loc["k", "high"] < 3.3
     assert set(match.design(10).load) == {0.1, 0.9}
-    assert Section.of("Match", match).parts
+    assert ReportSection.of("Match", match).parts
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from scipy import integrate, stats
 import designs
 import emulate
 from emulate.analysis.optimization import acquisition, improvement
-from emulate.report.parts import Section
+from emulate.report.parts import ReportSection
 
 SPACE = designs.Space({"a": (0, 1), "b": designs.LogRange(0.1, 10)})
 
@@ -75,7 +75,7 @@ def test_fixed_inputs_limits_and_constraints(emulator):
     assert limited.x.to_dict() == pytest.approx({"a": 0.4, "b": 10**0.2}, rel=0.01)
     assert emulator.predict(limited.point).quantile(0.95).stress.item() <= 0.6
     assert limited.best_run.stress <= 0.6
-    assert Section.of("Optimum", limited).parts
+    assert ReportSection.of("Optimum", limited).parts
     space = designs.Space({name: SPACE[name] for name in SPACE}, lambda x: x.a + np.log10(x.b) <= 0.6)
     assert emulate.optimize(emulator, "cost", space=space).mean == pytest.approx(1.18, abs=1e-3)
 

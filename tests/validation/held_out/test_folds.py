@@ -32,10 +32,10 @@ def test_leave_one_out_is_that_of_conditioning_without_each_run(points, outputs,
     ratios = (last.forecasts.high - last.forecasts.low)[::4] / (high - low)[:, -1]
     assert np.median(ratios) == pytest.approx(1, abs=0.03)  # conditioning also estimates the variance again
     assert v.mahalanobis is None
-    assert "flatters" in v.verdict.findings["Evidence"]
+    assert "optimistic" in v.verdict.findings["Evidence"]
 
 
-def test_leave_one_out_says_when_close_pairs_flatter_it(em, simulator):
+def test_leave_one_out_says_when_close_pairs_add_to_its_optimism(em, simulator):
     x = pd.concat([em.runs.x, em.runs.x[:3] + 1e-4], ignore_index=True)
     paired = emulate.fit(x, simulator(x), kernel="matern32", lengths=0.4)
     assert "6 of the runs" in emulate.validate(paired, folds="loo").verdict.findings["Evidence"]
@@ -44,7 +44,8 @@ def test_leave_one_out_says_when_close_pairs_flatter_it(em, simulator):
 def test_ten_folds_by_default_and_the_same_in_processes(em):
     v = emulate.validate(em)
     assert len(v.evidence.folds) == 10
-    np.testing.assert_allclose(emulate.validate(em, workers=2).errors, v.errors)
+    assert emulate.validate(em, workers=2).to_dict() == v.to_dict()
+    np.testing.assert_array_equal(emulate.validate(em, workers=3).errors, v.errors)
 
 
 def test_the_rmse_allows_for_the_gaps_that_folds_open():
@@ -57,7 +58,7 @@ def test_the_rmse_allows_for_the_gaps_that_folds_open():
     assert np.sqrt(np.mean(v.held_out_rmse**2)) > 1.5 * true
 
 
-def test_close_pairs_do_not_flatter(em, simulator):
+def test_close_pairs_do_not_make_it_optimistic(em, simulator):
     x = pd.concat([em.runs.x, em.runs.x + 1e-4], ignore_index=True)
     paired = emulate.fit(x, simulator(x), kernel="matern32", lengths=0.4)
     assert emulate.validate(paired).rmse > 0.3 * emulate.validate(em).rmse

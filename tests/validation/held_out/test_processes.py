@@ -1,31 +1,64 @@
+import multiprocessing
 import os
+import subprocess
+import sys
 import time
 
 import pytest
 
-from emulate.validation.held_out.processes import each_fold
+from emulate.validation.held_out import processes
+from emulate.validation.held_out.processes import map_folds
 
 
-def test_this_process_works_beside_the_others_and_the_order_is_kept():
+def test_other_processes_do_the_work_and_the_order_is_kept():
     def work(fold):
-        time.sleep(0.01)
+        time.sleep(0.2 * (fold == 0))
         return fold, os.getpid()
 
-    folds, processes = zip(*each_fold(work, range(6), 2, only_if_slow=False), strict=True)
+    folds, workers = zip(*map_folds(work, range(6), 2, only_if_slow=False), strict=True)
     assert folds == tuple(range(6))
-    assert os.getpid() in processes and len(set(processes)) == 2
+    assert os.getpid() not in workers and len(set(workers)) <= 2
 
 
 def test_quick_work_starts_no_process():
-    assert each_fold(lambda _: os.getpid(), range(4), 2, only_if_slow=True) == [os.getpid()] * 4
+    assert map_folds(lambda _: os.getpid(), range(4), 2, only_if_slow=True) == [os.getpid()] * 4
 
 
-def test_a_failure_here_does_not_wait_for_the_others():
-    parent = os.getpid()
+def test_slow_work_moves_to_processes_after_the_first_fold_and_the_bar_counts_every_fold(monkeypatch):
+    counted = []
 
-    def work(_):
-        time.sleep(0.2 if os.getpid() == parent else 600)
+    def track(items, description):
+        for item in items:
+            yield item
+            counted.append(item)
+
+    def work(fold):
+        time.sleep(0.02)
+        return fold, os.getpid()
+
+    monkeypatch.setattr(processes, "_SECONDS_TO_START", 0.01)
+    monkeypatch.setattr(processes, "track", track)
+    folds, workers = zip(*map_folds(work, range(5), 2, only_if_slow=True), strict=True)
+    assert list(folds) == counted == list(range(5))
+    assert [worker == os.getpid() for worker in workers] == [True, False, False, False, False]
+
+
+def test_a_failure_does_not_wait_for_the_other_folds():
+    def work(fold):
+        time.sleep(600 if fold else 0.2)
         raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
-        each_fold(work, range(4), 2, only_if_slow=False)
+        map_folds(work, range(4), 2, only_if_slow=False)
+
+
+def test_it_works_in_a_daemonic_worker():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply_async(map_folds, (abs, [-1, -2, -3], 2, False)).get(100) == [1, 2, 3]
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(f"from {processes.__name__} import map_folds\nprint(map_folds(abs, [-1, -2, -3], 2, False))")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=100, check=True)
+    assert (done.stdout, done.stderr) == ("[1, 2, 3]\n", "")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import emulate
-from emulate.validation.verdict.standing import Risk
+from emulate.validation.verdict.error_bars import Risk
 
 
 @pytest.mark.parametrize("count", [15, 200])
