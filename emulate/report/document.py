@@ -22,6 +22,15 @@ from emulate.validation.validating import validate
 from emulate.version import __version__
 from emulate_support.errors import InputError
 
+_JINJA = jinja2.Environment(
+    loader=jinja2.PackageLoader("emulate.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_JINJA.filters["kind"] = lambda part: type(part).__name__
+
 
 def write_report(
     path: str | os.PathLike[str],
@@ -79,18 +88,7 @@ def write_report(
         title = title or f"Emulator of {listing(outputs) if len(outputs) <= 2 else counted(len(outputs), 'output')}"
     else:
         raise InputError("The validation is of another kind of model. Give the one that emulate.validate made of this.")
-    page = _template().render(title=title, sections=sections, version=__version__, date=date.today().isoformat())
+    template = _JINJA.get_template("report.html")
+    page = template.render(title=title, sections=sections, version=__version__, date=date.today())
     with atomic_write(path) as file:
         file.write(page.encode())
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("emulate.report", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["kind"] = lambda part: type(part).__name__
-    return environment.get_template("report.html")

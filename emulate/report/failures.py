@@ -22,15 +22,15 @@ def failure_sections(emulator: Emulator, units: Units) -> list[ReportSection]:
         return []
     runs, (good, failed) = emulator.runs, classifier.counts
     check = validate(classifier, folds="loo")
-    facts = {
-        "Failed": f"{failed:,} of {counted(good + failed, 'run')} ({percent(failed / (good + failed))}): "
+    facts = Facts(
+        Failed=f"{failed:,} of {counted(good + failed, 'run')} ({percent(failed / (good + failed))}): "
         f"{runs.named(runs.failed)}. They took no part in fitting the emulator, or in the verdict."
-    }
+    )
     has_pattern = failed >= _LEAST_FAILURES and check.auc >= _LEAST_AUC and check.bits > 0
     if not has_pattern:
         facts["Pattern"] = "Too few runs failed to show one." if failed < _LEAST_FAILURES else "The inputs show none."
         facts["What to do"] = "Look at those runs' logs, and try them again: the cause may lie outside the simulator."
-        return [ReportSection("Where the simulator fails", [Facts(facts)])]
+        return [ReportSection("Where the simulator fails", [facts])]
     influence = classifier.influence
     places = [_where(classifier, name) for name in influence.index[influence >= influence.max() / 3][:4]]
     foreseen, false_alarms = check.confusion.to_numpy()[::-1, 1]
@@ -40,7 +40,7 @@ def failure_sections(emulator: Emulator, units: Units) -> list[ReportSection]:
         f"{counted(false_alarms, 'false alarm')} (AUC {check.auc:.2f}; approximate, and a little optimistic)."
     )
     facts["What to do"] = "Do not rely on predictions where failure is likely: the emulator has no runs there."
-    return [ReportSection("Where the simulator fails", [Facts(facts), _picture(classifier, units)])]
+    return [ReportSection("Where the simulator fails", [facts, _picture(classifier, units)])]
 
 
 def classifier_sections(
@@ -54,7 +54,7 @@ def classifier_sections(
     verdict = validation.verdict
     return [
         ReportSection("Verdict", [verdict, Facts(verdict.findings), Table(validation.confusion), reliability]),
-        ReportSection("What was fitted", [Facts(dict(sources)), *printed(classifier), _picture(classifier, units)]),
+        ReportSection("What was fitted", [Facts(sources), *printed(classifier), _picture(classifier, units)]),
     ]
 
 

@@ -58,9 +58,8 @@ def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapp
 def _choice(value: object) -> str:
     if isinstance(value, dict):
         return listing((f"{name}: {setting}" for name, setting in value.items()), 4)
-    return (
-        str(value).lower() if isinstance(value, str | int | None) else getattr(value, "__name__", type(value).__name__)
-    )
+    is_plain = isinstance(value, str | int | None)
+    return str(value).lower() if is_plain else getattr(value, "__name__", type(value).__name__)
 
 
 def _fingerprint(emulator: Emulator) -> str:

@@ -34,18 +34,12 @@ class Table:
         self.rows_left_out = len(frame) - len(self.rows)
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(dict[str, str]):
     """Short texts, each under its name."""
 
-    items: dict[str, str]
 
-
-@dataclass(frozen=True)
-class Tiles:
+class Tiles(dict[str, str]):
     """A few large figures, each over its meaning."""
-
-    items: dict[str, str]
 
 
 @dataclass(frozen=True)

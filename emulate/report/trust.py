@@ -126,10 +126,8 @@ def _figures(validation: Validation) -> Table:
     d = validation.diagnostics[0]
     test, rows = d.mahalanobis, {"Coverage of 95% intervals": coverage(d)}
     if test.expected:
-        rows["Mahalanobis distance"] = (
-            f"{number(test.distance)} ({chance(test.p_value)})",
-            f"{number(test.low)} to {number(test.high)}",
-        )
+        expected = f"{number(test.low)} to {number(test.high)}"
+        rows["Mahalanobis distance"] = f"{number(test.distance)} ({chance(test.p_value)})", expected
     rows |= {name: (number(value), "") for name, value in {"CRPS": d.crps, "Log score": d.log_score}.items()}
     return Table(pd.DataFrame(rows, ["Found", "Expected of a sound emulator"]).T)
 

@@ -15,10 +15,10 @@ from emulate.validation.diagnostics.associations import rests_on_constant_noise
 from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.classes import forecast_new_runs, forecast_own_runs
-from emulate.validation.held_out.folds import cross_validate, gap_corrections
-from emulate.validation.held_out.forecasts import ForecastTable, forecast, is_judged_as_field, joint_columns
+from emulate.validation.held_out.folds import cross_validate, gap_corrections, split_into_folds
+from emulate.validation.held_out.forecasts import forecast, is_judged_as_field, joint_columns
 from emulate.validation.held_out.leave_one_out import leave_one_out
-from emulate.validation.held_out.runs import HeldOutRuns, new_runs
+from emulate.validation.held_out.runs import new_runs
 from emulate.validation.result import FieldValidation, Validation
 from emulate_support.errors import InputError, whole_number
 
@@ -89,14 +89,19 @@ def validate(  # type: ignore[misc]
             raise InputError("A tolerance is for an emulator's RMSE, and a classifier has none. Leave it out.")
         return _validate_classifier(emulator, x, y, folds, seed)
     training = emulator.runs
-    spans = pd.Series(np.ptp(training.y.to_numpy()[training.used], axis=0), training.y.columns)
+    known = training.y.to_numpy()[training.used]
+    spans = pd.Series(np.ptp(known, axis=0), training.y.columns)
     tolerances = _tolerances(tolerance, spans)
     if x is not None:
-        held_out, table = _on_new_runs(emulator, x, x if y is None else y, noise, seed)
+        outputs = x if y is None else y
+        runs = training.like(x, outputs) if noise is None else training.like(x, outputs).with_noise(noise, outputs)
+        held_out = new_runs(emulator, runs)
+        table = forecast(emulator, runs, held_out.rows, joint_columns(emulator), seed, simulate=True)
     elif isinstance(folds, str):
         held_out, table = leave_one_out(emulator)
     else:
-        held_out, table = cross_validate(emulator, folds, seed, workers)
+        held_out = split_into_folds(emulator, folds, seed)
+        table = cross_validate(emulator, held_out, seed, workers)
     factors, disputes = gap_corrections(emulator, held_out, seed), held_out.contradictions
     noisy = rests_on_constant_noise(emulator, held_out.x, table.whole().errors)
     diagnostics = tuple(
@@ -108,15 +113,8 @@ def validate(  # type: ignore[misc]
     labelled = training.named_inputs or training.named_outputs if x is None else is_labelled(x) or is_labelled(y)
     if not is_judged_as_field(emulator):
         return Validation(diagnostics, labelled)
-    spread = training.y.to_numpy()[training.used].std(axis=0)
-    return FieldValidation(diagnostics, labelled, FieldDiagnostics(diagnostics, table, spread, emulator.output_index))
-
-
-def _on_new_runs(emulator: Emulator, x: Any, y: Any, noise: Any, seed: int) -> tuple[HeldOutRuns, ForecastTable]:
-    runs = emulator.runs.like(x, y)
-    runs = runs if noise is None else runs.with_noise(noise, y)
-    held_out = new_runs(emulator, runs)
-    return held_out, forecast(emulator, runs, held_out.rows, joint_columns(emulator), seed, simulate=True)
+    field = FieldDiagnostics(diagnostics, table, known.std(axis=0), emulator.output_index)
+    return FieldValidation(diagnostics, labelled, field)
 
 
 def _validate_classifier(classifier: Classifier, x: Any, y: Any, folds: int | str | None, seed: int) -> ClassValidation:
@@ -129,10 +127,9 @@ def _tolerances(tolerance: Any, spans: pd.Series) -> dict[Hashable, float]:
     """Each output's tolerance in its own units. A percentage is a share of the output's range in `spans`."""
     if tolerance is None:
         return {}
+    by_output = dict(tolerance) if hasattr(tolerance, "keys") else dict.fromkeys(spans.index, tolerance)
     sizes = {}
-    for name, given in (
-        dict(tolerance) if hasattr(tolerance, "keys") else dict.fromkeys(spans.index, tolerance)
-    ).items():
+    for name, given in by_output.items():
         if name not in spans.index:
             raise InputError(f"A tolerance is given for {name!r}, which is no output. {suggestion(name, spans.index)}")
         text = str(given).strip()

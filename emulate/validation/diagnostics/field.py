@@ -15,12 +15,12 @@ _MOST_UNDERCOVERED = 0.02  # By Markov's inequality, chance exceeds this share u
 
 
 class FieldDiagnostics:
-    """The diagnostics of a field's outputs, taken together. Each array but `errors` has an entry per output.
+    """The diagnostics of a field's outputs, taken together. Each array has an entry per output.
 
     Attributes:
         outputs: Each output's own diagnostics.
         index: The outputs' places along the curve, if they have any.
-        errors: Simulated minus predicted, with a row per run and a column per output.
+        forecasts: The forecasts, with a row per run and a column per output.
         spread: The standard deviation of the training runs.
         rmse: The root-mean-square error at new points.
         relative: The RMSE divided by the spread.
@@ -35,10 +35,9 @@ class FieldDiagnostics:
         self, outputs: Sequence[Diagnostics], table: ForecastTable, spread: Array, index: Array | None
     ) -> None:
         self.outputs, self.forecasts, self.index = outputs, table.whole(), index
-        self.errors = self.forecasts.errors
         spans, factors = np.array([(d.span, d.gap_correction) for d in outputs]).T
         self.inexact = ~is_rounding(self.forecasts, spans)
-        self.spread, self.rmse = spread, factors * np.sqrt(np.mean(self.errors**2, axis=0))
+        self.spread, self.rmse = spread, factors * np.sqrt(np.mean(self.forecasts.errors**2, axis=0))
         self.relative = np.divide(self.rmse, spread, out=np.zeros(len(spread)), where=self.inexact & (spread > 0))
         inside = ~self.inexact | (np.abs(self.forecasts.standardized) <= outputs[0].critical_value())
         self.coverage = inside.mean(axis=0)

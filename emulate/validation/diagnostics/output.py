@@ -94,8 +94,7 @@ class Diagnostics:
     @cached_property
     def mahalanobis(self) -> Mahalanobis:
         """The joint test. Cross-validation sums its folds' distances, and tests them as if the runs were new."""
-        is_testable = not self.is_exact and self.held_out.method != "leave-one-out"
-        return Mahalanobis.of(self.forecasts.joint.pivoted if is_testable else np.empty(0), self.forecasts.dof)
+        return Mahalanobis.of(np.empty(0) if self.is_exact else self.forecasts.joint.pivoted, self.forecasts.dof)
 
     def covered(self, level: float = LEVEL) -> Mask:
         return self.is_exact | (np.abs(self.forecasts.standardized) <= self.critical_value(level))
@@ -148,10 +147,8 @@ class Diagnostics:
     def stretch(self) -> float:
         """The factor on the intervals' width, on the modelled scale, that would make them hold 95% of these runs."""
         sizes = np.abs(self.forecasts.standardized)
-        telling = sizes[~self.forecasts.censored | (sizes > 0)]
-        return (
-            float(np.quantile(telling, LEVEL) / self.critical_value()) if len(telling) and not self.is_exact else np.nan
-        )
+        telling, critical = sizes[~self.forecasts.censored | (sizes > 0)], self.critical_value()
+        return float(np.quantile(telling, LEVEL) / critical) if len(telling) and not self.is_exact else np.nan
 
     @property
     def is_overconfident(self) -> bool:

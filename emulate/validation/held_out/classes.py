@@ -36,9 +36,7 @@ def forecast_new_runs(classifier: Classifier, x: Any, labels: Any) -> ClassForec
     require_labels(runs)
     points, codes = classifier.encoding.points(classifier.encoding.values(runs.x)[0]), runs.y.to_numpy()[:, 0]
     is_new = Sites(np.column_stack([known.points, known.codes])).find(np.column_stack([points, codes])) < 0
-    is_new |= len(np.unique(known.points, axis=0)) < len(
-        known.points
-    )  # In a design with replicates, a repeat is a new run.
+    is_new |= len(np.unique(known.points, axis=0)) < len(known.points)  # With replicates, a repeat is a new run.
     if not is_new.any():
         raise InputError("There is no run that the classifier has not seen. Give new ones, or none to cross-validate.")
     description = f"{counted(int(is_new.sum()), 'run')} that the classifier had not seen; it was fitted to "
@@ -54,14 +52,13 @@ def forecast_own_runs(classifier: Classifier, folds: int | str | None, seed: int
     Each class is dealt evenly among the folds. A class that lies in a single fold is never held out, so is not tested.
     """
     runs, known, model = classifier.runs, classifier.chances, classifier.model
-    used = np.flatnonzero(runs.used)
+    used, names = np.flatnonzero(runs.used), runs.x.index[runs.used]
     if isinstance(folds, str):
         description = (
             f"Each of {counted(len(known.rows), 'run')} was predicted from the others, approximately and without "
             "fitting again, which is optimistic."
         )
-        index = runs.x.index[used[known.rows]]
-        return ClassForecasts(known.held_out(), index, known.codes[known.rows], description)
+        return ClassForecasts(known.held_out(), names[known.rows], known.codes[known.rows], description)
     sites = site_numbers(known.points, np.random.default_rng(seed))
     first = np.unique(sites, return_index=True)[1]
     count = min(folds or FOLDS, len(first))
@@ -80,5 +77,4 @@ def forecast_own_runs(classifier: Classifier, folds: int | str | None, seed: int
         f"Cross-validation of the classifier's own {counted(int(is_testable.sum()), 'run')}: each of {count} groups "
         "was predicted by a classifier fitted afresh to the rest."
     )
-    index = runs.x.index[used[is_testable]]
-    return ClassForecasts(chances[is_testable], index, known.codes[is_testable], description)
+    return ClassForecasts(chances[is_testable], names[is_testable], known.codes[is_testable], description)

@@ -31,18 +31,20 @@ _PROBES = 1000
 _NEIGHBOURS_WIDTH = 200  # The Vecchia approximation keeps fewer numbers than this for each run.
 
 
-def cross_validate(
-    emulator: Emulator, folds: int | None, seed: int, workers: int | None
-) -> tuple[HeldOutRuns, ForecastTable]:
-    """K-fold cross-validation, in which each fold repeats the whole fit, with its choice of model."""
+def split_into_folds(emulator: Emulator, folds: int | None, seed: int) -> HeldOutRuns:
+    """The emulator's own runs, dealt by site among the folds."""
     held_out = own_runs(emulator, "cross-validation")
     sites = site_numbers(held_out.points.to_numpy(), np.random.default_rng(seed))
     count = _fold_count(emulator, folds, sites)
-    members = tuple(np.flatnonzero(sites % count == fold) for fold in range(count))
-    rows = [held_out.rows[at] for at in members]
+    return replace(held_out, folds=tuple(np.flatnonzero(sites % count == fold) for fold in range(count)))
+
+
+def cross_validate(emulator: Emulator, held_out: HeldOutRuns, seed: int, workers: int | None) -> ForecastTable:
+    """K-fold cross-validation, in which each fold repeats the whole fit, with its choice of model."""
+    rows = [held_out.rows[fold] for fold in held_out.folds]
     work = partial(_forecast_fold, emulator.runs, emulator.settings, joint_columns(emulator), seed)
-    tables = map_folds(work, rows, workers or _affordable_workers(emulator), workers is None)
-    return replace(held_out, folds=members), ForecastTable.pooled(tables, members)
+    tables = map_folds(work, rows, workers or _affordable_workers(emulator), only_if_slow=workers is None)
+    return ForecastTable.pooled(tables, held_out.folds)
 
 
 def gap_corrections(emulator: Emulator, held_out: HeldOutRuns, seed: int) -> Array:

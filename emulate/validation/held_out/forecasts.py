@@ -137,9 +137,8 @@ def joint_columns(emulator: Emulator) -> Indices:
     """The outputs that get a joint test. Of a long curve only some do, as neighbours would give the same result."""
     count = len(emulator.outputs)
     most = max(_LEAST_JOINT_OUTPUTS, _JOINT_COVARIANCES // len(emulator.blocks[0].posteriors))
-    return np.unique(
-        np.linspace(0, count - 1, min(count, most) if is_judged_as_field(emulator) else count).round().astype(int)
-    )
+    tested = min(count, most) if is_judged_as_field(emulator) else count
+    return np.unique(np.linspace(0, count - 1, tested).round().astype(int))
 
 
 def forecast(
@@ -155,9 +154,7 @@ def forecast(
     joint_points = x.iloc[together] if emulator.encoding.levels else points[together]
     normals = rng.standard_normal((len(together), _DRAWS if simulate else 0))
     blocks = emulator.predict(points, noise=guess_noise, quiet=True).marginals
-    table = ForecastTable.of(
-        y, blocks if runs.sds is None else [_with_noise(block, runs.sds[rows]) for block in blocks]
-    )
+    table = ForecastTable.of(y, blocks if runs.sds is None else [_with_noise(b, runs.sds[rows]) for b in blocks])
     names, joint = emulator.outputs, {}
     with blas_threads_for(len(together)):
         for column in track(columns.tolist(), "Checking outputs"):

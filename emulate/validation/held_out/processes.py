@@ -7,7 +7,6 @@ from math import ceil
 from typing import TypeVar
 
 import loky
-from threadpoolctl import threadpool_limits
 
 from emulate_support.progress import track
 
@@ -15,6 +14,7 @@ Fold = TypeVar("Fold")
 Answer = TypeVar("Answer")
 
 _SECONDS_TO_START = 3.0  # A new process takes about this long to import the package and load its compiled code.
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
 def map_folds(work: Callable[[Fold], Answer], folds: Sequence[Fold], workers: int, only_if_slow: bool) -> list[Answer]:
@@ -23,6 +23,7 @@ def map_folds(work: Callable[[Fold], Answer], folds: Sequence[Fold], workers: in
     With `only_if_slow`, the first fold is timed here, and processes start only if they would save more time than they
     take to start. The pool is loky's, which unlike the standard one needs no `__main__` guard in the user's script.
     A daemonic process, such as a worker of a `multiprocessing.Pool`, may have no children, so it does all the work.
+    Each new process has one thread, because the others use the other cores.
     """
     steps, started = track(folds, "Cross-validating"), time.perf_counter()
     answers = [work(next(steps))] if only_if_slow else []
@@ -30,15 +31,9 @@ def map_folds(work: Callable[[Fold], Answer], folds: Sequence[Fold], workers: in
     seconds_saved = (time.perf_counter() - started) * (len(rest) - ceil(len(rest) / workers))
     if workers == 1 or multiprocessing.current_process().daemon or (only_if_slow and seconds_saved < _SECONDS_TO_START):
         return [*answers, *map(work, steps)]
-    pool = loky.ProcessPoolExecutor(min(workers, len(rest)))
+    pool = loky.ProcessPoolExecutor(min(workers, len(rest)), env=_ONE_THREAD)
     try:
-        futures = [pool.submit(_on_one_core, work, fold) for fold in rest]
+        futures = [pool.submit(work, fold) for fold in rest]
         return [*answers, *(future.result() for _, future in zip(steps, futures, strict=True))]
     finally:
         pool.shutdown(kill_workers=True)  # After an error or an interrupt, nothing waits for the other folds.
-
-
-def _on_one_core(work: Callable[[Fold], Answer], fold: Fold) -> Answer:
-    """Work with one thread, because the other processes use the other cores."""
-    with threadpool_limits(1):
-        return work(fold)

@@ -97,18 +97,17 @@ def new_runs(emulator: Emulator, runs: Runs) -> HeldOutRuns:
     if not is_new.any():
         way_out = "Give runs at new inputs, or give none, to cross-validate."
         raise InputError(" ".join(["There is no validation run that could test the emulator.", *notes, way_out]))
-    x = runs.x.iloc[rows[is_new]]
-    outside = emulator.predict(x, quiet=True).outside
+    held_out = HeldOutRuns.of(emulator, "validation runs", runs, rows[is_new])
+    outside = emulator.predict(held_out.x, quiet=True).outside
     if outside.any():
-        where = _furthest_input(x, training.used_x)
-        notes.append(f"Counted, though outside the range of the training runs{where}: {rows_named(x.index, outside)}.")
+        where = _furthest_input(held_out.x, training.used_x)
+        notes.append(f"Counted, though outside the range of the training runs{where}: {held_out.named(outside)}.")
     if training.sds is not None and runs.sds is None:
         notes.append(
             "Their own noise was not given, so each is taken to be as noisy as the nearest training run. "
             "If it is not, the verdict is wrong: give it as noise= or --noise."
         )
     contradictions = {int(c): runs.named(rows[differs[:, c]]) for c in np.flatnonzero(differs.any(axis=0))}
-    held_out = HeldOutRuns.of(emulator, "validation runs", runs, rows[is_new])
     return replace(held_out, outside=outside, notes=tuple(notes), contradictions=contradictions)
 
 

@@ -44,7 +44,7 @@ def along_outputs(field: FieldDiagnostics) -> Figure:
 def example_runs(field: FieldDiagnostics) -> Figure:
     """The best, the median and the worst run: above as they are, and below as standardized errors."""
     forecasts, held_out = field.forecasts, field.pooled.held_out
-    order = np.argsort(((field.errors / np.where(field.spread > 0, field.spread, np.inf)) ** 2).mean(axis=1))
+    order = np.argsort(((forecasts.errors / np.where(field.spread > 0, field.spread, np.inf)) ** 2).mean(axis=1))
     rows = {order[len(order) // 2]: "Median", order[0]: "Best", order[-1]: "Worst"}
     shown = [row for row in order if row in rows]
     with panels(2 * len(shown), len(shown), (3.0, 2.2), sharex=True) as (figure, axes):

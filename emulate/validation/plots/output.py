@@ -53,6 +53,8 @@ def diagnostic_panels(d: Diagnostics, units: Units) -> Figure:
         _name_extremes(axes[2], d)
         axes[2].set(title="Errors against error bars", xlabel=f"predicted {with_unit(d.output, units)}")
         axes[2].set_ylabel("standardized error")
+        for ax in axes[:3]:
+            ax.locator_params(nbins=5)
         _coverage(axes[3], d)
         if has_joint_test:
             _pivoted(axes[4], d)
@@ -128,7 +130,6 @@ def _predicted_against_simulated(ax: Axes, d: Diagnostics, units: Units) -> None
         ax.vlines(simulated, d.forecasts.low, d.forecasts.high, color=BLUE, alpha=0.35, linewidth=1)
     _marks(ax, simulated, predicted, d.covered())
     ax.set(title="Predicted against simulated", xlabel=f"simulated {with_unit(d.output, units)}", ylabel="predicted")
-    ax.locator_params(nbins=5)
 
 
 def _errors_against_predicted(ax: Axes, d: Diagnostics, units: Units) -> None:
@@ -139,7 +140,6 @@ def _errors_against_predicted(ax: Axes, d: Diagnostics, units: Units) -> None:
     _marks(ax, predicted, d.errors, d.covered())
     title = "Errors" if d.tolerance is None else "Errors, and the tolerance (dashed)"
     ax.set(title=title, xlabel=f"predicted {with_unit(d.output, units)}", ylabel="simulated minus predicted")
-    ax.locator_params(nbins=5)
 
 
 def _standardized(ax: Axes, d: Diagnostics, x: Array) -> None:
@@ -157,7 +157,6 @@ def _name_extremes(ax: Axes, d: Diagnostics) -> None:
         place: dict[str, Any] = {"xytext": (-5 if left else 5, 0), "ha": "right" if left else "left", "va": "center"}
         name = short(d.held_out.named(np.array([row])), 20)
         ax.annotate(name, (x[row], errors[row]), textcoords="offset points", fontsize=7, **place)
-    ax.locator_params(nbins=5)
 
 
 def error_band(ax: Axes, d: Diagnostics) -> None:

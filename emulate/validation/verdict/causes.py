@@ -42,9 +42,8 @@ def likely_causes(d: Diagnostics, bars: ErrorBars) -> list[Cause]:
     if bars is ErrorBars.HETEROSCEDASTIC:
         return heteroscedastic
     has_far_misses = bars is ErrorBars.POINTWISE and d.standardized_rms > 1
-    return heteroscedastic + (
-        _narrow_bars(d) if d.is_overconfident or bars.is_narrow or has_far_misses else [_wide_bars(d)]
-    )
+    is_narrow = d.is_overconfident or bars.is_narrow or has_far_misses
+    return heteroscedastic + (_narrow_bars(d) if is_narrow else [_wide_bars(d)])
 
 
 def _narrow_bars(d: Diagnostics) -> list[Cause]:
@@ -128,9 +127,7 @@ def _region(d: Diagnostics) -> Cause | None:
 
 
 def _scale(d: Diagnostics) -> Cause | None:
-    found = significant_correlations(
-        np.abs(d.forecasts.standardized), pd.DataFrame({"predicted": d.forecasts.predicted})
-    )
+    found = significant_correlations(np.abs(d.forecasts.standardized), pd.DataFrame(d.forecasts.predicted))
     if found.empty:
         return None
     return Cause(

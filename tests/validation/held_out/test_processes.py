@@ -4,7 +4,9 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from emulate.validation.held_out import processes
 from emulate.validation.held_out.processes import map_folds
@@ -18,6 +20,15 @@ def test_other_processes_do_the_work_and_the_order_is_kept():
     folds, workers = zip(*map_folds(work, range(6), 2, only_if_slow=False), strict=True)
     assert folds == tuple(range(6))
     assert os.getpid() not in workers and len(set(workers)) <= 2
+
+
+def test_each_process_has_one_thread(monkeypatch):
+    def work(_):
+        np.ones((2, 2)) @ np.ones(2)
+        return max((library["num_threads"] for library in threadpool_info()), default=1)
+
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    assert map_folds(work, range(2), 2, only_if_slow=False) == [1, 1]
 
 
 def test_quick_work_starts_no_process():
