@@ -33,12 +33,25 @@ def classify(
 ) -> Classifier:
     """Fit a Gaussian-process classifier to runs whose result is one of a few classes.
 
+    The chance of a class is Phi(f(x)), where Phi is the normal distribution function and f is a Gaussian process. The
+    posterior of f is approximated by expectation propagation (Rasmussen and Williams 2006, section 3.6).
+
     Args:
         x: The inputs, as for `emulate.fit`.
         labels: Each run's class: words, whole numbers, or True and False.
         space: Declares which inputs are logarithmic, categories or ordinal.
         exclude: The labels of runs to leave out.
         seed: The same seed gives the same classifier.
+
+    Returns:
+        The fitted `Classifier`.
+
+    Examples:
+        >>> import numpy as np, emulate
+        >>> x = np.linspace(0, 1, 12)
+        >>> classifier = emulate.classify(x, np.where(x < 0.5, "stable", "unstable"))
+        >>> classifier.predict([0.1, 0.9]).tolist()
+        ['stable', 'unstable']
     """
     codes, classes = coded_labels(labels)
     runs = Runs.of(x, codes, space, (), exclude)
@@ -57,7 +70,22 @@ def classify(
 class Classifier(Printable):
     """The chance of each of its `classes` at any inputs, made by `emulate.classify` or `emulate.load`.
 
-    Methods take points `x` as an array, or as a table whose columns are matched by name, and answer in kind.
+    Methods take points `x` as an array, or as a table whose columns are matched by name. An array gives arrays back,
+    and a table gives tables.
+
+    Attributes:
+        classes: The labels, sorted or in the order of a pandas category.
+        space: The space that it was fitted with, if any.
+        encoding: How inputs are scaled for the model.
+        model: The fitted hyperparameters.
+        chances: That model, conditioned on the runs.
+
+    Examples:
+        >>> import numpy as np, emulate
+        >>> x = np.linspace(0, 1, 12)
+        >>> classifier = emulate.classify(x, np.where(x < 0.5, "stable", "unstable"))
+        >>> (classifier.probability([0.1, 0.9], "unstable") > 0.5).tolist()
+        [False, True]
     """
 
     def __init__(self, runs: Runs, classes: tuple[Any, ...], model: ClassModel) -> None:
@@ -67,6 +95,7 @@ class Classifier(Printable):
 
     @property
     def inputs(self) -> list[Hashable]:
+        """The inputs' names, in the order that arrays of points have."""
         return list(self.encoding.names)
 
     @property
@@ -85,10 +114,15 @@ class Classifier(Printable):
         return pd.Series(np.bincount(self.chances.codes), list(self.classes), name="runs")
 
     def probability(self, x: Any, label: Any = None, *, quiet: bool = False) -> Any:
-        """The chance of `label` at each point.
+        """The chance of a class at each point.
 
-        Without a label, it is for two classes the chance of the second (1, True, or the later word), and for more a
-        column for each class. Points outside the runs' range are warned of unless `quiet`.
+        Args:
+            x: The points, as an array or a table.
+            label: The class. Of two classes, the default is the second: 1, True, or the later word.
+            quiet: Whether to leave out the warning of points beyond the runs.
+
+        Returns:
+            A chance for each point. With no label and more than two classes, a column for each class.
         """
         if label is not None and label not in self.classes:
             raise InputError(f"There is no class {label!r}. {suggestion(label, self.classes)}")
@@ -100,13 +134,28 @@ class Classifier(Printable):
         return chance if index is None else pd.Series(chance, index, name=f"p_{self.classes[column]}")
 
     def predict(self, x: Any, *, quiet: bool = False) -> Any:
-        """The likeliest label at each point."""
+        """The likeliest label at each point.
+
+        Args:
+            x: The points, as an array or a table.
+            quiet: Whether to leave out the warning of points beyond the runs.
+
+        Returns:
+            One of `classes` for each point.
+        """
         chances, index = self._answer(x, quiet)
         labels = pd.Series(self.classes, name=self.output).take(chances.argmax(axis=1))
         return labels.to_numpy() if index is None else labels.set_axis(index)
 
     def to_frame(self, x: Any) -> pd.DataFrame:
-        """A table of the likeliest label, and a column p_LABEL for each class."""
+        """The likeliest label and all the chances, in one table.
+
+        Args:
+            x: The points, as an array or a table.
+
+        Returns:
+            A row for each point, with the columns OUTPUT_predicted and p_LABEL for each class.
+        """
         chances, index = self._answer(x, quiet=False)
         table = pd.DataFrame(chances, index, [f"p_{label}" for label in self.classes])
         table.insert(0, f"{self.output}_predicted", [self.classes[code] for code in chances.argmax(axis=1)])
@@ -119,7 +168,11 @@ class Classifier(Printable):
         return pd.Series(sizes, name="moves a chance by").sort_values(ascending=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `emulate.load`."""
+        """Write a file for `emulate.load`.
+
+        Args:
+            path: The file's name. An existing file is replaced only once the new one is complete.
+        """
         points = probe_points(self.chances.points, self.encoding.numeric_count)
         probes = Probes(points, self.chances.at(points), CHANCE_TOLERANCE)
         contents = {"runs": self._runs, "classes": self.classes, "model": self.model, "probes": probes}
@@ -135,13 +188,25 @@ class Classifier(Printable):
         ]
 
     def to_dict(self) -> dict[str, Any]:
+        """The summary as plain data.
+
+        Returns:
+            The `inputs`, the number of runs in each of the `classes`, and the inputs' `influence`.
+        """
         return {"inputs": self.inputs, "classes": self.counts.to_dict(), "influence": self.influence.to_dict()}
 
     def plot(self, *, units: Mapping[Any, str] | None = None) -> Figure:
-        """The runs and the chances along the inputs that matter most."""
+        """The runs and the chances along the inputs that matter most.
+
+        Args:
+            units: The unit of each input by name, for the axes' labels.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from emulate.emulator.classifier.plots import chance_panels
 
-        return chance_panels(self, units or {})
+        return chance_panels(self.chances, self._runs.used_x[self.influence.index], self.counts, units or {})
 
     @cached_property
     def _domain(self) -> Domain:

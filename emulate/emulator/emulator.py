@@ -49,8 +49,23 @@ _OUTPUTS_IN_SUMMARY = 12
 class Emulator(Printable):
     """A fast stand-in for a simulator, made by `emulate.fit` or `emulate.load`. It never changes.
 
-    Methods take points `x` as an array, or as a table whose columns are matched by name, and answer in kind.
-    Where they take an `output`, it can be left out if there is only one. `version` is the one that fitted it.
+    Methods take points `x` as an array, or as a table whose columns are matched by name. An array gives arrays back,
+    and a table gives tables.
+
+    Attributes:
+        settings: The options that it was fitted with.
+        encoding: How inputs are scaled for the models.
+        version: The version of emulate that fitted it.
+        blocks: The conditioned models, each for one or more outputs.
+
+    Examples:
+        >>> import numpy as np, emulate
+        >>> x = np.linspace(0, 3, 10)
+        >>> em = emulate.fit(x, np.sin(x), kernel="matern52")
+        >>> em.inputs, em.outputs
+        (['x1'], ['y'])
+        >>> em.sample([0.5, 1.5], draws=100).shape
+        (100, 2)
     """
 
     def __init__(
@@ -75,15 +90,28 @@ class Emulator(Printable):
         starts: Mapping[Hashable, pd.Series] | None = None,
         executor: Executor | None = None,
     ) -> Emulator:
+        """Fit an emulator to runs and settings that `emulate.fit` has already checked.
+
+        Args:
+            runs: The runs, as in `runs`.
+            settings: The options, as in `settings`.
+            starts: By output, the correlation lengths that the search starts from.
+            executor: A `concurrent.futures` executor on which to fit the outputs.
+
+        Returns:
+            The new emulator.
+        """
         runs = prepared(runs, settings)
         return cls(runs, settings, *estimate(runs, settings, starts or {}, executor))
 
     @property
     def inputs(self) -> list[Hashable]:
+        """The inputs' names, in the order that arrays of points have."""
         return list(self.encoding.names)
 
     @property
     def outputs(self) -> list[Hashable]:
+        """The outputs' names, in the order that answers have."""
         return self._runs.y.columns.tolist()
 
     @property
@@ -93,6 +121,7 @@ class Emulator(Printable):
 
     @property
     def space(self) -> Space | None:
+        """The space that it was fitted with, if any."""
         return self.settings.space
 
     @property
@@ -103,8 +132,8 @@ class Emulator(Printable):
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about the runs: which were set aside, and which look wrong."""
-        held = [repr(name) for column, name in enumerate(self.inputs) if column not in self.encoding.active]
-        constant = [f"The same in every run, and so ignored: {listing(held)}."] if held else []
+        fixed = [repr(name) for column, name in enumerate(self.inputs) if column not in self.encoding.active]
+        constant = [f"The same in every run, and so ignored: {listing(fixed)}."] if fixed else []
         chains = [
             f"The chains for {self.outputs[structure.columns[0]]!r} have not converged, so its error bars are "
             f"unreliable. Fit without inference='mcmc', or with more runs. {' '.join(structure.ensemble.complaints)}"
@@ -118,29 +147,53 @@ class Emulator(Printable):
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
         """The distribution of the simulator's result at each point.
 
-        With a noisy simulator it describes a new run, or the noise-free mean if `noise` is False. Points outside
-        the runs' range or where it probably fails are marked in the result, and warned of unless `quiet`.
+        For one model with a known mean of zero and covariance matrix K of the runs, the mean is k' K^-1 y and the
+        variance is k(x, x) - k' K^-1 k (Rasmussen and Williams 2006, equations 2.25 and 2.26). Here the regression
+        coefficients are integrated out too, and the variance unless the noise is known, which gives a Student t.
+
+        Args:
+            x: The points, as an array or a table.
+            noise: For a noisy simulator, whether to describe a new run. Otherwise it is the noise-free mean.
+            quiet: Whether to leave out the warnings of points beyond the runs, or where the simulator probably fails.
+
+        Returns:
+            A `Prediction`, which marks those points in either case.
         """
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
         outside = self._domain.outside(values) if quiet else self._caution(values)
-        marginals = tuple([self._marginals(block, points, noise) for block in self.blocks])
+        marginals = tuple(Marginals.of(block, points, noise) for block in self.blocks)
         form = Form(self._runs, index, self.settings.index)
         return Prediction(marginals, form, outside, partial(self._failures.likely, values.copy()))
 
     def mean(self, x: Any, *, quiet: bool = False) -> Any:
-        """`predict(x).mean`, without the cost of the variance unless a transform makes the mean depend on it."""
-        points, form = self._question(x, quiet)
+        """`predict(x).mean`, without the cost of the variance unless a transform makes the mean depend on it.
+
+        Args:
+            x: The points, as an array or a table.
+            quiet: Whether to leave out the warnings about doubtful points.
+
+        Returns:
+            A row for each point, and a column for each output if they were given as a table.
+        """
+        points, form = self._points_and_form(x, quiet)
         means = [
             block.transform.inverse(block.mean(points))
             if block.transform.is_linear
-            else self._marginals(block, points, True).moments()[0]
+            else Marginals.of(block, points, noise=True).moments()[0]
             for block in self.blocks
         ]
         return form(self._joined(means))
 
     def failure_probability(self, x: Any) -> Any:
-        """The chance that the simulator fails at each point, learned from the failed runs. Without any it is zero."""
+        """The chance that the simulator fails at each point, learned from the failed runs. Without any it is zero.
+
+        Args:
+            x: The points, as an array or a table.
+
+        Returns:
+            A probability for each point.
+        """
         values, index = self.encoding.values(x)
         chances = self._failures.probability(values)
         return chances if index is None else pd.Series(chances, index, name="failure_probability")
@@ -151,52 +204,120 @@ class Emulator(Printable):
         return self._failures.classifier
 
     def parts(self, x: Any) -> tuple[Any, Any]:
-        """The regression part of the mean, and the interpolated residual that makes up the rest."""
-        points, form = self._question(x, quiet=True)
+        """The mean, split into its regression part and the interpolated residual.
+
+        Args:
+            x: The points, as an array or a table.
+
+        Returns:
+            The two parts, each in the form of `mean(x)`, which is their sum.
+        """
+        points, form = self._points_and_form(x, quiet=True)
         regression = form(self._joined([block.transform.inverse(block.regression(points)) for block in self.blocks]))
         return regression, self.mean(x) - regression
 
     def gradient(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> InputGradients:
-        """The derivatives of one output's predicted `mean` and `sd` with respect to each input, in the user's units."""
+        """The derivatives of one output's predicted `mean` and `sd` with respect to each input, in the user's units.
+
+        Args:
+            x: The points, as an array or a table.
+            output: The output's name, which can be left out if there is only one.
+            noise: Whether to include a new run's noise, if the simulator is noisy.
+
+        Returns:
+            A pair with the fields `mean` and `sd`, each with a row per point and a column per input. An input that has
+            levels gets NaN.
+        """
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
         self._caution(values)
         return Tangent.of(*self.block_of(output), points, noise).by_input(self.encoding, values, index)
 
     def sample(self, x: Any, draws: int, seed: int | np.random.Generator | None = 0, *, noise: bool = True) -> Array:
-        """Joint draws, of shape (draws, points), or (draws, points, outputs) if the outputs were given as a table."""
+        """Joint draws of the simulator's results at the points.
+
+        Args:
+            x: The points, as an array or a table.
+            draws: How many to make.
+            seed: The same seed gives the same draws.
+            noise: Whether to include a new run's noise, if the simulator is noisy.
+
+        Returns:
+            An array of shape (draws, points), or (draws, points, outputs) if the outputs were given as a table.
+        """
         rng, count = np.random.default_rng(seed), whole_number(draws, "draws")
-        points = self._question(x, quiet=False)[0]
-        is_field = any(block.is_field for block in self.blocks)  # whose outputs must move together
+        points = self._points_and_form(x, quiet=False)[0]
+        is_field = any(block.is_field for block in self.blocks)  # only paths keep a field's outputs correlated
         if len(points) > MOST_JOINT_POINTS or (is_field and len(points)):
-            return Paths(self, rng.permutation(points), count, rng).at(points, noise=rng if noise else None)
+            return self._paths(rng.permutation(points), count, rng).at(points, noise=rng if noise else None)
         samples = [self._joint(points, output, noise).sample(count, rng) for output in self.outputs]
         return samples[0] if self._runs.flat_output else np.stack(samples, axis=2)
 
     def paths(self, count: int, seed: int | np.random.Generator | None = 0) -> Paths:
-        """Joint draws that are functions: `paths(x)` gives the same values for the same points, however many."""
+        """Joint draws that are functions (sample paths), which can be evaluated at any number of points.
+
+        Args:
+            count: How many to make.
+            seed: The same seed gives the same draws.
+
+        Returns:
+            A function `paths(x, output=None)` of noise-free values, shaped as in `sample`. The same points always give
+            the same values.
+        """
         rng = np.random.default_rng(seed)
         region = region_of(self._domain.points, self.encoding.numeric_count, rng)
-        return Paths(self, region, whole_number(count, "count"), rng)
+        return self._paths(region, whole_number(count, "count"), rng)
 
     def covariance(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Any:
-        """One output's covariance between the points, in the user's units."""
-        points, form = self._question(x, quiet=False)
+        """One output's covariance between the points, in the user's units.
+
+        Args:
+            x: The points, as an array or a table.
+            output: The output's name, which can be left out if there is only one.
+            noise: Whether to include a new run's noise, if the simulator is noisy.
+
+        Returns:
+            A square matrix, with a row and a column for each point.
+        """
+        points, form = self._points_and_form(x, quiet=False)
         covariance = self._joint(points, output, noise).output_covariance()
         return covariance if form.rows is None else pd.DataFrame(covariance, form.rows, form.rows)
 
     def joint(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Joint:
-        """One output's joint distribution at the points, on the scale on which it is a Student t."""
+        """One output's joint distribution at the points, on the scale on which it is a Student t.
+
+        Args:
+            x: The points, as an array or a table.
+            output: The output's name, which can be left out if there is only one.
+            noise: Whether to include a new run's noise, if the simulator is noisy.
+
+        Returns:
+            Its `mean`, `covariance` and `dof`, and the `transform` from the output to that scale.
+        """
         return self._joint(self.encode(x), output, noise)
 
     def encode(self, x: Any) -> Array:
-        """The points as the models see them: the runs span 0 to 1 in each numeric input."""
+        """The points as the models see them: the runs span 0 to 1 in each numeric input.
+
+        Args:
+            x: The points, as an array or a table.
+
+        Returns:
+            A row for each point, and a column for each input that varies, with categorical ones last.
+        """
         return self.encoding.encode(x)
 
     def update(self, x: Any, y: Any, *, noise: Any = None, refit: bool = True) -> Emulator:
-        """A new emulator with these runs added. Without `refit` it keeps this one's lengths, transform and weights.
+        """Add runs.
 
-        If it was fitted with known `noise`, give that of the new runs too.
+        Args:
+            x: The new runs' inputs.
+            y: Their outputs.
+            noise: Their standard deviations, if and only if the emulator was fitted with known noise.
+            refit: Whether to fit again. Otherwise the hyperparameters, transform and weights are kept.
+
+        Returns:
+            A new emulator of all the runs.
         """
         more = self._runs.like(x, y)
         runs = self._runs.followed_by(more if noise is None else more.with_noise(noise, y))
@@ -209,23 +330,52 @@ class Emulator(Printable):
         return updated
 
     def without(self, rows: Any, *, refit: bool = True) -> Emulator:
-        """A new emulator that leaves out the runs at these positions (or this mask) of `runs`, and their repeats."""
+        """Leave out some runs, and their repeats.
+
+        Args:
+            rows: Their positions in `runs`, or a mask.
+            refit: Whether to fit again. Otherwise the hyperparameters, transform and weights are kept.
+
+        Returns:
+            A new emulator of the other runs.
+        """
         runs = self._runs.without(rows, self.encoding.levels)
         return Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
 
     def plot(self, output: Hashable | None = None) -> Figure:
-        """One output's prediction along each input, through the run nearest the middle."""
+        """One output's prediction along each input, through the run nearest the middle.
+
+        Args:
+            output: The output's name, which can be left out if there is only one.
+
+        Returns:
+            A Matplotlib figure, with a panel for each of the first 12 inputs.
+        """
         from emulate.emulator.summary.plots import plot_slices
 
-        return plot_slices(self, output)
+        return plot_slices(self._block_of_one(output), self._runs, self.encoding)
 
     def details(self, output: Hashable | None = None) -> Details:
-        """One output's coefficients, variance, degrees of freedom, jitter and correlation lengths."""
+        """One output's coefficients, variance, degrees of freedom, jitter and correlation lengths.
+
+        Args:
+            output: The output's name, which can be left out if there is only one.
+
+        Returns:
+            The `Details`, which print as a summary.
+        """
         block, position = self.block_of(output)
         return Details.of(self._runs.y.columns[block.columns[position]], block, position, self.encoding)
 
     def block_of(self, output: Hashable | None = None) -> tuple[Block, int]:
-        """The block that models an output, and the output's column in its answers."""
+        """Find the model of an output.
+
+        Args:
+            output: The output's name, which can be left out if there is only one.
+
+        Returns:
+            The block that models it, and its column in that block's answers.
+        """
         names = self._runs.y.columns
         if output is None and len(names) > 1:
             raise InputError(f"There are several outputs, so name one: {listing(map(repr, names))}.")
@@ -234,7 +384,14 @@ class Emulator(Printable):
         return self._places[0 if output is None else names.get_loc(output)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `emulate.load`. An existing file is replaced only once the new one is complete."""
+        """Write a file for `emulate.load`. An existing file is replaced only once the new one is complete.
+
+        Args:
+            path: The file's name, by custom ending in .emu.
+
+        Raises:
+            InputError: If the file could not be loaded again. Nothing is written then.
+        """
         contents = {"runs": self._runs, "settings": self.settings, "encoding": self.encoding, "version": self.version}
         contents |= {"structures": self._structures, "failures": self._failures.model, "probes": self._probes()}
         archive.write(path, contents, restored_emulator)
@@ -266,7 +423,7 @@ class Emulator(Printable):
     def _conditioned_on(self, runs: Runs) -> Emulator:
         return Emulator(prepared(runs, self.settings), self.settings, self.encoding, self._structures, self.version)
 
-    def _question(self, x: Any, quiet: bool) -> tuple[Array, Form]:
+    def _points_and_form(self, x: Any, quiet: bool) -> tuple[Array, Form]:
         values, index = self.encoding.values(x)
         if not quiet:
             self._caution(values)
@@ -275,25 +432,26 @@ class Emulator(Printable):
     def _caution(self, values: Array) -> Mask:
         """Warn of the points that the runs say little about. The answer is `Domain.outside`."""
         outside = self._domain.outside(values)
-        if np.count_nonzero(outside):
+        if outside.any():
             self._domain.require_known_levels(values, outside)
             warn(self._domain.caution(outside))
-        for caution in self._failures.cautions(values):
-            warn(caution)
+        self._failures.warn_of(values)
         return outside
 
     def _joined(self, answers: list[Array]) -> Array:
         return side_by_side(zip((block.columns for block in self.blocks), answers, strict=True))
 
-    def _marginals(self, block: Block, points: Array, noise: bool) -> Marginals:
-        mean, variance = block.predict(points, noise)
-        return Marginals(block.columns, mean, np.sqrt(variance), block.dof, block.transform)
+    def _block_of_one(self, output: Hashable | None) -> Block:
+        block, position = self.block_of(output)
+        return block.only(np.array([position]))
+
+    def _paths(self, region: Array, count: int, rng: np.random.Generator) -> Paths:
+        return Paths(self.blocks, self.block_of, self.encoding, self._runs.flat_output, region, count, rng)
 
     def _joint(self, points: Array, output: Hashable | None, noise: bool) -> Joint:
         if len(points) > MOST_JOINT_POINTS:
             raise InputError(f"A joint prediction takes at most {MOST_JOINT_POINTS:,} points, not {len(points):,}.")
-        block, column = self.block_of(output)
-        block = block.only(np.array([column]))
+        block = self._block_of_one(output)
         covariance = block.covariance(points, points, 0)
         if noise:
             covariance[np.diag_indices(len(points))] += block.noise(points)[:, 0]

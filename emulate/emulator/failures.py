@@ -11,10 +11,11 @@ from emulate.emulator.classify import Classifier
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting.settings import Settings
 from emulate.gp.arrays import Array, Mask
+from emulate.notices import warn
 
 
 class Failures:
-    """Nothing is fitted until it is asked for. Methods take inputs as `Encoding.values` gives them.
+    """The classifier of failed runs, fitted when first needed. Methods take inputs as `Encoding.values` gives them.
 
     The classifier has its own encoding, since failed runs may lie where no good one does.
     """
@@ -34,7 +35,7 @@ class Failures:
 
     @property
     def model(self) -> ClassModel | None:
-        """What a model file keeps."""
+        """The part of the classifier that a model file keeps."""
         return self.classifier.model if self.classifier else None
 
     def probability(self, values: Array) -> Array:
@@ -48,11 +49,10 @@ class Failures:
             return np.zeros(len(values), dtype=bool)
         return self.classifier.chances.favours_second(self.classifier.encoding.points(values))
 
-    def cautions(self, values: Array) -> list[str]:
-        if self.classifier is None or not (count := int(self.likely(values).sum())):
-            return []
-        caution = (
-            f"The simulator would probably fail at {count:,} of {len(values):,} points, to judge by its failed runs. "
-            "The emulator has little to go by there."
-        )
-        return [caution]
+    def warn_of(self, values: Array) -> None:
+        """Warn if the simulator would probably fail at any of these points."""
+        if self.classifier is not None and (count := int(self.likely(values).sum())):
+            warn(
+                f"The simulator would probably fail at {count:,} of {len(values):,} points, to judge by its failed "
+                "runs. The emulator has little to go by there."
+            )

@@ -48,7 +48,7 @@ def fit(
         transform: "none", "log" or "boxcox". "auto" chooses for the automatic kernel without noise, and is "none"
             otherwise: the mean of noisy runs does not come back through a transform.
         noise: None for a deterministic simulator, whose runs are reproduced exactly. For a random one, "estimate"
-            (a constant level), "varying" (with the inputs), or known standard deviations: one, one per run, or a
+            (a constant level), "varying" (heteroscedastic), or known standard deviations: one, one per run, or a
             table like `y`.
         prior: On the correlation lengths of the scaled inputs: "robust", which keeps them from collapsing, "flat",
             or a `gp.Prior`.
@@ -59,12 +59,22 @@ def fit(
         failure_values: Outputs that mean that a run failed, such as 0 or -999.
         exclude: The labels of runs to leave out.
         inference: "exact", or "vecchia", which works from each run's neighbours; "auto" takes that for thousands of
-            runs. "mcmc" draws the parameters from their posterior, so that error bars include their uncertainty.
-        layout: "separate" fits each output by itself, and "field" fits them together through a basis. "auto" takes
-            more than twenty outputs as a field, unless they are predicted clearly better one by one.
+            runs. "mcmc" draws the hyperparameters from their posterior, so that error bars include their uncertainty.
+        layout: "separate" fits each output by itself, and "field" fits them together through principal components.
+            "auto" takes more than twenty outputs as a field, unless they are predicted clearly better one by one.
         index: A number for each output, such as its year. By default it is read from names like mass_2020.
         executor: A `concurrent.futures` executor on which to fit the outputs.
         seed: For the search's starting points.
+
+    Returns:
+        The fitted `Emulator`. Its `notes` on the runs are also given as warnings.
+
+    Examples:
+        >>> import numpy as np, emulate
+        >>> x = np.linspace(0, 3, 10)
+        >>> em = emulate.fit(x, np.sin(x), kernel="matern52")
+        >>> em.predict([1.5]).mean.round(2)
+        array([1.])
     """
     if space is not None and not isinstance(space, Space):
         space = Space(space)

@@ -22,15 +22,18 @@ from emulate.gp.inference.latent.approximation import LatentPosterior
 from emulate.threads import blas_threads_for
 
 MOST_RUNS = 3000
-_MOST_SEARCHED = 500  # runs; the parameters hardly need more, and each of many sweeps costs their cube
-_MOST_LENGTHS = 50  # more inputs than this share one
-_LOCAL_VARIANCE = 16.0  # beside the link's own noise of 1
+_MOST_SEARCHED = 500  # more runs hardly change the hyperparameters, and the search's cost is cubic in them
+_MOST_LENGTHS = 50  # with more inputs than this, all share one length
+_LOCAL_VARIANCE = 16.0  # of the short-range term; the probit link's own noise has variance 1
 _EFFECTS, _STEPS, _BACKGROUND = 20, 15, 60
 
 
 @dataclass(frozen=True, eq=False)
 class ClassModel(Node):
-    """All that fitting finds out, and what it takes to fit again."""
+    """A classifier's fitted hyperparameters, and the options that it takes to fit it again.
+
+    The method is that of Rasmussen and Williams (2006), section 3.6.
+    """
 
     encoding: Encoding
     process: gp.Model
@@ -47,34 +50,34 @@ class ClassModel(Node):
         rows = _balanced_sample(codes, _MOST_SEARCHED, seed)
         objective = _inference(codes).objective(points[rows], codes[rows, None].astype(float))
         with blas_threads_for(len(rows)):
-            peak = gp.maximize(gp.Model(kernel, likelihood=gp.Probit()), objective, tolerance=0.02, evaluations=100)
-        return cls(encoding, peak.best, space, seed, repeatable)
+            optimum = gp.maximize(gp.Model(kernel, likelihood=gp.Probit()), objective, tolerance=0.02, evaluations=100)
+        return cls(encoding, optimum.best, space, seed, repeatable)
 
 
 class Chances:
     """A class model conditioned on runs. It answers at encoded points, with a column for each class."""
 
     def __init__(self, model: ClassModel, runs: Runs) -> None:
-        self._model = model
+        self._model, self.encoding = model, model.encoding
         self.points, self.codes = _points_and_codes(runs, model.encoding)
         self.rows = _balanced_sample(self.codes, MOST_RUNS, model.seed)
         self._odds = np.bincount(self.codes) / np.bincount(self.codes[self.rows])  # makes up for the runs left out
 
     def at(self, points: Array) -> Array:
-        return self._normalised([part.response(points) for part in self._parts])
+        return self._normalised([part.response(points) for part in self._posteriors])
 
     def favours_second(self, points: Array) -> Mask:
         """Whether the second of two classes is the likelier. Unless runs were left out, the mean alone tells."""
         if len(self.rows) < len(self.codes):
             return self.at(points)[:, 1] > 0.5
-        return self._parts[0].mean(points)[:, 0] > 0
+        return self._posteriors[0].mean(points)[:, 0] > 0
 
     def held_out(self) -> Array:
-        """At the runs in `rows`, each approximately as if it had been left out, at the fitted parameters."""
-        return self._normalised([part.link.response(*part.held_out()) for part in self._parts])
+        """At the runs in `rows`, each approximately as if it had been left out, at the fitted hyperparameters."""
+        return self._normalised([part.link.response(*part.held_out()) for part in self._posteriors])
 
     def averaged(self, columns: list[int], settings: Array) -> Array:
-        """With these columns of a point held at each row of `settings`, and the others as they are in the runs."""
+        """The partial dependence: chances with `columns` held at each row of `settings`, averaged over the runs."""
         count = 1 if len(columns) == self.points.shape[1] else _BACKGROUND
         others = np.random.default_rng(0).permutation(self.points)[:count]
         points = np.tile(others, (len(settings), 1, 1))
@@ -83,19 +86,19 @@ class Chances:
 
     def values_along(self, column: int, steps: Array) -> pd.Series:
         """The input's own values at these steps along a column of the points."""
-        encoding, points = self._model.encoding, np.zeros((len(steps), self.points.shape[1]))
+        encoding, points = self.encoding, np.zeros((len(steps), self.points.shape[1]))
         points[:, column] = steps
         return encoding.table(points)[encoding.names[encoding.active[column]]]
 
     @cached_property
     def effects(self) -> dict[Hashable, pd.DataFrame]:
-        """The `averaged` chances by the values of each input; of very many, those with the shortest lengths."""
-        encoding, effects = self._model.encoding, {}
+        """The partial dependence on each input. Of very many inputs, only those with the shortest lengths get one."""
+        encoding, effects = self.encoding, {}
         numeric = np.arange(encoding.numeric_count)
         if len(numeric) > _EFFECTS:
             lengths = np.broadcast_to(parts(self._model.process, gp.Gaussian)[0].lengths.value, len(numeric))
-            links = np.abs(self.codes @ (self.points - self.points.mean(axis=0)))[numeric]  # to break ties
-            numeric = np.lexsort((-links, lengths))[:_EFFECTS]
+            covariances = np.abs(self.codes @ (self.points - self.points.mean(axis=0)))[numeric]  # to break ties
+            numeric = np.lexsort((-covariances, lengths))[:_EFFECTS]
         for column in (*numeric, *range(encoding.numeric_count, len(encoding.active))):
             name = encoding.names[encoding.active[column]]
             steps = np.unique(self.points[:, column]) if name in encoding.levels else np.linspace(0, 1, _STEPS)
@@ -103,8 +106,8 @@ class Chances:
         return effects
 
     @cached_property
-    def _parts(self) -> list[LatentPosterior]:
-        """One posterior for two classes, and for more one for each."""
+    def _posteriors(self) -> list[LatentPosterior]:
+        """One posterior for two classes. For more classes, one for each against the rest."""
         labels = self.codes[self.rows, None].astype(float)
         with blas_threads_for(len(labels)):
             posterior = _inference(self.codes).posterior(self._model.process, self.points[self.rows], labels)
@@ -147,7 +150,7 @@ def _kernel(encoding: Encoding, points: Array, rng: np.random.Generator, repeata
 
 
 def _balanced_sample(codes: Indices, most: int, seed: int) -> Indices:
-    """The positions of at most so many runs. The commonest classes give way first."""
+    """The positions of at most so many runs. Runs are dropped from the commonest classes first."""
     shuffled = np.random.default_rng(seed).permutation(len(codes))
     turn = pd.Series(codes[shuffled]).groupby(codes[shuffled]).cumcount().to_numpy()
     return np.sort(shuffled[np.argsort(turn, kind="stable")[:most]])

@@ -18,7 +18,8 @@ if TYPE_CHECKING:  # reading a table should not wait for Numba
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _COUNTED = "run|case|sample|sim|simulation|job|task|trial|experiment|exp|member|design|point|row|record|test|eval"
-# Both match plain names. The first can only mean a run's id; the second may, as "case" or "material id" does.
+# Both patterns match names as `plain` gives them. A RUN_NAME can only mean a run's id. A LABEL_NAME, such as "case" or
+# "material id", may also be an input.
 RUN_NAME = re.compile(rf"id|#|unnamed 0|run|({_COUNTED}) ?(id|no|nr|num|number|index|idx|name|label|#)")
 LABEL_NAME = re.compile(rf"{RUN_NAME.pattern}|{_COUNTED}|index|idx|no|nr|name|label|uuid|.* id")
 
@@ -75,7 +76,7 @@ def select(data: Any, names: Sequence[Hashable], what: str, by_name: bool = True
     elif not is_labelled(data) and np.ndim(data := np.asanyarray(data, dtype=_dtype_of(data))) < 2:
         data = data.reshape(-1, 1) if len(names) == 1 else data.reshape(1, -1)
     table = as_table(data, what)
-    if table.columns.tolist() == list(names):
+    if table.columns.tolist() == list(names):  # this saves half of a one-point mean from a table
         return table
     missing = [name for name in names if name not in table.columns]
     if is_labelled(data) and not missing:
@@ -134,8 +135,6 @@ def codes(table: pd.DataFrame, levels: Mapping[Hashable, tuple[Any, ...]]) -> Ar
             value = column.iloc[row]
             fault = "is empty" if pd.isna(value) else f"is {value!r}, a level that the emulator has no runs for"
             raise InputError(f"{cell(table, row, name)} {fault}. {suggestion(value, known)}")
-    if not positions and all(dtype.kind in "fiub" for dtype in table.dtypes):
-        return numbers(table)
     coded = table.copy(deep=False)
     for name, values in positions.items():
         coded[name] = values

@@ -42,7 +42,7 @@ def require_labels(runs: Runs) -> None:
 
 
 def _plain(label: Any) -> Any:
-    """Spaces around a word and a point after a whole number make no new class, and a blank is no label."""
+    """A label in its standard form: " a " becomes "a", 2.0 becomes 2, and blank text becomes None."""
     if isinstance(label, float) and label.is_integer():
         return int(label)
     return label if isinstance(label, int | float) else str(label).strip() or None

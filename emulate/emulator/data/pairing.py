@@ -58,7 +58,7 @@ def order_by_label(wanted: pd.Index | None, given: pd.Index | None, count: int, 
 
 
 def _ids(from_column: pd.Index | None, index: pd.Index | None, others: list[pd.Index | None]) -> pd.Index | None:
-    """Whichever of the two is named as only run ids are, or else like the other side's."""
+    """The column or the index that holds run ids: one with a name like 'run', or else one named as in `others`."""
     named = [ids for ids in (from_column, index) if ids is not None and ids.name is not None]
     sure = [ids for ids in named if RUN_NAME.fullmatch(plain(ids.name))]
     shared = [ids for ids in named if any(other is not None and other.name == ids.name for other in others)]

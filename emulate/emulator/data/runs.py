@@ -96,7 +96,7 @@ class Runs(Node):
         return cls(inputs.copy(), values, excluded, failures, False, *forms, None, order, tuple(remarks))
 
     def copy(self) -> Runs:
-        """It shares nothing with these runs, and has none of their cached answers, which an edit would outdate."""
+        """A deep copy without the cached answers, which an edit of the copy would make wrong."""
         return deepcopy(replace(self))
 
     def with_noise(self, noise: Any, y: Any) -> Runs:
@@ -107,8 +107,8 @@ class Runs(Node):
     @cached_property
     def failed(self) -> Mask:
         values = self.y.to_numpy()
-        with np.errstate(over="ignore"):
-            markers = np.r_[self.failure_values, np.array(self.failure_values, dtype=np.float32)]  # as files round them
+        with np.errstate(over="ignore"):  # the outputs may have been rounded to single precision
+            markers = np.r_[self.failure_values, np.array(self.failure_values, dtype=np.float32)]
         return (~np.isfinite(values) | np.isin(values, markers)).any(axis=1) & ~self.excluded
 
     @property
@@ -138,12 +138,13 @@ class Runs(Node):
         return replace(self, x=inputs.set_axis(index).copy(), y=values, excluded=excluded, **fresh)
 
     def followed_by(self, more: Runs) -> Runs:
+        """These runs and then `more`. Unlabelled new runs are numbered on from the last of these."""
         labels = more.x.index
         if is_counting(labels) and self.x.index.dtype.kind in "iu":
             labels = (labels + self.x.index.max() + 1).rename(self.x.index.name)
         x, y = (pd.concat([old, new.set_axis(labels)]) for old, new in ((self.x, more.x), (self.y, more.y)))
         for name, dtype in self.x.dtypes.items():
-            if isinstance(dtype, pd.CategoricalDtype):  # joining tables forgets that
+            if isinstance(dtype, pd.CategoricalDtype):  # concatenation loses the categorical type
                 categories = dict.fromkeys([*dtype.categories, *x[name].dropna()])
                 x[name] = pd.Categorical(x[name].astype(object), list(categories), dtype.ordered)
         if (self.sds is None) != (more.sds is None):
@@ -168,7 +169,7 @@ class Runs(Node):
         return replace(self, excluded=self.excluded | asked)
 
     def merged(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
-        """Mark the exact repeats of a deterministic simulator's runs; the same inputs must give the same outputs."""
+        """Mark the exact repeats of a deterministic simulator's runs. Repeats whose outputs differ are an error."""
         rows, first = self._first_at_site(levels)
         values = self.y.to_numpy()[rows]
         slack = 1e-9 * np.ptp(values, axis=0) + 1e-14 * np.abs(values) if len(rows) else 0.0
@@ -194,7 +195,7 @@ class Runs(Node):
         return [f"{kind}: {self.named(rows)}." for kind, rows in kinds.items() if np.any(rows)]
 
     def require(self, count: int, purpose: str) -> None:
-        """Insist on `count` used runs."""
+        """Raise `InputError` unless at least `count` runs are used."""
         if (used := int(self.used.sum())) < count:
             problem = f"Too few runs: there are {counted(used, 'usable run')}, and {count} are needed {purpose}."
             raise InputError(" ".join([problem, *self.set_aside()]))

@@ -49,7 +49,7 @@ class Tangent(NamedTuple):
         return cls.modelled(block, column, points, noise).through(block.transform.column(column), block.dof)
 
     def through(self, transform: OutputTransform, dof: float) -> Tangent:
-        """Differentiates the very sums by which `transform.moments` finds the mean and the sd."""
+        """The same in the output's units, by differentiating the quadrature sums of `transform.moments`."""
         mean, sd = transform.moments(self.mean, self.sd, dof)
         if transform.is_linear:
             return Tangent(mean, sd, transform.spread * self.mean_gradient, transform.spread * self.sd_gradient)
@@ -67,7 +67,7 @@ class Tangent(NamedTuple):
     def by_input(self, encoding: Encoding, values: Array, index: pd.Index | None) -> InputGradients:
         """In the inputs' own units: 0 for an input that never varied, and NaN for one that has levels."""
         gradients = np.zeros((2, *values.shape))
-        gradients[:, :, encoding.active] = np.array([self.mean_gradient, self.sd_gradient]) * encoding.slopes(values)
+        gradients[:, :, encoding.active] = np.array([self.mean_gradient, self.sd_gradient]) * encoding.gradients(values)
         gradients[:, :, [name in encoding.levels for name in encoding.names]] = np.nan
         return InputGradients(
             *(each if index is None else pd.DataFrame(each, index, encoding.names) for each in gradients)

@@ -36,8 +36,8 @@ class Joint:
     def output_covariance(self) -> Array:
         """The covariance in the user's units.
 
-        Through a curve or bounds it is Mehler's series in the correlations. The variances are exact; the rest treats
-        the dependence as Gaussian, which is close for all but very few degrees of freedom.
+        With a Box-Cox transform or bounds it is Mehler's series in the correlations. The variances are exact. The
+        rest treats the dependence as Gaussian, which is close for all but very few degrees of freedom.
         """
         if self.transform.is_linear:
             return self.transform.spread**2 * self.covariance

@@ -11,6 +11,7 @@ import pandas as pd
 
 from emulate.display import Printable, Section
 from emulate.emulator.data.runs import Runs
+from emulate.emulator.model.block import Block
 from emulate.emulator.model.transforms import OutputTransform, unit_quantile
 from emulate.gp.arrays import Array, Mask
 from emulate_support.errors import InputError
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Form(NamedTuple):
-    """Gives answers the form of the question: pandas for pandas, and flat for an output that was given flat."""
+    """Puts answers in the form of the user's data: tables for tables, and one axis if the output had one."""
 
     runs: Runs
     rows: pd.Index | None
@@ -30,7 +31,8 @@ class Form(NamedTuple):
         """`values` has a row per point and a column per output."""
         if self.rows is None:
             return values[:, 0] if self.runs.flat_output else values
-        table = pd.DataFrame(values, self.rows, self.runs.y.columns.copy())  # or naming them would name the runs' own
+        # The columns are copied so that a user who names the answer's axis does not name that of the runs.
+        table = pd.DataFrame(values, self.rows, self.runs.y.columns.copy())
         return table.iloc[:, 0] if self.runs.flat_output else table
 
 
@@ -43,6 +45,11 @@ class Marginals(NamedTuple):
     dof: float
     transform: OutputTransform
 
+    @classmethod
+    def of(cls, block: Block, points: Array, noise: bool) -> Marginals:
+        mean, variance = block.predict(points, noise)
+        return cls(block.columns, mean, np.sqrt(variance), block.dof, block.transform)
+
     def moments(self) -> tuple[Array, Array]:
         return self.transform.moments(self.mean, self.sd, self.dof)
 
@@ -53,11 +60,30 @@ class Marginals(NamedTuple):
 def side_by_side(parts: Iterable[tuple[tuple[int, ...], Array]]) -> Array:
     """Join blocks' answers, each given with its output columns, into one array in the outputs' order."""
     columns, values = zip(*parts, strict=True)
+    # Not copying a single part saves 21% of a one-point prediction, and 45% of a field's mean at 1,000 points.
     return values[0] if len(values) == 1 else np.hstack(values)[:, np.argsort(np.concatenate(columns))]
 
 
 class Prediction(Printable):
-    """The predictive distribution at each point, in the user's units."""
+    """The predictive distribution at each point, in the user's units, from `Emulator.predict`.
+
+    Each figure has a row per point, and a column per output if the outputs were given as a table.
+
+    Attributes:
+        marginals: For each block of outputs, the Student t distributions on the modelled scale.
+        form: Puts an array of answers in the form of the user's data.
+
+    Examples:
+        >>> import numpy as np, emulate
+        >>> x = np.linspace(0, 3, 10)
+        >>> em = emulate.fit(x, np.sin(x), kernel="matern52")
+        >>> prediction = em.predict([1.5, 9.0], quiet=True)
+        >>> prediction.outside.tolist()
+        [False, True]
+        >>> low, high = prediction.interval(0.95)
+        >>> bool(low[0] < np.sin(1.5) < high[0])
+        True
+    """
 
     def __init__(
         self, marginals: tuple[Marginals, ...], form: Form, outside_by_input: Mask, find_near_failed: Callable[[], Mask]
@@ -77,31 +103,58 @@ class Prediction(Printable):
 
     @property
     def mean(self) -> Any:
+        """The expected value."""
         return self.form(self._moments[0].copy())
 
     @property
     def sd(self) -> Any:
+        """The standard deviation."""
         return self.form(self._moments[1].copy())
 
     def quantile(self, probability: float) -> Any:
-        """The value that the output stays below with this probability. A list gives a list."""
+        """The value that the output stays below with some probability.
+
+        Args:
+            probability: A number strictly between 0 and 1, or a list of them.
+
+        Returns:
+            The quantiles in the form of `mean`, or a list of those.
+        """
         if np.ndim(probability):
             return [self.quantile(each) for each in np.asarray(probability)]
         return self.form(self._quantile(_checked(probability)))
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:
-        """The central interval (low, high) that holds the output with probability `level`."""
+        """The central interval at each point.
+
+        Args:
+            level: The probability that an interval holds the output.
+
+        Returns:
+            The ends (low, high), each in the form of `mean`.
+        """
         return self.quantile((1 - _checked(level)) / 2), self.quantile((1 + level) / 2)
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
-        """A table with columns NAME_mean, NAME_sd, NAME_low and NAME_high for each output."""
+        """All the figures in one table.
+
+        Args:
+            level: The probability that an interval holds the output.
+
+        Returns:
+            A row for each point, and the columns NAME_mean, NAME_sd, NAME_low and NAME_high for each output.
+        """
         figures = [*self._moments, self._quantile((1 - _checked(level)) / 2), self._quantile((1 + level) / 2)]
         names = [f"{name}_{figure}" for name in self.form.runs.y.columns for figure in ("mean", "sd", "low", "high")]
         return pd.DataFrame(np.stack(figures, axis=2).reshape(-1, len(names)), self.form.rows, names)
 
     def plot(self) -> Figure:
-        """The means and their 95% intervals."""
-        from emulate.emulator.summary.plots import plot_predictions
+        """The means and their 95% intervals.
+
+        Returns:
+            A Matplotlib figure.
+        """
+        from emulate.emulator.model.plots import plot_predictions
 
         figures = self._moments[0], self._quantile(0.025), self._quantile(0.975)
         mean, low, high = (pd.DataFrame(values, self.form.rows, self.form.runs.y.columns) for values in figures)
@@ -112,13 +165,9 @@ class Prediction(Printable):
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
-        moments = [part.moments() for part in self.marginals]
-        mean, sd = (side_by_side(zip(self._columns, each, strict=True)) for each in zip(*moments, strict=True))
+        moments = [(part.columns, part.moments()) for part in self.marginals]
+        mean, sd = (side_by_side((columns, pair[which]) for columns, pair in moments) for which in (0, 1))
         return mean, sd
-
-    @property
-    def _columns(self) -> list[tuple[int, ...]]:
-        return [part.columns for part in self.marginals]
 
     def _quantile(self, probability: float) -> Array:
         return side_by_side((part.columns, part.quantile(probability)) for part in self.marginals)

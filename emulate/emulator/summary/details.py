@@ -19,11 +19,29 @@ from emulate.emulator.summary.description import describe, member_table
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Details(Printable):
-    """Where several models are averaged, the figures are the heaviest one's.
+    """What was fitted to one output, from `Emulator.details`. Of several averaged models it describes the heaviest.
 
-    `coefficients` has the columns estimate and standard_error. They, `variance`, `roughness` and `noise` (both
-    standard deviations) are on the transformed scale if there is one. `jitter` is a share of the variance.
-    `lengths` are in each input's units, or those of its logarithm where it is treated as logarithmic.
+    If the output is transformed, `coefficients`, `variance`, `roughness` and `noise` are on the transformed scale.
+
+    Attributes:
+        output: The output's name.
+        description: The model in plain words.
+        members: The weight and kernel of each model that is averaged.
+        coefficients: The regression terms, with the columns estimate and standard_error.
+        variance: The variance of the process about the regression.
+        dof: The degrees of freedom of the Student t predictions.
+        jitter: The share of the variance that is added to the diagonal, for numerical stability.
+        roughness: The standard deviation of the nugget, which stands for variation finer than the runs can show.
+        noise: The standard deviation of a run's noise, as a root mean square over the runs.
+        lengths: The correlation lengths, in each input's units, or those of its logarithm if it is logarithmic.
+        level_correlations: For each categorical input, the correlations between its levels.
+
+    Examples:
+        >>> import numpy as np, emulate
+        >>> x = np.linspace(0, 3, 10)
+        >>> details = emulate.fit(x, np.sin(x), kernel="matern52", lengths=2.0).details()
+        >>> details.lengths.round(1).to_dict()
+        {'x1': 2.0}
     """
 
     output: Hashable
@@ -40,6 +58,17 @@ class Details(Printable):
 
     @classmethod
     def of(cls, output: Hashable, block: Block, position: int, encoding: Encoding) -> Details:
+        """Gather the details of one of a block's outputs.
+
+        Args:
+            output: The output's name.
+            block: The block that models it.
+            position: Its column in the block's answers.
+            encoding: The emulator's encoding.
+
+        Returns:
+            The details, in the user's units.
+        """
         transform = block.transform.column(position)
         shares = block.by_process(transform.spread * block.mixing.loadings[:, position])
         sources = [(process, process.posteriors[0], mix) for process, mix in shares]

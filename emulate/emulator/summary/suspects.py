@@ -19,7 +19,8 @@ _NEIGHBOURS = 120
 def suspicions(runs: Runs, blocks: Sequence[Block], is_plain: bool) -> list[str]:
     """A sentence for each likely marker of failure, and for each run that the others contradict.
 
-    A plain model cannot bend far enough to hide an outlier, so a run that does not surprise it needs no second look.
+    A model with a named kernel `is_plain`: it is not flexible enough to absorb an outlier. So a run that such a model
+    predicts well from the others is not examined further.
     """
     markers: dict[tuple[float, str], list[str]] = {}
     outliers: dict[int, list[str]] = {}
@@ -67,7 +68,7 @@ def _marked(y: Array) -> Mask:
 def _is_outlier(points: Array, values: Array, row: int) -> bool:
     """Whether a plain model of a run's neighbours misses it by far more than it misses any of them.
 
-    The emulator itself is no judge, since it may have bent to fit the run.
+    The emulator itself cannot tell, since its hyperparameters may have adapted to the run.
     """
     near = np.argsort(((points - points[row]) ** 2).sum(axis=1), kind="stable")[: _NEIGHBOURS + 1]
     near = near[near != row]
