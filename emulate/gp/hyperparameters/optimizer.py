@@ -114,40 +114,21 @@ def _within_bounds(here: Array, step: Array, low: Array, high: Array, gradient: 
 
 
 def _newton_step(matrix: Array, gradient: Array, at_low: Mask, at_high: Mask) -> Array:
-    """To the top of the quadratic, holding each entry that is at a bound and would cross it."""
-    held, step = np.zeros(len(gradient), dtype=bool), gradient
-    _hold(held, step, at_low, at_high)
+    """The step to the maximum of the quadratic model. Entries that are at a bound and would cross it do not move."""
+    step, active = gradient, (at_low & (gradient < 0)) | (at_high & (gradient > 0))
     while len(gradient):
-        _, step, has_failed = lapack.dposv(*_system(matrix, gradient, held), overwrite_a=True)
-        if has_failed:  # rounding has worn the estimate down
+        system = np.where(active | active[:, None], np.eye(len(active)), matrix)
+        _, step, has_failed = lapack.dposv(system.T, np.where(active, 0.0, gradient), overwrite_a=True)
+        if has_failed:  # Rounding has made the estimate indefinite, so it starts again from its diagonal.
             matrix[:] = np.diag(np.abs(matrix.diagonal()) + 1e-3)
-        elif not _hold(held, step, at_low, at_high):
+        elif np.count_nonzero(crossing := (at_low & (step < 0)) | (at_high & (step > 0))):
+            active |= crossing
+        else:
             break
     return step
 
 
-@njit()
-def _hold(held: Mask, step: Array, at_low: Mask, at_high: Mask) -> bool:
-    """Whether any more entries had to be held."""
-    more = False
-    for i in range(len(step)):
-        if not held[i] and ((at_low[i] and step[i] < 0) or (at_high[i] and step[i] > 0)):
-            held[i] = more = True
-    return more
-
-
-@njit()
-def _system(matrix: Array, gradient: Array, held: Mask) -> tuple[Array, Array]:
-    """Newton's equations, with a step of zero in place of those of the `held` entries."""
-    left, right = matrix.copy(), gradient.copy()
-    for i in range(len(held)):
-        if held[i]:
-            for j in range(len(held)):
-                left[i, j] = left[j, i] = 0.0
-            left[i, i], right[i] = 1.0, 0.0
-    return left.T, right
-
-
+# Without compiling, the default fit to 30 runs takes over twice as long.
 @njit(error_model="numpy")
 def _learn(matrix: Array, step: Array, gain: float, before: Array, after: Array, reach: float) -> float:
     """Update the curvature `matrix` from the gradients `before` and `after` a step, and give the next step's reach."""

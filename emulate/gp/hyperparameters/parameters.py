@@ -92,7 +92,7 @@ def free_parameters(tree: Node) -> list[Parameter]:
 
 
 def _free_paths(tree: Node) -> dict[Parameter, str]:
-    return {p: path for path, p in named_parameters(tree) if p.fixed is False or not np.all(p.fixed)}
+    return {p: path for path, p in named_parameters(tree) if not np.all(p.fixed)}
 
 
 def replaced(tree: Tree, changes: Mapping[Parameter, Parameter]) -> Tree:

@@ -60,9 +60,6 @@ class Kernel(Node):
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
         """The lower triangle of `self(x)`, row after row, and its pullback."""
         tiles = Pairs.triangle(x)
-        if len(tiles) == 1:
-            return self.evaluate(tiles[0])
-
         ends = np.cumsum([tile.size for tile in tiles])
         places = [slice(end - tile.size, end) for tile, end in zip(tiles, ends, strict=True)]
         values = np.empty(ends[-1])

@@ -37,9 +37,6 @@ class Mapped(Kernel):
     def against(self, z: Array) -> Covariances:
         return partial(self._after_map, self.kernel.against(self.mapped(z)[0]))
 
-    def diagonal(self, x: Array) -> Array:
-        return self._after_map(self.kernel.diagonal, x)
-
     def _after_map(self, function: Callable[[Array], Array], x: Array) -> Array:
         return function(self.mapped(x)[0])
 

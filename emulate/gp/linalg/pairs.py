@@ -14,8 +14,8 @@ import numpy as np
 from emulate.gp.arrays import Array, Indices
 from emulate_support.compiling import njit
 
-# glibc gives freed arrays back to the system until it has seen a larger one freed. Faulting their pages in again
-# for every tile makes kernels four times slower; freeing one large array, never touched, avoids that.
+# glibc returns freed arrays to the system until it has seen a larger one freed, so every tile would fault its pages in
+# again. Freeing one large, untouched array prevents that, and saves a quarter to a third of a fit to 300-600 runs.
 np.empty(30 * 2**20, dtype=np.uint8)
 
 TILE = 2**16

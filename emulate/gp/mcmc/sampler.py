@@ -146,19 +146,16 @@ class _Box:
 
     def inside(self, position: Array) -> tuple[Array, Array, float, Array]:
         """The point, the map's derivatives, and its log Jacobian (less a constant) with that one's gradient."""
-        vector, stretch, log_volume, by_volume = position.copy(), np.ones(len(position)), 0.0, np.zeros(len(position))
-        if len(self._both):
-            z = self._rate * position[self._both]
-            share = expit(z)
-            vector[self._both] = self._low + self._width * share
-            stretch[self._both] = self._width * self._rate * share * (1 - share)
-            by_volume[self._both] = self._rate * (1 - 2 * share)
-            log_volume += (2 * log_expit(z) - z).sum()
-        if len(self._one):
-            z = position[self._one]
-            vector[self._one] = self._wall + self._side * np.logaddexp(0, z)
-            stretch[self._one], by_volume[self._one] = self._side * expit(z), expit(-z)
-            log_volume += log_expit(z).sum()
+        vector, stretch, by_volume = position.copy(), np.ones(len(position)), np.zeros(len(position))
+        z = self._rate * position[self._both]
+        share = expit(z)
+        vector[self._both] = self._low + self._width * share
+        stretch[self._both] = self._width * self._rate * share * (1 - share)
+        by_volume[self._both] = self._rate * (1 - 2 * share)
+        gap = position[self._one]
+        vector[self._one] = self._wall + self._side * np.logaddexp(0, gap)
+        stretch[self._one], by_volume[self._one] = self._side * expit(gap), expit(-gap)
+        log_volume = (2 * log_expit(z) - z).sum() + log_expit(gap).sum()
         return vector, stretch, log_volume, by_volume
 
     def outside(self, vectors: Array) -> Array:
