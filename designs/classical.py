@@ -21,7 +21,20 @@ TAIL = 0.01
 
 
 def factorial(space: Space | int, levels: int = 2) -> Any:
-    """Every combination of `levels` evenly spaced settings of each number, and of all categories and ordinal levels."""
+    """A full factorial design (a grid): every combination of the inputs' settings.
+
+    Args:
+        space: A `Space`, or the number of inputs of a unit cube.
+        levels: The number of evenly spaced settings of each number. Categories and ordinals use all their levels.
+
+    Returns:
+        A DataFrame with a row per run, or for a unit cube an array.
+
+    Examples:
+        >>> import designs
+        >>> designs.factorial(2, levels=3).shape
+        (9, 2)
+    """
     import pydoe
 
     def grid(d: int) -> np.ndarray:
@@ -32,7 +45,21 @@ def factorial(space: Space | int, levels: int = 2) -> Any:
 
 
 def fractional_factorial(space: Space | int, resolution: int = 4) -> Any:
-    """A two-level design. Resolution 3 separates main effects, 4 also from interactions, 5 those from each other."""
+    """A two-level fractional factorial design.
+
+    Args:
+        space: A `Space`, or the number of inputs of a unit cube.
+        resolution: At 3, main effects are not confounded with each other. At 4, they are not confounded with two-input
+            interactions either. At 5, nor are those interactions confounded with each other.
+
+    Returns:
+        A DataFrame with a row per run, or for a unit cube an array.
+
+    Examples:
+        >>> import designs
+        >>> designs.fractional_factorial(7, resolution=3).shape
+        (8, 7)
+    """
     import pydoe
 
     whole_number(resolution, "resolution", least=3)
@@ -42,21 +69,60 @@ def fractional_factorial(space: Space | int, resolution: int = 4) -> Any:
 
 
 def plackett_burman(space: Space | int) -> Any:
-    """A two-level screening design, of the next multiple of four runs above the number of inputs."""
+    """A two-level screening design (Plackett & Burman 1946).
+
+    Its size is the next multiple of four above the number of inputs.
+
+    Args:
+        space: A `Space`, or the number of inputs of a unit cube.
+
+    Returns:
+        A DataFrame with a row per run, or for a unit cube an array.
+
+    Examples:
+        >>> import designs
+        >>> designs.plackett_burman(11).shape
+        (12, 11)
+    """
     import pydoe
 
     return _classical(space, "Plackett-Burman", pydoe.pbdesign, least=1, two_level=True)
 
 
 def box_behnken(space: Space | int) -> Any:
-    """A three-level design for a quadratic, with no run in a corner."""
+    """A three-level design for fitting a quadratic, with no run in a corner (Box & Behnken 1960).
+
+    Args:
+        space: A `Space` with at least three numeric inputs, or the number of inputs of a unit cube.
+
+    Returns:
+        A DataFrame with a row per run, or for a unit cube an array.
+
+    Examples:
+        >>> import designs
+        >>> designs.box_behnken(3).shape
+        (13, 3)
+    """
     import pydoe
 
     return _classical(space, "Box-Behnken", lambda d: pydoe.bbdesign(d, center=1), least=3)
 
 
 def central_composite(space: Space | int, *, inscribed: bool = False) -> Any:
-    """The corners, the centres of the faces and the centre. `inscribed` draws the corners in to make it rotatable."""
+    """A central composite design: the corners, the centres of the faces, and the centre (Box & Wilson 1951).
+
+    Args:
+        space: A `Space`, or the number of inputs of a unit cube.
+        inscribed: Whether to move the corners inwards, which makes the design rotatable.
+
+    Returns:
+        A DataFrame with a row per run, or for a unit cube an array.
+
+    Examples:
+        >>> import designs
+        >>> designs.central_composite(3).shape
+        (15, 3)
+    """
     import pydoe
 
     def composite(d: int) -> np.ndarray:

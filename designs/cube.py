@@ -109,7 +109,7 @@ def slice_middles(n: int, d: int) -> np.ndarray:
     return np.tile((np.arange(n)[:, None] + 0.5) / n, d)
 
 
-def settle(space: Space, unit: np.ndarray, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def match_ranks(space: Space, unit: np.ndarray, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Move the masked columns, rank for rank, onto these ascending values, wherever the run stays feasible."""
     for column in np.tile(np.flatnonzero(columns), 2):  # a move blocked at first may be open after the others
         moved = unit.copy()

@@ -5,24 +5,39 @@ from typing import Any
 import numpy as np
 
 from designs import cube
-from designs.filling import Effort, maximin_unit, work
+from designs.filling import Effort, effort_multiple, maximin_unit
 from designs.space import Seed, Space, generator
 
 
 def extend(space: Space | int, x: Any, n: int, seed: Seed = 0, *, effort: Effort = "default") -> Any:
-    """`n` new runs that fill the gaps among the runs `x`. Only the new runs are returned.
+    """Augment a design with new runs that fill the gaps among the existing ones.
 
-    Old and new together are a Latin hypercube if the old runs allow it, unless that would leave a region empty, as it
-    would after widening the ranges. `x` may hold other columns, and runs outside the space.
+    Old and new together are a Latin hypercube if the old runs allow it. That is given up if it would leave a region
+    empty, as it would after widening the ranges.
+
+    Args:
+        space: A `Space`, or the number of inputs of a unit cube.
+        x: The existing runs. They may have other columns, and may lie outside the space.
+        n: The number of new runs.
+        seed: A seed or a NumPy generator.
+        effort: How long to search: "low", "default", "high", or a multiple of the default.
+
+    Returns:
+        The new runs only: a DataFrame, or for a unit cube an array.
+
+    Examples:
+        >>> import designs
+        >>> designs.extend(2, designs.maximin(2, 10), 5).shape
+        (5, 2)
     """
     existing, rng = cube.unit_runs(space, x), generator(seed)
-    return cube.deliver(space, extend_unit(cube.as_space(space), existing, n, work(effort), rng), existing)
+    return cube.deliver(space, extend_unit(cube.as_space(space), existing, n, effort_multiple(effort), rng), existing)
 
 
 def extend_unit(space: Space, existing: np.ndarray, n: int, effort: float, rng: np.random.Generator) -> np.ndarray:
     """`extend`, in the unit cube."""
     from designs.search.annealing import anneal
-    from designs.search.criteria import Separation
+    from designs.search.criteria import Maximin
 
     if not len(existing):
         return maximin_unit(space, n, effort, rng)
@@ -31,8 +46,8 @@ def extend_unit(space: Space, existing: np.ndarray, n: int, effort: float, rng: 
     vacant = _vacant_values(space, existing, ideal)
     values = np.column_stack([column[((np.arange(n) + 0.5) * len(column) / n).astype(int)] for column in vacant])
     prescribed = cube.columns_of(space, "category", "ordinal") | _can_stay_latin(space, existing, vacant, n)
-    start = cube.settle(space, _in_gaps(space, existing, n, rng), values, prescribed)
-    return anneal(space, start, Separation, effort, rng, existing)
+    start = cube.match_ranks(space, _in_gaps(space, existing, n, rng), values, prescribed)
+    return anneal(space, start, Maximin, effort, rng, existing)
 
 
 def farthest_first(points: np.ndarray, clearance: np.ndarray, n: int) -> np.ndarray:
@@ -53,7 +68,7 @@ def _in_gaps(space: Space, existing: np.ndarray, n: int, rng: np.random.Generato
     candidates, total = cube.feasible_sobol(space, 2048 + 8 * n, rng), len(existing) + n
     coordinates = cube.embed(space, candidates, total)
     to_run = KDTree(cube.embed(space, existing, total)).query(coordinates)[0]
-    # The farthest point is usually on a wall, where half a run's reach is wasted, so walls count as distant runs.
+    # The farthest point is usually on the boundary, where a run informs less of the space, so the boundary repels too.
     to_wall = np.minimum(candidates, 1 - candidates)[:, cube.columns_of(space, "continuous")].min(1, initial=np.inf)
     return candidates[farthest_first(coordinates, np.minimum(to_run, np.sqrt(8 * len(space)) * to_wall), n)]
 

@@ -16,10 +16,14 @@ Level = str | bool | int | float
 
 
 class Input(ABC):
-    """One input of a simulator.
+    """One input of a simulator: the base of the kinds of input that a `Space` holds.
 
-    `low` and `high` bound a number and are infinite where nothing does. `levels` lists the values of a category or
-    an ordinal. `log` says that ratios of the input matter rather than differences.
+    Attributes:
+        kind: "continuous", "integer", "category", "ordinal" or "fixed".
+        low: The lower bound of a number, or minus infinity if there is none.
+        high: The upper bound of a number, or infinity if there is none.
+        levels: The values of a category or an ordinal.
+        log: Whether ratios of the input matter rather than differences.
     """
 
     kind: Kind = "continuous"
@@ -30,20 +34,49 @@ class Input(ABC):
 
     @abstractmethod
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
-        """The values at these probabilities."""
+        """The inverse distribution function (quantile function).
+
+        Args:
+            unit: A vector of probabilities.
+
+        Returns:
+            The input's value at each.
+        """
 
     @abstractmethod
     def to_unit(self, values: np.ndarray) -> np.ndarray:
-        """The probabilities of these values: the middle of its share for a discrete one, NaN for an impossible one."""
+        """The distribution function.
+
+        Args:
+            values: A vector of the input's values.
+
+        Returns:
+            A probability for each: the middle of its share for a discrete value, and NaN for an impossible one.
+        """
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data from which `input_from_dict` rebuilds this input."""
+        """Describe the input for a file.
+
+        Returns:
+            Plain data that JSON can hold.
+        """
         return {"type": type(self).__name__, **asdict(self)}  # type: ignore[call-overload]
 
 
 @dataclass(frozen=True)
 class Range(Input):
-    """Any number from `low` to `high`, all equally likely. A `(low, high)` tuple means the same."""
+    """Any number between two bounds, all equally likely. In a `Space`, a `(low, high)` tuple means the same.
+
+    Args:
+        low: The lower bound.
+        high: The upper bound.
+
+    Examples:
+        >>> import numpy as np
+        >>> import designs
+        >>> designs.Range(10, 20).from_unit(np.array([0.0, 0.5]))
+        array([10., 15.])
+    """
 
     low: float
     high: float
@@ -68,7 +101,18 @@ class Range(Input):
 
 
 class LogRange(Range):
-    """A positive number from `low` to `high`, every decade equally likely."""
+    """A positive number between two bounds, with every decade equally likely (log-uniform).
+
+    Args:
+        low: The lower bound, above zero.
+        high: The upper bound.
+
+    Examples:
+        >>> import numpy as np
+        >>> import designs
+        >>> designs.LogRange(1, 100).from_unit(np.array([0.0, 0.5]))
+        array([ 1., 10.])
+    """
 
     log = True
 
@@ -85,7 +129,18 @@ class LogRange(Range):
 
 
 class Integer(Range):
-    """A whole number from `low` to `high`, both included."""
+    """A whole number between two bounds, all equally likely.
+
+    Args:
+        low: The smallest value.
+        high: The largest value.
+
+    Examples:
+        >>> import numpy as np
+        >>> import designs
+        >>> designs.Integer(2, 5).from_unit(np.array([0.0, 1.0]))
+        array([2, 5])
+    """
 
     kind = "integer"
 
@@ -103,7 +158,17 @@ class Integer(Range):
 
 @dataclass(frozen=True, init=False)
 class Categories(Input):
-    """One of several levels that have no order. A list means the same."""
+    """One of several levels that have no order. In a `Space`, a list means the same.
+
+    Args:
+        levels: The levels, each of which is text, a number, True or False.
+
+    Examples:
+        >>> import numpy as np
+        >>> import designs
+        >>> designs.Categories(["steel", "pvc"]).from_unit(np.array([0.2, 0.8])).tolist()
+        ['steel', 'pvc']
+    """
 
     levels: tuple[Level, ...]
     kind: Kind = "category"
@@ -141,14 +206,34 @@ class Categories(Input):
 
 
 class Ordinal(Categories):
-    """One of several levels, listed in their order, such as coarse, medium and fine."""
+    """One of several levels that have an order.
+
+    Args:
+        levels: The levels, in their order.
+
+    Examples:
+        >>> import numpy as np
+        >>> import designs
+        >>> designs.Ordinal(["coarse", "medium", "fine"]).from_unit(np.array([0.5])).tolist()
+        ['medium']
+    """
 
     kind = "ordinal"
 
 
 @dataclass(frozen=True)
 class Fixed(Input):
-    """An input held at one value. A bare number or string means the same."""
+    """An input held at one value. In a `Space`, a bare number or string means the same.
+
+    Args:
+        value: Text, a number, True or False.
+
+    Examples:
+        >>> import numpy as np
+        >>> import designs
+        >>> designs.Fixed(9.81).from_unit(np.array([0.2, 0.8]))
+        array([9.81, 9.81])
+    """
 
     value: Level
     kind = "fixed"
@@ -167,7 +252,18 @@ class Fixed(Input):
 
 
 class Distribution(Input):
-    """A number drawn from a frozen SciPy distribution, which may also be given bare."""
+    """A number with a probability distribution. In a `Space`, the bare SciPy distribution means the same.
+
+    Args:
+        distribution: A frozen distribution such as `stats.norm(10, 2)`, or a random variable such as `stats.Normal()`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import designs
+        >>> from scipy import stats
+        >>> designs.Distribution(stats.norm(10, 2)).from_unit(np.array([0.5]))
+        array([10.])
+    """
 
     levels = ()
 
@@ -190,7 +286,16 @@ class Distribution(Input):
 
     @classmethod
     def named(cls, name: str, /, *args: float, **keywords: float) -> "Distribution":
-        """The distribution that `scipy.stats` has under this name. No other name is looked up."""
+        """A distribution of `scipy.stats`, by its name. Nothing else can be looked up in this way.
+
+        Args:
+            name: The name, such as "norm".
+            *args: Its parameters by position.
+            **keywords: Its parameters by name.
+
+        Returns:
+            The input with that distribution.
+        """
         family = _scipy_families().get(name)
         if family is None:
             raise InputError(f"{name!r} is not a distribution of scipy.stats: use a name such as 'norm' or 'lognorm'")

@@ -19,7 +19,14 @@ _MEANINGS = {
 
 @dataclass(frozen=True, repr=False)
 class Quality:
-    """Measures of a design in the unit cube, for comparing designs of the same size and space."""
+    """Measures of a design in the unit cube, for comparing designs of the same size and space.
+
+    Attributes:
+        separation: The distance between the closest two runs (the maximin criterion). Larger is better.
+        maxpro: The criterion that `maxpro` minimises. It is infinite if two runs share a value of an input.
+        discrepancy: The squared centred L2 discrepancy (Hickernell 1998), as SciPy gives it. Smaller is better.
+        correlation: The largest absolute correlation between two inputs. Smaller is better.
+    """
 
     separation: float
     maxpro: float
@@ -38,10 +45,19 @@ class Quality:
 
 
 def quality(space: Space | int, x: Any) -> Quality:
-    """Measure the runs `x` over their continuous inputs, each mapped to the unit interval by its distribution.
+    """Measure a design over its continuous inputs, each mapped to the unit interval by its distribution.
 
-    The MaxPro measure is the mean over pairs of 1 / (product of squared differences), to the power 1 / inputs; it is
-    infinite if two runs share a value. The discrepancy is the centred L2 one, squared, as SciPy gives it.
+    Args:
+        space: A `Space`, or the number of inputs of a unit cube.
+        x: The runs.
+
+    Returns:
+        Four measures, which print with their meanings.
+
+    Examples:
+        >>> import designs
+        >>> designs.quality(2, [[0.0, 0.0], [0.3, 0.4], [1.0, 1.0]]).separation
+        0.5
     """
     from scipy.spatial import KDTree
     from scipy.stats import qmc

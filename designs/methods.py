@@ -31,7 +31,23 @@ def takes_size(method: str) -> bool:
 
 
 def generate(method: str, space: Space | int, n: int | None = None, seed: Seed = 0, **options: Any) -> Any:
-    """The design that `METHODS` has under this name. A classical design sets its own size, and takes no `n`."""
+    """Make a design by its name.
+
+    Args:
+        method: A name in `designs.METHODS`, such as "maxpro".
+        space: A `Space`, or the number of inputs of a unit cube.
+        n: The number of runs. Leave it out for a classical design, which sets its own size.
+        seed: A seed or a NumPy generator.
+        **options: Further arguments of that design's function.
+
+    Returns:
+        A DataFrame with a row per run, or for a unit cube an array.
+
+    Examples:
+        >>> import designs
+        >>> designs.generate("factorial", 2, levels=3).shape
+        (9, 2)
+    """
     design = _named(method)
     accepted = inspect.signature(design).parameters
     for option in options.keys() - accepted.keys():

@@ -6,7 +6,7 @@ import numpy as np
 
 from designs import cube
 from designs.extension import extend_unit, farthest_first
-from designs.filling import Effort, maximin_unit, work
+from designs.filling import Effort, effort_multiple, maximin_unit
 from designs.space import Seed, Space, generator
 from emulate_support.errors import InputError, whole_number
 
@@ -17,22 +17,53 @@ NEAREST, FARTHEST = 0.1, 0.4
 def close_pairs(
     space: Space | int, n: int, seed: Seed = 0, *, pairs: int | None = None, effort: Effort = "default"
 ) -> Any:
-    """A maximin design, then `pairs` runs that are each close to one of its runs: `n` in all, by default a tenth close.
+    """A maximin design, followed by some runs that each lie close to one of its runs.
 
-    A space-filling design has no short distances, and without them correlation lengths are poorly known.
+    A space-filling design has no short distances, and without them length scales are poorly estimated.
+
+    Args:
+        space: A `Space`, or the number of inputs of a unit cube.
+        n: The number of runs in all.
+        seed: A seed or a NumPy generator.
+        pairs: How many of them are close runs. The default is a tenth.
+        effort: How long to search: "low", "default", "high", or a multiple of the default.
+
+    Returns:
+        A DataFrame with a row per run, or for a unit cube an array.
+
+    Examples:
+        >>> import designs
+        >>> designs.close_pairs(2, 10, pairs=2).shape
+        (10, 2)
     """
     inputs, n, rng = cube.as_space(space), cube.run_count(n), generator(seed)
     pairs = min(-(-n // 10), n // 2) if pairs is None else whole_number(pairs, "pairs", least=0)
     if pairs > n // 2:
         raise InputError(f"{n} runs make at most {n // 2} pairs, not {pairs}: ask for fewer pairs or more runs")
-    filling = maximin_unit(inputs, n - pairs, work(effort), rng)
+    filling = maximin_unit(inputs, n - pairs, effort_multiple(effort), rng)
     return cube.deliver(space, np.vstack([filling, _close_to(inputs, filling, pairs, rng)]))
 
 
 def validation(space: Space | int, x: Any, n: int, seed: Seed = 0, *, near: int | None = None) -> Any:
-    """`n` runs to check a model of the runs `x`: first some in the gaps, then `near` close to `x`, by default a third.
+    """Runs with which to validate an emulator: first some in the gaps among its runs, and then some close to them.
 
-    Errors in the gaps test the model's variance, and errors close to its runs test its correlation lengths.
+    Errors in the gaps test the emulator's variance, and errors close to its runs test its length scales (Bastos &
+    O'Hagan 2009).
+
+    Args:
+        space: A `Space`, or the number of inputs of a unit cube.
+        x: The runs to which the emulator was fitted.
+        n: The number of new runs.
+        seed: A seed or a NumPy generator.
+        near: How many of them lie close to runs of `x`. The default is a third.
+
+    Returns:
+        A DataFrame with a row per run, or for a unit cube an array.
+
+    Examples:
+        >>> import designs
+        >>> designs.validation(2, designs.maximin(2, 10), 6).shape
+        (6, 2)
     """
     inputs, n, rng = cube.as_space(space), cube.run_count(n, cube.MOST_SEARCHED_RUNS), generator(seed)
     existing = cube.unit_runs(space, x)
@@ -60,7 +91,7 @@ def _close_to(space: Space, runs: np.ndarray, count: int, rng: np.random.Generat
     if not len(usable):
         raise InputError("none of the runs lies inside the space: give the space that they were designed in")
     coordinates = cube.embed(space, runs, len(runs))
-    # A random first clearance picks the first run by chance, and is too large to affect the rest.
+    # Random clearances choose the first partner at random. They exceed every distance, so they affect no later choice.
     spread = farthest_first(coordinates[usable], len(space) + rng.random(len(usable)), min(count, len(usable)))
     partners = np.resize(usable[spread], count)
     spacing = np.minimum(KDTree(coordinates).query(coordinates[partners], k=[2])[0], 1.0)

@@ -20,7 +20,22 @@ MOST_INPUTS = 12
 
 
 def plot_pairs(space: Space | int, x: Any, new: Any = None, *, names: Sequence[str] | None = None) -> Figure:
-    """The runs `x` in every pair of inputs, or of `names`, under each input's histogram. `new` runs stand out."""
+    """Plot a design in every pair of inputs, under each input's histogram.
+
+    Args:
+        space: A `Space`, or the number of inputs of a unit cube.
+        x: The runs.
+        new: Further runs, which are drawn in another colour.
+        names: The inputs to show, at most 12. The default is all that are not fixed.
+
+    Returns:
+        A pyplot figure.
+
+    Examples:
+        >>> import designs
+        >>> len(designs.plot_pairs(2, designs.sobol(2, 8)).axes)
+        3
+    """
     import matplotlib.pyplot as plt
 
     inputs = cube.as_space(space)

@@ -29,11 +29,18 @@ def generator(seed: Seed) -> np.random.Generator:
 
 
 class Space:
-    """Named, independent inputs, with an optional constraint.
+    """The named, independent inputs of a simulator, with an optional constraint.
 
-    Each input is a `(low, high)` tuple, a frozen `scipy.stats` distribution, a list of categories, one fixed value,
-    or a `LogRange`, `Integer`, `Ordinal` or `Categories`. The constraint takes a DataFrame of points and returns
-    True for each row that can be run, as `lambda x: x["inner"] < x["outer"]` does.
+    Args:
+        inputs: For each name, a `(low, high)` tuple, a frozen `scipy.stats` distribution, a list of categories, one
+            fixed value, or a `LogRange`, `Integer`, `Ordinal` or `Categories`.
+        constraint: Takes a DataFrame of points, and returns True for each row that can be run.
+
+    Examples:
+        >>> import designs
+        >>> pipe = designs.Space({"inner": (1, 4), "outer": (2, 5)}, constraint=lambda x: x["inner"] < x["outer"])
+        >>> pipe.feasible({"inner": [1, 4], "outer": [3, 3]})
+        array([ True, False])
     """
 
     def __init__(self, inputs: Mapping[str, Any], constraint: Constraint | None = None) -> None:
@@ -53,15 +60,25 @@ class Space:
 
     @classmethod
     def spanning(cls, runs: pd.DataFrame, *, log: Collection[str] = ()) -> Space:
-        """The region that a table of runs spans. The inputs named in `log` are spread by decades."""
+        """The region that a table of runs spans.
+
+        Args:
+            runs: The table, with a column for each input.
+            log: The names of the inputs to spread by decades.
+
+        Returns:
+            A space with each column's range, levels or fixed value.
+        """
         return cls({name: _spanning(column.dropna(), name in log) for name, column in runs.items()})
 
     @property
     def names(self) -> list[str]:
+        """The inputs' names, in order."""
         return list(self._inputs)
 
     @property
     def inputs(self) -> list[Input]:
+        """The inputs, in the order of `names`."""
         return list(self._inputs.values())
 
     def __getitem__(self, name: str) -> Input:
@@ -81,7 +98,14 @@ class Space:
         return f"Space({{\n{lines}}}{constraint})"
 
     def from_unit(self, unit: Any) -> pd.DataFrame:
-        """The points at these probabilities, which have a row for each point and a column for each name."""
+        """Map points of the unit cube into the space, through each input's inverse distribution function.
+
+        Args:
+            unit: Probabilities, with a row for each point and a column for each input.
+
+        Returns:
+            The points in the user's units.
+        """
         import pandas as pd
 
         unit = np.asarray(unit, dtype=float)
@@ -93,7 +117,14 @@ class Space:
         return pd.DataFrame({name: item.from_unit(column) for (name, item), column in columns})
 
     def to_unit(self, table: Any) -> np.ndarray:
-        """The inverse of `from_unit`. Values beyond a range fall outside 0 to 1, and a fixed input is always 0.5."""
+        """Map points into the unit cube: the inverse of `from_unit`.
+
+        Args:
+            table: The points, in any form that `select` takes.
+
+        Returns:
+            An array with a row per point. Values beyond a range fall outside 0 to 1, and a fixed input is always 0.5.
+        """
         import pandas as pd
 
         table = self.select(table)
@@ -112,9 +143,14 @@ class Space:
         return unit
 
     def select(self, table: Any) -> pd.DataFrame:
-        """This space's columns of a table: by name from a DataFrame or a dict, by position from an array.
+        """Pick this space's columns from a table. A fixed input that the table leaves out is filled in.
 
-        A dict or Series of single values is one row. A fixed input that a table leaves out is filled in.
+        Args:
+            table: A DataFrame or a dict, read by name, or an array, read by position. A dict or a Series of single
+                values is one row.
+
+        Returns:
+            A table with the columns `names`.
         """
         import pandas as pd
 
@@ -135,22 +171,52 @@ class Space:
         return rows[self.names]
 
     def feasible(self, table: Any) -> np.ndarray:
-        """Whether each row meets the constraint. The inputs' own bounds are not checked."""
+        """Test points against the constraint. The inputs' own bounds are not checked.
+
+        Args:
+            table: The points, in any form that `select` takes.
+
+        Returns:
+            True for each row that meets the constraint.
+        """
         return self._meets_constraint(self.select(table))
 
     def feasible_unit(self, unit: np.ndarray) -> np.ndarray:
-        """`feasible` for points of the unit cube."""
+        """Test points of the unit cube against the constraint.
+
+        Args:
+            unit: Probabilities, with a row for each point and a column for each input.
+
+        Returns:
+            True for each row that meets the constraint.
+        """
         if self.constraint is None:
             return np.ones(len(unit), dtype=bool)
         return self._meets_constraint(self.from_unit(unit))
 
     def sample(self, n: int, seed: Seed = 0) -> pd.DataFrame:
-        """`n` independent random points from the inputs' distributions, given that they meet the constraint."""
+        """Draw independent random points from the inputs' distributions, given that they meet the constraint.
+
+        Args:
+            n: The number of points.
+            seed: A seed or a NumPy generator.
+
+        Returns:
+            A table with a row per point.
+        """
         rng = generator(seed)
         return self.from_unit(self.first_feasible(whole_number(n, "n"), lambda count: rng.random((count, len(self)))))
 
     def first_feasible(self, n: int, draw: Callable[[int], np.ndarray]) -> np.ndarray:
-        """The first `n` feasible points of the unit cube in a stream, of which `draw(count)` gives the next few."""
+        """Rejection sampling: keep the first feasible points from a stream of points of the unit cube.
+
+        Args:
+            n: The number of points to keep.
+            draw: Takes a count, and gives that many further points of the stream.
+
+        Returns:
+            An array of shape (n, inputs).
+        """
         kept, found, tried = [], 0, 0
         while found < n:
             if tried >= RAREST_FEASIBLE * (found + 3):
@@ -165,7 +231,11 @@ class Space:
         return np.concatenate(kept)[:n]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON. A constraint is code, so only its name is kept."""
+        """Describe the space for a file. A constraint is code, so only its name is kept.
+
+        Returns:
+            Plain data that JSON can hold.
+        """
         inputs = []
         for name, item in self._inputs.items():
             try:
@@ -176,9 +246,14 @@ class Space:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], constraint: Constraint | None = None) -> Space:
-        """The inverse of `to_dict`, which imports and runs nothing that `data` names.
+        """Rebuild a saved space. Nothing that the data names is imported or run.
 
-        If the space had a constraint and none is supplied, whatever needs the constraint raises `InputError`.
+        Args:
+            data: What `to_dict` gave.
+            constraint: The space's constraint. If it had one and none is given, whatever needs it raises `InputError`.
+
+        Returns:
+            The space.
         """
         try:
             if constraint is None and data["constraint"] is not None:

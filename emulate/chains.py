@@ -16,13 +16,34 @@ _MOST_PLOTTED = 8
 
 
 def to_frame(chains: Chains) -> pd.DataFrame:
-    """A column for each name, and a row for each chain and draw."""
+    """The draws as a table.
+
+    Args:
+        chains: The result of `gp.run_chains`, or the `chains` of a sampled fit.
+
+    Returns:
+        A column for each name, and a row for each chain and draw.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> from emulate import chains
+        >>> chains.to_frame(gp.Chains(("a",), np.zeros((2, 10, 1)), np.zeros((2, 10), bool))).shape
+        (20, 1)
+    """
     index = pd.MultiIndex.from_product(list(map(range, chains.divergent.shape)), names=["chain", "draw"])
     return pd.DataFrame(chains.pooled, index, list(chains.names), copy=True)
 
 
 def to_arviz(chains: Chains) -> Any:
-    """The draws and divergences in ArviZ's own container. It needs the `arviz` extra."""
+    """Export to ArviZ, which the `arviz` extra installs.
+
+    Args:
+        chains: The result of `gp.run_chains`, or the `chains` of a sampled fit.
+
+    Returns:
+        The draws and the divergences in ArviZ's own container.
+    """
     import arviz
 
     groups: dict[str, Any] = {
@@ -33,7 +54,15 @@ def to_arviz(chains: Chains) -> Any:
 
 
 def plot_traces(chains: Chains, names: Sequence[str] | None = None) -> Figure:
-    """Each chain's path, for `names` or else the first few. Red ticks mark divergences."""
+    """Plot each chain's draws in order. Red ticks mark divergences.
+
+    Args:
+        chains: The result of `gp.run_chains`, or the `chains` of a sampled fit.
+        names: What to plot. The default is the first eight.
+
+    Returns:
+        A figure with a panel for each name.
+    """
     chosen = _chosen(chains, names)
     with panels(len(chosen), 2, (4.5, 1.7)) as (figure, axes):
         for (name, draws), ax in zip(chosen.items(), axes, strict=True):
@@ -46,7 +75,15 @@ def plot_traces(chains: Chains, names: Sequence[str] | None = None) -> Figure:
 
 
 def plot_pairs(chains: Chains, names: Sequence[str] | None = None) -> Figure:
-    """A histogram of each of `names` (or else the first few), and the draws of each pair. Divergences are red."""
+    """Plot a histogram of each quantity, and the draws of each pair. Divergences are red.
+
+    Args:
+        chains: The result of `gp.run_chains`, or the `chains` of a sampled fit.
+        names: What to plot. The default is the first eight.
+
+    Returns:
+        A figure with a triangle of panels.
+    """
     chosen = _chosen(chains, names)
     count, items = len(chosen), list(chosen.items())
     with panels(count**2, count, (2.0, 1.8), sharex="col") as (figure, axes):

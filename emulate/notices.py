@@ -8,7 +8,13 @@ from typing import Any
 
 
 class EmulatorWarning(UserWarning):
-    """Something that the user should know, though the work could go on."""
+    """Something that the user should know, though the work could go on.
+
+    Examples:
+        >>> import warnings, emulate
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("error", emulate.EmulatorWarning)  # within this block, they stop the work
+    """
 
 
 def warn(message: str) -> None:

@@ -1,6 +1,7 @@
-"""Using several cores: on pieces of work that are cut the same way for any number of threads, each with a serial BLAS.
+"""Using several cores.
 
-So the results do not depend on the number of threads, and BLAS's own threads never compete with these.
+Work is cut into the same pieces for any number of threads, and BLAS is held to one thread meanwhile. So the results do
+not depend on the number of threads, and BLAS's own threads never compete with these.
 """
 
 import multiprocessing
@@ -18,15 +19,15 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-_THREADS_PAY_FROM = 1000  # rows
-_MOST_THREADS = 8  # beyond that they mostly wait for the interpreter
+_THREADS_PAY_FROM = 1000  # BLAS's own threads slow down work on matrices with fewer rows than this.
+_MOST_THREADS = 8  # More threads than this mostly wait for the interpreter's lock.
 _BATCH = 64
 _SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
-_is_helper = ContextVar("is_helper", default=False)
+_is_in_pool = ContextVar("is_in_pool", default=False)
 
 
 class _SerialBlas(ContextDecorator):
-    """A context in which BLAS has one thread. Any thread may enter it again; the last to leave puts all back."""
+    """A context in which BLAS has one thread. It may be nested or shared; the last to leave restores the settings."""
 
     def __init__(self) -> None:
         self._lock, self._depth = threading.Lock(), 0
@@ -53,17 +54,20 @@ class _SerialBlas(ContextDecorator):
             pool.shutdown(cancel_futures=True)
 
     def forget_threads(self) -> None:
-        """A forked child has none of its parent's."""
+        """Start afresh in a forked child, which inherits none of its parent's threads."""
         self._lock, self._pool = threading.Lock(), None
 
     def pool(self) -> ThreadPoolExecutor | None:
-        """With as many threads as BLAS was allowed. In a worker process, whose siblings have the cores, one."""
+        """A pool with as many threads as BLAS was allowed, or None if that is one.
+
+        A worker process uses one thread unless the environment says otherwise, as other workers use the other cores.
+        """
         with self._lock:
             if not self._pool:
                 settings = [int(value) for name in _SETTINGS if (value := os.environ.get(name, "")).isdecimal()]
                 most = _MOST_THREADS if settings or not multiprocessing.parent_process() else 1
                 threads = min(most, os.cpu_count() or 1, *self._before, *settings)
-                self._pool = ThreadPoolExecutor(threads, "emulate", _is_helper.set, (True,)) if threads > 1 else None
+                self._pool = ThreadPoolExecutor(threads, "emulate", _is_in_pool.set, (True,)) if threads > 1 else None
             return self._pool
 
 
@@ -73,9 +77,9 @@ if hasattr(os, "register_at_fork"):
 
 
 def in_parallel(work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-    """`work` on each item. It gains where `work` releases the interpreter's lock; within `work`, it is serial."""
+    """Apply `work` to each item on several threads, which helps if it releases the GIL. Nested calls are serial."""
     with serial_blas:
-        pool = serial_blas.pool() if len(items) > 1 and not _is_helper.get() else None
+        pool = serial_blas.pool() if len(items) > 1 and not _is_in_pool.get() else None
         return list(pool.map(work, items) if pool else map(work, items))
 
 

@@ -4,7 +4,16 @@ from numbers import Integral
 
 
 class InputError(ValueError):
-    """Something the user supplied cannot be used. The message names it and says what to do."""
+    """Something the user supplied cannot be used. The message names it and says what to do.
+
+    Examples:
+        >>> import designs
+        >>> try:
+        ...     designs.Range(2, 1)
+        ... except designs.InputError as error:
+        ...     print(error)
+        the bounds are reversed: write (1, 2), the lower one first
+    """
 
 
 def whole_number(value: object, name: str, least: int = 1) -> int:

@@ -29,7 +29,7 @@ def anneal(
         return start
     search = criterion(space, start, np.empty((0, d)) if existing is None else existing)
     values = np.sort(start, axis=0)
-    # Fewer swaps where there are few arrangements to try, or where each swap is dear beside the number of moving runs.
+    # There are fewer swaps if the design has few arrangements, or if many existing runs make each swap slow.
     swaps = int(effort * min(100_000 * min(varying, 10), 500 * n**3, 2e8 * n / search.state.points.size))
     schedule = _schedule(n, swaps, effort) if space.constraint is None else np.linspace(0, 1, STAGES)
 
@@ -53,7 +53,7 @@ def anneal(
 
 
 def _schedule(n: int, swaps: int, effort: float) -> np.ndarray:
-    """How far each stage is through its cooling. Small designs freeze early, so they are melted and cooled again."""
+    """How far each stage is through its cooling. A small design stops improving early, so it is annealed many times."""
     coolings = max(1, int(swaps / (200 * n * n * np.sqrt(effort))))
     return np.tile(np.linspace(0, 1, max(STAGES, swaps // coolings // MOST_SWAPS_PER_STAGE)), coolings)
 

@@ -40,24 +40,25 @@ class Criterion(ABC):
         """Make those of the swaps that are within their allowances."""
 
     def _arrange(self, space: Space, moving: np.ndarray, points: np.ndarray, gaps: np.ndarray) -> None:
-        # Categories are set a whole range apart, and then no difference between them counts for more than the gap.
+        # Categories are moved far apart and their distance is capped at the gap, so any two are equally far apart.
         points[:, np.isfinite(gaps)] *= np.array([len(item.levels) for item in space.inputs])[np.isfinite(gaps)]
         order = np.ascontiguousarray(np.argsort(moving.T, axis=1, kind="stable"))
         caps = np.minimum(gaps**2, swaps.FAR).astype(points.dtype)
         self.state = swaps.Arrangement(np.ascontiguousarray(points.T), order, np.argsort(order, axis=1), caps)
 
 
-class Separation(Criterion):
+class Maximin(Criterion):
     """The smallest distance between two runs.
 
-    Runs are treated as soft balls, a little larger than their present spacing, whose overlap is annealed away while
-    they shrink to that spacing. Coordinates are in slices, so that a swap of neighbouring ranks moves a run by one.
+    Each run is treated as a ball a little wider than the present spacing. Annealing reduces the balls' overlap while
+    they shrink to that spacing. Distances are measured in slices of the Latin hypercube, so that a swap of neighbouring
+    ranks moves a run by one.
     """
 
     def __init__(self, space: Space, moving: np.ndarray, existing: np.ndarray) -> None:
         runs = np.vstack([snap(space, moving), existing])
         n = len(runs)
-        # Whole vectors of runs spare every loop its slow tail; the extra runs are too far away to matter.
+        # Padding to a multiple of the SIMD width keeps the loops vectorised. The extra runs are too far away to matter.
         extra = -n % (16 if n < 48 else 64)
         self._varying = np.count_nonzero(count_values(runs) > 1)
         self._padding = np.repeat(np.array([0, swaps.FAR], np.float32), [n, extra])
@@ -78,7 +79,7 @@ class Separation(Criterion):
         swaps.sweep_overlaps(self.state, proposals, once, self._targets)
 
 
-class Projections(Criterion):
+class MaxPro(Criterion):
     """The MaxPro criterion (Joseph, Gul and Ba, 2015), which grows when two runs are close in any subset of inputs."""
 
     # Uniform values differ by exp(-1.5) on geometric average. This scale keeps products of many differences near one.

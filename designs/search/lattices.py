@@ -15,7 +15,7 @@ def best_lattice(n: int, d: int, effort: float, rng: np.random.Generator) -> np.
     for _ in range(int(np.ceil(effort))):
         columns = _periodic_columns(n, min(600 + 8 * n, 300_000 // n + 200), rng)
         for choice in rng.integers(len(columns), size=(1 if d == 2 else 25, d - 1)):
-            squared = _climb(columns, choice)
+            squared = _coordinate_ascent(columns, choice)
             if squared > best_squared:
                 best, best_squared = np.column_stack([np.arange(n), *columns[choice]]), squared
     return best
@@ -49,7 +49,7 @@ def _ranks(n: int, steps: np.ndarray, shifts: np.ndarray, moduli: np.ndarray, do
 
 
 @compiled
-def _climb(columns: np.ndarray, choice: np.ndarray) -> int:
+def _coordinate_ascent(columns: np.ndarray, choice: np.ndarray) -> int:
     """Replace one chosen column at a time by the best there is, until none helps. Returns the squared separation."""
     best = settled = place = 0
     while settled < len(choice):

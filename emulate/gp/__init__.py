@@ -16,28 +16,18 @@ from emulate.gp.inference.latent.one_against_rest import OneAgainstRest
 from emulate.gp.inference.latent.softmax import SoftmaxPosterior
 from emulate.gp.inference.neighbours.vecchia import Vecchia
 from emulate.gp.inference.replicated import Replicated
-from emulate.gp.kernels import (
-    Anova,
-    Constant,
-    Formula,
-    Gaussian,
-    Gibbs,
-    Kernel,
-    Levels,
-    Linear,
-    Matern12,
-    Matern32,
-    Matern52,
-    NeuralNetwork,
-    Periodic,
-    Projected,
-    Radial,
-    RationalQuadratic,
-    Subset,
-    Surface,
-    Terms,
-    Warped,
-)
+from emulate.gp.kernels.anova import Anova
+from emulate.gp.kernels.base import Constant, Kernel
+from emulate.gp.kernels.formula import Formula
+from emulate.gp.kernels.gibbs import Gibbs
+from emulate.gp.kernels.levels import Levels
+from emulate.gp.kernels.linear import Linear, Terms
+from emulate.gp.kernels.mapped import Projected, Subset
+from emulate.gp.kernels.network import NeuralNetwork
+from emulate.gp.kernels.periodic import Periodic
+from emulate.gp.kernels.radial import Gaussian, Matern12, Matern32, Matern52, Radial, RationalQuadratic
+from emulate.gp.kernels.surface import Surface
+from emulate.gp.kernels.warped import Warped
 from emulate.gp.likelihoods.gaussian import ConstantNoise, KnownNoise, Likelihood, Noise, NoNoise, VaryingNoise
 from emulate.gp.likelihoods.links import Exponential, Link, Logit, Poisson, Probit
 from emulate.gp.likelihoods.multiclass import RobustMax, Softmax

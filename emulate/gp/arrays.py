@@ -14,7 +14,7 @@ Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 LARGE_BLOCK = 2**19
-"""Entries in a block of quick work. With fewer, threads spend their time waiting for the interpreter."""
+"""The size of a block whose entries are cheap to compute. With smaller blocks, threads mostly wait for the GIL."""
 
 
 def row_blocks(rows: int, width: int, entries: int = 2**18) -> list[slice]:

@@ -5,32 +5,57 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Flat, ParameterGradients, Tree
-from emulate.gp.kernels import Kernel
+from emulate.gp.hyperparameters.differences import STEP
+from emulate.gp.hyperparameters.parameters import Flat, Objective, ParameterGradients, Tree
+from emulate.gp.kernels.base import Kernel
 from emulate.gp.linalg.pairs import TILE, Pairs
-
-_STEP = 1e-5
 
 
 def check_kernel(kernel: Kernel, x: Array, *, discrete: Sequence[int] = ()) -> None:
-    """Raise an `AssertionError` that names the first way in which `kernel` is not a sound covariance function.
+    """Check that a kernel is a sound covariance function, and that its gradients are right.
 
-    `x` holds a few dozen distinct, typical points. Call it for each number of inputs that matters: a function can be
-    positive definite in one dimension and not in two. Columns in `discrete` hold codes and have no derivatives.
+    Call it for each number of inputs that matters: a function can be positive definite in one dimension and not in two.
+
+    Args:
+        kernel: The kernel to check.
+        x: A few dozen distinct, typical points, with a row each.
+        discrete: The columns that hold category codes, and so have no gradients.
+
+    Raises:
+        AssertionError: It names the first fault that was found.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.check_kernel(gp.Matern52([0.5, 0.5]), np.random.default_rng(0).random((20, 2)))
     """
     x, rng = np.array(x, dtype=float), np.random.default_rng(0)
     _check_values(kernel, np.concatenate([x, x[:2]]))
     few = x[:7]
     for pairs in (Pairs.between(few[:3], few[3:]), Pairs.diagonal(few), *Pairs.triangle(few)):
         _check_pullback(kernel, pairs, discrete, rng)
-    _check_pullback(kernel, Pairs.between(few, few), range(x.shape[1]), rng)  # a cusp has no derivative in the points
+    _check_pullback(kernel, Pairs.between(few, few), range(x.shape[1]), rng)  # Points stay put: a cusp has no gradient.
     _check_tiles(kernel, x, rng)
 
 
-def check_gradient(
-    tree: Tree, function: Callable[[Tree], tuple[float, ParameterGradients]], *, tolerance: float = 1e-5
-) -> None:
-    """Compare the slopes that `function` gives for the free parameters of `tree` with central differences."""
+def check_gradient(tree: Tree, function: Objective[Tree], *, tolerance: float = 1e-5) -> None:
+    """Compare a function's gradients for the free hyperparameters with central differences.
+
+    Args:
+        tree: A model, a kernel or anything else that holds `Parameter`s.
+        function: Takes such a tree, and gives a value and its gradient for each `Parameter`.
+        tolerance: The largest error allowed, as a share of the gradient's largest entry.
+
+    Raises:
+        AssertionError: If they disagree.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)[:, None]
+        >>> y = np.sin(6 * x)
+        >>> gp.check_gradient(gp.Model(gp.Matern32(0.3)), gp.Exact().objective(x, y))
+    """
     flat = Flat(tree)
     gradient = flat.log_posterior(flat.start, function)[1]
     expected = _differences(lambda vector: flat.log_posterior(vector, function)[0], flat.start)
@@ -88,13 +113,13 @@ def _check_tiles(kernel: Kernel, x: Array, rng: np.random.Generator) -> None:
     weights = rng.standard_normal(len(whole))
     gradient, expected = pullback(weights), pull_whole(weights)
     _require_close(gradient.points, expected.points, 1e-6, message)
-    for parameter, slope in expected.parameters.items():
-        _require_close(gradient.parameters[parameter], slope, 1e-6, message)
+    for parameter, wanted in expected.parameters.items():
+        _require_close(gradient.parameters[parameter], wanted, 1e-6, message)
 
 
 def _differences(function: Callable[[Array], float], at: Array) -> Array:
-    shifts = _STEP * np.eye(at.size).reshape(at.size, *at.shape)
-    return np.reshape([function(at + shift) - function(at - shift) for shift in shifts], at.shape) / (2 * _STEP)
+    shifts = STEP * np.eye(at.size).reshape(at.size, *at.shape)
+    return np.reshape([function(at + shift) - function(at - shift) for shift in shifts], at.shape) / (2 * STEP)
 
 
 def _require_close(found: Array, expected: Array, tolerance: float, message: str) -> None:

@@ -1,9 +1,4 @@
-"""Finding how the noise varies with the inputs, with or without replicates.
-
-The log noise variance is a second process. A site's squared residuals are about gamma, with the degrees of freedom
-that the fit leaves there, so Laplace's method fits that process, and its evidence decides how much the noise varies.
-The two fits take turns.
-"""
+"""Heteroscedastic regression: finding how the noise varies with the inputs, with or without replicates."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,7 +11,8 @@ from emulate.gp.hyperparameters.optimizer import maximize
 from emulate.gp.hyperparameters.parameters import Parameter, held_fixed
 from emulate.gp.hyperparameters.priors import LogNormal
 from emulate.gp.inference.latent.laplace import Laplace
-from emulate.gp.kernels import Matern52, Surface
+from emulate.gp.kernels.radial import Matern52
+from emulate.gp.kernels.surface import Surface
 from emulate.gp.likelihoods.gaussian import ConstantNoise, VaryingNoise
 from emulate.gp.likelihoods.links import Exponential
 from emulate.gp.linalg.sites import Groups
@@ -27,7 +23,33 @@ from emulate_support.progress import track
 
 
 def fit_varying_noise(model: Model, x: Any, y: Any, *, rounds: int = 3) -> Fit:
-    """Fit a model that has `ConstantNoise`, and give it a `VaryingNoise` in its place. Outputs share that shape."""
+    """Fit a heteroscedastic model, in which the log of the noise variance is a second Gaussian process.
+
+        y = f(x) + e,    e ~ N(0, variance exp(s(x))),    s ~ GP
+
+    The two processes are fitted in turn, as in Kersting et al. (2007). The mean squared residual at a site has roughly
+    a gamma distribution, so s is fitted by Laplace's method with a gamma likelihood. Its marginal likelihood decides
+    how much the noise varies. All outputs share s.
+
+    Args:
+        model: A model with `ConstantNoise`.
+        x: The runs' inputs, with a row per run. A vector is one input.
+        y: Their outputs: a vector, or a column per output.
+        rounds: How many times to fit the noise and then the function again.
+
+    Returns:
+        A fit whose model has `VaryingNoise`, with s held fixed.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.repeat(np.linspace(0, 1, 8), 6)
+        >>> y = np.random.default_rng(0).normal(x, 0.01 * 50**x)
+        >>> fit = gp.fit_varying_noise(gp.Model(gp.Matern52(), likelihood=gp.ConstantNoise()), x, y)
+        >>> quiet, loud = fit.predict([0.0, 1.0], noise=True)[1]
+        >>> bool(loud > 10 * quiet)
+        True
+    """
     if not isinstance(model.likelihood, ConstantNoise):
         raise InputError("Varying noise starts from constant noise. Give the model likelihood=ConstantNoise().")
     x, columns = as_runs(x, y)

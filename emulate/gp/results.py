@@ -8,40 +8,74 @@ import numpy as np
 
 from emulate.gp.arrays import Array, as_points
 from emulate.gp.inference.covariance import normal_draws, run_covariance
-from emulate.gp.inference.latent.one_against_rest import ContrastPosterior
+from emulate.gp.inference.latent.one_against_rest import OneAgainstRestPosterior
 from emulate.gp.inference.latent.softmax import SoftmaxPosterior
 from emulate.gp.likelihoods.links import Link
 from emulate.gp.mixture import mixture_moments
 from emulate.gp.model import Model
 
-_OF_CLASSES = (SoftmaxPosterior, ContrastPosterior)
-_MEMBERS = 200  # how many draws of the parameters a prediction averages over
+_OF_CLASSES = (SoftmaxPosterior, OneAgainstRestPosterior)
+_MEMBERS = 200  # A prediction averages over at most this many draws of the hyperparameters.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """An equal mixture of posteriors. Answers have a column per function, unless `y` was a vector and there is one."""
+class PosteriorMixture:
+    """An equal mixture of posteriors: one for a fit, and one for each draw of the hyperparameters after sampling.
+
+    Answers have a column per function. That axis is dropped if `y` was a vector and there is only one function.
+    """
 
     x: Array
     y_is_vector: bool
 
     def members(self, count: int) -> Iterator[tuple[Model, Any]]:
-        """Up to `count` models, each with its posterior."""
+        """The components of the mixture.
+
+        Args:
+            count: The most to give.
+
+        Returns:
+            Pairs of a model and its posterior.
+        """
         raise NotImplementedError
 
     def predict(self, x: Any, *, noise: bool = False) -> tuple[Array, Array]:
-        """The mean and variance of the function. With `noise`, a new run's Gaussian noise is added."""
+        """The posterior mean and variance of the function.
+
+        Args:
+            x: Points, with a row each. For one input, a vector will do.
+            noise: Whether to add the variance of a new run's Gaussian noise.
+
+        Returns:
+            The mean and the variance, each with a row per point.
+        """
         x = as_points(x, self.x.shape[1])
         mean, variance = mixture_moments((1.0, *_predicted(*member, x, noise)) for member in self.members(_MEMBERS))
         return self._shaped(mean), self._shaped(variance)
 
     def response(self, x: Any) -> Array:
-        """The mean of a new observation: for two classes the chance of label 1, and for more each one's chance."""
+        """The mean of a new observation.
+
+        Args:
+            x: Points, with a row each. For one input, a vector will do.
+
+        Returns:
+            A row per point. For two classes it is the probability of label 1, and for more that of each class.
+        """
         x = as_points(x, self.x.shape[1])
         return self._shaped(np.mean([_response(*member, x) for member in self.members(_MEMBERS)], axis=0))
 
     def draw(self, x: Any, count: int = 1, *, seed: Any = 0) -> Array:
-        """Joint draws of the function, without noise: shape (count, points[, functions])."""
+        """Joint draws of the function from the posterior, without noise.
+
+        Args:
+            x: Points, with a row each. For one input, a vector will do.
+            count: The number of draws.
+            seed: A seed or a NumPy generator.
+
+        Returns:
+            An array of shape (count, points) or (count, points, functions).
+        """
         x, rng = as_points(x, self.x.shape[1]), np.random.default_rng(seed)
         members = self.members(count)
         shares = np.array_split(np.arange(count), min(count, self._size()))
@@ -57,7 +91,22 @@ class Result:
 
 
 def draw_prior(model: Model, x: Any, count: int = 1, *, seed: Any = 0) -> Array:
-    """Draws of the function about its mean at the model's present parameters, shape (count, points)."""
+    """Draw functions from the prior at the model's present hyperparameters, leaving out the regression mean.
+
+    Args:
+        model: The model.
+        x: Points, with a row each. For one input, a vector will do.
+        count: The number of draws.
+        seed: A seed or a NumPy generator.
+
+    Returns:
+        An array of shape (count, points).
+
+    Examples:
+        >>> from emulate import gp
+        >>> gp.draw_prior(gp.Model(gp.Gaussian(0.2)), [0.0, 0.1, 0.5], count=4).shape
+        (4, 3)
+    """
     return normal_draws(run_covariance(model, as_points(x))[0], (count,), np.random.default_rng(seed))
 
 

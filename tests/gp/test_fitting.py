@@ -14,10 +14,10 @@ MODEL = gp.Model(gp.Matern52([0.5, 0.5]), likelihood=gp.ConstantNoise())
 
 
 def test_log_evidence_by_name():
-    value, slopes = gp.log_evidence(MODEL, X, Y)
+    value, gradients = gp.log_evidence(MODEL, X, Y)
     moved = gp.log_evidence(gp.Model(gp.Matern52([0.5, 0.5 + 1e-7]), likelihood=gp.ConstantNoise()), X, Y)[0]
-    assert list(slopes) == ["kernel.lengths[0]", "kernel.lengths[1]", "likelihood.variance"]
-    assert slopes["kernel.lengths[1]"] == pytest.approx((moved - value) / 1e-7, rel=1e-5)
+    assert list(gradients) == ["kernel.lengths[0]", "kernel.lengths[1]", "likelihood.variance"]
+    assert gradients["kernel.lengths[1]"] == pytest.approx((moved - value) / 1e-7, rel=1e-5)
 
 
 def test_parameter_table():
@@ -28,7 +28,7 @@ def test_parameter_table():
     assert len(repr(table).splitlines()) == 3
 
 
-def test_fit_reaches_a_peak():
+def test_fit_reaches_an_optimum():
     fit = gp.fit(MODEL, X, Y)
     assert fit.converged
     assert fit.log_evidence == pytest.approx(max(fit.trace))
@@ -38,7 +38,7 @@ def test_fit_reaches_a_peak():
     assert_allclose(fit.predict(NEW, noise=True)[1] - fit.predict(NEW)[1], np.full(4, noise))
 
 
-def test_more_starts_escape_a_poor_peak():
+def test_more_starts_escape_a_poor_optimum():
     x = np.random.default_rng(0).uniform(0, 5, 40)
     model = gp.Model(gp.Periodic(1.0, 1.6), likelihood=gp.ConstantNoise())
     one, many = (gp.fit(model, x, np.sin(2 * np.pi * x) + 0.05 * np.cos(999 * x), starts=n) for n in (1, 30))

@@ -12,7 +12,7 @@ STEP = 1e-5
 
 def parameter_gradients(tree: Tree, function: Callable[[Tree], Array], weights: Array) -> ParameterGradients:
     """The derivatives of `weights @ function(tree)` with respect to the free parameters."""
-    slopes = {}
+    gradients = {}
     for parameter in free_parameters(tree):
         value = parameter.value
         steps = STEP * np.ravel(value if parameter.positive else np.maximum(np.abs(value), 1.0))
@@ -21,5 +21,5 @@ def parameter_gradients(tree: Tree, function: Callable[[Tree], Array], weights: 
             above, below = (parameter._copy_with({"value": value + side * shift}) for side in (1, -1))
             change = function(replaced(tree, {parameter: above})) - function(replaced(tree, {parameter: below}))
             changes.append(weights @ change)
-        slopes[parameter] = np.reshape(changes / (2 * steps), value.shape)
-    return slopes
+        gradients[parameter] = np.reshape(changes / (2 * steps), value.shape)
+    return gradients

@@ -1,12 +1,11 @@
-"""Finding the most probable parameters, by BFGS within bounds (Nocedal & Wright 2006, chapters 6 and 18).
+"""Optimising hyperparameters by BFGS with bounds and a trust region (Nocedal & Wright 2006, chapters 6 and 18).
 
-SciPy's methods take bounds or a starting curvature, but not both. Carrying the curvature from one model to the next
-spares a search among related models more than half of its evaluations.
+SciPy's methods take bounds or a starting Hessian, but not both. Carrying the Hessian from one model to the next saves a
+search among related models more than half of its evaluations.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
@@ -14,26 +13,46 @@ import numpy as np
 from scipy.linalg import lapack
 
 from emulate.gp.arrays import Array, Mask
-from emulate.gp.hyperparameters.parameters import Entry, Flat, ParameterGradients, Tree
+from emulate.gp.hyperparameters.parameters import Entry, Flat, Objective, Tree
 from emulate_support.compiling import njit
 
-_LONGEST_STEP = 3.0  # in any one searched coordinate
-_TOUCH = 1e-9  # so near a bound counts as on it, since a step to it would gain less than rounding
-_PATIENCE = 6  # evaluations
+_LARGEST_RADIUS = 3.0  # The trust radius limits a step's largest change in any one searched coordinate.
+_BOUND_TOLERANCE = 1e-9  # An entry this near a bound counts as on it, since a step to it would gain less than rounding.
+_PATIENCE = 6  # Convergence is judged by the gain over this many evaluations.
 
 
 @dataclass(frozen=True, eq=False)
 class Curvature:
-    """An estimate of minus the log posterior's second derivatives, between the named `entries` of parameters."""
+    """The BFGS estimate of minus the log posterior's Hessian. `maximize` returns one, and can start from one.
+
+    Attributes:
+        entries: For each row, the hyperparameter's dotted path and the index within it.
+        matrix: The estimate, in the coordinates that are searched.
+    """
 
     entries: list[Entry]
     matrix: Array
 
     def times(self, factor: float) -> Curvature:
+        """Scale the estimate, as for a model with more runs.
+
+        Args:
+            factor: The multiplier.
+
+        Returns:
+            A scaled copy.
+        """
         return Curvature(self.entries, factor * self.matrix)
 
     def written_into(self, guess: Curvature) -> Curvature:
-        """The `guess`, overwritten with what is known here about the entries that both have."""
+        """Carry this estimate over to a model that shares some of its hyperparameters.
+
+        Args:
+            guess: A first guess for that model. It is changed in place.
+
+        Returns:
+            The `guess`, with this estimate's values for the entries that both have.
+        """
         places = {entry: place for place, entry in enumerate(self.entries)}
         shared = [place for place, entry in enumerate(guess.entries) if entry in places]
         own = [places[guess.entries[place]] for place in shared]
@@ -43,7 +62,15 @@ class Curvature:
 
 @dataclass(frozen=True)
 class Optimum(Generic[Tree]):
-    """The best parameters seen, their log posterior, and the log posterior at every evaluation."""
+    """What `maximize` found.
+
+    Attributes:
+        best: The tree with the best hyperparameters seen.
+        value: Their log posterior.
+        trace: The log posterior at every evaluation.
+        converged: Whether the optimisation stopped before it ran out of evaluations.
+        curvature: The last estimate of the Hessian, with which a similar optimisation can start.
+    """
 
     best: Tree
     value: float
@@ -54,16 +81,35 @@ class Optimum(Generic[Tree]):
 
 def maximize(
     start: Tree,
-    evidence: Callable[[Tree], tuple[float, ParameterGradients]],
+    evidence: Objective[Tree],
     *,
     tolerance: float = 1e-6,
     evaluations: int = 1000,
     curvature: Curvature | None = None,
 ) -> Optimum[Tree]:
-    """Climb from `start` to a maximum of log evidence plus log prior. `curvature` is that of a similar climb.
+    """Maximise the log marginal likelihood plus the log prior, by BFGS (Nocedal & Wright 2006, chapter 6).
 
-    The search has converged when its last few evaluations together gained under `tolerance` nats. Unlike a test of
-    the gradient, that works where rounding makes the evidence of a nearly singular covariance ragged.
+    Convergence is judged by the gain in value. A test of the gradient would fail where the covariance is nearly
+    singular, because rounding then makes the objective noisy.
+
+    Args:
+        start: A model, or any other tree of `Parameter`s, at the starting values.
+        evidence: Takes such a tree, and gives its log marginal likelihood and gradients: see `Inference.objective`.
+        tolerance: Stop when the last few evaluations together gain less than this many nats.
+        evaluations: The most evaluations to make.
+        curvature: The Hessian from a similar optimisation, which saves evaluations.
+
+    Returns:
+        A local optimum.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)[:, None]
+        >>> y = np.sin(6 * x)
+        >>> optimum = gp.maximize(gp.Model(gp.Matern32(0.1)), gp.Exact().objective(x, y))
+        >>> bool(optimum.value > optimum.trace[0])
+        True
     """
     flat = Flat(start)
     trace: list[float] = []
@@ -78,27 +124,28 @@ def maximize(
     here, (value, gradient) = flat.start, evaluate(flat.start)
     guess = Curvature(flat.entries(), np.diag(np.maximum(np.abs(gradient), 1.0)))
     curvature = curvature.written_into(guess) if curvature else guess
-    reach, records, promises = 1.0, [value], []
+    radius, best_values, predicted_gains = 1.0, [value], []
     while len(trace) < evaluations:
-        step = _newton_step(curvature.matrix, gradient, here <= flat.low + _TOUCH, here >= flat.high - _TOUCH)
-        promises.append(0.5 * gradient.dot(step))
-        if promises[-1] <= 0 or _has_settled(records, promises, tolerance):
+        at_low, at_high = here <= flat.low + _BOUND_TOLERANCE, here >= flat.high - _BOUND_TOLERANCE
+        step = _newton_step(curvature.matrix, gradient, at_low, at_high)
+        predicted_gains.append(0.5 * gradient.dot(step))
+        if predicted_gains[-1] <= 0 or _has_converged(best_values, predicted_gains, tolerance):
             break
-        step = step * min(1.0, reach / np.abs(step).max())
+        step = step * min(1.0, radius / np.abs(step).max())
         there = _within_bounds(here, step, flat.low, flat.high, gradient, curvature.matrix)
         new_value, new_gradient = evaluate(there)
-        reach = _learn(curvature.matrix, there - here, new_value - value, gradient, new_gradient, reach)
+        radius = _update_bfgs(curvature.matrix, there - here, new_value - value, gradient, new_gradient, radius)
         if new_value > value:
             here, value, gradient = there, new_value, new_gradient
-        records.append(value)
+        best_values.append(value)
     return Optimum(flat.tree(here), value, tuple(trace), len(trace) < evaluations, curvature)
 
 
-def _has_settled(records: list[float], promises: list[float], tolerance: float) -> bool:
-    """Less patience is needed if the last two steps also promised little."""
-    if len(records) > _PATIENCE // 2 and max(promises[-2:]) < tolerance:
-        return records[-1] - records[-1 - _PATIENCE // 2] < tolerance
-    return len(records) > 2 * _PATIENCE and records[-1] - records[-1 - _PATIENCE] < tolerance
+def _has_converged(best_values: list[float], predicted_gains: list[float], tolerance: float) -> bool:
+    """Whether the recent gain is under the tolerance. Fewer evaluations count if the last two predicted little gain."""
+    if len(best_values) > _PATIENCE // 2 and max(predicted_gains[-2:]) < tolerance:
+        return best_values[-1] - best_values[-1 - _PATIENCE // 2] < tolerance
+    return len(best_values) > 2 * _PATIENCE and best_values[-1] - best_values[-1 - _PATIENCE] < tolerance
 
 
 def _within_bounds(here: Array, step: Array, low: Array, high: Array, gradient: Array, matrix: Array) -> Array:
@@ -107,10 +154,10 @@ def _within_bounds(here: Array, step: Array, low: Array, high: Array, gradient: 
     move = there - here
     if move.dot(gradient - 0.5 * matrix.dot(move)) > 0:
         return there
-    walls = np.where(step > 0, high, low)
-    room = np.divide(walls - here, step, out=np.full(len(step), np.inf), where=step != 0)
+    bounds = np.where(step > 0, high, low)
+    room = np.divide(bounds - here, step, out=np.full(len(step), np.inf), where=step != 0)
     share = min(room.min(), 1.0)
-    return np.where(room <= share, walls, np.clip(here + share * step, low, high))
+    return np.where(room <= share, bounds, np.clip(here + share * step, low, high))
 
 
 def _newton_step(matrix: Array, gradient: Array, at_low: Mask, at_high: Mask) -> Array:
@@ -130,30 +177,30 @@ def _newton_step(matrix: Array, gradient: Array, at_low: Mask, at_high: Mask) ->
 
 # Without compiling, the default fit to 30 runs takes over twice as long.
 @njit(error_model="numpy")
-def _learn(matrix: Array, step: Array, gain: float, before: Array, after: Array, reach: float) -> float:
-    """Update the curvature `matrix` from the gradients `before` and `after` a step, and give the next step's reach."""
+def _update_bfgs(matrix: Array, step: Array, gain: float, before: Array, after: Array, radius: float) -> float:
+    """Update the Hessian `matrix` from the gradients `before` and `after` a step, and give the next trust radius."""
     count = len(step)
-    expected_fall, fall = np.zeros(count), np.empty(count)
-    expected = found = promised = length = 0.0  # the first two are curvatures along the step
+    expected_change, change = np.zeros(count), np.empty(count)
+    expected = found = predicted = length = 0.0  # The first two are curvatures along the step.
     for i in range(count):
         for j in range(count):
-            expected_fall[i] += matrix[i, j] * step[j]
-        fall[i] = before[i] - after[i]
-        expected, found = expected + step[i] * expected_fall[i], found + step[i] * fall[i]
-        promised, length = promised + step[i] * (before[i] - 0.5 * expected_fall[i]), max(length, abs(step[i]))
-    if gain < -max(5 * abs(promised), 2.0) or not expected > 0:  # it went too far to say anything of this place
+            expected_change[i] += matrix[i, j] * step[j]
+        change[i] = before[i] - after[i]
+        expected, found = expected + step[i] * expected_change[i], found + step[i] * change[i]
+        predicted, length = predicted + step[i] * (before[i] - 0.5 * expected_change[i]), max(length, abs(step[i]))
+    if gain < -max(5 * abs(predicted), 2.0) or not expected > 0:  # The step was too long to learn from.
         return length / 4
-    # BFGS is slow to unlearn too much curvature, so all of it is lowered a little.
+    # BFGS is slow to correct an estimate that is too large, so in that case the whole matrix is scaled down.
     scale = np.sqrt(max(found / expected, 0.5)) if 0 < found < expected else 1.0
-    if found < 0.2 * scale * expected:  # Powell's damping keeps the matrix positive definite
+    if found < 0.2 * scale * expected:  # Powell's damping keeps the matrix positive definite.
         share = 0.8 * scale * expected / (scale * expected - found)
         for i in range(count):
-            fall[i] = share * fall[i] + (1 - share) * scale * expected_fall[i]
+            change[i] = share * change[i] + (1 - share) * scale * expected_change[i]
         found = 0.2 * scale * expected
     for i in range(count):
         for j in range(count):
-            matrix[i, j] = scale * (matrix[i, j] - expected_fall[i] * expected_fall[j] / expected)
-            matrix[i, j] += fall[i] * fall[j] / found
+            matrix[i, j] = scale * (matrix[i, j] - expected_change[i] * expected_change[j] / expected)
+            matrix[i, j] += change[i] * change[j] / found
     if gain < 0:
         return length / 2
-    return min(max(reach, 2 * length), _LONGEST_STEP) if gain > 0.5 * promised else reach
+    return min(max(radius, 2 * length), _LARGEST_RADIUS) if gain > 0.5 * predicted else radius

@@ -1,4 +1,4 @@
-"""Named parameters, and the flat vector that optimisers and samplers see in their place."""
+"""Named hyperparameters, and the flat vector that optimisers and samplers see in their place."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Node:
             object.__setattr__(self, name, Parameter(value, **defaults))
 
     def _copy_with(self: Tree, changes: Mapping[str, Any]) -> Tree:
-        """`dataclasses.replace` without the checks, which would cost more than a small fit's algebra."""
+        """`dataclasses.replace` without the checks, so that a sampler's overflow is a divergence and not bad input."""
         copy = object.__new__(type(self))
         copy.__dict__.update(self.__dict__, **changes)
         return copy
@@ -32,19 +32,39 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Prior(Node):
-    """A density on a parameter's natural value, independent between its entries."""
+    """The base of priors: a density on a hyperparameter's natural value, independent between its entries."""
 
     def log_density(self, value: Array) -> tuple[float, Array]:
-        """The summed log density, and its gradient."""
+        """The log density and its gradient.
+
+        Args:
+            value: The hyperparameter, in natural units.
+
+        Returns:
+            The log density summed over the entries, and its gradient in the shape of `value`.
+        """
         raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
 class Parameter(Node):
-    """One number or an array of them, with bounds and a prior in natural units.
+    """A hyperparameter: one number or an array of them, with bounds and a prior in natural units.
 
-    A `positive` parameter is searched in its logarithm. Without a prior it is flat in the searched coordinate.
-    `fixed` may be given per entry. One object used in two places is one shared parameter.
+    One object used in two places is one shared hyperparameter.
+
+    Args:
+        value: The present value, at which a fit starts.
+        low: The lower bound, for all entries or for each.
+        high: The upper bound, for all entries or for each.
+        prior: The prior. Without one, the density is flat in the coordinate that is searched.
+        fixed: Whether fitting leaves the value alone, for all entries or for each.
+        positive: Whether the value must be positive. If so, its logarithm is searched.
+
+    Examples:
+        >>> from emulate import gp
+        >>> lengths = gp.Parameter([0.5, 2.0], high=10.0, prior=gp.LogNormal(1.0, 1.0), fixed=[False, True])
+        >>> [row.fixed for row in gp.parameter_table(gp.Matern52(lengths))]
+        [False, True]
     """
 
     value: Any
@@ -66,12 +86,16 @@ class Parameter(Node):
 Tree = TypeVar("Tree", bound=Node)
 ParameterGradients: TypeAlias = dict[Parameter, Any]
 """Derivatives with respect to the natural values of parameters."""
+ParameterPullback: TypeAlias = Callable[[Array], ParameterGradients]
+"""Turns the gradient of a loss with respect to an array into its gradients for the parameters behind that array."""
+Objective: TypeAlias = Callable[[Tree], tuple[float, ParameterGradients]]
+"""Gives a tree's log likelihood, which is usually a marginal one, and its gradients."""
 Entry: TypeAlias = tuple[str, tuple[int, ...]]
 """One number in a tree: its parameter's dotted path, and its index there."""
 
 
 def add_gradients(first: ParameterGradients, second: ParameterGradients) -> ParameterGradients:
-    return first | {key: first[key] + slope if key in first else slope for key, slope in second.items()}
+    return first | {key: first[key] + value if key in first else value for key, value in second.items()}
 
 
 def named_parameters(tree: Any, path: str = "") -> Iterator[tuple[str, Parameter]]:
@@ -141,20 +165,18 @@ class Flat(Generic[Tree]):
         """The free entries in natural units, for vectors along the last axis."""
         return np.exp(vectors, out=vectors.copy(), where=self._positive)
 
-    def log_posterior(
-        self, vector: Array, evidence: Callable[[Tree], tuple[float, ParameterGradients]]
-    ) -> tuple[float, Array]:
-        """Log evidence plus log prior, as a density on `vector`, and its gradient."""
+    def log_posterior(self, vector: Array, objective: Objective[Tree]) -> tuple[float, Array]:
+        """The `objective` plus the log prior, as a density on `vector`, and its gradient."""
         values = self._all_values(vector)
         parameters = self._parameters_at(values)
-        total, slopes = evidence(self._build(parameters))
+        total, gradients = objective(self._build(parameters))
         gradient = np.zeros(len(values))
         for parameter, place in zip(parameters, self._places, strict=True):
-            slope = slopes.get(parameter, 0.0)
+            own = gradients.get(parameter, 0.0)
             if parameter.prior is not None:
-                density, pull = parameter.prior.log_density(parameter.value)
-                total, slope = total + density, slope + pull
-            gradient[place] = np.ravel(slope)
+                density, by_prior = parameter.prior.log_density(parameter.value)
+                total, own = total + density, own + by_prior
+            gradient[place] = np.ravel(own)
         gradient = gradient[self._free] * np.where(self._positive, values[self._free], 1.0)
         return total + float(self._jacobian @ vector), gradient + self._jacobian
 
@@ -180,9 +202,8 @@ def _builder(tree: Any, parameters: list[Parameter]) -> Callable[[list[Parameter
     if isinstance(tree, Node):
         parts = {field.name: _builder(getattr(tree, field.name), parameters) for field in fields(tree)}
         changing = {name: build for name, build in parts.items() if build}
-        return (
-            (lambda new: tree._copy_with({name: build(new) for name, build in changing.items()})) if changing else None
-        )
+        if changing:
+            return lambda new: tree._copy_with({name: build(new) for name, build in changing.items()})
     if isinstance(tree, tuple):
         builds = [_builder(item, parameters) for item in tree]
         if any(builds):

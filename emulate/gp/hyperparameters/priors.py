@@ -1,4 +1,4 @@
-"""Priors on parameters. Each is a density on the natural value; its settings may be given per entry."""
+"""Priors on hyperparameters. Each is a density on the natural value, and its settings may be given per entry."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,6 +13,19 @@ from emulate_support.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Normal(Prior):
+    """The normal prior, with density proportional to exp(-(value - mean)^2 / (2 sd^2)).
+
+    Args:
+        mean: The mean.
+        sd: The standard deviation.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> print(gp.Normal(0.0, 1.0).log_density(np.array(0.0))[0].round(3))
+        -0.919
+    """
+
     mean: Any = 0.0
     sd: Any = 1.0
 
@@ -26,7 +39,16 @@ class Normal(Prior):
 
 @dataclass(frozen=True, eq=False)
 class LogNormal(Prior):
-    """The logarithm of the value is normal about log(median), with standard deviation `log_sd`."""
+    """The log-normal prior: log(value) is normal, with mean log(median) and standard deviation `log_sd`.
+
+    Args:
+        median: The median of the value.
+        log_sd: The standard deviation of its natural logarithm.
+
+    Examples:
+        >>> from emulate import gp
+        >>> length = gp.Parameter(0.5, prior=gp.LogNormal(median=0.5, log_sd=1.0))
+    """
 
     median: Any = 1.0
     log_sd: Any = 1.0
@@ -50,11 +72,31 @@ class _ShapeAndScale(Prior):
 
 
 class InverseGamma(_ShapeAndScale):
-    """Density proportional to value^-(shape + 1) exp(-scale / value): a wall below `scale` and a long tail above."""
+    """The inverse gamma prior, with density proportional to value^-(shape + 1) exp(-scale / value).
+
+    It all but rules out values far below `scale`, and has a long tail above.
+
+    Args:
+        shape: The larger it is, the narrower the prior.
+        scale: The scale, in the units of the value.
+
+    Examples:
+        >>> from emulate import gp
+        >>> gp.InverseGamma.centred(0.5, strength=4).scale
+        1.0
+    """
 
     @classmethod
     def centred(cls, centre: Any, strength: Any) -> Self:
-        """The prior under which 1 / value has `Gamma.centred(1 / centre, strength)`."""
+        """The prior under which 1 / value has `Gamma.centred(1 / centre, strength)`.
+
+        Args:
+            centre: A typical value.
+            strength: The degrees of freedom. The more there are, the narrower the prior.
+
+        Returns:
+            The prior with shape strength / 2 and scale strength * centre / 2.
+        """
         return cls(np.divide(strength, 2), np.multiply(strength, centre) / 2)
 
     def log_density(self, value: Array) -> tuple[float, Array]:
@@ -64,11 +106,31 @@ class InverseGamma(_ShapeAndScale):
 
 
 class Gamma(_ShapeAndScale):
-    """Density proportional to value^(shape - 1) exp(-value / scale): a wall above `scale` and a long tail below."""
+    """The gamma prior, with density proportional to value^(shape - 1) exp(-value / scale).
+
+    It all but rules out values far above shape * scale, and allows very small ones.
+
+    Args:
+        shape: The larger it is, the narrower the prior.
+        scale: The scale, in the units of the value.
+
+    Examples:
+        >>> from emulate import gp
+        >>> gp.Gamma.centred(0.5, strength=4).scale
+        0.25
+    """
 
     @classmethod
     def centred(cls, centre: Any, strength: Any) -> Self:
-        """A chi-squared of `strength` degrees of freedom, scaled to have its mean at `centre`."""
+        """A chi-squared distribution, scaled to have a given mean.
+
+        Args:
+            centre: The mean.
+            strength: The degrees of freedom. The more there are, the narrower the prior.
+
+        Returns:
+            The prior with shape strength / 2 and scale 2 centre / strength.
+        """
         return cls(np.divide(strength, 2), 2 * np.divide(centre, strength))
 
     def log_density(self, value: Array) -> tuple[float, Array]:

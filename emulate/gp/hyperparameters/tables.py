@@ -1,4 +1,4 @@
-"""A tree's parameters, one row for each entry."""
+"""A tree's hyperparameters as a table, with one row for each entry."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -9,8 +9,8 @@ import numpy as np
 from emulate.gp.hyperparameters.parameters import Node, Parameter, ParameterGradients, named_parameters
 
 
-class Row(NamedTuple):
-    """One entry of a parameter, in natural units. `slope` is the log evidence's derivative in it, if known."""
+class ParameterRow(NamedTuple):
+    """One entry of a hyperparameter, in natural units. `slope` is the log marginal likelihood's gradient, or NaN."""
 
     name: str
     value: float
@@ -21,15 +21,30 @@ class Row(NamedTuple):
     prior: str
 
 
-class ParameterTable(list[Row]):
+class ParameterTable(list[ParameterRow]):
     """Prints as a table. `pandas.DataFrame(table)` has the same columns."""
 
     def __repr__(self) -> str:
-        return text_table(Row._fields, self)
+        return text_table(ParameterRow._fields, self)
 
 
 def parameter_table(tree: Node, slopes: ParameterGradients | None = None) -> ParameterTable:
-    """A shared parameter is listed once, under its first name. The free rows are in the order of `Flat`'s vector."""
+    """List the hyperparameters of a model or a kernel.
+
+    A shared one is listed once, under its first name. The free rows are in the order of the optimiser's vector.
+
+    Args:
+        tree: A model, a kernel or anything else that holds `Parameter`s.
+        slopes: The gradients to show, as in `Evidence.parameters`.
+
+    Returns:
+        A list of rows (name, value, slope, low, high, fixed, prior) that prints as a table.
+
+    Examples:
+        >>> from emulate import gp
+        >>> [row.name for row in gp.parameter_table(2.0 * gp.Matern52([0.5, 0.5]))]
+        ['kernel.lengths[0]', 'kernel.lengths[1]', 'variance']
+    """
     names: dict[Parameter, str] = {}
     for name, parameter in named_parameters(tree):
         names.setdefault(parameter, name)
@@ -42,7 +57,7 @@ def parameter_table(tree: Node, slopes: ParameterGradients | None = None) -> Par
             value, slope, low, high, fixed = (column[index].item() for column in columns)
             settings = [_text(_entry(getattr(prior, f.name), shape, index)) for f in fields(prior)] if prior else []
             described = f"{type(prior).__name__}({', '.join(settings)})" if prior else "flat"
-            table.append(Row(f"{name}{list(index) or ''}", value, slope, low, high, bool(fixed), described))
+            table.append(ParameterRow(f"{name}{list(index) or ''}", value, slope, low, high, bool(fixed), described))
     return table
 
 

@@ -1,18 +1,16 @@
 """The prior covariance of the runs, which every way of inference starts from."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.linalg import lapack
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
+from emulate.gp.hyperparameters.parameters import ParameterGradients, ParameterPullback, add_gradients
 from emulate.gp.linalg.triangular import factorize
 from emulate.gp.model import Model
 
 
-def run_covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Array], ParameterGradients]]:
-    """The upper triangle of the function's covariance K at `x`, the white term that it includes, and its pullback.
+def run_covariance(model: Model, x: Array) -> tuple[Array, float, ParameterPullback]:
+    """The upper triangle of the function's covariance K at `x`, the nugget that it includes, and its pullback.
 
     The pullback reads the upper triangle of the symmetric matrix 2 dL/dK.
     """
@@ -23,18 +21,16 @@ def run_covariance(model: Model, x: Array) -> tuple[Array, float, Callable[[Arra
     diagonal_of(matrix)[:] += white
 
     def pullback(by_matrix: Array) -> ParameterGradients:
-        slopes = lapack.dtrttp(by_matrix)[0]
-        by_diagonal = 0.5 * slopes[diagonal]  # entries off the diagonal stand for two
+        by_value = lapack.dtrttp(by_matrix)[0]
+        by_diagonal = 0.5 * by_value[diagonal]  # entries off the diagonal stand for two
         by_white = by_diagonal.sum()
-        slopes[diagonal] = by_diagonal + model.jitter / len(x) * by_white
-        return add_gradients(pull_kernel(slopes).parameters, {model.roughness: by_white} if model.roughness else {})
+        by_value[diagonal] = by_diagonal + model.jitter / len(x) * by_white
+        return add_gradients(pull_kernel(by_value).parameters, {model.roughness: by_white} if model.roughness else {})
 
     return matrix, white, pullback
 
 
-def factored_covariance(
-    model: Model, x: Array, noise: Array
-) -> tuple[Array, float, Callable[[Array], ParameterGradients]]:
+def factored_covariance(model: Model, x: Array, noise: Array) -> tuple[Array, float, ParameterPullback]:
     """`run_covariance`, with the factor U of K + `noise` = U'U in place of K."""
     matrix, white, pullback = run_covariance(model, x)
     diagonal_of(matrix)[:] += noise

@@ -4,14 +4,13 @@ The notation is O'Hagan's (2006): A is the covariance of the runs, H their regre
 covariances with them. Here A = U'U and U^-T H = QR.
 """
 
-from collections.abc import Callable
 from math import lgamma, log, pi
 
 import numpy as np
 from scipy.linalg import blas
 
 from emulate.gp.arrays import LARGE_BLOCK, Array, Indices, by_rows
-from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
+from emulate.gp.hyperparameters.parameters import ParameterGradients, ParameterPullback, add_gradients
 from emulate.gp.inference.covariance import factored_covariance
 from emulate.gp.likelihoods.gaussian import Noise
 from emulate.gp.linalg.pairs import Pairs
@@ -22,24 +21,42 @@ from emulate.threads import serial_blas
 from emulate_support.compiling import njit
 from emulate_support.errors import InputError
 
-_WIDEST = 1024  # with more runs than this, blocks of points get no smaller, or products with them would be slow
+_WIDEST = 1024  # Blocks of points stop shrinking at this many runs, because products with thin blocks are slow.
 
 
 class Exact(Inference):
-    """By Cholesky factorisation. The evidence is the restricted one: it compares only models with the same mean."""
+    """Exact inference under Gaussian noise or none, by Cholesky factorisation. Its time is cubic in the runs.
+
+    Let A be the covariance of the n runs, H their q regression terms, and S the generalised residual sum of squares.
+    With the coefficients and the variance integrated out (O'Hagan 2006), the log marginal likelihood is
+
+        -log|A| / 2 - log|H' A^-1 H| / 2 - (n - q) log(S) / 2 + a constant
+
+    With a known variance, -S / 2 replaces the third term (Rasmussen & Williams 2006, section 2.7). This is the
+    restricted likelihood (REML), so it compares only models that have the same mean.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)[:, None]
+        >>> y = np.sin(6 * x)
+        >>> posterior = gp.Exact().posterior(gp.Model(gp.Matern52(0.3)), x, y)
+        >>> np.array_equal(posterior.mean(x), y)
+        True
+    """
 
     @serial_blas
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
         noise, pull_noise = noise_at(model, x)
-        value, slopes, by_noise, alpha, precision = Regression(model, x, y, noise).evidence()
-        return Evidence(value, add_gradients(slopes, pull_noise(by_noise)), -alpha * precision)
+        value, gradients, by_noise, alpha, precision = Regression(model, x, y, noise).value_and_gradients()
+        return Evidence(value, add_gradients(gradients, pull_noise(by_noise)), -alpha * precision)
 
     @serial_blas
     def posterior(self, model: Model, x: Array, y: Array) -> "ExactPosterior":
         return ExactPosterior(model, x, y)
 
 
-def noise_at(model: Model, x: Array) -> tuple[Array, Callable[[Array], ParameterGradients]]:
+def noise_at(model: Model, x: Array) -> tuple[Array, ParameterPullback]:
     if not isinstance(model.likelihood, Noise):
         raise InputError(f"{type(model.likelihood).__name__} observations have no exact posterior. Use Laplace or EP.")
     return model.likelihood.evaluate(x)
@@ -48,7 +65,8 @@ def noise_at(model: Model, x: Array) -> tuple[Array, Callable[[Array], Parameter
 class LeastSquares:
     """The regression of the last `outputs` columns of `whitened` on the others, which equal QR.
 
-    If rows are means of replicates, their `scatter` adds to the misfit, and the `repeats` to its degrees of freedom.
+    If the rows are means of replicates, `scatter` is the replicates' sum of squares about those means, and `repeats` is
+    the number of degrees of freedom that they add.
     """
 
     def __init__(self, whitened: Array, outputs: int, scatter: Array | float = 0.0, repeats: int = 0) -> None:
@@ -58,35 +76,34 @@ class LeastSquares:
         self.q, self.r = _qr(whitened[:, :count])
         self.projection = self.q.T @ whitened[:, count:]
         self.residuals = whitened[:, count:] - self.q @ self.projection
-        # An output that the mean fits exactly has no misfit, and so no finite evidence.
-        self.misfit = np.einsum("ij,ij->j", self.residuals, self.residuals) + (scatter + 1e-30)
+        # An output that the mean fits exactly has no residuals, and its likelihood would be infinite.
+        self.sum_of_squares = np.einsum("ij,ij->j", self.residuals, self.residuals) + (scatter + 1e-30)
         self.dof = runs + repeats - count
 
-    def log_evidence(self, log_root: float, integrate_variance: bool) -> tuple[float, Array]:
-        """The log evidence and each output's precision, given half the log determinant of the runs' covariance."""
-        outputs, dof = len(self.misfit), self.dof
-        value = -outputs * (log_root + np.log(np.abs(self.r.diagonal())).sum())
+    def log_marginal_likelihood(self, half_log_det: float, integrate_variance: bool) -> tuple[float, Array]:
+        """Its value and each output's precision, given half the log determinant of the runs' covariance."""
+        outputs, dof = len(self.sum_of_squares), self.dof
+        value = -outputs * (half_log_det + np.log(np.abs(self.r.diagonal())).sum())
         if integrate_variance:
-            return float(
-                value + outputs * lgamma(dof / 2) - dof / 2 * np.log(pi * self.misfit).sum()
-            ), dof / self.misfit
-        return float(value - 0.5 * (outputs * dof * log(2 * pi) + self.misfit.sum())), np.ones(outputs)
+            value = value + outputs * lgamma(dof / 2) - dof / 2 * np.log(pi * self.sum_of_squares).sum()
+            return float(value), dof / self.sum_of_squares
+        return float(value - 0.5 * (outputs * dof * log(2 * pi) + self.sum_of_squares.sum())), np.ones(outputs)
 
-    def spread(self, integrate_variance: bool) -> tuple[float, Array]:
+    def dof_and_variance(self, integrate_variance: bool) -> tuple[float, Array]:
         """A posterior's `dof` and `variance`."""
         if not integrate_variance:
-            return np.inf, np.ones(len(self.misfit))
+            return np.inf, np.ones(len(self.sum_of_squares))
         if self.dof <= 2:
             raise InputError(
                 f"{self.dof + len(self.r)} runs leave {self.dof} degrees of freedom, too few for a finite variance."
             )
-        return float(self.dof), self.misfit / (self.dof - 2)
+        return float(self.dof), self.sum_of_squares / (self.dof - 2)
 
 
 class Regression(LeastSquares):
-    """Generalised least squares of `y` on the mean's terms: the work that evidence and posterior share.
+    """Generalised least squares of `y` on the mean's terms, which the marginal likelihood and the posterior share.
 
-    If these runs are part of a larger set, the coefficients and the misfit are those of the `whole`.
+    If these runs are part of a larger set, the coefficients and the sum of squares are those of the `whole`.
     """
 
     def __init__(
@@ -105,27 +122,30 @@ class Regression(LeastSquares):
         if whole is None:
             super().__init__(whitened, y.shape[1], scatter, repeats)
         else:
-            self.r, self.projection, self.misfit, self.dof = whole.r, whole.projection, whole.misfit, whole.dof
+            self.r, self.projection = whole.r, whole.projection
+            self.sum_of_squares, self.dof = whole.sum_of_squares, whole.dof
             self.q = whitened[:, : len(self.r)] @ np.linalg.inv(self.r)
             self.residuals = whitened[:, len(self.r) :] - self.q @ self.projection
 
     def solve(self, whitened: Array) -> Array:
         return blas.dtrsm(1.0, self.upper, whitened)
 
-    def evidence(self) -> tuple[float, ParameterGradients, Array, Array, Array]:
-        """The log evidence, its slopes for the kernel and for each noise variance, alpha, and each output's precision.
+    def value_and_gradients(self) -> tuple[float, ParameterGradients, Array, Array, Array]:
+        """The log marginal likelihood, its gradients, alpha = A^-1 (y - H beta), and each output's precision.
 
-        It uses up the factor.
+        The gradients are those for the kernel's hyperparameters and for each run's noise variance. This overwrites the
+        Cholesky factor, so it must be the last use of the regression.
         """
-        outputs = len(self.misfit)
-        value, precision = self.log_evidence(np.log(self.upper.diagonal()).sum(), self.model.integrate_variance)
+        outputs = len(self.sum_of_squares)
+        half_log_det = np.log(self.upper.diagonal()).sum()
+        value, precision = self.log_marginal_likelihood(half_log_det, self.model.integrate_variance)
         # 2 dL/dA = sum over outputs of (precision alpha alpha' - A^-1 + U^-1 Q Q' U^-T)
         solved = self.solve(np.concatenate([self.residuals, self.q * outputs**0.5], axis=1))
         alpha = solved[:, :outputs].copy()
         solved[:, :outputs] *= np.sqrt(precision)
         inverse = invert_from_factor(self.upper)
-        slopes = blas.dsyrk(1.0, solved, beta=-outputs, c=inverse, overwrite_c=True)
-        return value, self._pullback(slopes), 0.5 * slopes.diagonal(), alpha, precision
+        by_matrix = blas.dsyrk(1.0, solved, beta=-outputs, c=inverse, overwrite_c=True)
+        return value, self._pullback(by_matrix), 0.5 * by_matrix.diagonal(), alpha, precision
 
 
 def _qr(matrix: Array) -> tuple[Array, Array]:
@@ -170,10 +190,10 @@ class Interpolant:
         return self._sites.find(x) if self._noise_free else np.full(len(x), -1)
 
     def _mean(self, t: Array, terms: Array, run: Indices) -> Array:
-        return np.where(run[:, None] < 0, t.dot(self.weights) + terms.dot(self.coefficients), self.y.take(run, axis=0))
+        return np.where(run[:, None] < 0, t.dot(self.weights) + terms.dot(self.coefficients), self.y[run])
 
     def _at_coincidences(self, covariance: Array, x: Array, z: Array, white: float) -> Array:
-        """Add the white term to a smooth covariance, and clear it at noise-free runs."""
+        """Add the nugget `white` to a smooth covariance, and clear it at noise-free runs."""
         sites = Sites(z)
         covariance[sites.find(x)[:, None] == sites.find(z)] += white
         covariance[self._run_at(x) >= 0] = covariance[:, self._run_at(z) >= 0] = 0.0
@@ -191,11 +211,31 @@ class Interpolant:
 
 
 class ExactPosterior(Interpolant):
-    """See `Posterior`."""
+    """The `Posterior` that `Exact` gives, which is the universal kriging predictor (O'Hagan 2006).
+
+        m(x) = h' beta + t' A^-1 (y - H beta)
+        c(x, z) = k(x, z) - t_x' A^-1 t_z + u_x' (H' A^-1 H)^-1 u_z,    u = h - H' A^-1 t
+
+    Here h holds a point's regression terms, and t its covariances with the runs. `Exact` defines A and H.
+
+    Args:
+        model: The model, at the hyperparameters to use.
+        x: The runs' inputs, shape (runs, inputs).
+        y: Their outputs, shape (runs, outputs).
+        fit: The factorised regression on these runs, if it has been made already.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)[:, None]
+        >>> y = np.sin(6 * x)
+        >>> gp.ExactPosterior(gp.Model(gp.Matern52(0.3)), x, y).predict(x[:2])[1]
+        array([0., 0.])
+    """
 
     def __init__(self, model: Model, x: Array, y: Array, fit: Regression | None = None) -> None:
         fit = fit or Regression(model, x, y, noise_at(model, x)[0])
-        self.dof, self.variance = fit.spread(model.integrate_variance)
+        self.dof, self.variance = fit.dof_and_variance(model.integrate_variance)
         self.white, self._q, self._r_inverse = fit.white, fit.q, np.linalg.inv(fit.r)
         self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
         super().__init__(model, x, y, fit.noise, fit.solve(fit.residuals), self._r_inverse @ fit.projection)
@@ -207,7 +247,14 @@ class ExactPosterior(Interpolant):
         return both[:, :-1], both[:, -1]
 
     def means_and_variance(self, x: Array) -> Array:
-        """The answers of `predict` as one array, with the variance in the last column."""
+        """The answers of `predict` as one array.
+
+        Args:
+            x: Points, shape (points, inputs).
+
+        Returns:
+            A row per point, with a column for each output's mean and a last one for the variance.
+        """
 
         def block(rows: slice) -> Array:
             points = x[rows]
@@ -235,7 +282,14 @@ class ExactPosterior(Interpolant):
         return self._left_out(_squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q))
 
     def regression_factor(self, x: Array) -> Array:
-        """F, where FF' is the part of `covariance(x, x)` that the unknown coefficients add."""
+        """A factor of the covariance that comes from not knowing the regression coefficients.
+
+        Args:
+            x: Points, shape (points, inputs).
+
+        Returns:
+            F, shape (points, terms), where FF' is that part of `covariance(x, x)`.
+        """
         return self._factors(x)[1] * (self._run_at(x) < 0)[:, None]
 
     def _factors(self, x: Array) -> tuple[Array, Array]:

@@ -22,16 +22,31 @@ from emulate.threads import in_batches, serial_blas
 from emulate_support.errors import InputError, whole_number
 from emulate_support.progress import track
 
-_LEAST_ROWS = 32  # of A at a time, or preparing the points would cost more than the pairs
-_SOLVED_ENTRIES = 2**22  # points times runs, in one batch of solves
+_LEAST_ROWS = 32  # With fewer rows of A at a time, preparing the points would cost more than the kernel's values.
+_SOLVED_ENTRIES = 2**22  # The most points times runs in one batch of solves.
 
 
 @dataclass(frozen=True, eq=False)
 class ConjugateGradients(Inference):
-    """What `Exact` gives, in memory proportional to the runs. Each iteration evaluates the kernel for every pair.
+    """What `Exact` gives, by preconditioned conjugate gradients, in memory proportional to the runs.
 
-    The evidence and its slopes for the parameters are estimates from `probes` random vectors, the same at every call.
-    `tolerance` is the relative residual of a posterior's solves; the evidence needs only its square root.
+    Each iteration evaluates the kernel for every pair of runs. The log determinant and its gradients are estimated from
+    random probe vectors, which are the same at every call (Gibbs & MacKay 1997; Gardner et al. 2018).
+
+    Args:
+        probes: The number of probe vectors.
+        tolerance: The relative residual of a posterior's solves. The log marginal likelihood uses its square root.
+        iterations: The most iterations of one solve.
+        preconditioner: The `Vecchia` approximation that preconditions the solves.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)[:, None]
+        >>> y = np.sin(6 * x)
+        >>> posterior = gp.ConjugateGradients().posterior(gp.Model(gp.Matern52(0.3)), x, y)
+        >>> posterior.mean(np.array([[0.25]])).round(1)
+        array([[1.]])
     """
 
     probes: int = 16
@@ -50,8 +65,9 @@ class ConjugateGradients(Inference):
         system, outputs = _System(model, x, self, self.tolerance**0.5), y.shape[1]
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(x), self.probes))
         fit, alpha, basis, solved, log_determinant = system.regression(y, probes)
-        value, precision = fit.log_evidence(system.log_root + log_determinant / 2, model.integrate_variance)
-        # As in `Regression.evidence`, with A^-1 = the mean over probes z of (A^-1 G^-1 z)(G' z)'.
+        half_log_det = system.half_log_det + log_determinant / 2
+        value, precision = fit.log_marginal_likelihood(half_log_det, model.integrate_variance)
+        # As in `Regression.value_and_gradients`, with A^-1 = the mean over probes z of (A^-1 G^-1 z)(G' z)'.
         known = np.hstack([alpha * np.sqrt(precision), basis * outputs**0.5])
         left, right = np.hstack([known, -outputs / self.probes * solved]), np.hstack([known, system.unwhiten(probes)])
         return Evidence(value, system.pullback(left / 2, right), -alpha * precision)
@@ -68,15 +84,11 @@ class _System:
     """Products with A and with G, and solves."""
 
     def __init__(self, model: Model, x: Array, settings: ConjugateGradients, tolerance: float) -> None:
-        self.model, self.x, self._tolerance, self._iterations = (
-            model,
-            np.asfortranarray(x),
-            tolerance,
-            settings.iterations,
-        )
+        self.model, self.x = model, np.asfortranarray(x)
+        self._tolerance, self._iterations = tolerance, settings.iterations
         self.noise, self._pull_noise = noise_at(model, x)
         self.white = model.white(model.kernel.diagonal(x))
-        self._parts, self.log_root = settings.preconditioner.held(model, x).whitener(model, x, self.noise)
+        self._parts, self.half_log_det = settings.preconditioner.held(model, x).whitener(model, x, self.noise)
 
     def whiten(self, columns: Array) -> Array:
         """G times the columns."""
@@ -97,30 +109,30 @@ class _System:
         return smooth + (self.white + self.noise)[:, None] * columns
 
     def pullback(self, left: Array, right: Array) -> ParameterGradients:
-        """The slopes for the parameters, if dL/dA = left right'."""
+        """The gradients for the parameters, if dL/dA = left right'."""
         kernel, x, by_noise = self.model.kernel, self.x, np.einsum("ij,ij->i", left, right)
 
         def pull(rows: slice) -> ParameterGradients:
             return kernel.evaluate(Pairs.between(x[rows], x))[1]((left[rows] @ right.T).ravel()).parameters
 
         by_jitter = kernel.evaluate(Pairs.diagonal(x))[1](np.full(len(x), self.model.jitter * by_noise.mean()))
-        slopes = add_gradients(by_jitter.parameters, self._pull_noise(by_noise))
-        slopes = add_gradients(slopes, {self.model.roughness: by_noise.sum()} if self.model.roughness else {})
-        return reduce(add_gradients, in_batches(pull, row_blocks(len(x), len(x), max(TILE, 8 * len(x)))), slopes)
+        gradients = add_gradients(by_jitter.parameters, self._pull_noise(by_noise))
+        gradients = add_gradients(gradients, {self.model.roughness: by_noise.sum()} if self.model.roughness else {})
+        return reduce(add_gradients, in_batches(pull, row_blocks(len(x), len(x), max(TILE, 8 * len(x)))), gradients)
 
     def regression(self, y: Array, probes: Array) -> tuple[LeastSquares, Array, Array, Array, float]:
         """The fit, A^-1 times its residuals, A^-1 H R^-1, A^-1 G^-1 `probes`, and their estimate of log |G A G'|."""
-        # The preconditioner's own regression comes off first, so that the tolerance applies to what is left.
-        rough = LeastSquares(self.whiten(np.hstack([self.model.mean(self.x), y])), y.shape[1])
-        solved, steps = self._solve_whitened(np.hstack([rough.q, rough.residuals, probes]))
-        by_terms, by_outputs, by_probes = np.split(solved, np.cumsum([len(rough.r), y.shape[1]]), axis=1)
-        root = np.linalg.cholesky(rough.q.T @ by_terms).T
+        # The preconditioner's own regression is subtracted first, so that the tolerance applies to what is left.
+        approximate = LeastSquares(self.whiten(np.hstack([self.model.mean(self.x), y])), y.shape[1])
+        solved, steps = self._solve_whitened(np.hstack([approximate.q, approximate.residuals, probes]))
+        by_terms, by_outputs, by_probes = np.split(solved, np.cumsum([len(approximate.r), y.shape[1]]), axis=1)
+        root = np.linalg.cholesky(approximate.q.T @ by_terms).T
         basis = by_terms @ np.linalg.inv(root)
-        shift = basis.T @ rough.residuals
+        shift = basis.T @ approximate.residuals
         alpha = by_outputs - basis @ shift
-        misfit = np.maximum(np.einsum("ij,ij->j", rough.residuals, alpha), 0.0)
-        summary = np.hstack([root @ rough.r, root @ rough.projection + shift])
-        fit = LeastSquares(summary, y.shape[1], misfit, rough.dof)
+        sum_of_squares = np.maximum(np.einsum("ij,ij->j", approximate.residuals, alpha), 0.0)
+        summary = np.hstack([root @ approximate.r, root @ approximate.projection + shift])
+        fit = LeastSquares(summary, y.shape[1], sum_of_squares, approximate.dof)
         logs = [_mean_log(*steps[:, :, -1 - probe].T) for probe in range(probes.shape[1])]
         solutions = self.unwhiten(alpha), self.unwhiten(basis), self.unwhiten(by_probes)
         return fit, *solutions, len(y) * sum(logs) / max(len(logs), 1)
@@ -166,7 +178,7 @@ class IterativePosterior(Interpolant):
 
     def __init__(self, system: _System, y: Array) -> None:
         fit, weights, self._basis, _, _ = system.regression(y, np.empty((len(y), 0)))
-        self.dof, self.variance = fit.spread(system.model.integrate_variance)
+        self.dof, self.variance = fit.dof_and_variance(system.model.integrate_variance)
         self._system, self.white, self._r_inverse = system, system.white, np.linalg.inv(fit.r)
         self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
         super().__init__(system.model, system.x, y, system.noise, weights, self._r_inverse @ fit.projection)

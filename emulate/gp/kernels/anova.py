@@ -7,7 +7,7 @@ import numpy as np
 
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
-from emulate.gp.kernels.profiles import FADED, exp_minus
+from emulate.gp.kernels.profiles import LARGEST_DECAY, exp_minus
 from emulate.gp.kernels.radial import Gaussian, Matern12, Matern32, Matern52, Radial
 from emulate.gp.linalg.pairs import Pairs
 from emulate_support.compiling import njit
@@ -26,9 +26,22 @@ _LARGEST_EXPONENT = 300.0
 
 @dataclass(frozen=True, eq=False)
 class Anova(Kernel):
-    """prod(1 - w_i + w_i k(dx_i / l_i)), a weight 0 < w_i <= 1 per input.
+    """An ANOVA kernel, which learns how far the inputs act separately and how far they interact.
 
-    Small weights make the function a sum of effects of single inputs; weights of 1 let all inputs interact.
+        k = prod(1 - w_i + w_i c((x_i - z_i) / l_i))
+
+    Small weights make the function a sum of effects of single inputs. Weights of 1 give a tensor product kernel, in
+    which all inputs interact (Rasmussen & Williams 2006, section 4.2.4).
+
+    Args:
+        factor: The one-dimensional correlation c, with its length scales l.
+        weights: A weight w for each input, above 0 and at most 1.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.Anova(gp.Gaussian(0.1), [0.5, 0.5])(np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 1.0]]))[0].round(3)
+        array([1.  , 0.5 , 0.25])
     """
 
     factor: Radial
@@ -52,8 +65,8 @@ class Anova(Kernel):
         given = columns, rises, 1 / rises, form, weights, pairs.strips
         values = _fused_product(*given, pairs.size)
 
-        def pullback(slopes: Array) -> Gradient:
-            by_column, by_weight = _fused_pullback(*given, slopes * values)
+        def pullback(by_value: Array) -> Gradient:
+            by_column, by_weight = _fused_pullback(*given, by_value * values)
             by_length = -np.einsum("ij,ij->i", by_column, columns) / self.factor.lengths.value
             gradient = Gradient(summed_for(self.factor.lengths, by_length), by_column.T / lengths)
             return gradient.including({self.weights: by_weight})
@@ -61,14 +74,14 @@ class Anova(Kernel):
         return values, pullback
 
     def _of_any_profile(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        """This holds arrays of inputs x pairs, so the pullback makes them again."""
+        """The general way. Its arrays have inputs x pairs entries, so the pullback remakes them to save memory."""
         weights = self.weights.value
         correlations = self.factor.correlations(pairs, per_input=True)[0]
         values = _product(correlations, weights)
 
-        def pullback(slopes: Array) -> Gradient:
+        def pullback(by_value: Array) -> Gradient:
             correlations, pull_correlations = self.factor.correlations(pairs, per_input=True)
-            by_correlation, by_weight = _product_pullback(correlations, weights, slopes * values)
+            by_correlation, by_weight = _product_pullback(correlations, weights, by_value * values)
             return pull_correlations(by_correlation).including({self.weights: by_weight})
 
         return values, pullback
@@ -76,9 +89,9 @@ class Anova(Kernel):
 
 @njit(nogil=True, fastmath={"contract", "nnan", "nsz"})
 def _correlation(gap: float, ratio: float, inverse: float, form: Form) -> tuple[float, float]:
-    """One input's correlation, and its slope. Given exp(gap) and exp(-gap), a Matern needs no exp for each pair."""
+    """One input's correlation and its derivative. `ratio` is exp(gap) and `inverse` exp(-gap), which saves an exp."""
     if form is None:
-        value = exp_minus(min(gap * gap, FADED))
+        value = exp_minus(min(gap * gap, LARGEST_DECAY))
         return value, -2 * gap * value
     (a, b), r, decay = form, abs(gap), min(ratio, inverse)
     sign = 1.0 if gap > 0 else -1.0 if gap < 0 else 0.0
@@ -117,10 +130,10 @@ def _fused_pullback(
             for_point, for_weight = 0.0, 0.0
             for step in range(count):
                 to = column, first + step
-                correlation, slope = _correlation(here - columns[to], rise * falls[to], fall * rises[to], form)
+                correlation, derivative = _correlation(here - columns[to], rise * falls[to], fall * rises[to], form)
                 by_factor = by_log_value[at + step] / (rest + weight * correlation)
-                by_column[to] -= by_factor * slope
-                for_point += by_factor * slope
+                by_column[to] -= by_factor * derivative
+                for_point += by_factor * derivative
                 for_weight += by_factor * (correlation - 1)
             by_column[column, row] += for_point
             by_weight[column] += for_weight

@@ -1,4 +1,9 @@
-"""What a kernel is, and the sums, products and multiples of kernels."""
+"""What a kernel is, and the sums, products and multiples of kernels.
+
+Gradients are found in reverse mode. Beside its values, a kernel gives a pullback (a vector-Jacobian product), which
+turns the gradient of a loss with respect to those values into its gradients for the hyperparameters and the points.
+Throughout the package, `by_x` names the gradient of the loss with respect to `x`.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +20,7 @@ from emulate.gp.linalg.pairs import TILE, Pairs
 from emulate.threads import in_batches, in_parallel
 from emulate_support.errors import InputError
 
-_KEPT_PAIRS = 2**21  # beyond this, tiles are evaluated again for the pullback, to spare the memory of their workings
+_KEPT_PAIRS = 2**21  # With more pairs than this, the pullback evaluates each tile again, to save memory.
 
 
 class Gradient(NamedTuple):
@@ -27,8 +32,8 @@ class Gradient(NamedTuple):
     def plus(self, other: Gradient) -> Gradient:
         return Gradient(add_gradients(self.parameters, other.parameters), self.points + other.points)
 
-    def including(self, slopes: ParameterGradients) -> Gradient:
-        return Gradient(add_gradients(self.parameters, slopes), self.points)
+    def including(self, more: ParameterGradients) -> Gradient:
+        return Gradient(add_gradients(self.parameters, more), self.points)
 
 
 Pullback: TypeAlias = Callable[[Array], Gradient]
@@ -40,10 +45,29 @@ Covariances: TypeAlias = Callable[[Array], Array]
 
 @dataclass(frozen=True, eq=False)
 class Kernel(Node):
-    """A covariance function. `a + b`, `a * b` and `variance * a` are kernels too."""
+    """The base of kernels (covariance functions). A subclass supplies `evaluate`.
+
+    `kernel(x, z)` is a matrix of covariances. `a + b`, `a * b` and `variance * a` are kernels too (Rasmussen & Williams
+    2006, section 4.2.4). A hyperparameter may be given as a plain starting value, or as a `Parameter`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> kernel = 2.0 * gp.Matern52(0.3) + gp.Constant(1.0)
+        >>> kernel(np.zeros((1, 1)))
+        array([[3.]])
+    """
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
-        """The kernel's value for each pair, and the pullback. Neither may change its argument."""
+        """The kernel's values, and a function that gives their gradients. Neither may change its argument.
+
+        Args:
+            pairs: The points, and which pairs of them are wanted.
+
+        Returns:
+            A value for each pair, and the pullback. That takes the gradient of a loss with respect to the values, and
+                gives its gradients for the hyperparameters and the points.
+        """
         raise NotImplementedError
 
     def __call__(self, x: Array, z: Array | None = None) -> Array:
@@ -51,14 +75,28 @@ class Kernel(Node):
         return self.against(x if z is None else z)(x)
 
     def against(self, z: Array) -> Covariances:
-        """`self(x, z)` as a function of `x`, with the work on `z` done once. It can be pickled."""
+        """Prepare for many covariances with the same points, doing the work on those points once.
+
+        Args:
+            z: The fixed points, with a row each.
+
+        Returns:
+            `self(x, z)` as a function of `x`. It can be pickled.
+        """
         return partial(_by_pairs, self, np.asfortranarray(z))
 
     def diagonal(self, x: Array) -> Array:
         return self.evaluate(Pairs.diagonal(x))[0]
 
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
-        """The lower triangle of `self(x)`, row after row, and its pullback."""
+        """The covariances among some points, with each pair evaluated once.
+
+        Args:
+            x: Points, shape (points, inputs).
+
+        Returns:
+            The lower triangle of `self(x)`, row after row, and its pullback.
+        """
         tiles = Pairs.triangle(x)
         ends = np.cumsum([tile.size for tile in tiles])
         places = [slice(end - tile.size, end) for tile, end in zip(tiles, ends, strict=True)]
@@ -70,16 +108,25 @@ class Kernel(Node):
 
         kept = in_parallel(fill, range(len(tiles)))
 
-        def pullback(slopes: Array) -> Gradient:
+        def pullback(by_value: Array) -> Gradient:
             def pull(number: int) -> Gradient:
-                return (kept[number] or self.evaluate(tiles[number])[1])(slopes[places[number]])
+                return (kept[number] or self.evaluate(tiles[number])[1])(by_value[places[number]])
 
             return reduce(Gradient.plus, in_batches(pull, range(len(tiles))))
 
         return values, pullback
 
     def input_gradient(self, x: Array, z: Array, weights: Array) -> Array:
-        """For each row i of `x`, the gradient with respect to it of sum_j weights[i, j] k(x_i, z_j)."""
+        """The gradient of a weighted sum of covariances with respect to the first point.
+
+        Args:
+            x: Points, shape (points, inputs).
+            z: Other points.
+            weights: A weight for each row of `x` and each row of `z`.
+
+        Returns:
+            An array like `x`, whose row i is the gradient of `weights[i] @ k(x[i], z)`.
+        """
         weights = np.broadcast_to(weights, (len(x), len(z)))
 
         def block(rows: slice) -> Array:
@@ -113,7 +160,7 @@ class Sum(Kernel):
 
     @staticmethod
     def _added(first: Array, pull_first: Pullback, second: Array, pull_second: Pullback) -> tuple[Array, Pullback]:
-        return first + second, lambda slopes: pull_first(slopes).plus(pull_second(slopes))
+        return first + second, lambda by_value: pull_first(by_value).plus(pull_second(by_value))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +170,7 @@ class Product(Kernel):
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         (first, pull_first), (second, pull_second) = self.first.evaluate(pairs), self.second.evaluate(pairs)
-        return first * second, lambda slopes: pull_first(slopes * second).plus(pull_second(slopes * first))
+        return first * second, lambda by_value: pull_first(by_value * second).plus(pull_second(by_value * first))
 
     def against(self, z: Array) -> Covariances:
         return partial(_combined, np.multiply, self.first.against(z), self.second.against(z))
@@ -150,12 +197,23 @@ class Scaled(Kernel):
 
     def _scaled(self, values: Array, pullback: Pullback) -> tuple[Array, Pullback]:
         variance = self.variance.value
-        return variance * values, lambda slopes: pullback(variance * slopes).including({self.variance: slopes @ values})
+        return variance * values, lambda by: pullback(variance * by).including({self.variance: by @ values})
 
 
 @dataclass(frozen=True, eq=False)
 class Constant(Kernel):
-    """A random offset with this variance."""
+    """The constant kernel, k(x, z) = variance, which adds a random offset to the function.
+
+    Args:
+        variance: The variance of the offset.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.array([[0.0], [1.0]])
+        >>> gp.Constant(2.0)(x)[0]
+        array([2., 2.])
+    """
 
     variance: Any = 1.0
 
@@ -164,7 +222,7 @@ class Constant(Kernel):
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         values = np.full(pairs.size, self.variance.value)
-        return values, lambda slopes: Gradient({self.variance: slopes.sum()}, np.zeros(pairs.points.shape))
+        return values, lambda by_value: Gradient({self.variance: by_value.sum()}, np.zeros(pairs.points.shape))
 
 
 def _by_pairs(kernel: Kernel, z: Array, x: Array) -> Array:

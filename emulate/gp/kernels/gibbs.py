@@ -15,9 +15,22 @@ from emulate_support.compiling import njit
 
 @dataclass(frozen=True, eq=False)
 class Gibbs(Kernel):
-    """prod(sqrt(2 l_i(x) l_i(x') / S_i)) exp(-sum(dx_i^2 / S_i)), with S_i = l_i(x)^2 + l_i(x')^2.
+    """A non-stationary Gaussian kernel, whose length scales vary from place to place.
 
-    l_i(x) is `lengths` times exp(`surface`), which has one function for all inputs or one for each.
+        k = prod(sqrt(2 l_i(x) l_i(z) / S_i)) exp(-sum((x_i - z_i)^2 / S_i)),    S_i = l_i(x)^2 + l_i(z)^2
+
+    Here l(x) = lengths exp(surface(x)). See Gibbs (1997), or Rasmussen & Williams 2006, equation 4.32.
+
+    Args:
+        lengths: The length scale where the surface is zero: one for all inputs, or one for each.
+        surface: The log of the factor on the length scales: one function for all inputs, or one for each.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.array([[0.0], [1.0]])
+        >>> gp.Gibbs(1.0, gp.Surface.over(x, 2))(x)[0].round(3)
+        array([1.   , 0.607])
     """
 
     lengths: Any
@@ -32,10 +45,10 @@ class Gibbs(Kernel):
         columns = np.ascontiguousarray(pairs.points.T)
         lengths = np.broadcast_to(typical * np.exp(logs), pairs.points.shape).T.copy()
         overlaps, squared = _overlaps_and_distances(columns, lengths, pairs.strips, pairs.size)
-        values = np.sqrt(overlaps) * profiles.with_slopes(squared, profiles.GAUSSIAN)[0]
+        values = np.sqrt(overlaps) * profiles.with_derivatives(squared, profiles.GAUSSIAN)[0]
 
-        def pullback(slopes: Array) -> Gradient:
-            by_column, by_log = _pullback(columns, lengths, pairs.strips, slopes * values)
+        def pullback(by_value: Array) -> Gradient:
+            by_column, by_log = _pullback(columns, lengths, pairs.strips, by_value * values)
             by_surface = by_log.T if logs.shape[1] > 1 else by_log.sum(axis=0)[:, None]
             direct = Gradient(summed_for(self.lengths, by_log.sum(axis=1) / typical), by_column.T)
             return direct.plus(pull_logs(by_surface))
@@ -69,12 +82,12 @@ def _pullback(columns: Array, lengths: Array, strips: Indices, by_log_value: Arr
             here, own, by_here, by_own = columns[column, row], lengths[column, row], 0.0, 0.0
             for step in range(count):
                 gap, other = here - columns[column, first + step], lengths[column, first + step]
-                inverse, slope = 1 / (own * own + other * other), by_log_value[at + step]
-                pull, stretch = 2 * slope * gap * inverse, slope * inverse * (2 * gap * gap * inverse - 1)
+                inverse, by_pair = 1 / (own * own + other * other), by_log_value[at + step]
+                pull, stretch = 2 * by_pair * gap * inverse, by_pair * inverse * (2 * gap * gap * inverse - 1)
                 by_here -= pull
-                by_own += 0.5 * slope + stretch * own * own
+                by_own += 0.5 * by_pair + stretch * own * own
                 by_column[column, first + step] += pull
-                by_log[column, first + step] += 0.5 * slope + stretch * other * other
+                by_log[column, first + step] += 0.5 * by_pair + stretch * other * other
             by_column[column, row] += by_here
             by_log[column, row] += by_own
         at += count

@@ -12,10 +12,24 @@ from emulate.gp.linalg.pairs import Pairs
 
 @dataclass(frozen=True, eq=False)
 class Levels(Kernel):
-    """Learned correlations between the levels 0, 1, ... of one input column.
+    """A kernel for a categorical input, which learns the correlations between its levels 0, 1, 2, ...
 
-    Different levels a and b have correlation exp(-apart (|p_a - p_b|^2 + s_a + s_b)). The `positions` p, a row per
-    level, let levels that behave alike lie together, and `quirks` s is how much each shares with no other.
+        k(a, b) = exp(-apart (|p_a - p_b|^2 + s_a + s_b)) for different levels, and k(a, a) = 1
+
+    Levels that behave alike get nearby positions p in a latent space, as in Zhang, Tao, Chen & Apley (2020).
+
+    Args:
+        column: The input that holds the level's number.
+        positions: The latent positions p, with a row per level.
+        quirks: The level-specific terms s, one per level: how much of its behaviour it shares with no other level.
+        apart: The overall rate at which the levels decorrelate.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.array([[0.0], [1.0]])
+        >>> gp.Levels(0, positions=[[0.0], [1.0]], quirks=[0.5, 0.5], apart=0.5)(x)[0].round(3)
+        array([1.   , 0.368])
     """
 
     column: int
@@ -38,8 +52,8 @@ class Levels(Kernel):
         left, right = pairs.indices()
         cells = codes[left] * count + codes[right]
 
-        def pullback(slopes: Array) -> Gradient:
-            by_exponent = -table * np.bincount(cells, slopes, count**2).reshape(count, count)
+        def pullback(by_value: Array) -> Gradient:
+            by_exponent = -table * np.bincount(cells, by_value, count**2).reshape(count, count)
             by_distance = apart * (by_exponent + by_exponent.T)
             parameters = {
                 self.positions: 2 * np.einsum("ab,abk->ak", by_distance, gaps),

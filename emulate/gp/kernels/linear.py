@@ -15,7 +15,22 @@ from emulate_support.compiling import njit
 
 @dataclass(frozen=True, eq=False)
 class Linear(Kernel):
-    """sum(a_i (x_i - origin)(x'_i - origin)), with one variance a, or one per input."""
+    """The linear (dot product) kernel, which is a linear regression with normal priors on its coefficients.
+
+        k = sum(a_i (x_i - origin) (z_i - origin))
+
+    See Rasmussen & Williams 2006, section 4.2.2.
+
+    Args:
+        variances: The coefficients' prior variance a: one for all inputs, or one for each.
+        origin: The point at which the function is zero. It is not fitted.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.Linear(2.0)(np.array([[1.0], [3.0]]))[0]
+        array([2., 6.])
+    """
 
     variances: Any = 1.0
     origin: Any = 0.0
@@ -28,8 +43,8 @@ class Linear(Kernel):
         columns = np.ascontiguousarray((pairs.points - self.origin).T)
         values = _products(columns * variances.reshape(-1, 1), columns, pairs.strips, pairs.size)
 
-        def pullback(slopes: Array) -> Gradient:
-            partners = _partners(columns, pairs.strips, slopes)
+        def pullback(by_value: Array) -> Gradient:
+            partners = _partners(columns, pairs.strips, by_value)
             by_variance = 0.5 * np.einsum("ij,ij->i", partners, columns)
             return Gradient(summed_for(self.variances, by_variance), partners.T * variances)
 
@@ -38,7 +53,20 @@ class Linear(Kernel):
 
 @dataclass(frozen=True, eq=False)
 class Terms(Mapped):
-    """A kernel on the terms of a regression mean. With `Linear`, it gives their coefficients a normal prior."""
+    """A kernel on the terms h of a regression mean: k(h(x), h(z)).
+
+    With `Linear`, it gives their coefficients a normal prior (Rasmussen & Williams 2006, section 2.7).
+
+    Args:
+        kernel: The kernel k, which sees one input per term.
+        mean: The terms h.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.Terms(gp.Linear(1.0), gp.Polynomial(((0, 0),)))(np.array([[1.0], [3.0]]))[0]
+        array([1., 9.])
+    """
 
     mean: Mean
 
@@ -63,16 +91,16 @@ def _products(left: Array, right: Array, strips: Indices, size: int) -> Array:
 
 
 @njit(nogil=True, fastmath={"contract", "reassoc"})
-def _partners(columns: Array, strips: Indices, slopes: Array) -> Array:
-    """For each point, the sum over its pairs of the slope times the other point."""
+def _partners(columns: Array, strips: Indices, by_value: Array) -> Array:
+    """For each point, the sum over its pairs of the gradient times the other point."""
     pulled, at = np.zeros_like(columns), np.uintp(0)
     for strip in range(len(strips)):
         row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]
         for column in range(len(columns)):
             here, total = columns[column, row], 0.0
             for step in range(count):
-                pulled[column, first + step] += slopes[at + step] * here
-                total += slopes[at + step] * columns[column, first + step]
+                pulled[column, first + step] += by_value[at + step] * here
+                total += by_value[at + step] * columns[column, first + step]
             pulled[column, row] += total
         at += count
     return pulled

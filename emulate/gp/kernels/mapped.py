@@ -27,12 +27,12 @@ class Mapped(Kernel):
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         points, pull_map = self.mapped(pairs.points)
         values, pull_inner = self.kernel.evaluate(pairs.moved(points))
-        return values, lambda slopes: pull_map(pull_inner(slopes))
+        return values, lambda by_value: pull_map(pull_inner(by_value))
 
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
         points, pull_map = self.mapped(x)
         values, pull_inner = self.kernel.triangle(points)
-        return values, lambda slopes: pull_map(pull_inner(slopes))
+        return values, lambda by_value: pull_map(pull_inner(by_value))
 
     def against(self, z: Array) -> Covariances:
         return partial(self._after_map, self.kernel.against(self.mapped(z)[0]))
@@ -43,7 +43,18 @@ class Mapped(Kernel):
 
 @dataclass(frozen=True, eq=False)
 class Subset(Mapped):
-    """A kernel that sees only some input columns."""
+    """A kernel that sees only some of the inputs.
+
+    Args:
+        kernel: The kernel on those inputs.
+        columns: Their positions.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.Subset(gp.Gaussian(1.0), (0,))(np.array([[0.0, 0.0], [0.0, 5.0]]))[0]
+        array([1., 1.])
+    """
 
     columns: tuple[int, ...]
 
@@ -60,7 +71,19 @@ class Subset(Mapped):
 
 @dataclass(frozen=True, eq=False)
 class Projected(Mapped):
-    """A kernel on the inputs followed by linear combinations of them, one for each column of `directions`."""
+    """A kernel on the inputs followed by learned linear combinations of them: x becomes (x, x D).
+
+    Args:
+        kernel: The kernel, which sees one more input for each combination.
+        directions: The matrix D, with a row per input and a column per combination.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> kernel = gp.Projected(gp.Gaussian([1e3, 1e3, 1.0]), [[1.0], [1.0]])
+        >>> kernel(np.array([[0.0, 0.0], [1.0, -1.0], [0.5, 0.5]]))[0].round(3)
+        array([1.   , 1.   , 0.607])
+    """
 
     directions: Any
 

@@ -15,7 +15,21 @@ _DOT_PRODUCT = Linear()
 
 @dataclass(frozen=True, eq=False)
 class NeuralNetwork(Kernel):
-    """asin((1 + x.z) / sqrt((l^2 + 1 + x.x)(l^2 + 1 + z.z))): steps near the origin, and plateaus far from it."""
+    """The kernel of an infinitely wide neural network. Its functions step near the origin and level off far from it.
+
+        k = asin((1 + x.z) / sqrt((l^2 + 1 + x.x) (l^2 + 1 + z.z)))
+
+    See Williams (1998), or Rasmussen & Williams 2006, section 4.2.3.
+
+    Args:
+        length: The length scale l. The shorter it is, the sharper the steps.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.NeuralNetwork(1.0)(np.zeros((1, 1))).round(3)
+        array([[0.524]])
+    """
 
     length: Any = 1.0
 
@@ -30,8 +44,8 @@ class NeuralNetwork(Kernel):
         sines, pull_sines = _DOT_PRODUCT.evaluate(pairs.moved(shrunk))
         sines = np.clip(sines, -1 + 1e-16, 1 - 1e-16)
 
-        def pullback(slopes: Array) -> Gradient:
-            by_extended = pull_sines(slopes / np.sqrt(1 - sines**2)).points / norms
+        def pullback(by_value: Array) -> Gradient:
+            by_extended = pull_sines(by_value / np.sqrt(1 - sines**2)).points / norms
             by_norm = -(by_extended * shrunk).sum(axis=1, keepdims=True)
             return Gradient({self.length: length * (by_norm / norms).sum()}, (by_extended + by_norm * shrunk)[:, 1:])
 

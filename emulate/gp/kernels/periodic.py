@@ -13,7 +13,23 @@ from emulate.gp.linalg.pairs import Pairs
 
 @dataclass(frozen=True, eq=False)
 class Periodic(Kernel):
-    """exp(-sum(sin^2(pi dx_i / w_i) / l_i^2) / 2), with one length l and wavelength w, or one per input."""
+    """The periodic kernel, for functions that repeat exactly.
+
+        k = exp(-sum(sin^2(pi (x_i - z_i) / w_i) / l_i^2) / 2)
+
+    It is equation 4.31 of Rasmussen & Williams (2006), whose length scale is 2 l.
+
+    Args:
+        lengths: The length scale l: one for all inputs, or one for each.
+        wavelengths: The period w: one for all inputs, or one for each.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.array([[0.0], [1.0]])
+        >>> gp.Periodic(1.0, wavelengths=0.5)(x)[0].round(3)
+        array([1., 1.])
+    """
 
     lengths: Any = 1.0
     wavelengths: Any = 1.0
@@ -28,10 +44,10 @@ class Periodic(Kernel):
         angles = 2 * np.pi / wavelengths * pairs.points
         across, up = np.cos(angles) / (2 * lengths), np.sin(angles) / (2 * lengths)
         wound = pairs.moved(np.hstack([across, up]))
-        values, profile_slopes = profiles.with_slopes(wound.squared_distances()[0], profiles.GAUSSIAN)
+        values, derivatives = profiles.with_derivatives(wound.squared_distances()[0], profiles.GAUSSIAN)
 
-        def pullback(slopes: Array) -> Gradient:
-            by_across, by_up = np.hsplit(wound.distance_pullback((slopes * profile_slopes)[None]), 2)
+        def pullback(by_value: Array) -> Gradient:
+            by_across, by_up = np.hsplit(wound.distance_pullback((by_value * derivatives)[None]), 2)
             by_angle = by_up * across - by_across * up
             parameters = summed_for(self.lengths, -(by_across * across + by_up * up).sum(axis=0) / lengths)
             by_wavelength = summed_for(self.wavelengths, -(by_angle * angles).sum(axis=0) / wavelengths)

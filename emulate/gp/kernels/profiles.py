@@ -16,9 +16,9 @@ from emulate_support.compiling import njit
 _compiled = njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # whole multiples of the head are exact
+_LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # Whole multiples of the head are exact.
 GAUSSIAN = 0
-FADED = 200.0  # exp(-200) is nothing, yet a product of a few such values is not subnormal, which is slow
+LARGEST_DECAY = 200.0  # exp(-200) is negligible, and products of a few such values avoid slow subnormal numbers.
 
 
 @intrinsic
@@ -31,7 +31,7 @@ def _float_from_bits(context: Any, bits: Any) -> Any:
 
 @_compiled
 def exp_minus(x: float) -> float:
-    """exp(-x) for 0 <= x <= FADED, to rounding error. Unlike `math.exp`, a loop over it compiles to vector code."""
+    """exp(-x) for x from 0 to LARGEST_DECAY, to rounding error. Unlike `math.exp`, it lets a loop be vectorised."""
     halvings = np.floor(x * (1 / math.log(2)) + 0.5)
     rest = (halvings * _LOG2_HEAD - x) + halvings * _LOG2_TAIL
     series = 0.0
@@ -43,12 +43,12 @@ def exp_minus(x: float) -> float:
 @njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
 def _at(squared: float, order: int) -> tuple[float, float]:
     if order == GAUSSIAN:
-        decay = exp_minus(min(0.5 * squared, FADED))
+        decay = exp_minus(min(0.5 * squared, LARGEST_DECAY))
         return decay, -0.5 * decay
-    r = min(math.sqrt(order * squared), FADED)
+    r = min(math.sqrt(order * squared), LARGEST_DECAY)
     decay = exp_minus(r)
     if order == 1:
-        return decay, -0.5 * decay / r if r > 0 else 0.0  # the cusp at 0 has no slope
+        return decay, -0.5 * decay / r if r > 0 else 0.0  # The cusp at 0 has no derivative.
     if order == 3:
         return (1 + r) * decay, -1.5 * decay
     return (1 + r + r * r * (1 / 3)) * decay, (-5 / 6) * (1 + r) * decay
@@ -56,21 +56,21 @@ def _at(squared: float, order: int) -> tuple[float, float]:
 
 # Each branch below has a loop of its own with a constant order, which is what lets it compile to vector code.
 @_compiled
-def with_slopes(squared: Array, order: int) -> tuple[Array, Array]:
-    value, slope = np.empty_like(squared), np.empty_like(squared)
+def with_derivatives(squared: Array, order: int) -> tuple[Array, Array]:
+    value, derivative = np.empty_like(squared), np.empty_like(squared)
     if order == GAUSSIAN:
         for i in range(len(squared)):
-            value[i], slope[i] = _at(squared[i], GAUSSIAN)
+            value[i], derivative[i] = _at(squared[i], GAUSSIAN)
     elif order == 1:
         for i in range(len(squared)):
-            value[i], slope[i] = _at(squared[i], 1)
+            value[i], derivative[i] = _at(squared[i], 1)
     elif order == 3:
         for i in range(len(squared)):
-            value[i], slope[i] = _at(squared[i], 3)
+            value[i], derivative[i] = _at(squared[i], 3)
     else:
         for i in range(len(squared)):
-            value[i], slope[i] = _at(squared[i], 5)
-    return value, slope
+            value[i], derivative[i] = _at(squared[i], 5)
+    return value, derivative
 
 
 @_compiled

@@ -10,16 +10,35 @@ from emulate.gp.arrays import LARGE_BLOCK, Array, by_rows
 from emulate.gp.kernels import profiles
 from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.linalg.pairs import Pairs, add_squared_distances
-from emulate.gp.linalg.wide import WideTriangle, is_wide
+from emulate.gp.linalg.wide import WIDE_FROM, WideTriangle
 from emulate_support.compiling import njit
 from emulate_support.errors import InputError
 
-_CHUNK = 1024  # pairs
+_CHUNK = 1024  # This many pairs fit in the processor's fastest cache.
 
 
 @dataclass(frozen=True, eq=False)
 class Radial(Kernel):
-    """A correlation with one length, or one per input. A subclass supplies `profile` and nothing else."""
+    """The base of stationary kernels that depend only on the scaled distance r. A subclass supplies `profile`.
+
+        r^2 = sum(((x_i - z_i) / l_i)^2)
+
+    A length scale for each input is known as automatic relevance determination (Rasmussen & Williams 2006, section
+    5.1).
+
+    Args:
+        lengths: The length scale l: one for all inputs, or one for each.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> class InverseQuadratic(gp.Radial):
+        ...     def profile(self, squared):
+        ...         return 1 / (1 + squared), -1 / (1 + squared) ** 2
+        >>> x = np.array([[0.0], [1.0]])
+        >>> InverseQuadratic(1.0)(x)[0]
+        array([1. , 0.5])
+    """
 
     lengths: Any = 1.0
 
@@ -27,7 +46,14 @@ class Radial(Kernel):
         self._hold("lengths", low=1e-6, high=1e6)
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
-        """k and dk/d(r^2), for a flat array of r^2."""
+        """The correlation as a function of the squared distance.
+
+        Args:
+            squared: A flat array of r^2.
+
+        Returns:
+            The correlations k, and the derivatives dk/d(r^2).
+        """
         raise NotImplementedError
 
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
@@ -45,54 +71,138 @@ class Radial(Kernel):
         return self.profile(np.zeros(len(x)))[0]
 
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
-        return self.evaluate(WideTriangle.among(x)) if is_wide(x) else super().triangle(x)
+        return self.evaluate(WideTriangle.among(x)) if x.shape[1] >= WIDE_FROM else super().triangle(x)
 
     def correlations(self, pairs: Pairs, per_input: bool) -> tuple[Array, Pullback]:
-        """The profile of the whole distance, as one row, or of each input's part of it, as a row per input."""
+        """The profile at the distance between each pair of points.
+
+        Args:
+            pairs: The points, and which pairs of them are wanted.
+            per_input: Whether to treat each input's part of the distance by itself.
+
+        Returns:
+            The correlations, shape (1, pairs) or (inputs, pairs), and their pullback.
+        """
         lengths = one_or_each(self.lengths, pairs.points)
         scaled = pairs.moved(pairs.points / lengths)
         squared = scaled.squared_distances(per_input)
         shape = squared.shape
-        values, profile_slopes = self.profile(squared.ravel())
+        values, derivatives = self.profile(squared.ravel())
 
-        def pullback(slopes: Array) -> Gradient:
-            points = scaled.distance_pullback(slopes * profile_slopes.reshape(shape)) / lengths
+        def pullback(by_value: Array) -> Gradient:
+            points = scaled.distance_pullback(by_value * derivatives.reshape(shape)) / lengths
             return Gradient(summed_for(self.lengths, -np.einsum("ij,ij->j", points, scaled.points)), points)
 
         return values.reshape(shape), pullback
 
 
 class Gaussian(Radial):
-    """exp(-r^2 / 2): infinitely smooth. The textbook's delta is sqrt(2) times the length."""
+    """The Gaussian (squared exponential, RBF) kernel, for infinitely smooth functions.
+
+        k = exp(-r^2 / 2)
+
+    See Rasmussen & Williams 2006, equation 4.9. O'Hagan's (2006) correlation length delta is sqrt(2) l.
+
+    Args:
+        lengths: The length scale l: one for all inputs, or one for each.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.array([[0.0], [1.0]])
+        >>> gp.Gaussian(1.0)(x)[0].round(3)
+        array([1.   , 0.607])
+    """
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
-        return profiles.with_slopes(squared, profiles.GAUSSIAN)
+        return profiles.with_derivatives(squared, profiles.GAUSSIAN)
 
 
 class Matern12(Radial):
-    """exp(-r): continuous but nowhere smooth."""
+    """The Matern 1/2 (exponential) kernel, for functions that are continuous but nowhere differentiable.
+
+        k = exp(-r)
+
+    See Rasmussen & Williams 2006, section 4.2.1.
+
+    Args:
+        lengths: The length scale l: one for all inputs, or one for each.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.array([[0.0], [1.0]])
+        >>> gp.Matern12(1.0)(x)[0].round(3)
+        array([1.   , 0.368])
+    """
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
-        return profiles.with_slopes(squared, 1)
+        return profiles.with_derivatives(squared, 1)
 
 
 class Matern32(Radial):
-    """(1 + sqrt(3) r) exp(-sqrt(3) r): once differentiable."""
+    """The Matern 3/2 kernel, for functions that are once differentiable.
+
+        k = (1 + sqrt(3) r) exp(-sqrt(3) r)
+
+    See Rasmussen & Williams 2006, equation 4.17.
+
+    Args:
+        lengths: The length scale l: one for all inputs, or one for each.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.array([[0.0], [1.0]])
+        >>> gp.Matern32(1.0)(x)[0].round(3)
+        array([1.   , 0.483])
+    """
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
-        return profiles.with_slopes(squared, 3)
+        return profiles.with_derivatives(squared, 3)
 
 
 class Matern52(Radial):
-    """(1 + sqrt(5) r + 5 r^2 / 3) exp(-sqrt(5) r): twice differentiable."""
+    """The Matern 5/2 kernel, for functions that are twice differentiable.
+
+        k = (1 + sqrt(5) r + 5 r^2 / 3) exp(-sqrt(5) r)
+
+    See Rasmussen & Williams 2006, equation 4.17.
+
+    Args:
+        lengths: The length scale l: one for all inputs, or one for each.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.array([[0.0], [1.0]])
+        >>> gp.Matern52(1.0)(x)[0].round(3)
+        array([1.   , 0.524])
+    """
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
-        return profiles.with_slopes(squared, 5)
+        return profiles.with_derivatives(squared, 5)
 
 
 @dataclass(frozen=True, eq=False)
 class RationalQuadratic(Radial):
-    """(1 + r^2 / (2 a))^-a: a mixture of Gaussian kernels of all lengths, the narrower the larger the `power` a."""
+    """The rational quadratic kernel, which is a mixture of Gaussian kernels of all length scales.
+
+        k = (1 + r^2 / (2 a))^-a
+
+    See Rasmussen & Williams 2006, equation 4.19.
+
+    Args:
+        lengths: The length scale l: one for all inputs, or one for each.
+        power: The exponent a. As it grows, the kernel approaches the Gaussian.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.array([[0.0], [1.0]])
+        >>> gp.RationalQuadratic(1.0, power=1.0)(x)[0].round(3)
+        array([1.   , 0.667])
+    """
 
     power: Any = 1.0
 
@@ -102,15 +212,15 @@ class RationalQuadratic(Radial):
 
     def profile(self, squared: Array) -> tuple[Array, Array]:
         excess = squared / (2 * self.power.value)
-        values = np.exp(np.maximum(-self.power.value * np.log1p(excess), -profiles.FADED))
+        values = np.exp(np.maximum(-self.power.value * np.log1p(excess), -profiles.LARGEST_DECAY))
         return values, -0.5 * values / (1 + excess)
 
     def correlations(self, pairs: Pairs, per_input: bool) -> tuple[Array, Pullback]:
         values, pull_distances = super().correlations(pairs, per_input)
 
-        def pullback(slopes: Array) -> Gradient:
+        def pullback(by_value: Array) -> Gradient:
             logs = np.log(values) / self.power.value
-            return pull_distances(slopes).including({self.power: (slopes * values * (logs - np.expm1(logs))).sum()})
+            return pull_distances(by_value).including({self.power: (by_value * values * (logs - np.expm1(logs))).sum()})
 
         return values, pullback
 
@@ -129,7 +239,7 @@ def _matrix(others: Array, lengths: Array, order: int, x: Array) -> Array:
 
 @njit(nogil=True, error_model="numpy")
 def _between(x: Array, others: Array, lengths: Array, order: int) -> Array:
-    """`evaluate` without slopes, on so few pairs at a time that they stay in cache."""
+    """The kernel's matrix without gradients, made a few rows at a time so that the work stays in cache."""
     inputs, count = others.shape
     step = max(1, min(len(x), _CHUNK // max(count, 1)))
     columns, strips = np.empty((inputs, count + len(x))), np.empty((len(x), 3), np.uintp)

@@ -12,7 +12,7 @@ from emulate.gp.kernels.mapped import Mapped, PullMap
 from emulate_support.compiling import njit
 from emulate_support.errors import InputError
 
-_REACH = 0.6  # from the middle of the unit interval; the warp goes on straight from there
+_REACH = 0.6  # Farther than this from the middle of the unit interval, the warp continues as a straight line.
 
 # The warp has no closed form, so it is the integral of the polynomial that meets its slope at Chebyshev's nodes.
 _NODES = np.cos(np.pi * (np.arange(16) + 0.5) / 16)
@@ -23,11 +23,23 @@ _LOG_SLOPES = legendre.legvander(2 * _REACH * _NODES, 4)[:, 1:] / 2
 
 @dataclass(frozen=True, eq=False)
 class Warped(Mapped):
-    """A kernel on inputs from [0, 1], each passed through its own smooth, increasing warp onto an interval of length 1.
+    """A kernel with input warping: each input passes through its own smooth, increasing map w before `kernel` sees it.
 
-    The warp's slope is proportional to exp(sum_k rate_k P_k(2x - 1) / 2), with Legendre polynomials P_1, P_2, ...
-    `rates` has a column per input and up to four rows. With one row, the slope is exp(rate) times as
-    steep at 1 as at 0.
+        dw/dx is proportional to exp(sum_k rate_k P_k(2 x - 1) / 2)
+
+    P_1, P_2, ... are Legendre polynomials, and w maps the unit interval onto an interval of length 1. Snoek et al.
+    (2014) warp inputs in this way with another family of maps.
+
+    Args:
+        kernel: The kernel on the warped inputs.
+        rates: A column per input, and up to four rows. With one row, w is exp(rate) times as steep at 1 as at 0.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> warped, derivatives = gp.Warped(gp.Matern52(), [1.0]).warp(np.array([[0.0], [1.0]]))
+        >>> (derivatives[1] / derivatives[0]).round(3)
+        array([2.718])
     """
 
     rates: Any
@@ -36,7 +48,14 @@ class Warped(Mapped):
         self._hold("rates", low=-10.0, high=10.0, positive=False)
 
     def warp(self, x: Array) -> tuple[Array, Array]:
-        """The warped points, and their derivatives with respect to `x`."""
+        """Apply the warps.
+
+        Args:
+            x: Points in the unit cube, shape (points, inputs).
+
+        Returns:
+            The warped points, and the derivative of each entry with respect to that of `x`.
+        """
         shape = np.atleast_2d(self.rates.value).shape
         if shape[1] != x.shape[1] or shape[0] > _LOG_SLOPES.shape[1]:
             raise InputError(f"Warped needs up to four rows of rates for {x.shape[1]} inputs, but has shape {shape}.")

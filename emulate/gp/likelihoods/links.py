@@ -18,26 +18,57 @@ _LARGEST_EXPONENT = 200.0
 
 
 class Link(Likelihood):
-    """A density of one observation given one function value f. Laplace and EP need its logarithm to be concave in f.
+    """The base of non-Gaussian likelihoods: a density of one observation, given one value f of a latent function.
 
-    A subclass supplies `log_density`, which is enough for sampling and EP, and for Laplace also `curvature`.
-    Observations `y` have shape (runs, 1), and broadcast against `f`.
+    A subclass supplies `log_density`, which is enough for sampling and EP, and for Laplace also `curvature`. Laplace
+    and EP need the log density to be concave in f.
     """
 
     def log_density(self, y: Array, f: Array) -> tuple[Array, Array]:
-        """log p(y | f) and its derivative in f."""
+        """The log likelihood of each observation.
+
+        Args:
+            y: The observations, shape (runs, 1).
+            f: Latent values, against which `y` broadcasts.
+
+        Returns:
+            log p(y | f), and its derivative with respect to f.
+        """
         raise NotImplementedError
 
     def curvature(self, y: Array, f: Array) -> tuple[Array, Array]:
-        """Minus the second and minus the third derivative of log p(y | f)."""
+        """The higher derivatives that Laplace's approximation needs.
+
+        Args:
+            y: The observations, shape (runs, 1).
+            f: Latent values, in the same shape.
+
+        Returns:
+            Minus the second and minus the third derivative of log p(y | f) with respect to f.
+        """
         raise NotImplementedError
 
     def response(self, mean: Array, variance: Array) -> Array:
-        """The mean of a new observation, where f is normal."""
+        """The mean of a new observation, where f is normal.
+
+        Args:
+            mean: The mean of f, shape (points, functions).
+            variance: The variance of f, in the same shape.
+
+        Returns:
+            An array in that shape too.
+        """
         raise NotImplementedError
 
     def check(self, y: Array) -> None:
-        """Refuse observations that this likelihood cannot have made."""
+        """Refuse observations that this likelihood cannot have made.
+
+        Args:
+            y: The observations, with a row per run.
+
+        Raises:
+            InputError: It says which observation is impossible.
+        """
         if y.shape[1] != 1:
             raise InputError(f"{type(self).__name__} takes one column of observations, not {y.shape[1]}.")
 
@@ -45,20 +76,28 @@ class Link(Likelihood):
         nodes, weights = normal_nodes(20 if variance.any() else 1)
         sd = np.sqrt(variance)
         f = mean + sd[:, None] * nodes
-        values, slopes = self.log_density(y, f)
+        values, gradients = self.log_density(y, f)
         parameters = parameter_gradients(self, lambda link: link.log_density(y, f)[0].sum(axis=0), weights)
-        by_variance = slopes @ (weights * nodes) / (2 * sd + 1e-150)
-        return Expectation(values.sum(axis=0) @ weights, slopes @ weights[:, None], by_variance, parameters)
+        by_variance = gradients @ (weights * nodes) / (2 * sd + 1e-150)
+        return Expectation(values.sum(axis=0) @ weights, gradients @ weights[:, None], by_variance, parameters)
 
     def predictive(self, y: Array, mean: Array, variance: Array) -> tuple[Array, Array, Array]:
-        """The log density of `y` where f is normal, its derivative in the mean, and minus its second derivative.
+        """The log of the integral of p(y | f) N(f | mean, variance) over f, with which EP matches moments.
 
-        The integrand can be far narrower than the normal, and skewed. Bisection finds where it lives.
+        The integrand can be skewed and far narrower than the normal, so bisection first finds the range to integrate.
+
+        Args:
+            y: The observations, shape (runs, 1).
+            mean: The mean of f, in the same shape.
+            variance: The variance of f, in the same shape.
+
+        Returns:
+            The log density, its derivative with respect to the mean, and minus its second derivative.
         """
 
         def integrand(f: Array) -> tuple[Array, Array]:
-            value, slope = self.log_density(y, f)
-            return value - 0.5 * (f - mean) ** 2 / variance, slope - (f - mean) / variance
+            value, gradient = self.log_density(y, f)
+            return value - 0.5 * (f - mean) ** 2 / variance, gradient - (f - mean) / variance
 
         def bisect(inside: Array, outside: Array, is_inside: Callable[[Array], Mask]) -> Array:
             for _ in range(32):
@@ -69,14 +108,14 @@ class Link(Likelihood):
 
         reach = np.minimum(variance * np.abs(self.log_density(y, mean)[1]), np.abs(mean) + _LARGEST_EXPONENT)
         mode = bisect(mean - reach, mean + reach, lambda f: integrand(f)[1] > 0)
-        peak = integrand(mode)[0]
-        ends = bisect(mode, mode + np.sqrt(variance) * [-8, 8], lambda f: integrand(f)[0] > peak - 30)
+        highest = integrand(mode)[0]
+        ends = bisect(mode, mode + np.sqrt(variance) * [-8, 8], lambda f: integrand(f)[0] > highest - 30)
         f = np.linspace(ends[:, 0], ends[:, 1], 129, axis=1)
-        weights = np.exp(integrand(f)[0] - peak)
+        weights = np.exp(integrand(f)[0] - highest)
         total = weights.sum(axis=1, keepdims=True)
         centre = (weights * f).sum(axis=1, keepdims=True) / total
         spread = (weights * (f - centre) ** 2).sum(axis=1, keepdims=True) / total
-        value = peak + np.log(total * np.diff(ends) / 128 / np.sqrt(2 * pi * variance))
+        value = highest + np.log(total * np.diff(ends) / 128 / np.sqrt(2 * pi * variance))
         return value, (centre - mean) / variance, (variance - spread) / variance**2
 
     def _require(self, allowed: Mask, y: Array, what: str) -> None:
@@ -104,12 +143,21 @@ class _Binary(Link):
         logs, hazard = special.log_ndtr(z) + self._log_weights, _hazard(z)
         value = np.logaddexp.reduce(logs, axis=1, keepdims=True)
         pulls = np.exp(logs - value) * hazard * scale
-        slope = pulls.sum(axis=1, keepdims=True)
-        return value, slope, slope**2 + (pulls * scale * z).sum(axis=1, keepdims=True)
+        gradient = pulls.sum(axis=1, keepdims=True)
+        return value, gradient, gradient**2 + (pulls * scale * z).sum(axis=1, keepdims=True)
 
 
 class Probit(_Binary):
-    """Two classes: the label is 1 with chance Phi(f)."""
+    """Two classes, with p(y = 1 | f) = Phi(f), the normal distribution function (Rasmussen & Williams 2006, chapter 3).
+
+    Labels are 0 and 1, or -1 and 1.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.Probit().response(np.ones((1, 1)), np.zeros((1, 1))).round(3)
+        array([[0.841]])
+    """
 
     _variances, _log_weights = np.ones(1), np.zeros(1)
 
@@ -132,7 +180,16 @@ def _logistic_mixture() -> tuple[Array, Array]:
 
 
 class Logit(_Binary):
-    """Two classes: the label is 1 with chance 1 / (1 + exp(-f))."""
+    """Two classes, with p(y = 1 | f) = 1 / (1 + exp(-f)) (Rasmussen & Williams 2006, chapter 3).
+
+    Labels are 0 and 1, or -1 and 1.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.Logit().response(np.ones((1, 1)), np.zeros((1, 1))).round(3)
+        array([[0.731]])
+    """
 
     _variances, _log_weights = _logistic_mixture()
 
@@ -153,7 +210,14 @@ class _Logarithmic(Link):
 
 
 class Poisson(_Logarithmic):
-    """Counts with mean exp(f)."""
+    """Counts with a log link: y ~ Poisson(exp(f)).
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.Poisson().response(np.ones((1, 1)), np.zeros((1, 1))).round(3)
+        array([[2.718]])
+    """
 
     def check(self, y: Array) -> None:
         super().check(y)
@@ -169,7 +233,17 @@ class Poisson(_Logarithmic):
 
 @dataclass(frozen=True, eq=False)
 class Exponential(_Logarithmic):
-    """Positive values with mean exp(f). With a `shape` (one, or one per run) other than 1, they are gamma."""
+    """Positive values with a log link: y is exponential, or more generally gamma, with mean exp(f).
+
+    Args:
+        shape: The gamma distribution's shape, for all runs or for each. It is not fitted.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.Exponential().log_density(np.array([[2.0]]), np.zeros((1, 1)))[0].round(3)
+        array([[-2.]])
+    """
 
     shape: Any = 1.0
 

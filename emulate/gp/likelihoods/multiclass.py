@@ -33,7 +33,19 @@ class Multiclass(Link):
 
 
 class Softmax(Multiclass):
-    """Class c has chance exp(f_c) / sum(exp(f)). Averages over f use a fixed set of quasi-random points."""
+    """Several classes, with p(y = c | f) = exp(f_c) / sum(exp(f)) (Rasmussen & Williams 2006, section 3.5).
+
+    Each class has its own latent function. Averages over f use a fixed set of quasi-random points.
+
+    Args:
+        classes: The number of classes. Labels run from 0 to one less than this.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.Softmax(4).response(np.zeros((1, 4)), np.zeros((1, 4)))
+        array([[0.25, 0.25, 0.25, 0.25]])
+    """
 
     def log_density(self, y: Array, f: Array) -> tuple[Array, Array]:
         logs, chosen = special.log_softmax(f, axis=-1), self._chosen(y)
@@ -43,7 +55,16 @@ class Softmax(Multiclass):
         return self.correlated_response(mean, variance[:, :, None] * np.eye(self.classes), 128)
 
     def correlated_response(self, mean: Array, covariance: Array, count: int = 2048) -> Array:
-        """Each class's chance, averaged over `count` points, from a covariance between the classes at each point."""
+        """The probability of each class, where the latent functions are jointly normal.
+
+        Args:
+            mean: Their means, shape (points, classes).
+            covariance: Their covariances at each point, shape (points, classes, classes).
+            count: About how many quasi-random points to average over.
+
+        Returns:
+            An array of shape (points, classes).
+        """
         nodes, chances = _normal_points(self.classes, count), np.empty(mean.shape)
         for rows in row_blocks(len(mean), nodes.size):
             spreads, axes = np.linalg.eigh(covariance[rows])
@@ -54,16 +75,28 @@ class Softmax(Multiclass):
     def expectation(self, x: Array, y: Array, mean: Array, variance: Array) -> Expectation:
         nodes = _normal_points(self.classes, 64)[:, None] if variance.any() else np.zeros((1, 1, 1))
         sd = np.sqrt(variance)
-        values, slopes = self.log_density(y, mean + sd[:, None] * nodes)
-        by_variance = (slopes * nodes).mean(axis=0).sum(axis=1) / (2 * sd + 1e-150)
-        return Expectation(values.mean(axis=0).sum(), slopes.mean(axis=0), by_variance, {})
+        values, gradients = self.log_density(y, mean + sd[:, None] * nodes)
+        by_variance = (gradients * nodes).mean(axis=0).sum(axis=1) / (2 * sd + 1e-150)
+        return Expectation(values.mean(axis=0).sum(), gradients.mean(axis=0), by_variance, {})
 
 
 @dataclass(frozen=True, eq=False)
 class RobustMax(Multiclass):
-    """The label is that of the largest function, except for a share `error` of labels that are any other.
+    """Several classes, where the label is that of the largest latent function, apart from occasional errors.
 
-    It is a step in f, so only the sparse sampled model, which averages over f, can use it.
+        p(y = c | f) = 1 - error if f_c is the largest, and otherwise error / (classes - 1)
+
+    That is a step in f, so only `sample` with inducing points can use it, as it averages over f (Hensman et al. 2015).
+
+    Args:
+        classes: The number of classes. Labels run from 0 to one less than this.
+        error: The share of labels that are wrong.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> gp.RobustMax(3, error=0.1).response(np.array([[5.0, 0.0, 0.0]]), np.full((1, 3), 0.01)).round(2)
+        array([[0.9 , 0.05, 0.05]])
     """
 
     error: float = 1e-3

@@ -68,9 +68,9 @@ class Pairs:
         add_squared_distances(np.ascontiguousarray(self.points.T), self.strips, distances)
         return distances
 
-    def distance_pullback(self, slopes: Array) -> Array:
+    def distance_pullback(self, by_distance: Array) -> Array:
         """Turn derivatives with respect to `squared_distances` into derivatives with respect to the points."""
-        return _distance_pullback(np.ascontiguousarray(self.points.T), self.strips, slopes).T
+        return _distance_pullback(np.ascontiguousarray(self.points.T), self.strips, by_distance).T
 
 
 @lru_cache(maxsize=16)
@@ -105,15 +105,15 @@ def add_squared_distances(columns: Array, strips: Indices, distances: Array) -> 
 
 
 @njit(nogil=True, fastmath={"contract", "reassoc"})
-def _distance_pullback(columns: Array, strips: Indices, slopes: Array) -> Array:
+def _distance_pullback(columns: Array, strips: Indices, by_distance: Array) -> Array:
     pulled = np.zeros_like(columns)
     at = np.uintp(0)
     for strip in range(len(strips)):
         row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]
         for column in range(len(columns)):
-            part, here, total = min(column, len(slopes) - 1), columns[column, row], 0.0
+            part, here, total = min(column, len(by_distance) - 1), columns[column, row], 0.0
             for step in range(count):
-                pull = 2.0 * slopes[part, at + step] * (here - columns[column, first + step])
+                pull = 2.0 * by_distance[part, at + step] * (here - columns[column, first + step])
                 pulled[column, first + step] -= pull
                 total += pull
             pulled[column, row] += total

@@ -10,13 +10,13 @@ TOLERANCE = 1e-11
 
 
 class Sites:
-    """A set of points, indexed by their positions along one slanted line."""
+    """A lookup of coincident points. The points are sorted by their projection onto one direction."""
 
     def __init__(self, points: Array) -> None:
         self._points = np.ascontiguousarray(points)
         ranges = np.ptp(points, axis=0) if len(points) else np.zeros(points.shape[1])
         self._tolerance = TOLERANCE * ranges
-        # Incommensurate slopes keep the points of a grid apart on the line.
+        # The direction's entries have irrational ratios, so that the points of a grid project to different places.
         self._direction = np.sqrt(np.pi + np.arange(len(ranges))) / np.where(ranges > 0, ranges, 1.0)
         positions = _positions(self._points, self._direction)
         self._order = np.argsort(positions, kind="stable")

@@ -16,8 +16,8 @@ from emulate.gp.arrays import Array
 from emulate.threads import in_parallel
 from emulate_support.compiling import njit
 
-_STRIP = 128  # columns
-_STRIPS_FROM = 900  # rows; a smaller matrix is one piece of work
+_STRIP = 128  # Large matrices are shared among the threads in strips of this many columns.
+_STRIPS_FROM = 900  # A matrix with fewer rows than this is not cut into strips.
 
 
 def factorize(matrix: Array) -> Array:

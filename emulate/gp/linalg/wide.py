@@ -9,11 +9,7 @@ from emulate.gp.arrays import Array
 from emulate.gp.linalg.pairs import Pairs
 from emulate_support.compiling import njit
 
-_WIDE_FROM = 32  # inputs
-
-
-def is_wide(x: Array) -> bool:
-    return x.shape[1] >= _WIDE_FROM
+WIDE_FROM = 32  # With this many inputs or more, distances come from matrix products.
 
 
 class WideTriangle(Pairs):
@@ -31,8 +27,8 @@ class WideTriangle(Pairs):
         products = blas.dsyrk(1.0, self.points - self.points.mean(axis=0))
         return _from_products(products.T, np.ascontiguousarray(self.points))[None]
 
-    def distance_pullback(self, slopes: Array) -> Array:
-        centred, matrix = self.points - self.points.mean(axis=0), lapack.dtpttr(len(self.points), slopes[0])[0]
+    def distance_pullback(self, by_distance: Array) -> Array:
+        centred, matrix = self.points - self.points.mean(axis=0), lapack.dtpttr(len(self.points), by_distance[0])[0]
         np.fill_diagonal(matrix, 0.0)
         return 2 * (blas.dsymv(1.0, matrix, np.ones(len(matrix)))[:, None] * centred - blas.dsymm(1.0, matrix, centred))
 

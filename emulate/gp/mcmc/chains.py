@@ -15,7 +15,15 @@ _MOST_RHAT, _LEAST_ESS_PER_CHAIN = 1.01, 100
 
 @dataclass(frozen=True, eq=False)
 class Chains:
-    """`draws` has shape (chains, draws, len(names)); `divergent` has its first two axes. Warm-up is left out."""
+    """Draws from several Markov chains, without their warm-up, and the diagnostics of Vehtari et al. (2021).
+
+    `run_chains` returns one, and `Sampled.chains` is one.
+
+    Attributes:
+        names: The name of each quantity that was drawn.
+        draws: The draws, shape (chains, draws, len(names)).
+        divergent: Whether each draw's trajectory diverged, shape (chains, draws).
+    """
 
     names: tuple[str, ...]
     draws: Array
@@ -28,12 +36,12 @@ class Chains:
 
     @cached_property
     def ess(self) -> Array:
-        """How many independent draws would locate the bulk of each distribution as well."""
+        """The bulk effective sample size for each name: how many independent draws would be as informative."""
         return self._diagnostic("ess")
 
     @cached_property
     def tail_ess(self) -> Array:
-        """The same for the 5% and 95% quantiles."""
+        """The effective sample size for the 5% and 95% quantiles of each name."""
         return self._diagnostic("ess", method="tail", prob=(0.05, 0.95))
 
     @property
@@ -62,7 +70,11 @@ class Chains:
         return self.draws.reshape(-1, len(self.names))
 
     def summary(self) -> dict[str, Array]:
-        """Columns with an entry for each name."""
+        """Summarise the draws.
+
+        Returns:
+            The columns mean, sd, 5%, 95%, rhat, ess and tail_ess, each with an entry for every name.
+        """
         low, high = np.quantile(self.pooled, [0.05, 0.95], axis=0)
         location = {"mean": self.pooled.mean(axis=0), "sd": self.pooled.std(axis=0, ddof=1), "5%": low, "95%": high}
         return location | {"rhat": self.rhat, "ess": self.ess.round(), "tail_ess": self.tail_ess.round()}

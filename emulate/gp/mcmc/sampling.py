@@ -1,14 +1,15 @@
-"""Fully Bayesian fits: draws of a model's parameters, and of its function's values where they cannot be integrated."""
+"""Fully Bayesian fits, which draw the hyperparameters, and the function's values if they cannot be integrated out."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from emulate.gp.arrays import Array, as_points, as_runs
 from emulate.gp.fitting import inference_for
-from emulate.gp.hyperparameters.parameters import Flat, ParameterGradients
+from emulate.gp.hyperparameters.parameters import Flat, Objective
 from emulate.gp.hyperparameters.tables import parameter_table
 from emulate.gp.likelihoods.links import Link
 from emulate.gp.linalg.sites import spread_out
@@ -16,21 +17,32 @@ from emulate.gp.mcmc.chains import Chains
 from emulate.gp.mcmc.sampler import run_chains
 from emulate.gp.mcmc.whitened import Sparse, Whitened
 from emulate.gp.model import Inference, Model
-from emulate.gp.results import Result
+from emulate.gp.results import PosteriorMixture
 from emulate.notices import listing, warn
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sampled(Result):
-    """`chains` holds the draws in natural units: the model's parameters, then any whitened function values."""
+class Sampled(PosteriorMixture):
+    """A fully Bayesian fit, as `sample` returns it. Its `predict`, `response` and `draw` average over the draws.
+
+    Attributes:
+        chains: The draws in natural units: the hyperparameters, and then any whitened function values.
+    """
 
     chains: Chains
     _member: Callable[[int], tuple[Model, Any]]
 
     def members(self, count: int) -> Iterator[tuple[Model, Any]]:
-        """Evenly spaced through all the chains."""
+        """Models at draws that are evenly spaced through all the chains.
+
+        Args:
+            count: The most to give.
+
+        Returns:
+            Pairs of a model and its posterior, all of equal weight.
+        """
         return map(self._member, np.linspace(0, self._size() - 1, min(count, self._size())).round().astype(int))
 
     def _size(self) -> int:
@@ -43,26 +55,40 @@ class Sampled(Result):
 def sample(
     model: Model, x: Any, y: Any, inference: Inference | None = None, *, inducing: Any = None, **options: Any
 ) -> Sampled:
-    """Draw from the posterior, and warn if the chains have not converged. `options` go to `run_chains`.
+    """Draw the hyperparameters from their posterior by MCMC, and warn if the chains have not converged.
 
-    Under Gaussian noise or none, or with an `inference` to integrate the function out, the parameters alone are drawn.
-    Otherwise the function's values are drawn with them: at the runs, or at `inducing` points (an array, or how many).
+    Under Gaussian noise or none, or with an `inference`, the function is integrated out and only the hyperparameters
+    are drawn. Otherwise the function's values are drawn with them (Hensman et al. 2015).
+
+    Args:
+        model: The model. Every free hyperparameter needs a prior or two bounds.
+        x: The runs' inputs, with a row per run. A vector is one input.
+        y: Their outputs: a vector, or a column per output.
+        inference: A method that integrates the function out, such as `Laplace()`.
+        inducing: Inducing points at which to draw the function in place of the runs, or how many runs to pick as such.
+        **options: Settings of `run_chains`, such as `chains`, `draws` and `seed`.
+
+    Returns:
+        The draws, and predictions that average over them.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)[:, None]
+        >>> y = np.sin(6 * x)
+        >>> model = gp.Model(gp.Matern32(gp.Parameter(0.3, prior=gp.LogNormal(0.3, 1.0))))
+        >>> gp.sample(model, x, y, chains=1, warmup=20, draws=20).chains.names  # too few draws, so it warns
+        ('kernel.lengths',)
     """
     y_is_vector, (x, y) = np.ndim(y) == 1, as_runs(x, y)
     _require_proper_priors(model)
-    tree, evidence, condition = _target(model, x, y, inference, inducing)
+    tree, objective, condition = _target(model, x, y, inference, inducing)
     flat = Flat(tree)
     names = [row.name.removeprefix("model.") for row in parameter_table(tree) if not row.fixed]
     with blas_threads_for(len(x)):
-        evidence(tree)  # a model that cannot be evaluated should say why, and not pass for a divergence
-        chains = run_chains(
-            lambda vector: flat.log_posterior(vector, evidence),
-            flat.start,
-            low=flat.low,
-            high=flat.high,
-            names=names,
-            **options,
-        )
+        objective(tree)  # If the model cannot be evaluated, this raises the cause. The sampler would only diverge.
+        density = partial(flat.log_posterior, objective=objective)
+        chains = run_chains(density, flat.start, low=flat.low, high=flat.high, names=names, **options)
     natural = replace(chains, draws=flat.natural(chains.draws))
     if not natural.converged:
         warn(" ".join(["The chains have not converged.", *natural.complaints]))
@@ -71,7 +97,7 @@ def sample(
 
 def _target(
     model: Model, x: Array, y: Array, inference: Inference | None, inducing: Any
-) -> tuple[Any, Callable[[Any], tuple[float, ParameterGradients]], Callable[[Any], tuple[Model, Any]]]:
+) -> tuple[Any, Objective[Any], Callable[[Any], tuple[Model, Any]]]:
     """The tree to sample, its log likelihood, and how to get a model and its posterior from a draw."""
     if inducing is None and (inference or not isinstance(model.likelihood, Link)):
         method = inference or inference_for(model, x)

@@ -1,7 +1,7 @@
 """A model together with its function's values, for sampling under any likelihood (Hensman et al. 2015).
 
-The values at some points are U'v, where U'U is their covariance. The whitened values v are standard normal whatever
-the parameters are, which spares the sampler a funnel.
+The values at some points are U'v, where U'U is their covariance. The whitened values v are standard normal whatever the
+hyperparameters are. Sampling v avoids the strong prior dependence between the values and the hyperparameters.
 """
 
 from __future__ import annotations
@@ -40,8 +40,8 @@ class Whitened(Node):
         upper, v = factorize(covariance), self.whitened.value
         expected = self.model.likelihood.expectation(x, y, blas.dtrmm(1.0, upper, v, trans_a=True), np.zeros(len(x)))
         by_v = blas.dtrmm(1.0, upper, expected.by_mean)
-        slopes = pullback(_cholesky_pullback(upper, by_v @ v.T))
-        return expected.value, add_gradients(slopes, expected.parameters | {self.whitened: by_v})
+        gradients = pullback(_cholesky_pullback(upper, by_v @ v.T))
+        return expected.value, add_gradients(gradients, expected.parameters | {self.whitened: by_v})
 
     def posterior(self) -> ExactPosterior:
         """The function elsewhere, given these values."""
@@ -68,10 +68,10 @@ class Sparse(Whitened):
         by_values = np.concatenate([blas.dtrsm(1.0, upper, by_loadings).T.ravel(), expected.by_variance])
         by_covariance = _cholesky_pullback(upper, -by_loadings @ loadings.T)
         diagonal_of(by_covariance)[:] += 2 * model.jitter / count * expected.by_variance.sum()
-        slopes = add_gradients(pull_values(by_values).parameters, pullback(by_covariance))
+        gradients = add_gradients(pull_values(by_values).parameters, pullback(by_covariance))
         direct = {model.roughness: expected.by_variance.sum()} if model.roughness else {}
         direct[self.whitened] = loadings @ expected.by_mean
-        return expected.value, add_gradients(slopes, expected.parameters | direct)
+        return expected.value, add_gradients(gradients, expected.parameters | direct)
 
 
 def _cholesky_pullback(upper: Array, product: Array) -> Array:

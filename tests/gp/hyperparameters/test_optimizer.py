@@ -12,7 +12,7 @@ def valley(kernel):
     return -rosen(kernel.lengths.value), {kernel.lengths: -rosen_der(kernel.lengths.value)}
 
 
-def test_finds_the_peak():
+def test_finds_the_optimum():
     optimum = gp.maximize(gp.Gaussian([3.0, 0.2]), valley, tolerance=1e-10)
     assert optimum.converged
     assert optimum.value == max(optimum.trace)
@@ -58,7 +58,7 @@ def test_bounded_least_squares_agree_with_scipy(size, seed):
     assert optimum.value == pytest.approx(-lsq_linear(matrix, target, (-1, 1), method="bvls").cost, abs=1e-6)
 
 
-def test_the_curvature_of_a_similar_climb_spares_evaluations():
+def test_the_curvature_of_a_similar_optimisation_spares_evaluations():
     rng = np.random.default_rng(0)
     matrix = rng.standard_normal((40, 12)) @ np.diag(np.geomspace(1, 100, 12)) @ rng.standard_normal((12, 12))
     start = gp.Gaussian(gp.Parameter(np.zeros(12), positive=False))

@@ -25,7 +25,7 @@ def test_evidence_approaches_the_direct_one_with_many_probes(model):
     assert abs(WEAK.preconditioner.evidence(model, X, Y).value - exact.value) > 5
     assert found.value == pytest.approx(exact.value, abs=0.7)
     assert_allclose(found.observations, exact.observations, atol=1e-4 * np.abs(exact.observations).max())
-    for parameter, slope in exact.parameters.items():  # for the logarithm, where slopes are tens to hundreds
+    for parameter, slope in exact.parameters.items():  # for the logarithm, where gradients are tens to hundreds
         assert_allclose(found.parameters[parameter] * parameter.value, slope * parameter.value, atol=1.5)
 
 
@@ -59,7 +59,7 @@ def test_loose_solves_still_give_a_sound_covariance():
     assert_array_equal(posterior.mean(X), Y)
 
 
-def test_fit_finds_the_direct_peak():
+def test_fit_finds_the_direct_optimum():
     model, way = MODELS["noisy"], gp.ConjugateGradients(preconditioner=gp.Vecchia(8, 16))
     found, exact = gp.fit(model, X, Y, way, tolerance=0.05), gp.fit(model, X, Y)
     assert gp.log_evidence(found.model, X, Y)[0] > exact.log_evidence - 0.5
@@ -70,9 +70,9 @@ def test_never_holds_the_matrix():
     way.evidence(gp.Model(gp.Matern12()), x[:99], x[:99])
     tracemalloc.start()
     way.evidence(gp.Model(gp.Matern12()), x, np.sin(x))
-    peak = tracemalloc.get_traced_memory()[1]
+    optimum = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4 * len(x) ** 2
+    assert optimum < 4 * len(x) ** 2
 
 
 def test_failure_to_converge_and_bad_settings_are_raised():

@@ -45,7 +45,7 @@ def test_evidence_is_exact_for_a_markov_process_given_a_neighbour_on_each_side()
 
 
 @every_model
-def test_slopes_match_differences(model):
+def test_gradients_match_differences(model):
     gp.check_gradient(model, SPARSE.objective(X, Y))
     gp.check_gradient(model, replace(SPARSE, searched=40).objective(X, Y))
     held, shift = SPARSE.held(model, X), 1e-6 * np.random.default_rng(1).standard_normal(Y.shape)

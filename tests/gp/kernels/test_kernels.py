@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from sklearn.gaussian_process import kernels as sk
 
 from emulate import InputError, gp
-from emulate.gp import kernels
+from emulate.gp.kernels.base import Product, Scaled, Sum
+from emulate.gp.kernels.mapped import Mapped
 from emulate.gp.linalg.pairs import Pairs
 
 
@@ -31,28 +32,28 @@ class Cauchy(gp.Formula):
 
 
 CASES = {
-    kernels.Constant: lambda d: gp.Constant(0.7),
-    kernels.Periodic: lambda d: gp.Periodic(spread(d), 0.8) + gp.Periodic(0.6, 2 * spread(d)),
-    kernels.NeuralNetwork: lambda d: gp.NeuralNetwork(0.6),
-    kernels.RationalQuadratic: lambda d: gp.Anova(k := gp.RationalQuadratic(spread(d), 1.7), spread(d)) + k,
-    kernels.Gibbs: lambda d: gp.Gibbs(spread(d), surface(d, 1)) + gp.Gibbs(0.5, surface(d, d)),
-    kernels.Terms: lambda d: gp.Terms(gp.Linear(0.3), gp.Polynomial.of_degree(2, range(d))),
-    kernels.Formula: lambda d: Cauchy(spread(d)),
-    kernels.Gaussian: lambda d: gp.Gaussian(spread(d)),
-    kernels.Matern12: lambda d: gp.Matern12(spread(d)),
-    kernels.Matern32: lambda d: gp.Matern32(0.7),
-    kernels.Matern52: lambda d: gp.Matern52(spread(d)),
-    kernels.Linear: lambda d: gp.Linear(spread(d), origin=0.5) + gp.Linear(0.3),
-    kernels.Sum: lambda d: gp.Gaussian(0.5) + gp.Matern32(spread(d)),
-    kernels.Product: lambda d: gp.Gaussian(shared := gp.Parameter(spread(d))) * gp.Matern52(shared),
-    kernels.Scaled: lambda d: 2.5 * gp.Matern52(spread(d)),
-    kernels.Subset: lambda d: gp.Subset(gp.Matern52(0.6), tuple(range(d - 1, -1, -2))),
-    kernels.Warped: lambda d: gp.Warped(gp.Matern52(spread(d)), np.linspace(-2, 1, 3 * d).reshape(3, d)),
-    kernels.Projected: lambda d: gp.Projected(gp.Matern52(spread(d + 2)), np.linspace(-1, 2, 2 * d).reshape(d, 2)),
-    kernels.Anova: lambda d: gp.Anova(gp.Matern52(spread(d)), spread(d)),
-    kernels.Levels: lambda d: gp.Levels(0, [[0.1, 0.5], [-1.0, 0.2], [0.4, 0.9]], [0.2, 0.5, 1.0], 0.7),
+    gp.Constant: lambda d: gp.Constant(0.7),
+    gp.Periodic: lambda d: gp.Periodic(spread(d), 0.8) + gp.Periodic(0.6, 2 * spread(d)),
+    gp.NeuralNetwork: lambda d: gp.NeuralNetwork(0.6),
+    gp.RationalQuadratic: lambda d: gp.Anova(k := gp.RationalQuadratic(spread(d), 1.7), spread(d)) + k,
+    gp.Gibbs: lambda d: gp.Gibbs(spread(d), surface(d, 1)) + gp.Gibbs(0.5, surface(d, d)),
+    gp.Terms: lambda d: gp.Terms(gp.Linear(0.3), gp.Polynomial.of_degree(2, range(d))),
+    gp.Formula: lambda d: Cauchy(spread(d)),
+    gp.Gaussian: lambda d: gp.Gaussian(spread(d)),
+    gp.Matern12: lambda d: gp.Matern12(spread(d)),
+    gp.Matern32: lambda d: gp.Matern32(0.7),
+    gp.Matern52: lambda d: gp.Matern52(spread(d)),
+    gp.Linear: lambda d: gp.Linear(spread(d), origin=0.5) + gp.Linear(0.3),
+    Sum: lambda d: gp.Gaussian(0.5) + gp.Matern32(spread(d)),
+    Product: lambda d: gp.Gaussian(shared := gp.Parameter(spread(d))) * gp.Matern52(shared),
+    Scaled: lambda d: 2.5 * gp.Matern52(spread(d)),
+    gp.Subset: lambda d: gp.Subset(gp.Matern52(0.6), tuple(range(d - 1, -1, -2))),
+    gp.Warped: lambda d: gp.Warped(gp.Matern52(spread(d)), np.linspace(-2, 1, 3 * d).reshape(3, d)),
+    gp.Projected: lambda d: gp.Projected(gp.Matern52(spread(d + 2)), np.linspace(-1, 2, 2 * d).reshape(d, 2)),
+    gp.Anova: lambda d: gp.Anova(gp.Matern52(spread(d)), spread(d)),
+    gp.Levels: lambda d: gp.Levels(0, [[0.1, 0.5], [-1.0, 0.2], [0.4, 0.9]], [0.2, 0.5, 1.0], 0.7),
 }
-ABSTRACT = {kernels.Radial, kernels.mapped.Mapped}
+ABSTRACT = {gp.Radial, Mapped}
 
 
 def descendants(kind):
@@ -112,7 +113,7 @@ class Lopsided(gp.Kernel):
 class Immobile(gp.Gaussian):
     def evaluate(self, pairs):
         values, pullback = super().evaluate(pairs)
-        return values, lambda slopes: pullback(slopes)._replace(points=np.zeros_like(pairs.points))
+        return values, lambda gradients: pullback(gradients)._replace(points=np.zeros_like(pairs.points))
 
 
 @pytest.mark.parametrize(
@@ -139,8 +140,8 @@ def test_gpabc_values_and_gradients(shared_data):
         kernel, x, z = kinds[case["kernel"]](lengths) * sd**2, np.array(case["x1"]), np.array(case["x2"])
         assert_allclose(kernel(x, z), case["K_x1_x2"], rtol=1e-12)
         assert_allclose(kernel(x), case["K_x1_x1"], rtol=1e-12)
-        slopes = kernel.evaluate(Pairs.between(x, x))[1](np.ravel(case["R"])).parameters
-        by_logs = [2 * sd**2 * slopes[kernel.variance], *(slopes[kernel.kernel.lengths] * np.array(lengths))]
+        gradients = kernel.evaluate(Pairs.between(x, x))[1](np.ravel(case["R"])).parameters
+        by_logs = [2 * sd**2 * gradients[kernel.variance], *(gradients[kernel.kernel.lengths] * np.array(lengths))]
         assert_allclose(by_logs, case["grad"], rtol=1e-8)
 
 

@@ -1,6 +1,5 @@
-"""What Laplace and EP share: each stands a Gaussian observation of precision tau in for every real one."""
+"""What Laplace and EP share: each replaces every observation by a Gaussian pseudo-observation of precision tau."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +7,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import Parameter, ParameterGradients, free_parameters
+from emulate.gp.hyperparameters.parameters import Objective, Parameter, ParameterGradients, free_parameters
 from emulate.gp.inference.covariance import diagonal_of
 from emulate.gp.inference.exact import ExactPosterior, Regression
-from emulate.gp.kernels import Linear, Terms
+from emulate.gp.kernels.linear import Linear, Terms
 from emulate.gp.likelihoods.gaussian import Likelihood
 from emulate.gp.likelihoods.links import Link
 from emulate.gp.linalg.triangular import factorize
@@ -20,7 +19,7 @@ from emulate.gp.model import Evidence, Inference, Model
 from emulate_support.errors import InputError
 
 COEFFICIENT_VARIANCE = 100.0
-"""Of the normal prior on the mean's coefficients. Under a flat one, separable classes would have no posterior."""
+"""The prior variance of the mean's coefficients. Under a flat prior, separable classes would have no posterior."""
 LEAST_PRECISION = 1e-30
 
 _COEFFICIENTS = Linear(Parameter(COEFFICIENT_VARIANCE, fixed=True))
@@ -34,23 +33,23 @@ def with_mean_in_kernel(model: Model) -> Model:
 
 
 class Approximation(Inference):
-    """An iterative method for a `Link`. Its evidence has no derivative in the observations, and gives NaN for it."""
+    """An iterative method for a `Link`. It has no gradient with respect to the observations, and gives NaN for that."""
 
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
         return Evidence(*self.objective(x, y)(model), np.full(y.shape, np.nan))
 
-    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, ParameterGradients]]:
+    def objective(self, x: Array, y: Array) -> Objective[Model]:
         last = None
 
-        def evidence(model: Model) -> tuple[float, ParameterGradients]:
+        def evaluate(model: Model) -> tuple[float, ParameterGradients]:
             nonlocal last
-            value, slopes, last = self._evidence(model, x, y, last)
-            return value, slopes
+            value, gradients, last = self._evaluate(model, x, y, last)
+            return value, gradients
 
-        return evidence
+        return evaluate
 
-    def _evidence(self, model: Model, x: Array, y: Array, start: Any) -> tuple[float, ParameterGradients, Any]:
-        """The log evidence, its slopes, and the solution, which can be the `start` at nearby parameters."""
+    def _evaluate(self, model: Model, x: Array, y: Array, start: Any) -> tuple[float, ParameterGradients, Any]:
+        """The log marginal likelihood, its gradients, and the solution, from which a similar model can `start`."""
         raise NotImplementedError
 
     def _checked(self, link: Likelihood, y: Array) -> Link:
@@ -63,8 +62,11 @@ class Approximation(Inference):
         return link
 
 
-class StandIns:
-    """R = (K + diag(1 / tau))^-1, from the upper triangle of K. `log_determinant` is that of I + K diag(tau)."""
+class PseudoObservations:
+    """Solves with K + diag(1 / tau), the covariance of Gaussian pseudo-observations whose precisions are `tau`.
+
+    R is its inverse, and `log_determinant` is that of I + K diag(tau). Only the upper triangle of K is read.
+    """
 
     def __init__(self, covariance: Array, tau: Array) -> None:
         self.tau = np.maximum(tau, LEAST_PRECISION)
@@ -82,9 +84,25 @@ class StandIns:
 
 
 class LatentPosterior(ExactPosterior):
-    """The function behind a `Link`: a regression on the stand-in observations `y`, whose precisions are `tau`.
+    """The `Posterior` of the latent function behind a `Link`, as `Laplace` and `EP` give it.
 
-    `model` has the mean's terms in its kernel, so there are no separate coefficients.
+    It is an exact regression on Gaussian pseudo-observations (Rasmussen & Williams 2006, sections 3.4 and 3.6).
+
+    Args:
+        model: The model, with the mean's terms moved into its kernel, so that there are no separate coefficients.
+        link: The likelihood of the real observations.
+        x: The runs' inputs, shape (runs, inputs).
+        y: The pseudo-observations, shape (runs, 1).
+        tau: Their precisions, in the same shape.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)[:, None]
+        >>> y = (x > 0.5).astype(float)
+        >>> posterior = gp.EP().posterior(gp.Model(gp.Gaussian(0.3), likelihood=gp.Probit()), x, y)
+        >>> posterior.response(np.array([[0.5]])).round(2)
+        array([[0.5]])
     """
 
     def __init__(self, model: Model, link: Link, x: Array, y: Array, tau: Array) -> None:
@@ -92,12 +110,23 @@ class LatentPosterior(ExactPosterior):
         self.link, self._tau = link, tau
 
     def response(self, x: Array) -> Array:
-        """The mean of a new observation, shape (points, 1). For two classes that is the chance of label 1."""
+        """The mean of a new observation. For two classes, that is the probability of label 1.
+
+        Args:
+            x: Points, shape (points, inputs).
+
+        Returns:
+            An array of shape (points, 1).
+        """
         mean, variance = self.predict(x)
         return self.link.response(mean, variance[:, None])
 
     def held_out(self) -> tuple[Array, Array]:
-        """The function's mean and variance at each run, approximately as if that run had been left out."""
+        """Approximate leave-one-out predictions, made by removing each run's pseudo-observation in turn.
+
+        Returns:
+            The latent function's mean and variance at each run (the cavity distributions), each of shape (runs, 1).
+        """
         mean, variance = self.predict(self.x)
         variance = variance[:, None] / (1 - self._tau * variance[:, None])
         return mean - variance * self.weights, variance

@@ -1,6 +1,5 @@
 """Several classes, as a two-class problem for each: that class against the rest."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
+from emulate.gp.hyperparameters.parameters import Objective, ParameterGradients, add_gradients
 from emulate.gp.inference.covariance import normal_draws
 from emulate.gp.inference.latent.approximation import Approximation, LatentPosterior
 from emulate.gp.inference.latent.ep import EP
@@ -19,27 +18,52 @@ from emulate_support.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class OneAgainstRest(Approximation):
-    """For a `Probit` or `Logit` model and labels 0, 1, 2, ... The classes share the parameters; their evidences add."""
+    """Classification with labels 0, 1, 2, ..., as a two-class problem for each class against all the others.
+
+    The model's likelihood is `Probit` or `Logit`. The problems share the hyperparameters, and their log marginal
+    likelihoods are added.
+
+    Args:
+        binary: The method of inference for each two-class problem.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)
+        >>> labels = np.repeat([0, 1, 2], 4)
+        >>> model = gp.Model(gp.Gaussian(gp.Parameter(0.2, fixed=True)), likelihood=gp.Probit())
+        >>> gp.fit(model, x, labels, gp.OneAgainstRest()).response([0.1, 0.5, 0.9]).argmax(axis=1)
+        array([0, 1, 2])
+    """
 
     binary: Approximation = field(default_factory=EP)
 
-    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, ParameterGradients]]:
-        objectives = [self.binary.objective(x, labels) for labels in _contrasts(y)]
+    def objective(self, x: Array, y: Array) -> Objective[Model]:
+        objectives = [self.binary.objective(x, labels) for labels in _binary_labels(y)]
 
-        def evidence(model: Model) -> tuple[float, ParameterGradients]:
+        def evaluate(model: Model) -> tuple[float, ParameterGradients]:
             _require_binary(model)
-            values, slopes = zip(*(objective(model) for objective in objectives), strict=True)
-            return sum(values), reduce(add_gradients, slopes)
+            values, gradients = zip(*(objective(model) for objective in objectives), strict=True)
+            return sum(values), reduce(add_gradients, gradients)
 
-        return evidence
+        return evaluate
 
     def posterior(self, model: Model, x: Array, y: Array) -> Any:
-        """A `ContrastPosterior`."""
+        """Condition the model on the runs.
+
+        Args:
+            model: The model, at the hyperparameters to use.
+            x: The runs' inputs, shape (runs, inputs).
+            y: Their labels, shape (runs, 1).
+
+        Returns:
+            An object with the methods of `SoftmaxPosterior`, whose `parts` holds a `LatentPosterior` for each class.
+        """
         _require_binary(model)
-        return ContrastPosterior([self.binary.posterior(model, x, labels) for labels in _contrasts(y)])
+        return OneAgainstRestPosterior([self.binary.posterior(model, x, labels) for labels in _binary_labels(y)])
 
 
-class ContrastPosterior:
+class OneAgainstRestPosterior:
     """It answers as a `SoftmaxPosterior` does. `parts` holds each class's own posterior."""
 
     def __init__(self, parts: list[Any]) -> None:
@@ -57,7 +81,7 @@ class ContrastPosterior:
         return np.dstack([part.mean(x).T + normal_draws(part.covariance(x, x), (count,), rng) for part in self.parts])
 
 
-def _contrasts(y: Array) -> list[Array]:
+def _binary_labels(y: Array) -> list[Array]:
     labels = np.unique(y)
     if y.shape[1] != 1 or not np.array_equal(labels, np.arange(len(labels))):
         raise InputError("OneAgainstRest needs one column of labels 0, 1, 2, ... with none skipped. Renumber them.")

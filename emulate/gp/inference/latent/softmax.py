@@ -10,7 +10,7 @@ from scipy.linalg import blas, lapack
 
 from emulate.gp.arrays import Array, row_blocks
 from emulate.gp.inference.covariance import normal_draws, run_covariance
-from emulate.gp.inference.latent.approximation import LEAST_PRECISION, StandIns
+from emulate.gp.inference.latent.approximation import LEAST_PRECISION, PseudoObservations
 from emulate.gp.likelihoods.multiclass import Softmax
 from emulate.gp.linalg.triangular import factorize
 from emulate.gp.model import Model
@@ -21,7 +21,7 @@ class SoftmaxCurvature:
         self.link, self._covariance, self._chances = link, _symmetric(covariance), special.softmax(f, axis=1)
         self._inverses, self.log_determinant = [], 0.0
         for chances in self._chances.T:
-            alone = StandIns(covariance, chances[:, None])
+            alone = PseudoObservations(covariance, chances[:, None])
             self._inverses.append(_symmetric(alone.inverse()))
             self.log_determinant += alone.log_determinant
         self._upper = factorize(np.sum(self._inverses, axis=0))
@@ -41,7 +41,7 @@ class SoftmaxCurvature:
         """(I + W K)^-1 times a gradient in f whose rows sum to zero: the step in alpha."""
         return self.solve(gradient / np.maximum(self._chances, LEAST_PRECISION))
 
-    def determinant_slopes(self) -> tuple[Array, Array]:
+    def determinant_gradients(self) -> tuple[Array, Array]:
         """The sum of R's diagonal blocks, and the derivative of -log|I + K W| / 2 in the mode."""
         total = np.sum(self._inverses, axis=0)
         for inverse in self._inverses:
@@ -64,13 +64,39 @@ class SoftmaxCurvature:
 
 
 class SoftmaxPosterior:
-    """The classes' functions are correlated with each other, so this is not a `Posterior`."""
+    """The posterior that `Laplace` gives under `Softmax` (Rasmussen & Williams 2006, section 3.5).
+
+    The classes' latent functions are correlated with each other, so this is not a `Posterior`.
+
+    Args:
+        model: The model, with the mean's terms moved into its kernel.
+        x: The runs' inputs, shape (runs, inputs).
+        alpha: K^-1 times the mode, with a column per class.
+        curvature: The factorised Hessian at the mode.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)
+        >>> labels = np.repeat([0, 1, 2], 4)
+        >>> model = gp.Model(gp.Gaussian(0.2), likelihood=gp.Softmax(3))
+        >>> posterior = gp.Laplace().posterior(model, x[:, None], labels[:, None])
+        >>> posterior.response(np.array([[0.1], [0.5], [0.9]])).argmax(axis=1)
+        array([0, 1, 2])
+    """
 
     def __init__(self, model: Model, x: Array, alpha: Array, curvature: SoftmaxCurvature) -> None:
         self.model, self.x, self.link, self._alpha, self._curvature = model, x, curvature.link, alpha, curvature
 
     def moments(self, x: Array) -> tuple[Array, Array]:
-        """The functions' means, shape (points, classes), and covariances, shape (points, classes, classes)."""
+        """The latent functions' means, and their covariances with each other at each point.
+
+        Args:
+            x: Points, shape (points, inputs).
+
+        Returns:
+            Arrays of shape (points, classes) and (points, classes, classes).
+        """
         kernel, classes = self.model.kernel, self.link.classes
         mean, covariance = np.empty((len(x), classes)), np.empty((len(x), classes, classes))
         white = self.model.roughness.value if self.model.roughness else 0.0
@@ -81,11 +107,27 @@ class SoftmaxPosterior:
         return mean, covariance
 
     def response(self, x: Array) -> Array:
-        """Each class's chance, shape (points, classes)."""
+        """The probability of each class.
+
+        Args:
+            x: Points, shape (points, inputs).
+
+        Returns:
+            An array of shape (points, classes).
+        """
         return self.link.correlated_response(*self.moments(x))
 
     def draw(self, x: Array, count: int, rng: np.random.Generator) -> Array:
-        """Shape (count, points, classes)."""
+        """Joint draws of the latent functions.
+
+        Args:
+            x: Points, shape (points, inputs).
+            count: The number of draws.
+            rng: The source of random numbers.
+
+        Returns:
+            An array of shape (count, points, classes).
+        """
         t, prior = self.model.kernel(x, self.x), run_covariance(self.model, x)[0]
         apart, shared = self._curvature.factors(t)
         own = np.stack([normal_draws(prior - part @ t.T, (count,), rng) for part in apart], axis=2)

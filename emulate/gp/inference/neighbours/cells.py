@@ -3,18 +3,18 @@
 import numpy as np
 
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.kernels import Kernel
+from emulate.gp.kernels.base import Kernel
 from emulate_support.compiling import njit
 
-_ANCHORS = 32
-_STEP = 0.02  # of the distinct values that an input takes
+_ANCHORS = 32  # Gradients are averaged over this many runs.
+_STEP = 0.02  # A difference spans this share of the distinct values that an input takes.
 
 
 def kernel_scaling(kernel: Kernel, x: Array) -> Array:
     """A matrix S such that the function changes about equally fast in every direction of `x @ S`.
 
-    S^2 is the covariance of the function's slopes, averaged over the runs. The slopes are secants between values
-    that the runs take, so they exist for rough kernels and for categories too.
+    S^2 is the prior covariance of the function's gradient, averaged over the runs. The gradient is taken by finite
+    differences between values that the runs take, so it exists for rough kernels and for categories too.
     """
     rng, inputs = np.random.default_rng(0), x.shape[1]
     anchors = x[rng.integers(len(x), size=_ANCHORS)]
@@ -28,7 +28,7 @@ def kernel_scaling(kernel: Kernel, x: Array) -> Array:
     curvature, least = np.zeros((inputs, inputs)), 1e-6 * np.ptp(x, axis=0)
     for anchor, step in zip(anchors, moved - anchors, strict=True):
         matrix = kernel(np.vstack([anchor, anchor + np.diag(step)]))
-        inverse = np.divide(1.0, step, out=np.zeros(inputs), where=np.abs(step) > least)  # not over rounding errors
+        inverse = np.divide(1.0, step, out=np.zeros(inputs), where=np.abs(step) > least)  # Tiny steps are ignored.
         curvature += (matrix[1:, 1:] - matrix[1:, :1] - matrix[:1, 1:] + matrix[0, 0]) * np.outer(inverse, inverse)
     variances, axes = np.linalg.eigh(curvature / _ANCHORS)
     return axes * np.sqrt(np.maximum(variances, 1e-12 * variances[-1] + 1e-200)) @ axes.T

@@ -13,7 +13,7 @@ from emulate.gp.inference.neighbours.cells import Cells, kernel_scaling, nearest
 from emulate.gp.model import Model
 from emulate.threads import in_parallel, serial_blas
 
-_KEPT_BYTES = 3 * 2**28  # of cells' factors, for all posteriors together; the others are made again when needed
+_KEPT_BYTES = 3 * 2**28  # All posteriors together keep this much of their cells' factors, and remake the rest.
 _kept: deque[tuple[weakref.ref["LocalPosterior"], int, int]] = deque()  # owner, cell and bytes, the oldest first
 _keeping = threading.Lock()
 
@@ -27,7 +27,7 @@ class LocalPosterior:
 
     def __init__(self, model: Model, x: Array, y: Array, noise: Array, fit: LeastSquares, size: int, border: int):
         self.model, self.x, self.y, self._noise, self._fit, self._border = model, x, y, noise, fit, border
-        self.dof, self.variance = fit.spread(model.integrate_variance)
+        self.dof, self.variance = fit.dof_and_variance(model.integrate_variance)
         r_inverse = np.linalg.inv(fit.r)
         self.coefficients, self.coefficient_covariance = r_inverse @ fit.projection, r_inverse @ r_inverse.T
         self.white = model.white(model.kernel.diagonal(x))

@@ -6,7 +6,6 @@ The likelihood is Vecchia's (1988) product of conditionals. Nearness is measured
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
+from emulate.gp.hyperparameters.parameters import Objective, ParameterGradients, ParameterPullback, add_gradients
 from emulate.gp.inference.covariance import factored_covariance
 from emulate.gp.inference.exact import LeastSquares, noise_at
 from emulate.gp.inference.neighbours.cells import Cells, kernel_scaling, nearest
@@ -31,9 +30,7 @@ class _Block(NamedTuple):
     rows: Indices
     given: int
 
-    def factor(
-        self, model: Model, x: Array, noise: Array
-    ) -> tuple[Array, float, Callable[[Array], ParameterGradients]]:
+    def factor(self, model: Model, x: Array, noise: Array) -> tuple[Array, float, ParameterPullback]:
         """U for all its rows, its own runs' share of log |U|, and the pullback of their covariance."""
         upper, _, pullback = factored_covariance(model, x[self.rows], noise[self.rows])
         return upper, np.log(upper.diagonal()[self.given :]).sum(), pullback
@@ -45,14 +42,32 @@ class _Block(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Vecchia(Inference):
-    """In the evidence, each `block` of runs is conditioned on its `neighbours` among the earlier runs.
+    """Vecchia's (1988) nearest-neighbour approximation, whose time and memory grow in proportion to the runs.
 
-    The posterior cuts space into cells of `cell` runs, and predicts in each from those and `border` runs around it.
-    Both are exact if that takes in every run.
+        p(y) = prod(p(y_b | the earlier runs nearest to b)), over blocks b of runs
 
-    Which runs are neighbours depends on the kernel, so `evidence` has small jumps. Search with `objective`, or with
-    `held(start, x).evidence`, from a start that knows roughly which inputs matter: a fit to a few hundred runs.
-    `objective` uses a random sample of at most `searched` runs; `evidence` and `posterior` use all that they are given.
+    The posterior cuts space into cells, and predicts in each from the runs in and around it. Both are exact if they
+    take in every run.
+
+    Which runs are neighbours depends on the kernel, so `evidence` has small jumps. Optimise with `objective`, or with
+    `held(start, x).evidence`, which keep the neighbours fixed. Start from a model that knows roughly which inputs
+    matter, such as a fit to a few hundred runs.
+
+    Args:
+        block: The number of runs in a block.
+        neighbours: The number of earlier runs on which a block is conditioned.
+        cell: The number of runs in a cell of the posterior.
+        border: The number of runs around a cell that it also uses.
+        searched: `objective` uses a random sample of at most this many runs. `evidence` and `posterior` use all.
+
+    Examples:
+        >>> import numpy as np
+        >>> from emulate import gp
+        >>> x = np.linspace(0, 1, 12)[:, None]
+        >>> y = np.sin(6 * x)
+        >>> posterior = gp.Vecchia(cell=4, border=4).posterior(gp.Model(gp.Matern52(0.3)), x, y)
+        >>> posterior.mean(np.array([[0.25]])).round(1)
+        array([[1.]])
     """
 
     block: int = 64
@@ -74,14 +89,14 @@ class Vecchia(Inference):
         fit = self.held(model, x).regression(model, x, np.hstack([model.mean(x), y]), noise, y.shape[1])[0]
         return LocalPosterior(model, x, y, noise, fit, self.cell, self.border)
 
-    def objective(self, x: Array, y: Array) -> Callable[[Model], tuple[float, ParameterGradients]]:
+    def objective(self, x: Array, y: Array) -> Objective[Model]:
         return held_from_start(lambda start: self._conditionals(start, x, self.searched), x, y)
 
     def held(self, model: Model, x: Array) -> _Conditionals:
         return self._conditionals(model, x, len(x))
 
     def _conditionals(self, model: Model, x: Array, count: int) -> _Conditionals:
-        """Runs come in random order, in waves that each quadruple their number, so that all scales are seen."""
+        """Order the runs at random, in batches that each quadruple their number, so that blocks span all scales."""
         rng = np.random.default_rng(0)
         order = rng.permutation(len(x))[:count]
         points = x[order] @ kernel_scaling(model.kernel, x)
@@ -100,16 +115,16 @@ class Vecchia(Inference):
 
 @dataclass(frozen=True, eq=False)
 class _Conditionals(Inference):
-    """The evidence for one choice of blocks."""
+    """Vecchia's likelihood for one fixed choice of blocks and neighbours."""
 
     blocks: tuple[_Block, ...]
 
     def regression(self, model: Model, x: Array, data: Array, noise: Array, outputs: int) -> tuple[LeastSquares, float]:
-        """Of the last `outputs` columns of `data` on the others, and half the covariance's log determinant."""
+        """Regress the last `outputs` columns of `data` on the others. Also give half the log determinant."""
 
         def whiten(block: _Block) -> tuple[Array, float]:
-            upper, log_root, _ = block.factor(model, x, noise)
-            return blas.dtrsm(1.0, upper, data[block.rows], trans_a=True)[block.given :], log_root
+            upper, half_log_det, _ = block.factor(model, x, noise)
+            return blas.dtrsm(1.0, upper, data[block.rows], trans_a=True)[block.given :], half_log_det
 
         whitened, logs = zip(*in_parallel(whiten, self.blocks), strict=True)
         return LeastSquares(np.concatenate(whitened), outputs), sum(logs)
@@ -121,8 +136,8 @@ class _Conditionals(Inference):
         """
 
         def part(block: _Block) -> tuple[tuple[Indices, Array], float]:
-            upper, log_root, _ = block.factor(model, x, noise)
-            return (block.rows, block.whitener(upper)), log_root
+            upper, half_log_det, _ = block.factor(model, x, noise)
+            return (block.rows, block.whitener(upper)), half_log_det
 
         parts, logs = zip(*in_parallel(part, self.blocks), strict=True)
         return parts, sum(logs)
@@ -130,9 +145,9 @@ class _Conditionals(Inference):
     @serial_blas
     def evidence(self, model: Model, x: Array, y: Array) -> Evidence:
         (noise, pull_noise), terms, outputs = noise_at(model, x), model.mean(x), y.shape[1]
-        fit, log_root = self.regression(model, x, np.hstack([terms, y]), noise, outputs)
-        value, precision = fit.log_evidence(log_root, model.integrate_variance)
-        # To first order, the evidence is that of these columns with no mean and unit variance.
+        fit, half_log_det = self.regression(model, x, np.hstack([terms, y]), noise, outputs)
+        value, precision = fit.log_marginal_likelihood(half_log_det, model.integrate_variance)
+        # To first order, the likelihood is that of these columns with no mean and unit variance.
         basis = terms @ np.linalg.inv(fit.r)
         columns = np.hstack([(y - basis @ fit.projection) * np.sqrt(precision), basis * outputs**0.5])
 
@@ -142,13 +157,13 @@ class _Conditionals(Inference):
             whitened, w = blas.dtrsm(1.0, upper, columns[block.rows], trans_a=True), block.whitener(upper)
             c = w @ whitened[block.given :]
             a = blas.dtrsm(1.0, upper, whitened) - c
-            slopes = blas.dsyr2k(1.0, a + c / 2, c, beta=-outputs, c=blas.dsyrk(1.0, w), overwrite_c=True)
-            return pullback(slopes), 0.5 * slopes.diagonal(), c[:, :outputs]
+            by_matrix = blas.dsyr2k(1.0, a + c / 2, c, beta=-outputs, c=blas.dsyrk(1.0, w), overwrite_c=True)
+            return pullback(by_matrix), 0.5 * by_matrix.diagonal(), c[:, :outputs]
 
-        slopes: ParameterGradients = {}
+        gradients: ParameterGradients = {}
         by_noise, by_y = np.zeros(len(x)), np.zeros(y.shape)
-        for block, (own_slopes, own_noise, alpha) in zip(self.blocks, in_batches(pull, self.blocks), strict=True):
-            slopes = add_gradients(slopes, own_slopes)
+        for block, (own, own_noise, alpha) in zip(self.blocks, in_batches(pull, self.blocks), strict=True):
+            gradients = add_gradients(gradients, own)
             by_noise[block.rows] += own_noise
             by_y[block.rows] -= alpha
-        return Evidence(value, add_gradients(slopes, pull_noise(by_noise)), by_y * np.sqrt(precision))
+        return Evidence(value, add_gradients(gradients, pull_noise(by_noise)), by_y * np.sqrt(precision))
