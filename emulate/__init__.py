@@ -10,13 +10,13 @@ from emulate_support.errors import InputError as InputError
 if TYPE_CHECKING:
     from emulate.analysis.adaptive.next_runs import next_runs as next_runs
     from emulate.analysis.inverse.abc import abc as abc
-    from emulate.analysis.inverse.calibration import Calibration as Calibration
-    from emulate.analysis.inverse.calibration import calibrate as calibrate
-    from emulate.analysis.inverse.matching import history_match as history_match
-    from emulate.analysis.inverse.matching_result import HistoryMatch as HistoryMatch
+    from emulate.analysis.inverse.calibration.calibrate import calibrate as calibrate
+    from emulate.analysis.inverse.calibration.result import Calibration as Calibration
+    from emulate.analysis.inverse.matching.history_match import history_match as history_match
+    from emulate.analysis.inverse.matching.result import HistoryMatch as HistoryMatch
     from emulate.analysis.inverse.posterior import InputPosterior as InputPosterior
-    from emulate.analysis.optimization.optimize import Optimization as Optimization
     from emulate.analysis.optimization.optimize import optimize as optimize
+    from emulate.analysis.optimization.result import Optimization as Optimization
     from emulate.analysis.sensitivity.estimation import sensitivity as sensitivity
     from emulate.analysis.sensitivity.result import Sensitivity as Sensitivity
     from emulate.analysis.uncertainty.propagation import uncertainty as uncertainty
@@ -39,8 +39,8 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "abc": "analysis.inverse.abc",
-    "calibrate": "analysis.inverse.calibration",
-    "Calibration": "analysis.inverse.calibration",
+    "calibrate": "analysis.inverse.calibration.calibrate",
+    "Calibration": "analysis.inverse.calibration.result",
     "Classifier": "emulator.classify",
     "classify": "emulator.classify",
     "ClassValidation": "validation.classes",
@@ -48,12 +48,12 @@ _MODULES = {
     "Emulator": "emulator.emulator",
     "FieldValidation": "validation.result",
     "fit": "emulator.fit",
-    "history_match": "analysis.inverse.matching",
-    "HistoryMatch": "analysis.inverse.matching_result",
+    "history_match": "analysis.inverse.matching.history_match",
+    "HistoryMatch": "analysis.inverse.matching.result",
     "InputPosterior": "analysis.inverse.posterior",
     "load": "emulator.load",
     "next_runs": "analysis.adaptive.next_runs",
-    "Optimization": "analysis.optimization.optimize",
+    "Optimization": "analysis.optimization.result",
     "optimize": "analysis.optimization.optimize",
     "Prediction": "emulator.model.prediction",
     "read_study": "study.study_file",

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from emulate.analysis.subject import Subject
+from emulate.analysis.scope import Scope
 from emulate.gp.arrays import Array
 
 
-def along_outputs(ax: Axes, subject: Subject) -> tuple[Array, Any]:
+def along_outputs(ax: Axes, scope: Scope) -> tuple[Array, Any]:
     """Label the axis, and give each output's place on it and the order in which to join them."""
-    if subject.index is not None:
-        ax.set_xlabel(f"{subject.outputs[0]} to {subject.outputs[-1]}")
-        return subject.index, np.argsort(subject.index)
-    ticks = np.unique(np.linspace(0, len(subject.outputs) - 1, 6).round().astype(int))
-    ax.set_xticks(ticks, [str(name) for name in subject.outputs[ticks]])
-    return np.arange(float(len(subject.outputs))), slice(None)
+    if scope.index is not None:
+        ax.set_xlabel(f"{scope.outputs[0]} to {scope.outputs[-1]}")
+        return scope.index, np.argsort(scope.index)
+    ticks = np.unique(np.linspace(0, len(scope.outputs) - 1, 6).round().astype(int))
+    ax.set_xticks(ticks, [str(name) for name in scope.outputs[ticks]])
+    return np.arange(float(len(scope.outputs))), slice(None)

@@ -6,7 +6,7 @@ from emulate_support.errors import InputError
 
 
 def require_emulator(model: object, source: str = "The first argument") -> Emulator:
-    """`emulate.load` gives classifiers too, and they have no output to analyse."""
+    """Refuse anything else, and in particular a classifier, which `emulate.load` can also return."""
     if not isinstance(model, Emulator):
         found = "a classifier" if isinstance(model, Classifier) else f"of type {type(model).__name__}"
         raise InputError(

@@ -18,17 +18,23 @@ def by_block(emulator: Emulator, outputs: Indices) -> Iterator[tuple[Block, Indi
             yield block, order[np.searchsorted(own, outputs[positions], sorter=order)], positions
 
 
-def modelled(block: Block, columns: Indices, points: Array, noise: bool, with_sd: bool = True) -> tuple[Array, Array]:
-    """The mean and sd of a block's `columns`, on the modelled scale. The sd is most of the work, or else 0."""
-    block = block.only(columns)
+def modelled(block: Block, points: Array, noise: bool, with_sd: bool = True) -> tuple[Array, Array]:
+    """A block's mean and sd on the modelled scale. The sd is most of the work, and is given as 0 unless `with_sd`."""
     mean, variance = block.predict(points, noise) if with_sd else (block.mean(points), 0.0)
     return mean, np.sqrt(variance + np.zeros_like(mean))
 
 
-def moments(emulator: Emulator, outputs: Indices, points: Array, noise: bool, with_sd: bool = True) -> Array:
-    """Means and sds in the user's units, of shape (2, points, outputs). Without sds, the means are medians."""
-    found = np.zeros((2, len(points), len(outputs)))
-    for block, columns, positions in by_block(emulator, outputs):
-        transform, (mean, sd) = block.transform.column(columns), modelled(block, columns, points, noise, with_sd)
-        found[:, :, positions] = transform.moments(mean, sd, block.dof) if with_sd else (transform.inverse(mean), sd)
-    return found
+class Selection:
+    """Some of an emulator's outputs, by number. Make it once, and ask it for as many predictions as are needed."""
+
+    def __init__(self, emulator: Emulator, outputs: Indices) -> None:
+        self.count = len(outputs)
+        self.blocks = [(block.only(columns), positions) for block, columns, positions in by_block(emulator, outputs)]
+
+    def moments(self, points: Array, noise: bool, with_sd: bool = True) -> Array:
+        """Means and sds in the user's units, of shape (2, points, outputs). Without sds, the means are medians."""
+        found = np.zeros((2, len(points), self.count))
+        for block, positions in self.blocks:
+            transform, (mean, sd) = block.transform, modelled(block, points, noise, with_sd)
+            found[..., positions] = transform.moments(mean, sd, block.dof) if with_sd else (transform.inverse(mean), sd)
+        return found

@@ -8,11 +8,13 @@ import pandas as pd
 from emulate.emulator.emulator import Emulator
 from emulate_support.errors import InputError
 
-Simulator: TypeAlias = Callable[[pd.DataFrame], Any]
+SimulatorFunction: TypeAlias = Callable[[pd.DataFrame], Any]
 """Takes a table with a row for each run, and returns the outputs as a table or an array, NaN where a run fails."""
 
 
-def simulate(emulator: Emulator, simulator: Simulator, design: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def simulate(
+    emulator: Emulator, simulator: SimulatorFunction, design: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The inputs and outputs of these runs, as `emulator.update` takes them."""
     if not callable(simulator):
         raise InputError("The simulator must be a function from a table of inputs to the outputs, as a runner is.")

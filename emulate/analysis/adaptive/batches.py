@@ -1,4 +1,4 @@
-"""Choosing runs one after another, each to remove the most variance that the ones before it leave."""
+"""Choosing a batch greedily: each run removes the most of the variance that the runs before it leave."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,14 @@ _ROUNDING = 1e-9  # variances below this share of the largest are lost in roundi
 
 
 @dataclass(eq=False)
-class Doubt:
-    """One output's covariance among some points, a new run's noise at each, and how much the variance at each counts.
+class CandidateCovariance:
+    """One output's posterior covariance among the candidate points, which is updated as runs are chosen.
 
-    A run's result does not affect the variance that it removes, so runs can be allowed for before they are made.
+    The variance that a run removes does not depend on its result, so a run can be conditioned on before it is made.
+
+    Attributes:
+        noise: The variance of a new run's noise at each point.
+        weights: How much the variance at each point counts.
     """
 
     covariance: Array
@@ -27,29 +31,33 @@ class Doubt:
         self.covariance = np.ascontiguousarray(self.covariance)
         self.noise = self.noise + _ROUNDING * self.covariance.diagonal().max() + 1e-300
 
-    def gains(self) -> Array:
+    def variance_reductions(self) -> Array:
         """How far a run at each point would lower the weighted sum of the variances."""
         removed = np.einsum("ij,ij,j->i", self.covariance, self.covariance, self.weights)
         return removed / (np.abs(self.covariance.diagonal()) + self.noise)
 
-    def observe(self, point: int) -> None:
+    def condition_on(self, point: int) -> None:
         column = self.covariance[point] / np.sqrt(abs(self.covariance[point, point]) + self.noise[point])
         blas.dger(-1.0, column, column, a=self.covariance.T, overwrite_a=True)
 
 
-def choose_batch(outputs: Sequence[Doubt], worth: Array, crowding: Array, taken: Indices, n: int) -> list[int]:
-    """Up to `n` points, the most useful first, given that runs at `taken` are on their way.
+def choose_batch(
+    outputs: Sequence[CandidateCovariance], discounts: Array, crowding: Array, taken: Indices, n: int
+) -> list[int]:
+    """Up to `n` points, the most useful first, given that runs at the points `taken` are pending.
 
-    Point j keeps the share `worth[j]` of its gain, and at most `crowding[i, j]` once point i is chosen or taken.
+    The variance reduction of point j is multiplied by `discounts[j]`. Once point i is chosen or taken, that factor is
+    at most `crowding[i, j]`.
     """
-    allowed, kept, chosen = worth > 0, worth, list[int]()
+    allowed, kept, chosen = discounts > 0, discounts, list[int]()
     unobserved = taken.tolist()
     for _ in track(range(min(n, int(allowed.sum()))), "Choosing runs"):
         for point in unobserved:
             kept = np.minimum(kept, crowding[point])
             for output in outputs:
-                output.observe(point)
-        best = int(np.argmax(np.where(allowed, kept * sum(output.gains() for output in outputs), -1.0)))
+                output.condition_on(point)
+        reductions = sum(output.variance_reductions() for output in outputs)
+        best = int(np.argmax(np.where(allowed, kept * reductions, -1.0)))
         chosen.append(best)
         allowed[best], unobserved = False, [best]
     return chosen

@@ -1,4 +1,4 @@
-"""`emulate.next_runs`."""
+"""`emulate.next_runs`: sequential design that lowers the emulator's integrated variance."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 import designs
 from designs import cube
 from designs.space import Seed, Space, generator
-from emulate.analysis.adaptive.batches import Doubt, choose_batch
+from emulate.analysis.adaptive.batches import CandidateCovariance, choose_batch
 from emulate.analysis.inputs.region import is_new, likely_to_run, space_of
 from emulate.analysis.required import require_emulator
 from emulate.analysis.selection import modelled
@@ -43,7 +43,13 @@ def next_runs(
     adapt: bool = True,
     seed: Seed = 0,
 ) -> Any:
-    """The `n` runs that would lower the emulator's mean squared error most, the most useful first.
+    """Choose the `n` runs that would lower the emulator's mean squared error most.
+
+    This is sequential design by the integrated mean squared prediction error (IMSPE), also called active learning
+    Cohn (Gramacy 2020, chapter 6). With k the emulator's posterior covariance and w a weight for each point u, each
+    run in turn is the x that maximises
+
+        sum over u of w(u) k(x, u)^2 / (k(x, x) + noise variance at x)
 
     Args:
         emulator: From `emulate.fit` or `emulate.load`.
@@ -55,6 +61,17 @@ def next_runs(
         threshold: A value, or a dict of them by output: refine the contour where the output crosses it.
         adapt: Go where the runs so far were hardest to predict. If False, trust the emulator's variance as it is.
         seed: For the points among which the runs are chosen.
+
+    Returns:
+        The inputs of the runs, the most useful first: a table, or an array if the emulator was fitted to arrays.
+
+    Examples:
+        >>> import designs, emulate
+        >>> space = designs.Space({"a": (0, 1), "b": (0, 1)})
+        >>> x = designs.sobol(space, 16)
+        >>> em = emulate.fit(x, (x["a"] * x["b"] ** 2).rename("y"), space=space, kernel="matern52")
+        >>> emulate.next_runs(em, 3).shape
+        (3, 2)
     """
     require_emulator(emulator)
     space, n, rng = space_of(emulator, space), whole_number(n, "the number of runs"), generator(seed)
@@ -78,21 +95,21 @@ def next_runs(
     scales = {name: scales[name] for name in outputs or thresholds or emulator.outputs if scales[name] > 0}
 
     unit = cube.feasible_sobol(space, _SURVEYED + 8 * n, rng)
-    if reason := _why_blind(emulator, pd.concat([space.from_unit(unit), begun]), scales):
+    if reason := _why_uninformed(emulator, pd.concat([space.from_unit(unit), begun]), scales):
         warn(f"{reason}, so these runs simply fill the gaps.")
         chosen = designs.extend(space, pd.concat([runs.x, begun]), n, rng)
     else:
         names = list(scales)[:: -(-len(scales) // _MOST_WEIGHED)]
-        aims = [_Aim(*emulator.block_of(name), scales[name], thresholds.get(name)) for name in names]
+        objectives = [_Objective(*emulator.block_of(name), scales[name], thresholds.get(name)) for name in names]
         with blas_threads_for(len(runs.x)):
-            chosen = _choose(emulator, space, aims, adapt, unit, begun, n, rng)
+            chosen = _choose(emulator, space, objectives, adapt, unit, begun, n, rng)
     if len(chosen) < n:
         warn(f"Only {counted(len(chosen), 'run')} could be chosen: the other points are taken, or near failed runs.")
     return chosen if runs.named_inputs else chosen.to_numpy()
 
 
 @dataclass(frozen=True)
-class _Aim:
+class _Objective:
     """An output to improve: everywhere, with errors relative to `scale`, or else near a `threshold`."""
 
     block: Block
@@ -100,57 +117,61 @@ class _Aim:
     scale: float
     threshold: float | None
 
-    def weights(self, mean: Array, sd: Array, misfit: Array) -> Array:
+    def weights(self, mean: Array, sd: Array, error_ratio: Array) -> Array:
         """How much the variance, which is on the modelled scale, counts at each point."""
         transform = self.block.transform.column(self.column)
         if self.threshold is None:
-            return misfit / (transform.slope(transform.inverse(mean)) * self.scale) ** 2
-        # The density of the output at the threshold, with tails that never vanish.
-        sd = np.sqrt(misfit) * sd + 1e-12
-        return misfit / sd * (1 + ((mean - transform.forward(np.array(self.threshold))) / sd) ** 2 / 5) ** -3
+            return error_ratio / (transform.slope(transform.inverse(mean)) * self.scale) ** 2
+        # This is the output's density at the threshold. A Student t is used, so that no point's weight vanishes.
+        sd = np.sqrt(error_ratio) * sd + 1e-12
+        return error_ratio / sd * (1 + ((mean - transform.forward(np.array(self.threshold))) / sd) ** 2 / 5) ** -3
+
+    def covariance(self, points: Array, weights: Array) -> CandidateCovariance:
+        noise = self.block.noise(points)[:, self.column]
+        return CandidateCovariance(self.block.covariance(points, points, self.column), noise, weights)
 
 
-def _weights_and_needs(aims: list[_Aim], runs: KDTree, points: Array, adapt: bool) -> Array:
-    """For each aim at each point, its weight, and that times the variance."""
+def _weights_and_needs(objectives: list[_Objective], runs: KDTree, points: Array, adapt: bool) -> Array:
+    """For each objective at each point: the weight of the variance, and the need, which is the weighted variance."""
     distances, nearest = runs.query(points, min(runs.n, 2 + runs.m))
     closeness = 1 / (distances**2 + 1e-12)
     closeness /= closeness.sum(axis=1, keepdims=True)
-    found = np.empty((2, len(aims), len(points)))
-    for block in track(list(dict.fromkeys(aim.block for aim in aims)), "Surveying"):
-        own = [at for at, aim in enumerate(aims) if aim.block is block]
-        columns = np.array([aims[at].column for at in own])
-        means, sds = modelled(block, columns, points, False)
-        misfits = _local_misfits(block, columns, nearest, closeness) if adapt else np.ones_like(means.T)
-        for at, mean, sd, misfit in zip(own, means.T, sds.T, misfits, strict=True):
-            weights = aims[at].weights(mean, sd, misfit)
+    found = np.empty((2, len(objectives), len(points)))
+    for block in track(list(dict.fromkeys(objective.block for objective in objectives)), "Surveying"):
+        own = [at for at, objective in enumerate(objectives) if objective.block is block]
+        selected = block.only(np.array([objectives[at].column for at in own]))
+        means, sds = modelled(selected, points, False)
+        ratios = _local_error_ratios(selected, nearest, closeness) if adapt else np.ones_like(means.T)
+        for at, mean, sd, error_ratio in zip(own, means.T, sds.T, ratios, strict=True):
+            weights = objectives[at].weights(mean, sd, error_ratio)
             found[:, at] = weights, weights * sd**2
     return found
 
 
-def _local_misfits(block: Block, columns: Indices, nearest: Indices, closeness: Array) -> Array:
-    """How far each column's variance understates the squared errors near each point, by leaving out each run."""
-    errors, variances = (answer[:, columns].T for answer in block.leave_one_out())
-    misfits = errors**2 / (variances + 1e-300) + 1e-300
-    # A region that looks easy may hide a feature that no run has met.
-    return np.array([(closeness * each[nearest]).sum(axis=1) + 0.1 * each.mean() for each in misfits])
+def _local_error_ratios(block: Block, nearest: Indices, closeness: Array) -> Array:
+    """For each output near each point, the ratio of the squared leave-one-out errors to their predicted variances."""
+    errors, variances = block.leave_one_out()
+    ratios = (errors**2 / (variances + 1e-300) + 1e-300).T
+    # Every point keeps some weight, because a region that looks easy may hide a feature that no run has met.
+    return np.array([(closeness * each[nearest]).sum(axis=1) + 0.1 * each.mean() for each in ratios])
 
 
 def _choose(
     emulator: Emulator,
     space: Space,
-    aims: list[_Aim],
+    objectives: list[_Objective],
     adapt: bool,
     unit: Array,
     begun: pd.DataFrame,
     n: int,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """Sums over the space use a sample of `unit` that favours the neediest points, which are the candidates too."""
+    """The variance is integrated over an importance sample of the points `unit`, which also gives the candidates."""
     survey = space.from_unit(unit)
     runs, counts = emulator.runs, likely_to_run(emulator, survey)
     tree = KDTree(emulator.encode(runs.used_x))
-    weights, needs = counts * _weights_and_needs(aims, tree, emulator.encode(survey), adapt)
-    kept = _sample(needs.sum(axis=1), _MOST_OUTPUTS, rng)[0] if len(aims) > _MOST_OUTPUTS else np.arange(len(aims))
+    weights, needs = counts * _weights_and_needs(objectives, tree, emulator.encode(survey), adapt)
+    kept = _sample(needs.sum(axis=1), _MOST_OUTPUTS, rng)[0] if len(needs) > _MOST_OUTPUTS else np.arange(len(needs))
     need = needs[kept].sum(axis=0)
     rows, chances = _sample(need + 0.3 * need.mean() * counts, 700 + 2 * n, rng)
 
@@ -158,25 +179,19 @@ def _choose(
     outward = np.sin(np.pi / 2 * unit[rows[::2]]) ** 2 * 0.998 + 0.001
     table = pd.concat([survey.iloc[rows], space.from_unit(outward[space.feasible_unit(outward)])], ignore_index=True)
     points = np.vstack([emulator.encode(table), emulator.encode(begun)])
-    outputs = [
-        Doubt(
-            aims[at].block.covariance(points, points, aims[at].column),
-            aims[at].block.noise(points)[:, aims[at].column],
-            np.pad(weights[at, rows] / chances, (0, len(points) - len(rows))),
-        )
-        for at in track(kept.tolist(), "Weighing candidates")
-    ]
+    weights = np.pad(weights[:, rows] / chances, ((0, 0), (0, len(points) - len(rows))))
+    outputs = [objectives[at].covariance(points, weights[at]) for at in track(kept.tolist(), "Weighing candidates")]
     allowed = np.pad(likely_to_run(emulator, table) & is_new(emulator, table, begun), (0, len(begun)))
-    worth = allowed * _crowding(tree, emulator.encode(runs.x[runs.failed]), points).min(axis=0, initial=1.0)
+    discounts = allowed * _crowding(tree, emulator.encode(runs.x[runs.failed]), points).min(axis=0, initial=1.0)
     taken = np.arange(len(table), len(points))
-    chosen = choose_batch(outputs, worth, _crowding(tree, points, points), taken, n)
+    chosen = choose_batch(outputs, discounts, _crowding(tree, points, points), taken, n)
     return table.iloc[chosen].reset_index(drop=True)
 
 
 def _crowding(runs: KDTree, others: Array, points: Array) -> Array:
-    """Falls from 1 to 0 as a point comes closer to one of the `others` than either is to a finished run.
+    """A factor that falls from 1 to 0 as a point comes closer to one of the `others` than either is to a finished run.
 
-    A smooth model would learn slopes from two runs side by side, which a real simulator seldom repays.
+    A smooth model expects to learn a gradient from two runs side by side, but real simulators are seldom that smooth.
     """
     room = np.maximum.outer(runs.query(others)[0], runs.query(points)[0])
     return np.minimum((cdist(others, points) + 1e-12) / (room + 1e-12), 1.0) ** 3
@@ -186,14 +201,14 @@ def _sample(sizes: Array, count: int, rng: np.random.Generator) -> tuple[Indices
     """About `count` different rows, drawn in proportion to their sizes, and the chance that each had."""
     shares = (sizes + 1e-300) / (sizes + 1e-300).sum()
     factor = float(count)
-    for _ in range(20):  # the rows that are certain leave room for others
+    for _ in range(20):  # chances are capped at 1, so the others must rise to make up the count
         chances = np.minimum(factor * shares, 1.0)
         factor *= count / chances.sum()
     rows = np.flatnonzero(np.diff(np.floor(np.cumsum([rng.random(), *chances]))))
     return rows, chances[rows]
 
 
-def _why_blind(emulator: Emulator, x: pd.DataFrame, scales: dict[Hashable, float]) -> str | None:
+def _why_uninformed(emulator: Emulator, x: pd.DataFrame, scales: dict[Hashable, float]) -> str | None:
     """Why the emulator cannot tell which of these points are worth a run, if it cannot."""
     runs = emulator.runs
     for column, name in enumerate(emulator.inputs):

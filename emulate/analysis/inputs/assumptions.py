@@ -1,7 +1,5 @@
 """From what the user says about the inputs to their distribution, and the words that state it."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -10,7 +8,7 @@ import pandas as pd
 
 from designs.inputs import Fixed, Input, Range
 from designs.space import Constraint, Space
-from emulate.analysis.inputs.distributions import Correlated, Declared, Inputs, Observed
+from emulate.analysis.inputs.distributions import CorrelatedInputs, DeclaredInputs, InputDistribution, SampledInputs
 from emulate.analysis.inputs.region import beyond_runs, space_of
 from emulate.display import number
 from emulate.emulator.emulator import Emulator
@@ -24,7 +22,7 @@ _WORTH_A_NOTE, _WORTH_A_WARNING = 0.002, 0.05  # shares of the distribution
 
 def read_inputs(
     emulator: Emulator, space: Any, correlation: Any, sample: Any, rng: np.random.Generator
-) -> tuple[Inputs, list[str], float]:
+) -> tuple[InputDistribution, list[str], float]:
     """The distribution, notes on what was assumed or is doubtful, and the chance that a run drawn from it fails."""
     if sample is None and isinstance(space, pd.DataFrame | np.ndarray):
         space, sample = None, space
@@ -34,18 +32,16 @@ def read_inputs(
         raise InputError("A sample is the whole distribution of the inputs. Give it without a space or a correlation.")
     else:
         values = emulator.encoding.values(sample)[0]
-        if len(values) < FEWEST_ROWS:
-            raise InputError(
-                f"The sample has {len(values)} rows. Give at least {FEWEST_ROWS}, and thousands if you can."
-            )
-        inputs = Observed(emulator.encoding, values, rng)
-        notes = [f"The inputs vary as in the sample of {len(values):,} rows, whose own error is in the intervals."]
+        if (rows := len(values)) < FEWEST_ROWS:
+            raise InputError(f"The sample has {rows} rows. Give at least {FEWEST_ROWS}, and thousands if you can.")
+        inputs = SampledInputs(emulator.encoding, values, rng)
+        notes = [f"The inputs vary as in the sample of {rows:,} rows, whose own error is in the intervals."]
     values, encoding = inputs.values(inputs.draw(4096, rng)), emulator.encoding
     failing = float(emulator.failure_probability(encoding.table(encoding.points(values))).mean())
     return inputs, notes + _cautions(emulator, values, failing), failing
 
 
-def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[Inputs, list[str]]:
+def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[InputDistribution, list[str]]:
     given = space if space is None or isinstance(space, Space) else Space(space)
     sources = [source for source in (given, emulator.space) if source is not None]
     named = [_by_input(emulator, source) for source in sources]
@@ -72,10 +68,10 @@ def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[Inputs,
             raise InputError("A correlation cannot be combined with a constraint. Give a sample of inputs instead.")
         order = list(named[0]) if named else emulator.inputs
         matrix = _correlation_matrix(correlation, emulator.inputs, order)
-        return Correlated(emulator.encoding, whole, matrix), [*notes, "The inputs are correlated as given."]
+        return CorrelatedInputs(emulator.encoding, whole, matrix), [*notes, "The inputs are correlated as given."]
     if constraint:
-        return Declared(emulator.encoding, whole), [*notes, "The inputs meet the space's constraint."]
-    return Declared(emulator.encoding, whole), notes + _dependence_in_runs(emulator, list(assumed))
+        return DeclaredInputs(emulator.encoding, whole), [*notes, "The inputs meet the space's constraint."]
+    return DeclaredInputs(emulator.encoding, whole), notes + _dependence_in_runs(emulator, list(assumed))
 
 
 def _by_input(emulator: Emulator, space: Space) -> dict[Hashable, Input]:

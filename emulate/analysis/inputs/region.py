@@ -1,4 +1,4 @@
-"""The region in which an emulator is asked questions, and where in it the emulator has little to go by."""
+"""The region in which an emulator is analysed, and the parts of it that the runs do not support."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def likely_to_run(emulator: Emulator, x: Any) -> Mask:
 
 
 def is_new(emulator: Emulator, table: pd.DataFrame, *begun: pd.DataFrame) -> Mask:
-    """Whether each row differs from all the runs and from the rows before it. A noisy run is worth repeating."""
+    """Whether each row differs from the runs and from earlier rows. With noise all count as new, as repeats help."""
     if emulator.settings.noise is not None:
         return np.ones(len(table), dtype=bool)
     runs = emulator.runs
@@ -50,7 +50,7 @@ def space_of(emulator: Emulator, space: Space | None) -> Space:
 
 
 def _spanned(emulator: Emulator) -> Space:
-    """With the levels and the logarithmic scales that the emulator found."""
+    """The space that the runs span, with the levels and the logarithmic scales that the emulator found."""
     runs, encoding = emulator.runs, emulator.encoding
     x = runs.x[~runs.excluded]
     stretched = [name for name, stretch in zip(x, encoding.stretch, strict=True) if stretch]

@@ -1,7 +1,5 @@
 """The inputs that an analysis searches over, as a unit cube in which their distributions are uniform."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -39,7 +37,7 @@ def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, 
             inputs[name] = Fixed(int(held) if inputs[name].kind == "integer" and held.is_integer() else held)
         else:
             raise InputError(f"Input {name!r} must be held at a number, not at {value!r}.")
-    # Of two neighbouring values, as of a switch, nobody would expect one in between.
+    # An input with just two neighbouring values is a switch, which needs no warning that it stays whole.
     counts = [name for name, item in inputs.items() if item.kind == "integer" and item.high - item.low > 1]
     if counts and space is None and emulator.space is None:
         warn(f"Only whole numbers are tried for {listing(counts)}, as in the runs. For other values, give a space.")
@@ -47,9 +45,10 @@ def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, 
 
 
 class Unknowns:
-    """The inputs of `whole` that are neither fixed nor among the `settings`, at each row of which a point is tried.
+    """The inputs of the space `whole` that are to be found: those that are neither fixed nor among the `settings`.
 
-    `space` has those inputs alone, and a point of its unit cube is feasible if it is so at every setting.
+    A point is evaluated at every row of the settings. `space` has the unknown inputs alone, and a point of its unit
+    cube is feasible if it is so at every setting.
     """
 
     def __init__(self, emulator: Emulator, whole: Space, settings: pd.DataFrame | None = None) -> None:
@@ -73,7 +72,7 @@ class Unknowns:
         return self.whole.select(x[self.space.names].merge(self.settings, how="cross"))
 
     def points(self, unit: Array) -> Array:
-        """`complete`, from the unit cube to the emulator's encoding, without the cost of tables."""
+        """The encoded points of `complete` for points of the unit cube, made without the cost of tables."""
         values = np.tile(self._known, (len(unit), 1, 1))
         for name, column, shares in zip(self.space, self._columns, unit.T, strict=True):
             drawn = self.space[name].from_unit(shares)
@@ -83,7 +82,7 @@ class Unknowns:
         return self.emulator.encoding.points(values.reshape(-1, values.shape[2]))
 
     def pull_back(self, unit: Array, gradient: Array) -> Array:
-        """From a gradient with respect to `points`, at a single setting, to one in the unit cube."""
+        """The chain rule: turn a gradient with respect to `points`, at one setting, into one in the unit cube."""
         smooth = cube.columns_of(self.space, "continuous")
         ahead, behind = (np.clip(unit + way * smooth, 0, 1) for way in (_STEP, -_STEP))
         rises = np.zeros((len(unit), len(self.emulator.inputs)))

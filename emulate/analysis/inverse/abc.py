@@ -14,12 +14,12 @@ from designs.space import Seed, Space, generator
 from emulate.analysis.inputs.region import is_new
 from emulate.analysis.inputs.unknowns import Unknowns, searched_space
 from emulate.analysis.intervals import checked_level, percent
-from emulate.analysis.inverse.error_correlations import error_patterns
+from emulate.analysis.inverse.error_correlations import error_correlation_factor
 from emulate.analysis.inverse.measurements import Measurements
 from emulate.analysis.inverse.posterior import InputPosterior, thinned
-from emulate.analysis.selection import by_block, modelled, moments
-from emulate.analysis.simulating import Simulator, simulate
-from emulate.analysis.smc.particles import Score, Walkers
+from emulate.analysis.selection import Selection, modelled
+from emulate.analysis.simulating import SimulatorFunction, simulate
+from emulate.analysis.smc.particles import Particles, Score
 from emulate.display import Section, number
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice
@@ -44,13 +44,18 @@ def abc(
     distance: Callable[[pd.DataFrame, pd.Series], Any] | None = None,
     space: Space | None = None,
     fixed: Mapping[str, Any] | None = None,
-    simulator: Simulator | None = None,
+    simulator: SimulatorFunction | None = None,
     runs: int | None = None,
     draws: int = 2000,
     level: float = 0.95,
     seed: Seed = 0,
-) -> Accepted:
+) -> AbcPosterior:
     """Draw the inputs at which the simulator comes within `threshold` of what was observed.
+
+    This is approximate Bayesian computation, with the emulator in the simulator's place as in GpABC.jl. The density
+    of the draws is proportional to
+
+        prior(x) P(distance(summaries(x), observed) <= threshold)
 
     Args:
         emulator: Of the summary statistics, or of the distance itself. Fit a random simulator with noise.
@@ -68,15 +73,26 @@ def abc(
         draws: How many points to accept.
         level: The probability that each interval holds.
         seed: For the sampler.
+
+    Returns:
+        An `InputPosterior` that also has the last `threshold`, the number of `new_runs`, and the `share` of the prior's
+        draws that would be accepted.
+
+    Examples:
+        >>> import emulate, numpy as np, pandas as pd
+        >>> x = pd.DataFrame({"a": np.linspace(0, 1, 12)})
+        >>> em = emulate.fit(x, (x["a"] ** 2).rename("y"), kernel="matern52")
+        >>> posterior = emulate.abc(em, {"y": 0.25}, threshold=0.05, draws=200)
+        >>> print(f"{posterior.draws['a'].mean():.1f}")
+        0.5
     """
     whole, rng = searched_space(emulator, space, fixed), generator(seed)
     checked_level(level)
     check_choice("method", method, ("smc", "rejection"))
     check_choice("way to accept", accept, ("draw", "mean"))
     thresholds = pd.to_numeric(np.ravel(threshold), errors="coerce").astype(float)
-    if not (
-        len(thresholds) and np.isfinite(thresholds).all() and thresholds.min() > 0 and (np.diff(thresholds) <= 0).all()
-    ):
+    are_positive = len(thresholds) and np.isfinite(thresholds).all() and thresholds.min() > 0
+    if not are_positive or (np.diff(thresholds) > 0).any():
         raise InputError(f"The threshold must be a positive number, or a falling list of them, not {threshold!r}.")
     if not 100 <= whole_number(draws, "draws") <= MOST_DRAWS:
         raise InputError(f"The number of draws must lie between 100 and {MOST_DRAWS:,}, not {draws:,}.")
@@ -84,12 +100,12 @@ def abc(
         raise InputError("New runs need a simulator. Give one, or leave `runs` out.")
     summaries, before = _summaries(emulator, observed, distance), len(emulator.runs.x)
 
-    def accepted(emulator: Emulator, within: float) -> Accepted:
+    def accepted(emulator: Emulator, within: float) -> AbcPosterior:
         unknowns = Unknowns(emulator, whole)
         with blas_threads_for(len(emulator.runs.x)):
             score = _distances(unknowns, summaries, distance, accept, rng)
             unit, share = (_by_smc if method == "smc" else _by_rejection)(unknowns.space, score, within, draws, rng)
-        return Accepted(unknowns, unit, level, float(within), float(share), len(emulator.runs.x) - before)
+        return AbcPosterior(unknowns, unit, level, float(within), float(share), len(emulator.runs.x) - before)
 
     if simulator is not None:
         count = 20 * len(whole) if runs is None else cube.run_count(runs, draws)
@@ -103,7 +119,7 @@ def abc(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Accepted(InputPosterior):
+class AbcPosterior(InputPosterior):
     """Equally weighted draws. `share` is the chance that a draw from the prior comes within the `threshold`."""
 
     threshold: float
@@ -128,8 +144,8 @@ class Accepted(InputPosterior):
         return {"threshold": self.threshold, "share": self.share, "new_runs": self.new_runs, **super().to_dict()}
 
 
-def _runs_at(accepted: Accepted, count: int) -> pd.DataFrame:
-    """Up to `count` of the draws. Only a noisy run is worth repeating."""
+def _runs_at(accepted: AbcPosterior, count: int) -> pd.DataFrame:
+    """Up to `count` of the draws as new runs. A point is run twice only if the simulator is noisy."""
     emulator, table = accepted.emulator, accepted.unknowns.complete(accepted.draws)
     table = table[is_new(emulator, table)]
     return table.iloc[thinned(len(table), min(count, len(table)))]
@@ -140,10 +156,10 @@ def _summaries(emulator: Emulator, observed: Any, distance: Any) -> pd.Series | 
         if len(emulator.outputs) > 1 or distance is not None:
             raise InputError("Give the observed summaries, or else an emulator whose one output is the distance.")
         return None
-    measured = Measurements.read(emulator, observed)
+    measured = Measurements.read(emulator, observed, observation=(0, None), discrepancy=(None, None), fixed=None)
     if len(measured.settings.columns) or len(set(measured.columns)) < len(measured):
         raise InputError("Give one observed value for each summary, and any known inputs as `fixed`.")
-    for note in measured.far_outside(emulator):
+    for note in measured.far_outside():
         warn(note)
     return pd.Series(measured.values, [emulator.outputs[column] for column in measured.columns])
 
@@ -151,25 +167,25 @@ def _summaries(emulator: Emulator, observed: Any, distance: Any) -> pd.Series | 
 def _distances(
     unknowns: Unknowns, summaries: pd.Series | None, distance: Any, accept: str, rng: np.random.Generator
 ) -> Score:
-    """A new random distance for each point. A walker keeps the one that it arrived with (Marjoram et al. 2003)."""
+    """The score: a new random distance at each point. A particle keeps it until it moves (Marjoram et al. 2003)."""
     emulator = unknowns.emulator
     outputs = np.zeros(1, dtype=int) if summaries is None else pd.Index(emulator.outputs).get_indexer(summaries.index)
-    patterns = error_patterns(emulator)[outputs]
-    own = np.sqrt(1 - (patterns**2).sum(axis=1))
+    selection, factor = Selection(emulator, outputs), error_correlation_factor(emulator)[outputs]
+    own = np.sqrt(1 - (factor**2).sum(axis=1))
 
     def drawn(points: Array) -> Array:
         values = np.empty((len(points), len(outputs)))
-        errors = rng.standard_normal((len(points), patterns.shape[1])) @ patterns.T
+        errors = rng.standard_normal((len(points), factor.shape[1])) @ factor.T
         errors += own * rng.standard_normal(values.shape)
-        for block, columns, positions in by_block(emulator, outputs):
-            mean, sd = modelled(block, columns, points, True)
+        for block, positions in selection.blocks:
+            mean, sd = modelled(block, points, True)
             spread = sd * student_scales(block.dof, len(points), rng)[:, None]
-            values[:, positions] = block.transform.column(columns).inverse(mean + spread * errors[:, positions])
+            values[:, positions] = block.transform.inverse(mean + spread * errors[:, positions])
         return values
 
     def score(unit: Array) -> Array:
         points = unknowns.points(unit)
-        simulated = moments(emulator, outputs, points, True)[0] if accept == "mean" else drawn(points)
+        simulated = selection.moments(points, True)[0] if accept == "mean" else drawn(points)
         if summaries is None:
             return simulated[:, 0]
         if distance is None:
@@ -185,10 +201,10 @@ def _distances(
 
 
 def _by_smc(space: Space, score: Score, threshold: float, draws: int, rng: np.random.Generator) -> tuple[Array, float]:
-    walkers = Walkers(space, score, rng.permutation(cube.feasible_sobol(space, 4 * draws, rng)), rng)
-    if not walkers.narrow(threshold, draws):
-        raise InputError(_too_strict(threshold, walkers.scores.min()))
-    return walkers.unit, walkers.share
+    particles = Particles(space, score, rng.permutation(cube.feasible_sobol(space, 4 * draws, rng)), rng)
+    if not particles.narrow(threshold, draws):
+        raise InputError(_too_strict(threshold, particles.scores.min()))
+    return particles.unit, particles.share
 
 
 def _by_rejection(

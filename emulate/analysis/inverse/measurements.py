@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from emulate.analysis.selection import moments
+from emulate.analysis.selection import Selection
 from emulate.display import Section, number
 from emulate.emulator.data.columns import as_table, is_labelled, is_run_id, numbers, select
 from emulate.emulator.emulator import Emulator
@@ -27,6 +28,7 @@ class Measurements:
     `settings` has a row for each different setting, and no columns if the measurements name no inputs.
     """
 
+    emulator: Emulator
     settings: pd.DataFrame
     rows: Indices
     columns: Indices
@@ -37,7 +39,7 @@ class Measurements:
 
     @classmethod
     def read(
-        cls, emulator: Emulator, observed: Any, observation: Any = (0, None), discrepancy: Any = (None, None)
+        cls, emulator: Emulator, observed: Any, observation: Any, discrepancy: Any, fixed: Mapping[str, Any] | None
     ) -> Measurements:
         """`observation` and `discrepancy` are each a standard deviation and a variance, of which one may be given."""
         table, outputs = _as_measurements(observed, emulator.outputs), emulator.outputs
@@ -57,6 +59,8 @@ class Measurements:
             raise InputError(f"There are no measurements. Give a value for any of {listing(map(repr, outputs))}.")
         names, values = [measured[place] for place in places], grid[lines, places]
         given = table[[name for name in emulator.inputs if name in table]]
+        if fixed is not None and (both := [repr(name) for name in given if name in fixed]):
+            raise InputError(f"The measurements give {listing(both)}, so it cannot be fixed too. Leave one out.")
         places_in_words = _in_words(given)
         labels = [f"{name}{places_in_words[line]}" for name, line in zip(names, lines, strict=True)]
         for at in np.flatnonzero(np.isinf(values))[:1]:
@@ -82,29 +86,25 @@ class Measurements:
         rows = given.groupby(list(given), sort=False).ngroup().to_numpy() if given.size else np.zeros_like(lines)
         settings = given.iloc[np.unique(rows, return_index=True)[1]].reset_index(drop=True)
         discrepancy_sd = np.nan_to_num(spreads("discrepancy", discrepancy, False))
-        return cls(settings, rows, pd.Index(outputs).get_indexer(names), labels, values, observation_sd, discrepancy_sd)
+        columns = pd.Index(outputs).get_indexer(names)
+        return cls(emulator, settings, rows, columns, labels, values, observation_sd, discrepancy_sd)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def emulated(self, emulator: Emulator, points: Array, noise: bool, with_sd: bool = True) -> Array:
-        """The mean and sd, each with a column per measurement. `points` go through all the settings for each row."""
-        outputs, places = np.unique(self.columns, return_inverse=True)
+    def emulated(self, points: Array, noise: bool, with_sd: bool = True) -> Array:
+        """The emulator's mean and sd, with a column per measurement, at points from `Unknowns.points`."""
+        selection, places = self._selection
         points = points.reshape(-1, len(self.settings), points.shape[1])
         found = np.empty((2, len(points), len(self)))
-        for rows in row_blocks(len(points), len(self.settings) * len(outputs), 2**20):
-            answers = moments(emulator, outputs, points[rows].reshape(-1, points.shape[2]), noise, with_sd)
-            found[:, rows] = answers.reshape(2, -1, len(self.settings), len(outputs))[:, :, self.rows, places]
+        for rows in row_blocks(len(points), len(self.settings) * selection.count, 2**20):
+            answers = selection.moments(points[rows].reshape(-1, points.shape[2]), noise, with_sd)
+            found[:, rows] = answers.reshape(2, -1, len(self.settings), selection.count)[:, :, self.rows, places]
         return found
 
-    def refuse_fixed(self, fixed: Mapping[str, Any] | None) -> None:
-        """One of the two would have to be ignored."""
-        if fixed is not None and (both := [repr(name) for name in self.settings if name in fixed]):
-            raise InputError(f"The measurements give {listing(both)}, so it cannot be fixed too. Leave one out.")
-
-    def far_outside(self, emulator: Emulator) -> list[str]:
+    def far_outside(self) -> list[str]:
         """A sentence on the measurements, if any, that miss the runs' range by more than its width and their errors."""
-        runs = emulator.runs
+        runs = self.emulator.runs
         simulated = runs.y.to_numpy()[runs.used][:, self.columns]
         low, high = simulated.min(axis=0), simulated.max(axis=0)
         reach = (high - low) + 3 * np.hypot(self.observation_sd, self.discrepancy_sd)
@@ -118,6 +118,12 @@ class Measurements:
     def to_frame(self) -> pd.DataFrame:
         columns = {"measured": self.values, "observation sd": self.observation_sd}
         return pd.DataFrame(columns | {"discrepancy sd": self.discrepancy_sd}, self.labels)
+
+    @cached_property
+    def _selection(self) -> tuple[Selection, Indices]:
+        """The outputs that were measured, and each measurement's position among them."""
+        outputs, places = np.unique(self.columns, return_inverse=True)
+        return Selection(self.emulator, outputs), places
 
 
 def abridged(table: pd.DataFrame, sizes: pd.Series, words: str) -> list[Section]:
@@ -138,17 +144,11 @@ def _in_words(given: pd.DataFrame) -> list[str]:
     """For each row, as much of ' (load=3, row 2)' as tells it from the others."""
     if len(given) == 1:
         return [""]
-    words = [
-        [
-            f"{name}={number(value) if isinstance(value, float) else value}"
-            for name, value in zip(given, row[1:], strict=True)
-        ]
-        for row in given.itertuples()
-    ]
+    cells = given.astype(object).map(lambda value: number(value) if isinstance(value, float) else str(value))
+    words = [[f"{name}={cell}" for name, cell in zip(given, row, strict=True)] for row in cells.to_numpy()]
     if len(set(map(tuple, words))) < len(words):
-        words = [
-            [*each, f"{given.index.name or 'row'} {label}"] for each, label in zip(words, given.index, strict=True)
-        ]
+        for each, label in zip(words, given.index, strict=True):
+            each.append(f"{given.index.name or 'row'} {label}")
     return [f" ({', '.join(each)})" for each in words]
 
 

@@ -1,8 +1,7 @@
 """Plots of a region or a posterior, for each pair of inputs."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Literal
+from functools import reduce
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,14 +9,10 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, TwoSlopeNorm
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
-from designs.inputs import Input
 from designs.space import Space
 from emulate.gp.arrays import Array, Indices
 from emulate.plotting import BAND, BLUE, GREY, ORANGE, Figure, panels
 from emulate_support.errors import InputError
-
-if TYPE_CHECKING:
-    from emulate.analysis.inverse.matching_result import HistoryMatch
 
 _SHOWN, _MOST_SHOWN, _BINS = 6, 12, 14
 _DEPTH = LinearSegmentedColormap.from_list("depth", [BAND, BLUE, "#0b2b4a"])
@@ -29,8 +24,9 @@ _IMPLAUSIBILITY = LinearSegmentedColormap.from_list(
 class _Axis:
     """One input's bins, which cover the given part of its unit interval."""
 
-    def __init__(self, name: str, item: Input, low: float, high: float, bins: int) -> None:
-        self.name, self.item = name, item
+    def __init__(self, space: Space, column: int, low: float, high: float, bins: int) -> None:
+        item = space.inputs[column]
+        self.column, self.name, self.item = column, space.names[column], item
         ends = item.from_unit(np.clip([low, high], *(0, 1) if np.isfinite(item.high - item.low) else (1e-3, 1 - 1e-3)))
         if item.levels:
             self.edges = np.arange(len(item.levels) + 1) - 0.5
@@ -41,8 +37,9 @@ class _Axis:
             self.edges = (np.geomspace if item.log else np.linspace)(ends[0], ends[1], bins + 1)
 
     def values(self, unit: Array) -> Array:
-        levels = len(self.item.levels)
-        return np.minimum(np.floor(unit * levels), levels - 1) if levels else self.item.from_unit(unit)
+        """This input's place along the axis, for each point of the unit cube."""
+        own, levels = unit[:, self.column], len(self.item.levels)
+        return np.minimum(np.floor(own * levels), levels - 1) if levels else self.item.from_unit(own)
 
     def cells(self, unit: Array) -> Indices:
         return np.clip(np.searchsorted(self.edges, self.values(unit)) - 1, 0, len(self.edges) - 2)
@@ -53,7 +50,7 @@ class _Axis:
             return np.full(len(self.item.levels), 1 / len(self.item.levels))
         return np.diff(self.item.to_unit(self.edges))
 
-    def dress(self, ax: Axes, which: Literal["x", "y"], labelled: bool) -> None:
+    def set_up(self, ax: Axes, which: Literal["x", "y"], labelled: bool) -> None:
         axis = getattr(ax, f"{which}axis")
         decades = self.item.log and self.edges[-1] > 30 * self.edges[0]
         ax.set(**{f"{which}scale": "log" if decades else "linear", f"{which}lim": self.edges[[0, -1]]})
@@ -69,80 +66,70 @@ class _Axis:
 
 def plot_corner(space: Space, unit: Array, names: list[str] | None) -> Figure:
     """Histograms against the prior, and the regions that hold 50% and 90% of each pair's draws."""
-    columns = _chosen(space, unit, names)
     ends = np.quantile(unit, [0.001, 0.999], axis=0)
     ends = np.clip(ends + np.outer([-0.15, 0.15], np.ptp(ends, axis=0)), 0, 1)
-    axes_of = [_Axis(space.names[at], space.inputs[at], ends[0, at], ends[1, at], 30) for at in columns]
-    count = len(columns)
+    axes_of = [_Axis(space, at, ends[0, at], ends[1, at], 30) for at in _chosen(space, unit, names)]
+    count = len(axes_of)
     with panels(count**2, count, _panel_size(count)) as (figure, axes):
         for (row, column), ax in zip(np.ndindex(count, count), axes, strict=True):
             across, up = axes_of[column], axes_of[row]
-            x, y = across.values(unit[:, columns[column]]), up.values(unit[:, columns[row]])
+            x, y = across.values(unit), up.values(unit)
             if column > row:
                 ax.remove()
                 continue
             if column == row:
-                ax.stairs(
-                    np.histogram(x, across.edges)[0] / len(x), across.edges, fill=True, color=BLUE, label="posterior"
-                )
+                shares = np.histogram(x, across.edges)[0] / len(x)
+                ax.stairs(shares, across.edges, fill=True, color=BLUE, label="posterior")
                 ax.stairs(across.prior(), across.edges, baseline=None, color=ORANGE, linewidth=1.4, label="prior")
                 ax.set_yticks([])
             else:
-                counts = np.histogram2d(y, x, [up.edges, across.edges])[0]
-                if up.item.kind == across.item.kind == "continuous":
-                    smooth = gaussian_filter(counts, 1.0)
-                    ranked = np.sort(smooth, axis=None)
-                    levels = ranked[np.searchsorted(ranked.cumsum(), np.array([0.1, 0.5]) * ranked.sum())] * [0.999, 1]
-                    middles = [(axis.edges[1:] + axis.edges[:-1]) / 2 for axis in (across, up)]
-                    ax.plot(
-                        x[:: len(x) // 500 + 1],
-                        y[:: len(x) // 500 + 1],
-                        ".",
-                        color=GREY,
-                        ms=1,
-                        zorder=0,
-                        rasterized=True,
-                    )
-                    ax.contourf(*middles, smooth, [*levels, 2 * ranked[-1]], colors=["#a9c6e2", BLUE])
-                else:
-                    ax.pcolormesh(
-                        across.edges, up.edges, np.ma.masked_equal(counts, 0), cmap=_DEPTH, vmin=0, rasterized=True
-                    )
-                up.dress(ax, "y", column == 0)
-            across.dress(ax, "x", row == count - 1)
-        figure.legend(
-            *axes[0].get_legend_handles_labels(), loc="upper right", title="shaded: 50% and 90%" if count > 1 else None
-        )
+                _joint_density(ax, across, up, x, y)
+                up.set_up(ax, "y", column == 0)
+            across.set_up(ax, "x", row == count - 1)
+        title = "shaded: 50% and 90%" if count > 1 else None
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="upper right", title=title)
     return figure
 
 
-def plot_match(match: HistoryMatch, names: list[str] | None) -> Figure:
-    """Least implausibility above the diagonal, and depth on and below it."""
-    space, cutoff = match.space, match.waves[-1].cutoff
-    left = match.sample_unit(4000, np.random.default_rng(0))
-    tried = np.vstack([match.trail, left])
-    implausibility = cutoff * match.sweep(tried)
-    columns = _chosen(space, left if len(left) else tried[np.argsort(implausibility)[:200]], names)
-    axes_of = [_Axis(space.names[at], space.inputs[at], 0, 1, max(_BINS, 60 // len(columns))) for at in columns]
-    cells, count = [axis.cells(tried[:, at]) for axis, at in zip(axes_of, columns, strict=True)], len(columns)
-    shades = TwoSlopeNorm(cutoff, 0, 3 * cutoff), LogNorm(min(0.1, (match.share or 1) / 10), 1)
+def _joint_density(ax: Axes, across: _Axis, up: _Axis, x: Array, y: Array) -> None:
+    """Smoothed contours for two continuous inputs, and otherwise the count in each cell."""
+    counts = np.histogram2d(y, x, [up.edges, across.edges])[0]
+    if up.item.kind == across.item.kind == "continuous":
+        smooth, stride = gaussian_filter(counts, 1.0), len(x) // 500 + 1
+        ranked = np.sort(smooth, axis=None)
+        levels = ranked[np.searchsorted(ranked.cumsum(), np.array([0.1, 0.5]) * ranked.sum())] * [0.999, 1]
+        middles = [(axis.edges[1:] + axis.edges[:-1]) / 2 for axis in (across, up)]
+        ax.plot(x[::stride], y[::stride], ".", color=GREY, ms=1, zorder=0, rasterized=True)
+        ax.contourf(*middles, smooth, [*levels, 2 * ranked[-1]], colors=["#a9c6e2", BLUE])
+    else:
+        ax.pcolormesh(across.edges, up.edges, np.ma.masked_equal(counts, 0), cmap=_DEPTH, vmin=0, rasterized=True)
 
-    def least_and_depth(*chosen: int) -> tuple[Array, Array]:
-        prior = (
-            np.multiply.outer(*(axes_of[at].prior() for at in chosen))
-            if len(chosen) > 1
-            else axes_of[chosen[0]].prior()
-        )
+
+def plot_match(
+    space: Space, tried: Array, implausibility: Array, cutoff: float, left: Array, share: float, names: list[str] | None
+) -> Figure:
+    """The least implausibility above the diagonal, and the optical depth (the share that is left) on and below it.
+
+    The points `tried` have the `implausibility`. The points `left` are a uniform sample of what is not ruled out,
+    which is the given `share` of the space. Both are in the unit cube.
+    """
+    columns = _chosen(space, left if len(left) else tried[np.argsort(implausibility)[:200]], names)
+    axes_of, count = [_Axis(space, at, 0, 1, max(_BINS, 60 // len(columns))) for at in columns], len(columns)
+    shades = TwoSlopeNorm(cutoff, 0, 3 * cutoff), LogNorm(min(0.1, (share or 1) / 10), 1)
+
+    def least_and_depth(*chosen: _Axis) -> tuple[Array, Array]:
+        prior = reduce(np.multiply.outer, [axis.prior() for axis in chosen])
         least, depth = np.full(prior.shape, np.nan), np.zeros(prior.shape)
-        np.fmin.at(least, tuple(cells[at] for at in chosen), implausibility)
-        np.add.at(depth, tuple(cells[at][len(match.trail) :] for at in chosen), match.share / max(len(left), 1))
+        np.fmin.at(least, tuple(axis.cells(tried) for axis in chosen), implausibility)
+        np.add.at(depth, tuple(axis.cells(left) for axis in chosen), share / max(len(left), 1))
         return least, np.minimum(depth / np.maximum(prior, 1e-300), 1)
 
     if count == 1:
         with panels(2, 2, (3.4, 2.6)) as (figure, axes):
-            for ax, values, title in zip(axes, least_and_depth(0), ("Least implausibility", "Share left"), strict=True):
+            titles = "Least implausibility", "Share left"
+            for ax, values, title in zip(axes, least_and_depth(*axes_of), titles, strict=True):
                 ax.stairs(values, axes_of[0].edges, baseline=None, color=BLUE, linewidth=1.4)
-                axes_of[0].dress(ax, "x", True)
+                axes_of[0].set_up(ax, "x", True)
                 ax.set(title=title, ylim=(0, None))
             axes[0].axhline(cutoff, color=ORANGE)
         return figure
@@ -152,20 +139,18 @@ def plot_match(match: HistoryMatch, names: list[str] | None) -> Figure:
         for (row, column), ax in zip(np.ndindex(count, count), axes, strict=True):
             across, up = axes_of[column], axes_of[row]
             if row == column:
-                ax.stairs(least_and_depth(row)[1], across.edges, fill=True, color=GREY)
+                ax.stairs(least_and_depth(across)[1], across.edges, fill=True, color=GREY)
                 ax.set(yticks=[], title=across.name)
             else:
-                least, depth = least_and_depth(row, column)
+                least, depth = least_and_depth(up, across)
                 values, colours = (least, _IMPLAUSIBILITY) if column > row else (np.ma.masked_equal(depth, 0), _DEPTH)
                 meshes[column > row] = ax.pcolormesh(
                     across.edges, up.edges, values, cmap=colours, norm=shades[column < row], rasterized=True
                 )
-                up.dress(ax, "y", column == 0)
-            across.dress(ax, "x", row == count - 1)
-        half = count // 2 * count
-        figure.colorbar(
-            meshes[True], ax=axes[:half], label="least implausibility", extend="max", ticks=cutoff * np.arange(4)
-        )
+                up.set_up(ax, "y", column == 0)
+            across.set_up(ax, "x", row == count - 1)
+        half, ticks = count // 2 * count, cutoff * np.arange(4)
+        figure.colorbar(meshes[True], ax=axes[:half], label="least implausibility", extend="max", ticks=ticks)
         figure.colorbar(meshes[False], ax=axes[half:], label="depth: the share left")
     return figure
 

@@ -22,7 +22,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class InputPosterior(Printable):
-    """`unit` holds the draws, in the unit cube of the `unknowns`. Intervals have probability `level`."""
+    """Draws from the posterior of the unknown inputs, from `emulate.abc` or `emulate.calibrate`.
+
+    Attributes:
+        unknowns: The inputs that were to be found. Their distributions are the prior.
+        unit: The draws, in the unit cube of those inputs.
+        level: The probability that each interval holds.
+    """
 
     unknowns: Unknowns
     unit: Array
@@ -30,6 +36,7 @@ class InputPosterior(Printable):
 
     @property
     def emulator(self) -> Emulator:
+        """The emulator that gave the draws, with any new runs."""
         return self.unknowns.emulator
 
     @property
@@ -38,7 +45,14 @@ class InputPosterior(Printable):
         return self.unknowns.space.from_unit(self.unit)
 
     def summary(self, level: float | None = None) -> pd.DataFrame:
-        """For each numeric input: mean, sd, an interval from low to high, and its width beside the prior's."""
+        """Summarise the posterior of each numeric input.
+
+        Args:
+            level: The probability that each interval holds. By default that of the result.
+
+        Returns:
+            The mean, the sd, an interval from low to high, and the posterior's width beside the prior's.
+        """
         space = self.unknowns.space
         numeric = [not item.levels for item in space.inputs]
         draws, evenly = self.draws.loc[:, numeric], np.tile((np.arange(1000)[:, None] + 0.5) / 1000, len(space))
@@ -55,7 +69,14 @@ class InputPosterior(Printable):
         return {name: each for name, each in shares.items() if each}
 
     def plot(self, names: list[str] | None = None) -> Figure:
-        """A corner plot of `names`, or else of the inputs about which most was learnt."""
+        """Make a corner plot: each input's posterior beside its prior, and each pair's joint posterior.
+
+        Args:
+            names: The inputs to show. By default the six about which most was learnt.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from emulate.analysis.inverse.pair_plots import plot_corner
 
         return plot_corner(self.unknowns.space, self.unit, names)
@@ -66,6 +87,11 @@ class InputPosterior(Printable):
         return self._cautions()
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, for JSON.
+
+        Returns:
+            The summary, the probabilities of levels and the notes.
+        """
         return {
             "level": self.level,
             "inputs": self.summary().to_dict("index"),
@@ -77,10 +103,9 @@ class InputPosterior(Printable):
         space = self.unknowns.space
         cautions = self.unknowns.cautions(self.unit[thinned(len(self.unit), 200)], "the posterior")
         crowded = np.maximum((self.unit < 0.03).mean(axis=0), (self.unit > 0.97).mean(axis=0)) > 0.3
-        if names := [name for name, is_so in zip(space, crowded, strict=True) if is_so and not space[name].levels]:
-            cautions.append(
-                f"The draws crowd against an end of the range of {listing(names)}, which may be too narrow."
-            )
+        at_an_end = [name for name, is_so in zip(space, crowded, strict=True) if is_so and not space[name].levels]
+        if names := listing(at_an_end):
+            cautions.append(f"The draws crowd against an end of the range of {names}, which may be too narrow.")
         return cautions
 
     def _input_sections(self) -> list[Section]:

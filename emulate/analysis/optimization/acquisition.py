@@ -1,4 +1,4 @@
-"""What an optimiser minimises. Each takes a predicted mean and sd, and gives a cost with its slopes in both."""
+"""Acquisition functions, as costs. Each takes a predicted mean and sd, and gives the cost and its two derivatives."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -27,29 +27,31 @@ def utility_cost(name: str, sign: float, risk: float, target: float) -> Cost:
         if name == "target":
             return sign * (mean - target) ** 2 + risk * sd**2, 2 * sign * (mean - target), 2 * risk * sd
         mean = np.maximum(mean, 1e-50)
-        doubt = risk * (sd / mean) ** 2
-        return sign * np.log(mean) + doubt / 2, (sign - doubt) / mean, risk * sd / mean**2
+        penalty = risk * (sd / mean) ** 2
+        return sign * np.log(mean) + penalty / 2, (sign - penalty) / mean, risk * sd / mean**2
 
     return cost
 
 
 def improvement_cost(best: float, sign: float) -> Cost:
-    """Minus the log of the expected improvement on `best`, which has a slope even where that is tiny (Ament 2023)."""
+    """Minus the log of the expected improvement on `best`. The log keeps a gradient where that is tiny (Ament 2023)."""
 
     def cost(mean: Array, sd: Array) -> tuple[Any, Any, Any]:
         sd = np.maximum(sd, _LEAST_SD)
         z = np.clip(sign * (best - mean) / sd, -1e4, None)  # further out, rounding swamps 1 + z * mills
         mills = np.sqrt(np.pi / 2) * erfcx(-np.minimum(z, 20) / np.sqrt(2))  # the normal's cdf over its density
-        log_gain = np.where(
-            z < 20, np.log1p(np.minimum(z, 20) * mills) - z**2 / 2 - _LOG_ROOT_TWO_PI, np.log(np.maximum(z, 20))
-        )
+        log_gain = np.log1p(np.minimum(z, 20) * mills) - z**2 / 2 - _LOG_ROOT_TWO_PI
+        log_gain = np.where(z < 20, log_gain, np.log(np.maximum(z, 20)))
         return -np.log(sd) - log_gain, sign * mills / (1 + z * mills) / sd, -1 / (1 + z * mills) / sd
 
     return cost
 
 
 def closeness_cost(target: float, miss: float) -> Cost:
-    """The same for missing `target` by less than `miss`, with that gain's triangle taken as a bell of equal width."""
+    """Minus the log of the expected improvement on missing `target` by `miss`, up to a constant.
+
+    The improvement is a triangle about the target. It is replaced by a Gaussian curve of the same variance.
+    """
 
     def cost(mean: Array, sd: Array) -> tuple[Any, Any, Any]:
         variance = sd**2 + miss**2 / 6 + _LEAST_SD**2
@@ -59,7 +61,7 @@ def closeness_cost(target: float, miss: float) -> Cost:
     return cost
 
 
-def breach_cost(limit: float, side: float) -> Cost:
+def feasibility_cost(limit: float, side: float) -> Cost:
     """Minus the log probability of keeping to a limit, which is an upper one if `side` is 1 and a lower one if -1."""
 
     def cost(mean: Array, sd: Array) -> tuple[Any, Any, Any]:

@@ -1,8 +1,6 @@
 """Minimising a function of an emulator's predictions, from several starts at once."""
 
-from __future__ import annotations
-
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,39 +10,38 @@ from designs import cube
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization.acquisition import Cost
 from emulate.analysis.selection import modelled
+from emulate.emulator.model.block import Block
 from emulate.emulator.model.derivatives import Tangent
 from emulate.gp.arrays import Array, Mask
 
-_TAIL = 0.01  # of an unbounded input, which the search leaves out
-_SLACK = 1e-6  # aimed for inside each limit, where the output spans -1 to 1
+_TAIL = 0.01  # the share of each tail of an unbounded input that the search leaves out
+_SLACK = 1e-6  # the search aims this far inside each limit, on a scale where the output spans -1 to 1
 _ROUNDS = 8
 
 
 @dataclass(frozen=True)
 class Term:
-    """A cost of one output's noise-free prediction, on the scale on which it is modelled or else `in_own_units`."""
+    """A cost of the noise-free prediction of a `block` with one output, on the modelled scale or `in_own_units`."""
 
-    output: Hashable
+    block: Block
     cost: Cost
     in_own_units: bool = False
     needs_sd: bool = True
 
-    def values(self, unknowns: Unknowns, points: Array) -> Array:
-        block, column = unknowns.emulator.block_of(self.output)
-        mean, sd = (each[:, 0] for each in modelled(block, np.array([column]), points, False, self.needs_sd))
+    def values(self, points: Array) -> Array:
+        mean, sd = modelled(self.block, points, False, self.needs_sd)
         if self.in_own_units:
-            mean, sd = block.transform.column(column).moments(mean, sd, block.dof)
-        return self.cost(mean, sd)[0]
+            mean, sd = self.block.transform.moments(mean, sd, self.block.dof)
+        return self.cost(mean, sd)[0][:, 0]
 
-    def with_gradient(self, unknowns: Unknowns, points: Array) -> tuple[Array, Array]:
-        block, column = unknowns.emulator.block_of(self.output)
+    def with_gradient(self, points: Array) -> tuple[Array, Array]:
         if self.needs_sd:
-            tangent = Tangent.modelled(block, column, points)
+            tangent = Tangent.modelled(self.block, 0, points)
         else:
-            mean, sd = (each[:, 0] for each in modelled(block, np.array([column]), points, False, with_sd=False))
-            tangent = Tangent(mean, sd, block.mean_gradient(points, column), np.zeros_like(points))
+            mean = self.block.mean(points)[:, 0]
+            tangent = Tangent(mean, np.zeros_like(mean), self.block.mean_gradient(points, 0), np.zeros_like(points))
         if self.in_own_units:
-            tangent = tangent.through(block.transform.column(column), block.dof)
+            tangent = tangent.through(self.block.transform, self.block.dof)
         value, by_mean, by_sd = self.cost(tangent.mean, tangent.sd)
         return value, (by_mean * tangent.mean_gradient.T + by_sd * tangent.sd_gradient.T).T
 
@@ -69,21 +66,21 @@ class Search:
             chances = self.failure_probability(candidates)
             self._tolerated = min(0.5, float(np.quantile(chances, 0.05)) + self._failure_risk)
             candidates = candidates[chances <= max(self._tolerated, chances.min())]
-        costs, breaches = self.judge(candidates)
-        order = np.lexsort([costs, breaches])
+        costs, violations = self.evaluate(candidates)
+        order = np.lexsort([costs, violations])
         scale = float(np.ptp(np.quantile(costs, [0.0, 0.1])) or np.ptp(costs) or 1.0)
         unit, blocked = self._descend(_spread(candidates[order[: 25 * starts]], starts), scale, steps)
         if blocked or not self._smooth.all():
-            unit = self._descend(self._wander(unit, rng), scale, steps)[0]
-        costs, breaches = self.judge(unit)
-        order = np.lexsort([costs, breaches])
-        return unit[order], costs[order], breaches[order]
+            unit = self._descend(self._random_search(unit, rng), scale, steps)[0]
+        costs, violations = self.evaluate(unit)
+        order = np.lexsort([costs, violations])
+        return unit[order], costs[order], violations[order]
 
-    def judge(self, unit: Array) -> tuple[Array, Array]:
+    def evaluate(self, unit: Array) -> tuple[Array, Array]:
         """The cost, and the sum of the amounts by which limits are broken."""
         points, nothing = self.unknowns.points(unit), np.zeros(len(unit))
-        costs = sum((term.values(self.unknowns, points) for term in self._terms), nothing)
-        return costs, sum((np.maximum(limit.values(self.unknowns, points), 0) for limit in self._limits), nothing)
+        costs = sum((term.values(points) for term in self._terms), nothing)
+        return costs, sum((np.maximum(limit.values(points), 0) for limit in self._limits), nothing)
 
     def failure_probability(self, unit: Array) -> Array:
         table = self.unknowns.complete(self.unknowns.space.from_unit(unit))
@@ -103,12 +100,13 @@ class Search:
         def total(flat: Array) -> tuple[float, Array]:
             unit = flat.reshape(starts.shape)
             points = unknowns.points(unit)
-            values, gradients = zip(*(term.with_gradient(unknowns, points) for term in self._terms), strict=True)
+            values, gradients = zip(*(term.with_gradient(points) for term in self._terms), strict=True)
             value, gradient = np.sum(values) / scale, np.sum(gradients, axis=0) / scale
             for limit, multiplier in zip(self._limits, multipliers, strict=True):
-                excess, slope = limit.with_gradient(unknowns, points)
-                force = np.maximum(multiplier + penalty * (excess + _SLACK), 0)
-                value, gradient = value + force @ force / (2 * penalty), gradient + force[:, None] * slope
+                excess, excess_gradient = limit.with_gradient(points)
+                updated = np.maximum(multiplier + penalty * (excess + _SLACK), 0)
+                value += updated @ updated / (2 * penalty)
+                gradient += updated[:, None] * excess_gradient
             return value, unknowns.pull_back(unit, gradient).ravel()
 
         bounds = Bounds(*(np.where(self._smooth, end, starts).ravel() for end in (self._low, self._high)))
@@ -117,35 +115,30 @@ class Search:
             unit = minimize(total, unit.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
             unit = unit.reshape(starts.shape)
             for limit, multiplier in zip(self._limits, multipliers, strict=True):
-                multiplier[:] = np.maximum(
-                    multiplier + penalty * (limit.values(unknowns, unknowns.points(unit)) + _SLACK), 0
-                )
+                multiplier[:] = np.maximum(multiplier + penalty * (limit.values(unknowns.points(unit)) + _SLACK), 0)
             penalty *= 3
             if not multipliers.any():
                 break
-        is_stray = self._limits and self.judge(unit)[1].any()
+        is_stray = self._limits and self.evaluate(unit)[1].any()
         blocked = bool(is_stray or not self._allowed(unit).all())
         # Each start keeps the best allowed point on the way to its end, which may be the start itself.
-        shares = (
-            np.concatenate([np.linspace(0, 1, 33), 1 - np.geomspace(1e-6, 1e-2, 9)]) if blocked else np.array([0, 1])
-        )
+        shares = np.r_[np.linspace(0, 1, 33), 1 - np.geomspace(1e-6, 1e-2, 9)] if blocked else np.array([0, 1])
         return self._best_of(np.clip(starts + np.multiply.outer(shares, unit - starts), self._low, self._high)), blocked
 
-    def _wander(self, unit: Array, rng: np.random.Generator) -> Array:
+    def _random_search(self, unit: Array, rng: np.random.Generator) -> Array:
         """Ever smaller random steps, for what gradients cannot do: changing levels, and following a region's edge."""
         for reach in np.geomspace(0.2, 5e-4, 20):
             shape = (48, *unit.shape)
             trials = unit + reach * rng.standard_normal(shape) * (rng.random(shape) < 0.7)
-            trials = np.where(
-                ~self._smooth & (rng.random(shape) < 0.5 / (1 + (~self._smooth).sum())), rng.random(shape), trials
-            )
+            is_redrawn = ~self._smooth & (rng.random(shape) < 0.5 / (1 + (~self._smooth).sum()))
+            trials = np.where(is_redrawn, rng.random(shape), trials)
             unit = self._best_of(np.concatenate([unit[None], np.clip(trials, self._low, self._high)]))
         return unit
 
     def _best_of(self, trials: Array) -> Array:
         """For each start, along the second axis, the best allowed trial."""
         flat = trials.reshape(-1, trials.shape[2])
-        keys = np.array([*self.judge(flat), ~self._allowed(flat)]).reshape(3, *trials.shape[:2])
+        keys = np.array([*self.evaluate(flat), ~self._allowed(flat)]).reshape(3, *trials.shape[:2])
         return trials[np.lexsort(keys, axis=0)[0], np.arange(trials.shape[1])]
 
 

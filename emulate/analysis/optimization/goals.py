@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -16,12 +16,13 @@ from emulate.analysis.optimization import acquisition
 from emulate.analysis.optimization.descent import Search, Term
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice, read_bounds
+from emulate.emulator.model.block import Block
 from emulate.emulator.model.transforms import unit_quantile
 from emulate.gp.arrays import Array
 from emulate_support.errors import InputError
 
 _CANDIDATES, _ANSWER_STEPS = 1024, 150
-_BOLD_FAILURE_RISK = 0.3  # a run that fails still shows where the edge is
+_EXPLORING_FAILURE_RISK = 0.3  # new runs may risk more than the answer, since a failure shows where the edge is
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,51 +71,41 @@ class Goal:
                 raise InputError(f"The {what} must lie strictly between 0 and 1, not {value}.")
         if name == "log" and emulator.runs.y[output][emulator.runs.used].min() <= 0:
             raise InputError(f'{output!r} is not positive in every run, so it cannot take the utility "log". Use "sd".')
-        return cls(
-            output,
-            -1.0 if maximize else 1.0,
-            target,
-            str(name),
-            risk,
-            read_bounds(limits, emulator.outputs),
-            confidence,
-            failure_risk,
-        )
+        sign, bounds = -1.0 if maximize else 1.0, read_bounds(limits, emulator.outputs)
+        return cls(output, sign, target, str(name), risk, bounds, confidence, failure_risk)
 
     def answer(self, unknowns: Unknowns, starts: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """See `Search.best`."""
+        """The end of each start, best first, with its cost and how far it breaks the limits."""
         ranked = self.ranked_runs(unknowns)[1]
         tried = np.vstack([ranked[:100], *(candidates(unknowns, ranked, rng) for _ in range(1 + len(unknowns) // 4))])
         return self.answer_search(unknowns).best(tried, starts, _ANSWER_STEPS, rng)
 
     def answer_search(self, unknowns: Unknowns) -> Search:
-        """For the best utility, among points that keep to the limits with the confidence asked for."""
-        emulator = unknowns.emulator
+        """The search for the best utility, among points that keep to the limits with the confidence asked for."""
+        block = _block_of(unknowns.emulator, self.output)
         cost = acquisition.utility_cost(self.utility, self.sign, self.risk, self.target or 0.0)
-        limits = []
-        for name, limit, side in self._modelled_limits(emulator):
-            margin = float(unit_quantile(self.confidence, emulator.block_of(name)[0].dof))
-            limits.append(Term(name, acquisition.excess_cost(limit, side, margin)))
-        needs_sd = bool(self.risk) or not emulator.block_of(self.output)[0].transform.is_linear
-        return Search(unknowns, [Term(self.output, cost, True, needs_sd)], limits, self.failure_risk)
+        limits = [
+            Term(limited, acquisition.excess_cost(limit, side, float(unit_quantile(self.confidence, limited.dof))))
+            for limited, limit, side in self._modelled_limits(unknowns.emulator)
+        ]
+        needs_sd = bool(self.risk) or not block.transform.is_linear
+        return Search(unknowns, [Term(block, cost, True, needs_sd)], limits, self.failure_risk)
 
     def improvement_search(self, unknowns: Unknowns, best: float | None) -> Search:
-        """For the expected improvement on the output `best`, times the chance of keeping to the limits."""
-        emulator = unknowns.emulator
-        terms = [
-            Term(name, acquisition.breach_cost(limit, side)) for name, limit, side in self._modelled_limits(emulator)
-        ]
+        """The search for the greatest expected improvement on `best`, times the chance of keeping to the limits."""
+        block, limits = _block_of(unknowns.emulator, self.output), self._modelled_limits(unknowns.emulator)
+        terms = [Term(limited, acquisition.feasibility_cost(limit, side)) for limited, limit, side in limits]
         if best is not None and self.target is not None:
-            terms.append(Term(self.output, acquisition.closeness_cost(self.target, abs(best - self.target)), True))
+            terms.append(Term(block, acquisition.closeness_cost(self.target, abs(best - self.target)), True))
         elif best is not None:
-            terms.append(
-                Term(self.output, acquisition.improvement_cost(_modelled(emulator, self.output, best), self.sign))
-            )
-        return Search(unknowns, terms, [], max(self.failure_risk, _BOLD_FAILURE_RISK))
+            terms.append(Term(block, acquisition.improvement_cost(_modelled(block, best), self.sign)))
+        return Search(unknowns, terms, [], max(self.failure_risk, _EXPLORING_FAILURE_RISK))
 
     def ranked_runs(self, unknowns: Unknowns) -> tuple[pd.DataFrame, Array]:
-        """The inputs and outputs of the runs that lie in the space and keep to the limits, best first, and their
-        places in the unit cube. Noisy runs are judged by the emulator's mean, as the luckiest is seldom the best."""
+        """The runs that lie in the space and keep to the limits, best first, as a table and in the unit cube.
+
+        Noisy runs are judged by the emulator's mean, because the run with the best result is often just lucky.
+        """
         emulator, whole = unknowns.emulator, unknowns.whole
         runs = emulator.runs
         x, y = whole.select(runs.used_x), runs.y[runs.used]
@@ -128,20 +119,18 @@ class Goal:
                 kept &= (item.low <= x[name].to_numpy()) & (x[name].to_numpy() <= item.high)
         for output, (low, high) in self.limits.items():
             kept &= y[output].between(low, high).to_numpy()
-        rows = np.flatnonzero(kept)
-        rows = rows[np.argsort(self.shortfall(y[self.output].to_numpy()[rows]), kind="stable")]
-        table = pd.concat([x, y], axis=1).iloc[rows]
+        values = y[self.output].to_numpy()[kept]
+        costs = self.sign * (values if self.target is None else np.abs(values - self.target))
+        table = pd.concat([x, y], axis=1)[kept].iloc[np.argsort(costs, kind="stable")]
         return table, unknowns.space.to_unit(table)
 
-    def shortfall(self, values: Array) -> Array:
-        """Lower is better."""
-        return self.sign * (values if self.target is None else np.abs(values - self.target))
-
-    def _modelled_limits(self, emulator: Emulator) -> list[tuple[Hashable, float, float]]:
-        ends = (
-            (name, end, side) for name, pair in self.limits.items() for end, side in zip(pair, (-1.0, 1.0), strict=True)
-        )
-        return [(name, _modelled(emulator, name, end), side) for name, end, side in ends if np.isfinite(end)]
+    def _modelled_limits(self, emulator: Emulator) -> Iterator[tuple[Block, float, float]]:
+        """For each finite limit: its output's block, its value on the modelled scale, and -1 if lower or 1 if upper."""
+        for name, ends in self.limits.items():
+            block = _block_of(emulator, name)
+            for end, side in zip(ends, (-1.0, 1.0), strict=True):
+                if np.isfinite(end):
+                    yield block, _modelled(block, end), side
 
 
 def candidates(unknowns: Unknowns, ranked: Array, rng: np.random.Generator) -> Array:
@@ -151,6 +140,11 @@ def candidates(unknowns: Unknowns, ranked: Array, rng: np.random.Generator) -> A
     return np.vstack([spread, near + rng.standard_normal(near.shape) * 10 ** rng.uniform(-3, -0.7, (len(near), 1))])
 
 
-def _modelled(emulator: Emulator, output: Hashable, value: float) -> float:
+def _block_of(emulator: Emulator, output: Hashable) -> Block:
+    """The block of this output alone."""
     block, column = emulator.block_of(output)
-    return float(block.transform.column(column).forward(np.array(value, dtype=float)))
+    return block.only(np.array([column]))
+
+
+def _modelled(block: Block, value: float) -> float:
+    return block.transform.forward(np.array([value], dtype=float)).item()

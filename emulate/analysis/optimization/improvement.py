@@ -11,7 +11,7 @@ import pandas as pd
 from emulate.analysis.inputs.region import space_of
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization.goals import Goal, candidates
-from emulate.analysis.simulating import Simulator, simulate
+from emulate.analysis.simulating import SimulatorFunction, simulate
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.priors import ModerateLengths
 from emulate.gp.arrays import Array
@@ -20,13 +20,13 @@ from emulate_support.errors import InputError
 from emulate_support.progress import track
 
 _STARTS, _STEPS = 4, 20
-_TRANSFORM_TOLL = 0.25  # a transform is fitted to the very runs that judge it, so it must win clearly
+_TRANSFORM_PENALTY = 0.25  # a transform is fitted to the very runs that evaluate it, so it must win clearly
 _REFIT_GROWTH, _RECHOOSE_GROWTH = 1.05, 1.4  # in the number of runs
 _USUAL_LENGTH = 0.16  # of the unit cube's diagonal
 
 
 def improve(
-    unknowns: Unknowns, goal: Goal, simulator: Simulator, budget: int, batch: int, rng: np.random.Generator
+    unknowns: Unknowns, goal: Goal, simulator: SimulatorFunction, budget: int, batch: int, rng: np.random.Generator
 ) -> Unknowns:
     """Spend the runs. The last batch includes the emulator's own optimum, so that the answer is put to the test."""
     first = unknowns.emulator
@@ -82,16 +82,17 @@ def _guide(first: Emulator, latest: Emulator, output: Hashable) -> Emulator:
     choices = [replace(settings, kernel=kernel) for kernel in ("gaussian", "matern52")]
     if settings.transform == "auto" and not first.blocks[0].is_field:
         choices.append(replace(settings, kernel="matern52", transform="boxcox"))
-    return min((Emulator.fitted(latest.runs, choice) for choice in choices), key=lambda each: _surprise(each, output))
+    fitted = (Emulator.fitted(latest.runs, choice) for choice in choices)
+    return min(fitted, key=lambda each: _leave_one_out_loss(each, output))
 
 
-def _surprise(emulator: Emulator, output: Hashable) -> float:
+def _leave_one_out_loss(emulator: Emulator, output: Hashable) -> float:
     """Minus the mean log density of the runs, each predicted from the others, with tails as of a Student t."""
     (block, column), runs = emulator.block_of(output), emulator.runs
     error, variance = (answer[:, column] for answer in block.leave_one_out())
-    slopes, variance = block.transform.column(column).slope(runs.y[output].to_numpy()[runs.used]), variance + 1e-30
-    toll = _TRANSFORM_TOLL * (block.transform.box_cox is not None)
-    return float(toll + np.mean(np.log(variance) / 2 + 4 * np.log1p(error**2 / (5 * variance)) - np.log(slopes)))
+    jacobian, variance = block.transform.column(column).slope(runs.y[output].to_numpy()[runs.used]), variance + 1e-30
+    penalty = _TRANSFORM_PENALTY * (block.transform.box_cox is not None)
+    return float(penalty + np.mean(np.log(variance) / 2 + 4 * np.log1p(error**2 / (5 * variance)) - np.log(jacobian)))
 
 
 def _first_new(unknowns: Unknowns, unit: Array) -> pd.DataFrame | None:
@@ -106,6 +107,6 @@ def _first_new(unknowns: Unknowns, unit: Array) -> pd.DataFrame | None:
 
 
 def _quietly_updated(emulator: Emulator, x: Any, y: Any, refit: bool) -> Emulator:
-    """Notes on the runs would be repeated at every step. The last emulator has them all."""
+    """Update without warnings, which would be repeated at every step. The final emulator gives them all once."""
     with warnings.catch_warnings(action="ignore", category=EmulatorWarning):
         return emulator.update(x, y, refit=refit)

@@ -1,20 +1,18 @@
-"""`emulate.sensitivity`."""
-
-from __future__ import annotations
+"""`emulate.sensitivity`: Sobol' indices or Shapley effects, with intervals from sample paths."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial, reduce
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from designs.space import Seed
 from emulate.analysis.intervals import integration_errors, interval
+from emulate.analysis.scope import OutputPaths, Scope
 from emulate.analysis.sensitivity.expansion import Grid
-from emulate.analysis.sensitivity.indices import Method, Shapley, Sobol, each_output, every_pair
+from emulate.analysis.sensitivity.indices import Estimator, Shapley, Sobol, each_output, every_pair
 from emulate.analysis.sensitivity.result import Sensitivity
-from emulate.analysis.subject import Part, Subject
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, row_blocks
 from emulate.notices import suggestion
@@ -24,8 +22,11 @@ from emulate_support.progress import track
 
 _DRAWS = 200
 _NEGLIGIBLE = 0.2  # an integration error of this share of the emulator's adds 2% to the whole
-_RESOLUTION = 1e-6  # of an index, as the inputs' distributions are cut into cells
+_RESOLUTION = 1e-6  # no index is known better than this, since the inputs' distributions are cut into cells
 _MOST_IN_MATRICES = 2**24
+
+_Stop: TypeAlias = Callable[[list[Array]], bool]
+"""Whether the replicates so far are enough."""
 
 
 def sensitivity(
@@ -41,7 +42,12 @@ def sensitivity(
 ) -> Sensitivity:
     """Find out which inputs matter: each one's share of the output's variance, with an interval.
 
-    Independent inputs get Sobol' indices. With a correlation, a sample or a constraint they get Shapley effects.
+    This is variance-based global sensitivity analysis. Independent inputs get Sobol' indices (Sobol' 1993). For an
+    output Y and an input X_i, with X_-i for all the other inputs, they are
+
+        first order = Var(E[Y | X_i]) / Var(Y)        total = E[Var(Y | X_-i)] / Var(Y)
+
+    With a correlation, a sample or a constraint, the inputs get Shapley effects (Song, Nelson & Staum 2016).
 
     Args:
         emulator: From `emulate.fit` or `emulate.load`.
@@ -53,17 +59,29 @@ def sensitivity(
         outputs: The name or names to analyse; by default all.
         level: The probability that an interval holds the simulator's own figure.
         seed: The same seed gives the same result.
+
+    Returns:
+        Tables of the shares, each with an estimate and an interval. It also prints and plots itself.
+
+    Examples:
+        >>> import designs, emulate
+        >>> space = designs.Space({"a": (0, 1), "b": (0, 1)})
+        >>> x = designs.sobol(space, 16)
+        >>> em = emulate.fit(x, (2 * x["a"] + x["b"] ** 2).rename("y"), space=space, kernel="matern52")
+        >>> shares = emulate.sensitivity(em)
+        >>> shares.ranking()
+        ['a', 'b']
+        >>> shares.first_order["estimate"].round(1).tolist()
+        [0.8, 0.2]
     """
-    subject = Subject.of(emulator, space, correlation, sample, outputs, level, seed)
-    return _analyse(subject, _read_groups(groups or {}, emulator.inputs))
+    scope = Scope.of(emulator, space, correlation, sample, outputs, level, seed)
+    return _analyse(scope, _read_groups(groups or {}, emulator.inputs))
 
 
 def _read_groups(groups: Mapping[str, Any], inputs: list[Hashable]) -> dict[str, list[Hashable]]:
     if not isinstance(groups, Mapping):
         raise InputError("Give the groups by name, as in {'geometry': ['radius', 'length']}.")
-    members: dict[str, list[Any]] = {
-        name: [each] if isinstance(each, str | int) else list(each) for name, each in groups.items()
-    }
+    members = {name: [each] if isinstance(each, str | int) else list(each) for name, each in groups.items()}
     for group, names in members.items():
         for name in names or [None]:
             if name not in inputs:
@@ -71,70 +89,69 @@ def _read_groups(groups: Mapping[str, Any], inputs: list[Hashable]) -> dict[str,
     return members
 
 
-def _analyse(subject: Subject, groups: dict[str, list[Hashable]]) -> Sensitivity:
-    names = subject.emulator.inputs
-    sets = np.vstack(
-        [np.eye(len(names), dtype=bool), *([name in group for name in names] for group in groups.values())]
-    )
-    method: Callable[..., Method] = partial(Sobol, grid=Grid(subject.independent)) if subject.independent else Shapley
+def _analyse(scope: Scope, groups: dict[str, list[Hashable]]) -> Sensitivity:
+    names = scope.emulator.inputs
+    in_groups = ([name in group for name in names] for group in groups.values())
+    sets = np.vstack([np.eye(len(names), dtype=bool), *in_groups])
+    kind: Callable[..., Estimator] = partial(Sobol, grid=Grid(scope.independent)) if scope.independent else Shapley
     estimates, positions, pooled = [], [], []
     tables: dict[Hashable, Array] = {}
-    with blas_threads_for(len(subject.emulator.runs.x)):
-        for part in subject.parts(_DRAWS, "Sensitivity"):
-            effects, changes = _estimate(subject, part, method(subject, sets, part.paths, part.columns[part.stations]))
-            effects[:, subject.run_variances[part.positions] == 0] = 0.0
-            at_stations = _table(effects[:, part.stations], changes, subject.level).swapaxes(0, 1)
-            tables |= dict(zip(subject.outputs[part.positions[part.stations]], at_stations, strict=True))
+    with blas_threads_for(len(scope.emulator.runs.x)):
+        for part in scope.paths_by_block(_DRAWS, "Sensitivity"):
+            chosen = part.representatives
+            effects, changes = _estimate(scope, part, kind(scope, sets, part.paths, part.columns[chosen]))
+            effects[:, scope.run_variances[part.positions] == 0] = 0.0
+            with_intervals = _table(effects[:, chosen], changes, scope.level).swapaxes(0, 1)
+            tables |= dict(zip(scope.outputs[part.positions[chosen]], with_intervals, strict=True))
             estimates.append(_as_shares(effects))
             positions.append(part.positions)
             # Outputs of different kinds count equally, and a curve's count by their variances.
-            weights = np.divide(1.0, 1.0 if subject.is_curve else effects[0], where=effects[0] > 0, out=0 * effects[0])
-            pooled.append((effects @ weights, changes @ (part.weights * weights[part.stations])))
+            weights = np.divide(1.0, 1.0 if scope.is_curve else effects[0], where=effects[0] > 0, out=0 * effects[0])
+            pooled.append((effects @ weights, changes @ (part.weights * weights[chosen])))
     effects, changes = (np.sum(each, axis=0)[..., None] for each in zip(*pooled, strict=True))
-    overall = _table(effects, changes, subject.level)[:, 0]
+    overall = _table(effects, changes, scope.level)[:, 0]
     by_output = np.hstack(estimates)[:, np.argsort(np.concatenate(positions))]
-    only_part = part if len(subject.outputs) == 1 else None
-    return Sensitivity(subject, groups, overall, by_output, tables, partial(_analyse, groups=groups), only_part)
+    only_part = part if len(scope.outputs) == 1 else None
+    return Sensitivity(scope, groups, overall, by_output, tables, partial(_analyse, groups=groups), only_part)
 
 
-def _estimate(subject: Subject, part: Part, method: Method) -> tuple[Array, Array]:
-    """The effects on every column; and at the stations, two sets of draws of their errors.
+def _estimate(scope: Scope, part: OutputPaths, estimator: Estimator) -> tuple[Array, Array]:
+    """The effects on every column, and two sets of draws of their errors at the representative columns.
 
-    A path is rougher than the central surface, which adds to every effect. The first set leaves that out, as the
-    simulator may be as smooth as the surface: an input can have no effect at all.
+    A path is rougher than the median prediction, and that adds to every effect. The second set includes this addition.
+    The first leaves it out, because the simulator may be as smooth as the prediction and an input may have no effect.
     """
-    linear, quadratic = (change.swapaxes(0, 1) for change in method.changes())
+    linear, quadratic = estimator.changes().swapaxes(1, 2)
 
     def is_enough(replicates: list[Array]) -> bool:
-        are_many = len(replicates) >= subject.inputs.fewest_replicates
+        are_many = len(replicates) >= scope.inputs.fewest_replicates
         return are_many and _is_settled(np.array(replicates), linear + quadratic)
 
-    is_linear_field = len(part.stations) < len(part.columns) and part.paths.block.transform.is_linear
-    fits = len(part.paths.block.mixing.loadings) ** 2 * method.effect_count <= _MOST_IN_MATRICES
-    effects, replicates = (_by_latent_functions if is_linear_field and fits else _by_columns)(part, method, is_enough)
-    linear = linear + integration_errors(np.array(replicates), _DRAWS, subject.rng(6))
+    is_linear_field = len(part.representatives) < len(part.columns) and part.paths.block.transform.is_linear
+    fits = len(part.paths.block.mixing.loadings) ** 2 * estimator.effect_count <= _MOST_IN_MATRICES
+    integrate = _by_latent_functions if is_linear_field and fits else _by_columns
+    effects, replicates = integrate(part, estimator, is_enough)
+    linear = linear + integration_errors(np.array(replicates), _DRAWS, scope.rng(6))
     return effects, np.array([linear, linear + quadratic])
 
 
-def _by_columns(part: Part, method: Method, is_enough: Callable[[list[Array]], bool]) -> tuple[Array, list[Array]]:
-    """The effects on every column, and their replicates at the stations."""
+def _by_columns(part: OutputPaths, estimator: Estimator, is_enough: _Stop) -> tuple[Array, list[Array]]:
+    """The effects on every column, and their replicates at the representative columns."""
     replicates = []
-    for replicate in method.replicates(method.central, each_output):
+    for replicate in estimator.replicates(estimator.central, each_output):
         replicates.append(replicate)
         if is_enough(replicates):
             break
-    if len(part.stations) == len(part.columns):
+    if len(part.representatives) == len(part.columns):
         return np.mean(replicates, axis=0), replicates
     sums = []
     for batch in track(row_blocks(len(part.columns), 1, 2048), "Outputs"):
-        again = method.replicates(partial(part.paths.central, columns=part.columns[batch]), each_output)
+        again = estimator.replicates(partial(part.paths.central, columns=part.columns[batch]), each_output)
         sums.append(reduce(np.add, islice(again, len(replicates))))
     return np.hstack(sums) / len(replicates), replicates
 
 
-def _by_latent_functions(
-    part: Part, method: Method, is_enough: Callable[[list[Array]], bool]
-) -> tuple[Array, list[Array]]:
+def _by_latent_functions(part: OutputPaths, estimator: Estimator, is_enough: _Stop) -> tuple[Array, list[Array]]:
     """The same for a field without a transform, from the effects between its few latent functions."""
     loadings = (part.paths.block.mixing.loadings * part.paths.block.transform.spread)[:, part.columns]
 
@@ -142,9 +159,9 @@ def _by_latent_functions(
         return np.array([each_output(matrix @ loadings, loadings) for matrix in matrices])
 
     total, replicates = np.zeros(1), []
-    for matrices in method.replicates(part.paths.block.latent_mean, every_pair):
+    for matrices in estimator.replicates(part.paths.block.latent_mean, every_pair):
         total = total + matrices
-        replicates.append(mapped(matrices, loadings[:, part.stations]))
+        replicates.append(mapped(matrices, loadings[:, part.representatives]))
         if is_enough(replicates):
             break
     return mapped(total / len(replicates), loadings), replicates
@@ -168,7 +185,7 @@ def _as_shares(effects: Array) -> Array:
 def _table(effects: Array, changes: Array, level: float) -> Array:
     """For each effect and output: estimate, low and high, and the effect itself averaged over the paths."""
     drawn = _as_shares(effects + changes)
-    anything = np.arange(changes.shape[1])[:, None, None] % 2  # in place of a draw that has no variance to share
+    anything = np.arange(changes.shape[1])[:, None, None] % 2  # a draw with no variance could have any share
     table = interval(_as_shares(effects), level, *np.where(np.isnan(drawn), anything, drawn))
     table[1:] = np.clip(table[1:] + _RESOLUTION * np.array([0, -1, 1]), 0.0, 1.0)
     return np.maximum(np.dstack([table, effects + (changes[1] - changes[0]).mean(axis=0)]), 0.0)

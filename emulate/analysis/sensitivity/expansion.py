@@ -1,9 +1,7 @@
-"""A sparse sum of orthonormal products that imitates an emulator's mean, to serve as a control variate.
+"""A sparse polynomial chaos expansion of an emulator's prediction, to serve as a control variate.
 
-Its variance splits among the inputs in closed form, so only the little that it misses has to be sampled.
+Its variance splits among the inputs in closed form, so only the small residual has to be sampled.
 """
-
-from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -13,7 +11,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import ndtr
 
 from designs.inputs import Distribution, Input, Integer
-from emulate.analysis.inputs.distributions import Declared, even_points
+from emulate.analysis.inputs.distributions import DeclaredInputs, sobol_points
 from emulate.gp.arrays import Array, Indices, Mask
 
 Function: TypeAlias = Callable[[Array], Array]
@@ -32,7 +30,7 @@ class Grid:
     The factors are functions of one input each, orthonormal under its distribution. Factor 0 is the constant 1.
     """
 
-    def __init__(self, inputs: Declared) -> None:
+    def __init__(self, inputs: DeclaredInputs) -> None:
         self._active, self.count = inputs.encoding.active, inputs.count
         self.edges = [_edges(item) for item in inputs.space.inputs]
         self.middles = [(edges[1:] + edges[:-1]) / 2 for edges in self.edges]
@@ -44,7 +42,7 @@ class Grid:
 
     def draw(self, count: int, rng: np.random.Generator, copies: int = 1) -> Indices:
         """Shape (copies, count, inputs)."""
-        unit = even_points(count, copies * self.count, rng)
+        unit = sobol_points(count, copies * self.count, rng)
         cells = [np.searchsorted(edges, u) - 1 for edges, u in zip(self.edges * copies, unit.T, strict=True)]
         return np.reshape(cells, (copies, self.count, count)).swapaxes(1, 2)
 
@@ -57,7 +55,10 @@ class Grid:
 
 
 class Expansion:
-    """Terms that suit `function`, chosen greedily: each round multiplies the largest so far by one more factor."""
+    """Products of a grid's factors that approximate `function`.
+
+    The terms are chosen greedily. Each round multiplies the largest terms so far by one more factor.
+    """
 
     def __init__(self, grid: Grid, function: Function, rng: np.random.Generator) -> None:
         self.grid, self.pilot = grid, grid.draw(_PILOT, rng)[0]

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from emulate.analysis.intervals import COLUMNS, percent, worded
-from emulate.analysis.sensitivity.effects import Effects
-from emulate.analysis.subject import Part, Subject
+from emulate.analysis.scope import OutputPaths, Scope
+from emulate.analysis.sensitivity.effects import MainEffects
 from emulate.display import Printable, Section
 from emulate.gp.arrays import Array
 from emulate.notices import listing, suggestion
@@ -29,42 +29,48 @@ _MOST_PAIRS, _MOST_INPUTS, _MOST_ACROSS = 6, 30, 6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(Printable):
-    """Shares of the variance, as tables with the columns estimate, low and high.
+    """Shares of the variance, as tables with the columns estimate, low and high. From `emulate.sensitivity`.
 
     With several outputs the tables are overall figures. Then `s[output]` is one output's own result, and
     `by_output` gives every output's estimates. An output that does not vary has NaN for its shares.
+
+    Attributes:
+        subject: The scope of the analysis: the emulator, the outputs, the inputs' distribution, and `notes` on what
+            was assumed.
+        groups: The inputs in each group, by the group's name.
     """
 
-    subject: Subject
+    subject: Scope
     groups: dict[str, list[Hashable]]
     _overall: Array
     _by_output: Array
-    _at_stations: dict[Hashable, Array]
-    _analyse: Callable[[Subject], Sensitivity]
-    _part: Part | None = None
+    _by_representative: dict[Hashable, Array]
+    _analyse: Callable[[Scope], Sensitivity]
+    _part: OutputPaths | None = None
 
     @property
     def outputs(self) -> list[Hashable]:
+        """The names of the outputs that were analysed."""
         return self.subject.outputs.tolist()
 
     @property
     def first_order(self) -> pd.DataFrame:
-        """Each input's share by itself: what learning its value would remove from the variance, on average."""
+        """First-order Sobol' indices: what learning each input would remove from the variance, on average."""
         return self.table("first_order")
 
     @property
     def total(self) -> pd.DataFrame:
-        """Each input's share with all its interactions. An input whose total is near 0 can be fixed."""
+        """Total Sobol' indices: each input's share with its interactions. An input with about 0 can be fixed."""
         return self.table("total")
 
     @property
     def pairs(self) -> pd.DataFrame:
-        """The share that each pair of inputs has together, beyond the two alone."""
+        """Second-order Sobol' indices: the share that each pair of inputs has together, beyond the two alone."""
         return self.table("pairs")
 
     @property
     def shapley(self) -> pd.DataFrame:
-        """For dependent inputs: each one's fair share. They add up to 1."""
+        """Shapley effects, for dependent inputs: each one's fair share. They add up to 1."""
         return self.table("shapley")
 
     @property
@@ -74,22 +80,27 @@ class Sensitivity(Printable):
 
     @property
     def group_total(self) -> pd.DataFrame:
+        """Each group's share with all its interactions."""
         return self.table("group_total")
 
     @property
     def group_shapley(self) -> pd.DataFrame:
+        """The sum of the Shapley effects in each group."""
         return self.table("group_shapley")
 
     @property
     def variance(self) -> pd.Series:
         """The variance that is shared out, in the output's units squared."""
-        return pd.Series(self._at_stations[self.subject.output][0, :3], COLUMNS, name="variance")
+        return pd.Series(self._by_representative[self.subject.output][0, :3], COLUMNS, name="variance")
 
     @property
     def main_effect_variances(self) -> pd.Series:
-        """In the output's units squared, averaged over what the simulator could be (Oakley & O'Hagan 2004)."""
+        """The variance of each input's main effect, in the output's units squared.
+
+        It is averaged over what the simulator could be (Oakley & O'Hagan 2004).
+        """
         rows, labels = self._place("first_order")
-        return pd.Series(self._at_stations[self.subject.output][rows, 3], labels, name="variance", copy=True)
+        return pd.Series(self._by_representative[self.subject.output][rows, 3], labels, name="variance", copy=True)
 
     @property
     def kinds(self) -> list[str]:
@@ -98,73 +109,160 @@ class Sensitivity(Printable):
 
     @property
     def stations(self) -> list[Hashable]:
-        """The outputs whose intervals are at hand. Those of the others are worked out when they are asked for."""
-        return [name for name in self.outputs if name in self._at_stations]
+        """The representative outputs, whose intervals are at hand. The others' are worked out when asked for."""
+        return [name for name in self.outputs if name in self._by_representative]
 
     def __getitem__(self, output: Hashable) -> Sensitivity:
-        subject = self.subject.only(output)
-        if (table := self._at_stations.get(output)) is None:
-            return self._analyse(subject)
-        return Sensitivity(subject, self.groups, table, table[:, :1], {output: table}, self._analyse)
+        scope = self.subject.only(output)
+        if (table := self._by_representative.get(output)) is None:
+            return self._analyse(scope)
+        return Sensitivity(scope, self.groups, table, table[:, :1], {output: table}, self._analyse)
 
     def table(self, kind: str) -> pd.DataFrame:
-        """One of the tables by its name."""
+        """One of the tables, by its name.
+
+        Args:
+            kind: "first_order", "total", "pairs" or "shapley". All but "pairs" can have "group_" in front.
+
+        Returns:
+            The columns estimate, low and high, with a row for each input, pair or group.
+        """
         rows, labels = self._place(kind)
         return pd.DataFrame(self._overall[rows, :3], labels, COLUMNS, copy=True)
 
     def by_output(self, kind: str | None = None) -> pd.DataFrame:
-        """The estimates of one table, by default `total` or `shapley`, with a row per output and a column per input."""
+        """The estimates of one table for every output.
+
+        Args:
+            kind: The table's name, as for `table`. By default "total" or "shapley".
+
+        Returns:
+            A row for each output, and a column for each input.
+        """
         rows, labels = self._place(kind or self.kinds[-1])
         return pd.DataFrame(self._by_output[rows].T, self.subject.outputs, labels, copy=True)
 
     def ranking(self) -> list[Hashable]:
-        """The inputs that vary, the most important first."""
+        """Rank the inputs by their total indices or Shapley effects.
+
+        Returns:
+            The names of the inputs that vary, the most important first.
+        """
         shares = self.table(self.kinds[-1])["estimate"].drop(self.subject.held)
         return shares.sort_values(ascending=False, kind="stable").index.tolist()
 
     def main_effect(self, name: Hashable) -> pd.DataFrame:
-        """The output's average over the other inputs, with its band, at a row of values of this one."""
+        """The main effect E[Y | X_i]: the output's average over the other inputs, as one input changes.
+
+        Args:
+            name: The input.
+
+        Returns:
+            The columns estimate, low and high, indexed by the input's values.
+        """
         return self.main_effects([name])[0]
 
     def main_effects(self, names: Sequence[Hashable]) -> list[pd.DataFrame]:
-        """`main_effect` for several inputs, in less time."""
+        """Several main effects, in less time than one after another.
+
+        Args:
+            names: The inputs.
+
+        Returns:
+            A table for each, as from `main_effect`.
+        """
         return self._effects.main(names)
 
     def joint_effect(self, first: Hashable, second: Hashable) -> pd.DataFrame:
-        """The output's average over the other inputs, with a row per value of `first` and a column for `second`."""
+        """The joint effect E[Y | X_i, X_j]: the output's average over all the inputs but two.
+
+        Args:
+            first: The input whose values label the rows.
+            second: The input whose values label the columns.
+
+        Returns:
+            The average at each pair of values.
+        """
         return self._effects.joint(first, second)[0]
 
     def interaction(self, first: Hashable, second: Hashable) -> pd.DataFrame:
-        """What is left of `joint_effect` without the two main effects."""
+        """The interaction E[Y | X_i, X_j] - E[Y | X_i] - E[Y | X_j] + E[Y].
+
+        Args:
+            first: The input whose values label the rows.
+            second: The input whose values label the columns.
+
+        Returns:
+            What is left of `joint_effect` without the two main effects.
+        """
         return self._effects.joint(first, second)[1]
 
     def plot(self, units: Mapping[Any, str] | None = None) -> Figure:
-        """The shares with their intervals, and below them the main effects, or the shares output by output."""
+        """Plot the shares with their intervals, and below them the main effects or the shares of each output.
+
+        Args:
+            units: The unit of each input or output, by name, for the axes.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from emulate.analysis.sensitivity import plots
 
-        return plots.overview(self, units or {})
+        ranking = self.ranking()
+        shares = {LABELS[kind]: self.table(kind).loc[ranking] for kind in self.kinds}
+        if len(self.outputs) > 1:
+            intervals = {name: self[name].table(self.kinds[-1]) for name in self.stations}
+            return plots.several_outputs(self.subject, shares, self.by_output(), intervals)
+        leading = ranking[: plots.MOST_CURVES] if self.subject.independent else []
+        shown = [name for name in leading if self.total.loc[name, "high"] > 0.001]
+        return plots.one_output(self.subject, shares, self.main_effects(shown) if shown else [], units or {})
 
     def plot_main_effects(self, inputs: Any = None, units: Mapping[Any, str] | None = None) -> Figure:
-        """For these inputs, or by default up to the 12 most important."""
+        """Plot main effects with their bands.
+
+        Args:
+            inputs: Those to show. By default up to the 12 most important.
+            units: The unit of each input or output, by name, for the axes.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from emulate.analysis.sensitivity import plots
 
-        return plots.main_effects(self, list(inputs or self.ranking()[:12]), units or {})
+        return plots.main_effects(self.subject, self.main_effects(list(inputs or self.ranking()[:12])), units or {})
 
     def plot_interactions(self, pairs: Any = None, units: Mapping[Any, str] | None = None) -> Figure:
-        """Maps for these pairs of inputs, or by default for up to the three strongest."""
+        """Plot maps of joint effects and interactions.
+
+        Args:
+            pairs: The pairs of inputs to show. By default up to the three strongest.
+            units: The unit of each input or output, by name, for the axes.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from emulate.analysis.sensitivity import plots
 
         pairs = list(pairs or self.pairs["estimate"].nlargest(np.clip(len(self.notable_pairs()), 1, 3)).index)
         if not pairs:
             raise InputError("An interaction needs two inputs, and the emulator has one.")
-        return plots.interactions(self, pairs, units or {})
+        return plots.interactions(self.subject, [self._effects.joint(*pair) for pair in pairs], units or {})
 
     def notable_pairs(self) -> pd.DataFrame:
+        """The strongest interactions.
+
+        Returns:
+            Up to six rows of `pairs`, each with at least 1% of the variance.
+        """
         strongest = self.pairs.nlargest(_MOST_PAIRS, "estimate")
         return strongest[strongest["estimate"] >= _NOTABLE]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON. Among many outputs, only the `stations` have intervals."""
+        """The result as plain data, for JSON.
+
+        Returns:
+            All the tables. Among many outputs, only the `stations` have intervals.
+        """
         found = {"outputs": self.outputs, "level": self.subject.level, "notes": self.subject.notes} | self._tables()
         if len(self.outputs) > 1:
             found["by_output"] = {name: self[name]._tables() for name in self.stations}
@@ -195,9 +293,8 @@ class Sensitivity(Printable):
         kind = "Sobol' indices" if self.subject.independent else "Shapley effects, as the inputs are dependent"
         text = f"{what} ({kind}), with {percent(self.subject.level)} intervals. {ranking[0]} has the largest."
         if self.subject.independent and (idle := [name for name in ranking if table.loc[name, "high"] < _NOTABLE]):
-            text += (
-                f" Under {_NOTABLE:.0%}{' overall' * (len(self.outputs) > 1)}, interactions included: {listing(idle)}."
-            )
+            overall = " overall" * (len(self.outputs) > 1)
+            text += f" Under {_NOTABLE:.0%}{overall}, interactions included: {listing(idle)}."
         return text
 
     def _worded(self, prefix: str) -> pd.DataFrame:
@@ -226,7 +323,7 @@ class Sensitivity(Printable):
 
     @cached_property
     def _layout(self) -> dict[str, tuple[slice, pd.Index]]:
-        """Where each table lies among the effects, in the order of `Method`."""
+        """Where each table lies among the effects, in the order of `Estimator`."""
         inputs, groups = pd.Index(self.subject.emulator.inputs, name="input"), pd.Index(list(self.groups), name="group")
         labels = {prefix + kind: each for kind in self.kinds for prefix, each in (("", inputs), ("group_", groups))}
         if self.subject.independent:
@@ -243,10 +340,10 @@ class Sensitivity(Printable):
         return self._layout[kind]
 
     @cached_property
-    def _effects(self) -> Effects:
+    def _effects(self) -> MainEffects:
         if not self.subject.independent:
             raise InputError("Main effects and interactions need independent inputs. For these, see `shapley`.")
-        return Effects(self.subject.only(self.subject.output), self.subject.independent, self._part)
+        return MainEffects(self.subject.only(self.subject.output), self.subject.independent, self._part)
 
 
 def _share(value: float) -> str:

@@ -1,4 +1,4 @@
-"""A mixture of Student t distributions fitted to draws, from which walkers are offered places in every mode."""
+"""A mixture of Student t distributions fitted to draws, as a proposal that reaches every mode."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from emulate.gp.arrays import Array
 _MOST_COMPONENTS, _MOST_POINTS, _POINTS_PER_INPUT = 12, 8000, 30
 _STEPS = 25
 _DOF = 6.0
-_WEIGHT_POWER = 0.7  # below 1, so that a minor mode is offered more than its share, and so is readily left
+_WEIGHT_POWER = 0.7  # below 1, so that a minor mode is proposed more than its share, and particles can leave it
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class StudentMixture:
     """Each component has a weight, a centre and the Cholesky factor of its scale matrix."""
 
     weights: Array
@@ -25,7 +25,7 @@ class Mixture:
     factors: Array
 
     @classmethod
-    def fit(cls, points: Array, rng: np.random.Generator) -> Mixture:
+    def fit(cls, points: Array, rng: np.random.Generator) -> StudentMixture:
         """By expectation maximisation, from centres that are chosen to lie apart, as in k-means++."""
         points, inputs = rng.permutation(points)[:_MOST_POINTS], points.shape[1]
         spreads = points.std(axis=0) + 1e-12
@@ -41,10 +41,10 @@ class Mixture:
             centres = shares @ points / counts[:, None]
             offsets = points - centres[:, None]
             scales = (shares[..., None] * offsets).mT @ offsets / counts[:, None, None]
-            # Few points, many of them relatives, understate a mode, and walkers would stick where it is not covered.
+            # A few correlated points understate a mode's width, and particles would stick in its tails, so widen it.
             ridge = np.eye(inputs) * (2 * scales * inputs / counts[:, None, None] + 1e-10 * spreads**2)
             mixture = cls(counts / counts.sum(), centres, np.linalg.cholesky(scales + ridge))
-            shares = softmax(mixture._log_parts(points), axis=0)
+            shares = softmax(mixture._log_components(points), axis=0)
         weights = mixture.weights**_WEIGHT_POWER
         return cls(weights / weights.sum(), mixture.centres, mixture.factors)
 
@@ -54,10 +54,10 @@ class Mixture:
         return self.centres[chosen] + np.einsum("pij,pj->pi", self.factors[chosen], white)
 
     def log_density(self, points: Array) -> Array:
-        """Less a constant."""
-        return logsumexp(self._log_parts(points), axis=0)
+        """The log density, up to a constant."""
+        return logsumexp(self._log_components(points), axis=0)
 
-    def _log_parts(self, points: Array) -> Array:
+    def _log_components(self, points: Array) -> Array:
         white = (points - self.centres[:, None]) @ np.linalg.inv(self.factors).mT
         heights = np.log(self.weights) - np.log(self.factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return heights[:, None] - (_DOF + points.shape[1]) / 2 * np.log1p((white**2).sum(axis=2) / _DOF)

@@ -1,11 +1,12 @@
-"""Sequential Monte Carlo in the unit cube: a crowd of Markov chains that are all moved by one call to the emulator.
+"""Sequential Monte Carlo in the unit cube (Del Moral, Doucet & Jasra 2006): subset simulation and tempering.
 
-An emulator answers for hundreds of points in little more time than for one. The moves need no gradients, so they
-cope with categories, constraints and hard thresholds.
+All the particles are moved by one call to the emulator, which answers for hundreds of points in little more time than
+for one. The moves need no gradients, so they cope with categories, constraints and hard thresholds.
 """
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -14,36 +15,43 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, softmax
 
 from designs.space import Space
-from emulate.analysis.smc.mixture import Mixture
+from emulate.analysis.smc.mixture import StudentMixture
 from emulate.gp.arrays import Array
 from emulate_support.progress import track
 
 Score: TypeAlias = Callable[[Array], Array]
 """How badly each point of the unit cube fits."""
 
-_MOST_ROUNDS = 10  # of one move of each kind
-_FORGOTTEN = 0.5  # the correlation with their starts at which walkers have moved enough
+_MOST_ROUNDS = 10  # a round makes one move of each kind
+_DECORRELATED = 0.5  # particles have moved enough when their correlation with their starts is this low
 _TAIL_DOF = 7.0
-_LEAPS = 6  # in each round, once there is a mixture to leap by
-_KEPT = 0.2  # at each step towards a threshold
-_MOST_LEVELS = 45  # which reach a share of 1e-30
+_INDEPENDENT_MOVES = 6  # in each round, once a proposal has been fitted
+_KEPT = 0.2  # the share of the particles that each level of subset simulation keeps
+_MOST_LEVELS = 45  # enough to reach a share of 1e-30
 
 
-class Walkers:
-    """Points `unit` of a space, with their `scores`. `share` follows the volume that `narrow` leaves them."""
+class Particles:
+    """A population of particles, which its methods resample and move in place.
+
+    Attributes:
+        unit: The particles, as points of the space's unit cube.
+        scores: Each particle's score.
+        share: The probability of the region that `narrow` has confined them to.
+        trail: The particles at the start, and after each level of `narrow`.
+    """
 
     def __init__(self, space: Space, score: Score, unit: Array, rng: np.random.Generator) -> None:
         self._space, self._score, self._rng = space, score, rng
         self.unit, self.scores, self.share = unit, score(unit), 1.0
         self.trail = [unit]
         self._recent = deque([unit], maxlen=8)
-        self._reach = {self._along_differences: 1 / np.sqrt(len(space)), self._from_ellipse: 0.7}
-        self._mixture: Mixture | None = None
+        self._steps = {self._differential_evolution: 1 / np.sqrt(len(space)), self._crank_nicolson: 0.7}
+        self._mixture: StudentMixture | None = None
 
     def narrow(self, threshold: float, size: int) -> bool:
-        """Become `size` uniform draws from where the score is at most `threshold`, unless no such place is found.
+        """Turn into `size` uniform draws from where the score is at most `threshold`. False if no such place is found.
 
-        This is subset simulation (Au and Beck 2001): the level falls by steps that each keep a fifth of the walkers.
+        This is subset simulation (Au and Beck 2001). The level falls by steps that each keep a fifth of the particles.
         """
         for _ in track(range(_MOST_LEVELS), "Narrowing, at most"):
             best, level = self.scores.min(), max(threshold, float(np.quantile(self.scores, _KEPT, method="lower")))
@@ -57,20 +65,20 @@ class Walkers:
             if level == threshold and kept.sum() >= size:
                 self.unit, self.scores = self.unit[kept][:size], self.scores[kept][:size]
                 return True
-            self.refill(level, size)
+            self.resample_below(level, size)
             if level == threshold:
                 return True
         self.share = 0.0
         return False
 
-    def refill(self, level: float, size: int, rounds: int = _MOST_ROUNDS) -> None:
-        """Become `size` descendants of the walkers whose score is at most `level`."""
+    def resample_below(self, level: float, size: int, rounds: int = _MOST_ROUNDS) -> None:
+        """Resample `size` particles from those whose score is at most `level`, and move them within that region."""
         self._resample(1.0 * (self.scores <= level), size)
-        self.shake(lambda scores: np.where(scores <= level, 0.0, -np.inf), rounds)
+        self.move(lambda scores: np.where(scores <= level, 0.0, -np.inf), rounds)
         self.trail.append(self.unit)
 
     def temper(self, size: int) -> None:
-        """Become `size` draws from the density exp(-score), by steps that each keep half the effective sample."""
+        """Turn into `size` draws from the density exp(-score). Each step halves the effective sample size."""
         power = 0.0
         while power < 1:
             excess = self.scores - self.scores.min()
@@ -82,79 +90,77 @@ class Walkers:
             step = np.exp(brentq(surplus, -600.0, rest, xtol=0.01)) if surplus(rest) < 0 else 1.0
             self._resample(softmax(-min(step, 1 - power) * excess), size)
             power = min(1.0, power + step)
-            self.shake(lambda scores, power=power: -power * scores)  # type: ignore[misc]
+            self.move(partial(np.multiply, -power))
 
-    def learn_from(self, draws: Array) -> None:
-        """From now on also leap, by a mixture fitted to other crowds' `draws`. Local moves seldom change mode."""
-        self._mixture = Mixture.fit(_normal_scores(draws), self._rng)
+    def fit_proposal(self, draws: Array) -> None:
+        """Add moves proposed by a mixture fitted to other populations' `draws`. Local moves seldom change mode."""
+        self._mixture = StudentMixture.fit(_normal_scores(draws), self._rng)
 
-    def shake(self, log_density: Callable[[Array], Array], rounds: int = _MOST_ROUNDS) -> None:
-        """Metropolis moves under this function of the score, until the walkers have largely forgotten their starts."""
+    def move(self, log_density: Callable[[Array], Array], rounds: int = _MOST_ROUNDS) -> None:
+        """Make Metropolis moves, whose target is `log_density` of the score, until the particles are decorrelated."""
         start = self.unit - self.unit.mean(axis=0)
         for done in range(rounds):
-            for move in self._reach:
-                self._sweep(move, log_density)
+            for propose in self._steps:
+                self._local_move(propose, log_density)
             if self._mixture:
-                for _ in range(_LEAPS):
-                    self._leap(self._mixture, log_density)
+                for _ in range(_INDEPENDENT_MOVES):
+                    self._independent_move(self._mixture, log_density)
             now = self.unit - self.unit.mean(axis=0)
             norms = np.linalg.norm(start, axis=0) * np.linalg.norm(now, axis=0)
-            if done and ((start * now).sum(axis=0) <= _FORGOTTEN * norms).all():
+            if done and ((start * now).sum(axis=0) <= _DECORRELATED * norms).all():
                 return
 
     def _resample(self, weights: Array, size: int) -> None:
-        """Systematic resampling, which keeps relatives side by side."""
+        """Systematic resampling, which keeps the copies of a particle side by side."""
         totals = np.cumsum(weights)
         rows = np.searchsorted(totals, totals[-1] * (np.arange(size) + self._rng.random()) / size, side="right")
         self.unit, self.scores = self.unit[rows], self.scores[rows]
         self._recent = deque([self.unit], maxlen=8)
 
-    def _sweep(self, move: Callable[..., tuple[Array, Array]], log_density: Callable[[Array], Array]) -> None:
-        """Each half is guided by where the other has been, so that no walker's proposal depends on its own past."""
-        halves, guides = np.array_split(self.unit, 2), np.array_split(np.stack(self._recent, axis=1), 2)[::-1]
-        offers = [
-            move(half, guide.reshape(-1, half.shape[1]), self._reach[move])
-            for half, guide in zip(halves, guides, strict=True)
-        ]
-        proposals, corrections = (np.concatenate(parts) for parts in zip(*offers, strict=True))
-        taken = self._offer(proposals, corrections, log_density)
-        self._reach[move] = min(1.0, self._reach[move] * np.exp(2 * (taken - 0.25)))
+    def _local_move(self, propose: Callable[..., tuple[Array, Array]], log_density: Callable[[Array], Array]) -> None:
+        """Each half's proposals are shaped by the other half's recent points, so none depends on its own past."""
+        halves, histories = np.array_split(self.unit, 2), np.array_split(np.stack(self._recent, axis=1), 2)[::-1]
+        step, inputs = self._steps[propose], self.unit.shape[1]
+        offers = [propose(half, past.reshape(-1, inputs), step) for half, past in zip(halves, histories, strict=True)]
+        proposals, log_ratios = (np.concatenate(parts) for parts in zip(*offers, strict=True))
+        accepted = self._metropolis_hastings(proposals, log_ratios, log_density)
+        self._steps[propose] = min(1.0, step * np.exp(2 * (accepted - 0.25)))
         self._recent.append(self.unit)
 
-    def _leap(self, mixture: Mixture, log_density: Callable[[Array], Array]) -> None:
-        """Offer each walker an independent draw from a mixture in normal scores."""
+    def _independent_move(self, mixture: StudentMixture, log_density: Callable[[Array], Array]) -> None:
+        """Propose for each particle an independent draw from the mixture, which is fitted to normal scores."""
         here, there = _normal_scores(self.unit), mixture.draw(len(self.unit), self._rng)
         old, new = (mixture.log_density(normal) + (normal**2).sum(axis=1) / 2 for normal in (here, there))
-        self._offer(ndtr(there), old - new, log_density)
+        self._metropolis_hastings(ndtr(there), old - new, log_density)
 
-    def _offer(self, proposals: Array, corrections: Array, log_density: Callable[[Array], Array]) -> float:
+    def _metropolis_hastings(self, proposals: Array, log_ratios: Array, log_density: Callable[[Array], Array]) -> float:
         """Metropolis-Hastings, given log ratios of the proposal's densities. Returns the share that move."""
         rows = np.flatnonzero(((proposals > 0) & (proposals < 1)).all(axis=1))
         if len(rows):
             rows = rows[self._space.feasible_unit(proposals[rows])]
         scores = self._score(proposals[rows]) if len(rows) else np.empty(0)
-        gains = log_density(scores) - log_density(self.scores[rows]) + corrections[rows]
-        taken = gains > -self._rng.exponential(size=len(rows))
+        gains = log_density(scores) - log_density(self.scores[rows]) + log_ratios[rows]
+        accepted = gains > -self._rng.exponential(size=len(rows))
         self.unit, self.scores = self.unit.copy(), self.scores.copy()
-        self.unit[rows[taken]], self.scores[rows[taken]] = proposals[rows[taken]], scores[taken]
-        return float(taken.sum() / len(self.unit))
+        self.unit[rows[accepted]], self.scores[rows[accepted]] = proposals[rows[accepted]], scores[accepted]
+        return float(accepted.sum() / len(self.unit))
 
-    def _along_differences(self, unit: Array, guide: Array, reach: float) -> tuple[Array, Array]:
-        """Differential evolution (ter Braak 2006). A whole difference now and then leads from one mode to another."""
+    def _differential_evolution(self, unit: Array, others: Array, step: float) -> tuple[Array, Array]:
+        """Differential evolution (ter Braak 2006). Some steps take a whole difference, which can change mode."""
         rng, size = self._rng, (len(unit), 1)
-        differences = guide[rng.integers(len(guide), size=len(unit))] - guide[rng.integers(len(guide), size=len(unit))]
-        lengths = np.where(rng.random(size) < 0.15, 1.0, reach * rng.lognormal(0, 0.7, size))
-        return unit + lengths * differences * rng.normal(1, 0.01, unit.shape), np.zeros(len(unit))
+        first, second = (others[rng.integers(len(others), size=len(unit))] for _ in range(2))
+        lengths = np.where(rng.random(size) < 0.15, 1.0, step * rng.lognormal(0, 0.7, size))
+        return unit + lengths * (first - second) * rng.normal(1, 0.01, unit.shape), np.zeros(len(unit))
 
-    def _from_ellipse(self, unit: Array, guide: Array, reach: float) -> tuple[Array, Array]:
-        """A Crank-Nicolson step in normal scores, which would keep a Student t fitted to the guide as it is."""
+    def _crank_nicolson(self, unit: Array, others: Array, step: float) -> tuple[Array, Array]:
+        """A preconditioned Crank-Nicolson step in normal scores, about a Student t that is fitted to the `others`."""
         rng, inputs = self._rng, unit.shape[1]
-        here, scores = _normal_scores(unit), _normal_scores(guide)
+        here, scores = _normal_scores(unit), _normal_scores(others)
         centre, covariance = scores.mean(axis=0), np.atleast_2d(np.cov(scores.T))
         factor = np.linalg.cholesky(covariance + np.diag(1e-6 * covariance.diagonal() + 1e-24))
         old = solve_triangular(factor, (here - centre).T, lower=True).T
         spreads = np.sqrt((_TAIL_DOF + (old**2).sum(axis=1)) / rng.chisquare(_TAIL_DOF + inputs, len(unit)))
-        new = np.sqrt(1 - reach**2) * old + reach * spreads[:, None] * rng.standard_normal(unit.shape)
+        new = np.sqrt(1 - step**2) * old + step * spreads[:, None] * rng.standard_normal(unit.shape)
         there = centre + new @ factor.T
 
         def log_ratio(normal: Array, white: Array) -> Array:

@@ -5,83 +5,58 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from emulate.analysis.intervals import COLUMNS, percent, worded
-from emulate.analysis.subject import Subject
+from emulate.analysis.scope import MOST_LISTED, Scope
+from emulate.analysis.uncertainty.statistics import OutputStatistics, WantedStatistics
 from emulate.display import Printable, Section, number
-from emulate.gp.arrays import Array
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
 
-GRID = np.r_[0.001, 0.002, 0.005, np.arange(1, 100) / 100, 0.995, 0.998, 0.999]
-"""The probabilities at which the whole distribution is given."""
-
-
-class Question(NamedTuple):
-    quantiles: Array
-    thresholds: dict[Hashable, Array]
-    noise: bool
-
-    def labels(self, output: Hashable) -> list[str]:
-        quantiles = (f"{100 * probability:g}% quantile" for probability in self.quantiles)
-        return ["mean", "sd", *quantiles, *(f"P(> {threshold:.12g})" for threshold in self.thresholds[output])]
-
-
-class Figures(NamedTuple):
-    """One output's tables."""
-
-    mean: pd.Series
-    variance: pd.Series
-    quantiles: pd.DataFrame
-    distribution: pd.DataFrame
-    above: pd.DataFrame
-
-    @classmethod
-    def of(cls, table: Array, quantiles: Array, thresholds: Array) -> Figures:
-        columns = [*COLUMNS, "sd"]
-        indexes = [
-            *(pd.Index(each, name="probability") for each in (quantiles, GRID)),
-            pd.Index(thresholds, name="threshold"),
-        ]
-        parts = np.split(table[2:], np.cumsum([len(quantiles), len(GRID)]))
-        mean, variance = (pd.Series(row, columns, name=name) for row, name in zip(table, cls._fields[:2], strict=False))
-        return cls(mean, variance, *(pd.DataFrame(*each, columns) for each in zip(parts, indexes, strict=True)))
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Uncertainty(Printable):
-    """Figures of the output's distribution. Each has an estimate, an interval from low to high, and its own sd.
+    """Statistics of the output's distribution, from `emulate.uncertainty`.
 
-    With several outputs, `u[output]` is one output's result, and `by_output` gives every output's estimates.
+    Each has an estimate, an interval from low to high, and its own sd. With several outputs, `u[output]` is one
+    output's result, and `by_output` gives every output's estimates.
+
+    Attributes:
+        subject: The scope of the analysis: the emulator, the outputs, the inputs' distribution, and `notes` on what
+            was assumed.
+        question: The `quantiles`, `thresholds` and `noise` that were asked for.
     """
 
-    subject: Subject
-    question: Question
-    _at_stations: dict[Hashable, Figures]
+    subject: Scope
+    question: WantedStatistics
+    _by_representative: dict[Hashable, OutputStatistics]
     _on_every_column: Callable[[], pd.DataFrame]
-    _analyse: Callable[[Subject], Uncertainty]
+    _analyse: Callable[[Scope], Uncertainty]
 
     @property
     def outputs(self) -> list[Hashable]:
+        """The names of the outputs that were analysed."""
         return self.subject.outputs.tolist()
 
     @property
     def stations(self) -> list[Hashable]:
-        """The outputs whose intervals are at hand. Those of the others are worked out when they are asked for."""
-        return [name for name in self.outputs if name in self._at_stations]
+        """The representative outputs, whose intervals are at hand. The others' are worked out when asked for."""
+        return [name for name in self.outputs if name in self._by_representative]
 
     @property
     def mean(self) -> pd.Series:
-        return self._figures.mean.copy()
+        """The output's mean."""
+        return self._statistics.mean.copy()
 
     @property
     def variance(self) -> pd.Series:
-        return self._figures.variance.copy()
+        """The output's variance."""
+        return self._statistics.variance.copy()
 
     @property
     def sd(self) -> pd.Series:
@@ -91,21 +66,22 @@ class Uncertainty(Printable):
 
     @property
     def quantiles(self) -> pd.DataFrame:
-        return self._figures.quantiles.copy()
+        """The quantiles that were asked for, with a row for each probability."""
+        return self._statistics.quantiles.copy()
 
     @property
     def distribution(self) -> pd.DataFrame:
         """The quantiles at every hundredth, and further out in both tails."""
-        return self._figures.distribution.copy()
+        return self._statistics.distribution.copy()
 
     @property
     def above(self) -> pd.DataFrame:
-        """The probability that the output exceeds each threshold."""
-        return self._figures.above.copy()
+        """The exceedance probability: the chance that the output is above each threshold."""
+        return self._statistics.above.copy()
 
     @property
     def below(self) -> pd.DataFrame:
-        """The probability that it does not."""
+        """The chance that the output is at or below each threshold."""
         above = self.above
         return above.assign(estimate=1 - above["estimate"], low=1 - above["high"], high=1 - above["low"])
 
@@ -115,28 +91,50 @@ class Uncertainty(Printable):
         return self.subject.failing
 
     def __getitem__(self, output: Hashable) -> Uncertainty:
-        subject = self.subject.only(output)
-        if output not in self._at_stations:
-            return self._analyse(subject)
-        return Uncertainty(subject, self.question, self._at_stations, self._on_every_column, self._analyse)
+        scope = self.subject.only(output)
+        if output not in self._by_representative:
+            return self._analyse(scope)
+        return Uncertainty(scope, self.question, self._by_representative, self._on_every_column, self._analyse)
 
     def to_frame(self) -> pd.DataFrame:
-        """One output's mean, sd, quantiles and probabilities, a row for each."""
+        """One output's statistics in one table.
+
+        Returns:
+            A row each for the mean, the sd, the quantiles and the chances, with estimate, low, high and sd.
+        """
         rows = np.vstack([self.mean, self.sd, self.quantiles, self.above])
         return pd.DataFrame(rows, self.question.labels(self.outputs[0]), self.mean.index)
 
     def by_output(self) -> pd.DataFrame:
-        """The estimates of `to_frame`, with a row per output."""
+        """The estimates for every output.
+
+        Returns:
+            A row for each output, and a column for each row of `to_frame`.
+        """
         return self._estimates.copy()
 
     def plot(self, units: Mapping[Any, str] | None = None) -> Figure:
-        """The distribution, with a band for the emulator's uncertainty; for a curve, its quantiles along it."""
+        """Plot the distribution with a band for the emulator's uncertainty, or the quantiles along a curve.
+
+        Args:
+            units: The unit of each input or output, by name, for the axes.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from emulate.analysis.uncertainty import plots
 
-        return plots.overview(self, units or {})
+        if len(self.outputs) > MOST_LISTED:
+            tables = {name: self[name].to_frame() for name in self.stations}
+            return plots.along_curve(self.subject, self._estimates, tables, self.question.quantiles, units or {})
+        return plots.distributions(self.subject, self._by_representative, units or {})
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON. Among many outputs, only the `stations` have intervals."""
+        """The result as plain data, for JSON.
+
+        Returns:
+            All the statistics. Among many outputs, only the `stations` have intervals.
+        """
         found = {"outputs": self.outputs, "level": self.subject.level, "notes": self.subject.notes}
         found["failure_probability"] = self.failure_probability
         if len(self.outputs) == 1:
@@ -177,8 +175,8 @@ class Uncertainty(Printable):
         return pd.DataFrame([self[name].to_frame()["estimate"] for name in self.outputs], self.subject.outputs)
 
     @property
-    def _figures(self) -> Figures:
-        return self._at_stations[self.subject.output]
+    def _statistics(self) -> OutputStatistics:
+        return self._by_representative[self.subject.output]
 
 
 def _chance(value: float) -> str:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 
 import designs
 import emulate
-from emulate.analysis.adaptive.batches import Doubt, choose_batch
+from emulate.analysis.adaptive.batches import CandidateCovariance, choose_batch
 
 SQUARE = designs.Space({"a": (0, 1), "b": (0, 1)})
 
@@ -41,7 +41,7 @@ def test_each_choice_is_the_best_by_direct_conditioning(seed, noise):
     expected = [0]
     for _ in range(4):
         expected.append(min(set(range(12)) - set(expected), key=lambda point: left_over([*expected, point])))
-    outputs = [Doubt(prior.copy(), np.full(12, noise), weights)]
+    outputs = [CandidateCovariance(prior.copy(), np.full(12, noise), weights)]
     assert choose_batch(outputs, 1.0 * (np.arange(12) > 0), np.ones((12, 12)), np.array([0]), 4) == expected[1:]
 
 

@@ -36,7 +36,7 @@ def test_slopes_agree_with_differences(mean, sd, sign):
     costs += [
         acquisition.improvement_cost(1.0, sign),
         acquisition.closeness_cost(1.0, 0.3),
-        acquisition.breach_cost(1.0, sign),
+        acquisition.feasibility_cost(1.0, sign),
     ]
     for cost in costs:
         values = cost(mean + np.array([1e-6, -1e-6, 0, 0]), sd + np.array([0, 0, 1e-6, -1e-6]))[0]

@@ -1,4 +1,4 @@
-"""What an analysis is about: some outputs of an emulator, under a distribution of its inputs."""
+"""The scope of a sensitivity or uncertainty analysis: some outputs, under a distribution of the inputs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from designs.space import Seed, generator
 from emulate.analysis.inputs.assumptions import read_inputs
-from emulate.analysis.inputs.distributions import Declared, Inputs
+from emulate.analysis.inputs.distributions import DeclaredInputs, InputDistribution
 from emulate.analysis.intervals import checked_level
 from emulate.analysis.required import require_emulator
 from emulate.analysis.selection import by_block
@@ -24,29 +24,41 @@ from emulate.notices import counted, listing
 from emulate_support.errors import InputError
 from emulate_support.progress import track
 
-_STATIONS = 16  # of each kind
+_REPRESENTATIVES = 16  # this many at even steps, and as many again where the variance is
 MOST_LISTED = 12
 
 
-class Part(NamedTuple):
-    """The chosen `columns` of one block, which are the outputs at `positions` among the chosen ones.
+class OutputPaths(NamedTuple):
+    """Sample paths for the analysed outputs of one block.
 
-    Paths are followed only at the `stations`, which count among the columns. With their `weights`, the stations'
-    variances add up to about those of all the columns.
+    Attributes:
+        columns: The outputs' columns in the block.
+        positions: Their positions among the analysed outputs.
+        representatives: The positions among `columns` of the outputs that get intervals. The paths are evaluated only
+            for these, since a field may have thousands of outputs.
+        weights: With these, the representatives' variances add up to about the variance of all the `columns`.
     """
 
     paths: BlockPaths
     columns: Indices
     positions: Indices
-    stations: Indices
+    representatives: Indices
     weights: Array
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Scope:
+    """What is analysed.
+
+    Attributes:
+        notes: What was assumed about the inputs, and any cautions.
+        failing: The chance that a run drawn from the inputs' distribution fails.
+        level: The probability that each interval holds.
+    """
+
     emulator: Emulator
     outputs: pd.Index
-    inputs: Inputs
+    inputs: InputDistribution
     notes: list[str]
     failing: float
     level: float
@@ -55,27 +67,26 @@ class Subject:
     @classmethod
     def of(
         cls, emulator: Emulator, space: Any, correlation: Any, sample: Any, outputs: Any, level: float, seed: Seed
-    ) -> Subject:
+    ) -> Scope:
         require_emulator(emulator)
         checked_level(level)
         rng, names = generator(seed), emulator.runs.y.columns
         chosen = names if outputs is None else _chosen(outputs, names)
-        return cls(
-            emulator, chosen, *read_inputs(emulator, space, correlation, sample, rng), level, int(rng.integers(2**62))
-        )
+        inputs, notes, failing = read_inputs(emulator, space, correlation, sample, rng)
+        return cls(emulator, chosen, inputs, notes, failing, level, int(rng.integers(2**62)))
 
-    def only(self, output: Hashable) -> Subject:
+    def only(self, output: Hashable) -> Scope:
         return replace(self, outputs=_chosen([output], self.outputs))
 
     @property
     def output(self) -> Hashable:
-        """The only one."""
+        """The analysed output, if there is only one."""
         if len(self.outputs) > 1:
             raise InputError(f"There are several outputs, so choose one, as in result[{self.outputs.tolist()[0]!r}].")
         return self.outputs[0]
 
     def rng(self, *purpose: int) -> np.random.Generator:
-        """Random numbers that depend on nothing that was asked for before."""
+        """A random stream for each purpose, so that a result does not depend on what was asked for before it."""
         return np.random.default_rng([self.seed, *purpose])
 
     @cached_property
@@ -85,14 +96,14 @@ class Subject:
         return None if index is None else index[self._numbers]
 
     @property
-    def independent(self) -> Declared | None:
-        """The inputs, if they are independent of each other."""
-        return self.inputs if type(self.inputs) is Declared and self.inputs.space.constraint is None else None
+    def independent(self) -> DeclaredInputs | None:
+        """The inputs' distribution if they are independent of each other, and otherwise None."""
+        return self.inputs if type(self.inputs) is DeclaredInputs and self.inputs.space.constraint is None else None
 
     @property
     def held(self) -> list[Hashable]:
         """The inputs that are given a single value."""
-        items = self.inputs.space.inputs if isinstance(self.inputs, Declared) else []
+        items = self.inputs.space.inputs if isinstance(self.inputs, DeclaredInputs) else []
         return [name for name, item in zip(self.emulator.inputs, items, strict=False) if item.kind == "fixed"]
 
     @property
@@ -106,16 +117,16 @@ class Subject:
 
     @cached_property
     def run_variances(self) -> Array:
-        """Exactly 0 for an output that is the same in every run."""
+        """Each output's variance over the runs. It is exactly 0 for an output that is the same in every run."""
         runs = self.emulator.runs
         values = runs.y.to_numpy()[np.ix_(runs.used, self._numbers)]
         return (values - values[0]).var(axis=0)
 
-    def parts(self, draws: int, description: str) -> Iterator[Part]:
+    def paths_by_block(self, draws: int, description: str) -> Iterator[OutputPaths]:
         region = self.inputs.points(self.inputs.draw(REGION_POINTS, self.rng(0)))
         for block, columns, positions in track(list(by_block(self.emulator, self._numbers)), description):
             paths = BlockPaths(block, region, draws, self.rng(1, self.emulator.blocks.index(block)))
-            yield Part(paths, columns, positions, *_stations(self.run_variances[positions]))
+            yield OutputPaths(paths, columns, positions, *_representatives(self.run_variances[positions]))
 
     def listed(self, available: list[Hashable]) -> list[Hashable]:
         """Of these outputs, as many as can be read in a table, evenly spread."""
@@ -136,13 +147,17 @@ def _chosen(outputs: Any, names: pd.Index) -> pd.Index:
     return names[names.isin(wanted)]
 
 
-def _stations(variances: Array) -> tuple[Indices, Array]:
-    """Some at even steps, and some at even steps of the variance, of which each stands for an equal share."""
-    if len(variances) <= 2 * _STATIONS or not variances.any():
-        stations = np.arange(min(len(variances), 2 * _STATIONS))
-        return stations, np.ones(len(stations))
-    share = variances.sum() / _STATIONS
-    weighty = np.searchsorted(variances.cumsum(), (np.arange(_STATIONS) + 0.5) * share)
-    stations = np.union1d(weighty, np.linspace(0, len(variances) - 1, _STATIONS).round().astype(int))
-    weights = np.bincount(weighty, share / variances[weighty], len(variances))
-    return stations, weights[stations].astype(float)
+def _representatives(variances: Array) -> tuple[Indices, Array]:
+    """A few outputs that stand for all of a block's outputs, and the weight of each.
+
+    Half lie at even steps along the outputs. The other half lie at even steps of the cumulative variance, so each of
+    those stands for an equal share of the whole variance.
+    """
+    count = _REPRESENTATIVES
+    if len(variances) <= 2 * count or not variances.any():
+        chosen = np.arange(min(len(variances), 2 * count))
+        return chosen, np.ones(len(chosen))
+    share = variances.sum() / count
+    by_variance = np.searchsorted(variances.cumsum(), (np.arange(count) + 0.5) * share)
+    chosen = np.union1d(by_variance, np.linspace(0, len(variances) - 1, count).round().astype(int))
+    return chosen, np.bincount(by_variance, share / variances[by_variance], len(variances))[chosen]

@@ -5,8 +5,8 @@ from scipy import stats
 
 import designs
 import emulate
-from emulate.analysis.inverse import calibration
-from emulate.analysis.inverse.discrepancy import LENGTHS
+from emulate.analysis.inverse.calibration import calibrate as calibration
+from emulate.analysis.inverse.calibration.likelihood import LENGTHS
 from emulate.report.parts import ReportSection
 
 SPACE = designs.Space({"load": (0, 1), "slope": stats.norm(1, 0.5), "offset": stats.norm(0, 1)})
@@ -41,7 +41,9 @@ def test_the_likelihood_is_the_dense_gaussian_one(line):
     for choice, length in enumerate(LENGTHS):
         gaps = np.subtract.outer(loads, loads) / np.ptp(line.runs.x.load)
         covariance = 0.25 * np.exp(-(gaps**2) / (2 * length**2)) + np.diag(sd**2)
-        found = result.errors.misfit(np.zeros((1, 9)), np.zeros((1, 9)), np.array([[(choice + 0.5) / len(LENGTHS)]]))
+        found = result.errors.negative_log(
+            np.zeros((1, 9)), np.zeros((1, 9)), np.array([[(choice + 0.5) / len(LENGTHS)]])
+        )
         expected = -stats.multivariate_normal(cov=covariance).logpdf(y) - 4.5 * np.log(2 * np.pi)
         assert found[0] == pytest.approx(expected, rel=0.01, abs=0.02)
 

@@ -11,11 +11,11 @@ from scipy.special import betaincinv, ndtri
 from designs import cube
 from designs.space import Seed, Space, generator
 from emulate.analysis.inputs.unknowns import Unknowns, searched_space
-from emulate.analysis.inverse.matching_result import HistoryMatch
+from emulate.analysis.inverse.matching.result import HistoryMatch
+from emulate.analysis.inverse.matching.waves import Wave, score
 from emulate.analysis.inverse.measurements import Measurements
-from emulate.analysis.inverse.waves import Wave, score
-from emulate.analysis.simulating import Simulator, simulate
-from emulate.analysis.smc.particles import Walkers
+from emulate.analysis.simulating import SimulatorFunction, simulate
+from emulate.analysis.smc.particles import Particles
 from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing, warn
 from emulate.threads import blas_threads_for
@@ -23,8 +23,8 @@ from emulate_support.errors import InputError, whole_number
 from emulate_support.progress import track
 
 MOST_SAMPLES = 200_000
-_RISK = 0.027  # of ruling out the true inputs, which is what a cutoff of 3 runs with ten independent measurements
-_LENIENCE = 1.5  # an early emulator has blind spots, and its cuts are final; the last wave removes what they spare
+_RISK = 0.027  # the chance of ruling out the true inputs that a cutoff of 3 has, with ten independent measurements
+_EARLY_CUTOFF_FACTOR = 1.5  # cuts are final and early emulators can be wrong, so only the last wave cuts closely
 
 
 def history_match(
@@ -40,7 +40,7 @@ def history_match(
     cutoff: float | None = None,
     nth: int = 1,
     previous: HistoryMatch | None = None,
-    simulator: Simulator | None = None,
+    simulator: SimulatorFunction | None = None,
     waves: int | None = None,
     runs: int | None = None,
     noise: bool = True,
@@ -49,8 +49,12 @@ def history_match(
 ) -> HistoryMatch:
     """Find the part of the space that the measurements do not rule out.
 
-    A measurement's implausibility is its distance from the emulator's mean, in standard deviations of the emulator's
-    error, the observation error and the discrepancy together.
+    A measurement's implausibility is its distance from the emulator's mean, in standard deviations of all the errors
+    together (Vernon, Goldstein & Bower 2010):
+
+        I(x) = |measured - mean(x)| / sqrt(emulator variance(x) + observation variance + discrepancy variance)
+
+    The points at which it is at most the cutoff are "not ruled out yet" (NROY).
 
     Args:
         emulator: From `emulate.fit` or `emulate.load`.
@@ -71,6 +75,17 @@ def history_match(
         noise: For a random simulator: compare the measurements with one run, or else with the mean of many.
         samples: How many points stand for what is left.
         seed: For those points.
+
+    Returns:
+        What is left of the space, with a sample of it and a way to choose the next wave's runs.
+
+    Examples:
+        >>> import emulate, numpy as np, pandas as pd
+        >>> x = pd.DataFrame({"a": np.linspace(0, 1, 12)})
+        >>> em = emulate.fit(x, (x["a"] ** 2).rename("y"), kernel="matern52")
+        >>> match = emulate.history_match(em, {"y": 0.25}, observation_sd=0.02)
+        >>> match.plausible({"a": [0.5, 0.9]}).tolist()
+        [True, False]
     """
     if previous is not None and (not isinstance(previous, HistoryMatch) or space is not None or fixed):
         raise InputError("`previous` must be a result of history_match. It brings its own space and fixed inputs.")
@@ -78,11 +93,10 @@ def history_match(
         raise InputError("Further waves need a simulator. Without one, run `result.design(n)` and pass `previous`.")
     whole = searched_space(emulator, space if previous is None else previous.waves[0].unknowns.whole, fixed)
     errors = (observation_sd, observation_variance), (discrepancy_sd, discrepancy_variance)
-    measured, rng = Measurements.read(emulator, observed, *errors), generator(seed)
-    measured.refuse_fixed(fixed)
+    measured, rng = Measurements.read(emulator, observed, *errors, fixed), generator(seed)
     if whole_number(nth, "nth") > len(measured):
         raise InputError(f"With {counted(len(measured), 'measurement')}, nth cannot be {nth}. Lower it.")
-    is_given = cutoff is not None
+    early_factor = _EARLY_CUTOFF_FACTOR if cutoff is None else 1.0
     if cutoff is None:
         cutoff = max(3.0, round(-ndtri(betaincinv(nth, len(measured) - nth + 1, _RISK) / 2), 2))
     if not 0 < cutoff < np.inf:
@@ -93,17 +107,29 @@ def history_match(
     if previous is not None and previous.space.names != wave.unknowns.space.names:
         raise InputError(f"The earlier waves left {listing(previous.space)} to be found, and so must this one.")
     further = 0 if simulator is None else whole_number(3 if waves is None else waves, "waves") - 1
-    cutoffs = [wave.cutoff * (1.0 if is_given else _LENIENCE)] * further + [wave.cutoff]
+    cutoffs = [wave.cutoff * early_factor] * further + [wave.cutoff]
     match = _cut(previous, replace(wave, cutoff=cutoffs[0]), samples, rng)
-    for each in track(cutoffs[1:], "Waves"):
-        assert simulator is not None
-        if not match.share or not len(design := match.design(10 * len(whole) if runs is None else runs, rng)):
-            break
-        emulator = emulator.update(*simulate(emulator, simulator, design))
-        later = replace(wave, unknowns=Unknowns(emulator, whole, measured.settings), cutoff=each)
-        match = _cut(match, later, samples, rng)
+    if simulator is not None:
+        match = _further_waves(match, simulator, cutoffs[1:], 10 * len(whole) if runs is None else runs, samples, rng)
     for note in match.notes:
         warn(note)
+    return match
+
+
+def _further_waves(
+    match: HistoryMatch,
+    simulator: SimulatorFunction,
+    cutoffs: list[float],
+    runs: int,
+    samples: int,
+    rng: np.random.Generator,
+) -> HistoryMatch:
+    """A wave for each cutoff, each with new runs in what is left. They stop early if there is nowhere to put runs."""
+    for cutoff in track(cutoffs, "Waves"):
+        if not match.share or not len(design := match.design(runs, rng)):
+            break
+        emulator = match.emulator.update(*simulate(match.emulator, simulator, design))
+        match = _cut(match, match.waves[-1].followed_by(emulator, cutoff), samples, rng)
     return match
 
 
@@ -116,8 +142,8 @@ def _cut(previous: HistoryMatch | None, wave: Wave, samples: int, rng: np.random
         raise InputError(f"The earlier waves cannot be continued. {previous.sections()[0]}")
     waves = (*previous.waves, wave)
     with blas_threads_for(len(wave.unknowns.emulator.runs.x)):
-        walkers = Walkers(space, partial(score, waves), previous.unit, rng)
-        found = walkers.narrow(1.0, samples)
-    share = float(walkers.share * (previous.shares or (1.0,))[-1])
-    trail = np.vstack([previous.trail, *walkers.trail])
-    return HistoryMatch(waves, (*previous.shares, share), walkers.unit if found else trail[:0], trail)
+        particles = Particles(space, partial(score, waves), previous.unit, rng)
+        found = particles.narrow(1.0, samples)
+    share = float(particles.share * (previous.shares or (1.0,))[-1])
+    trail = np.vstack([previous.trail, *particles.trail])
+    return HistoryMatch(waves, (*previous.shares, share), particles.unit if found else trail[:0], trail)

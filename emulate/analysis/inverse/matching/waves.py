@@ -1,12 +1,13 @@
 """The cuts that history matching makes in the space, one for each emulator."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.inverse.measurements import Measurements
+from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
 
 
@@ -20,15 +21,20 @@ class Wave:
     nth: int
     noise: bool
 
-    def misses(self, points: Array) -> Array:
-        """Implausibilities with their signs, a column for each measurement, at points as `Unknowns` encodes them."""
+    def followed_by(self, emulator: Emulator, cutoff: float) -> "Wave":
+        """The same measurements, put to a later emulator."""
+        unknowns = Unknowns(emulator, self.unknowns.whole, self.measured.settings)
+        return replace(self, unknowns=unknowns, measured=replace(self.measured, emulator=emulator), cutoff=cutoff)
+
+    def signed_implausibilities(self, points: Array) -> Array:
+        """A column for each measurement, positive where the emulator is too high, at points from `Unknowns.points`."""
         measured = self.measured
-        mean, sd = measured.emulated(self.unknowns.emulator, points, self.noise)
+        mean, sd = measured.emulated(points, self.noise)
         total = np.sqrt(sd**2 + measured.observation_sd**2 + measured.discrepancy_sd**2)
         return (mean - measured.values) / np.maximum(total, 1e-12 * np.abs(mean) + 1e-150)
 
     def implausibility(self, points: Array) -> Array:
-        return np.partition(np.abs(self.misses(points)), -self.nth, axis=1)[:, -self.nth]
+        return np.partition(np.abs(self.signed_implausibilities(points)), -self.nth, axis=1)[:, -self.nth]
 
 
 def over_waves(waves: Sequence[Wave], size: int, encode: Callable[[Unknowns, Mask], Array]) -> Array:
@@ -48,6 +54,6 @@ def relative_implausibility(waves: Sequence[Wave], unit: Array) -> Array:
 
 
 def score(waves: Sequence[Wave], unit: Array) -> Array:
-    """For walkers: the last wave's relative implausibility, and infinite where an earlier wave rules a point out."""
+    """For particles: the last wave's relative implausibility, and infinite where an earlier wave rules a point out."""
     last = relative_implausibility(waves, unit)[-1]
     return np.where(np.isnan(last), np.inf, last)

@@ -15,9 +15,9 @@ from designs import cube
 from designs.extension import farthest_first
 from designs.space import Seed, Space, generator
 from emulate.analysis.inputs.region import likely_to_run
+from emulate.analysis.inverse.matching.waves import Wave, over_waves, relative_implausibility, score
 from emulate.analysis.inverse.measurements import abridged
-from emulate.analysis.inverse.waves import Wave, over_waves, relative_implausibility, score
-from emulate.analysis.smc.particles import Walkers
+from emulate.analysis.smc.particles import Particles
 from emulate.display import Printable, Section, number
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array
@@ -32,9 +32,13 @@ MOST_RUNS = 5000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HistoryMatch(Printable):
-    """What is not ruled out by any of the `waves`. `shares` has the part of the space that each left.
+    """The part of the space that is not ruled out yet (NROY), from `emulate.history_match`.
 
-    `unit` is a uniform sample of that region in the unit cube, and `trail` holds the points met on the way there.
+    Attributes:
+        waves: Each wave's emulator, measurements and `cutoff`.
+        shares: The part of the space that is left after each wave.
+        unit: A uniform sample of what is left, in the unit cube.
+        trail: The points of the unit cube that were visited on the way there.
     """
 
     waves: tuple[Wave, ...]
@@ -54,7 +58,7 @@ class HistoryMatch(Printable):
 
     @property
     def emulator(self) -> Emulator:
-        """That of the last wave."""
+        """The emulator of the last wave."""
         return self.waves[-1].unknowns.emulator
 
     @property
@@ -73,15 +77,37 @@ class HistoryMatch(Printable):
         return pd.DataFrame(list(rows.values()), list(rows), ["low", "high", "share of range"], dtype=float)
 
     def implausibility(self, x: Any) -> Any:
-        """Each point's largest implausibility over the waves, up to the first that rules it out."""
-        return self._judge(x)[0]
+        """Each point's largest implausibility over the waves, up to the first wave that rules it out.
+
+        Args:
+            x: Values of the unknown inputs, as a table, a dict or an array with a row for each point.
+
+        Returns:
+            A number for each point: an array if `x` is one, and otherwise a Series.
+        """
+        return self._assess(x)[0]
 
     def plausible(self, x: Any) -> Any:
-        """Whether each point is left by every wave."""
-        return self._judge(x)[1]
+        """Whether each point is left by every wave.
+
+        Args:
+            x: Values of the unknown inputs, as a table, a dict or an array with a row for each point.
+
+        Returns:
+            True or False for each point: an array if `x` is one, and otherwise a Series.
+        """
+        return self._assess(x)[1]
 
     def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
-        """`n` runs for the next wave, spread over what is left, and away from earlier runs and from failures."""
+        """Choose the next wave's runs: spread over what is left, and away from earlier runs and from failures.
+
+        Args:
+            n: How many runs.
+            seed: For the points among which they are chosen.
+
+        Returns:
+            A table of inputs, with a row for each run.
+        """
         n, rng, unknowns = cube.run_count(n, MOST_RUNS), generator(seed), self.waves[-1].unknowns
         if not self.share:
             raise InputError(f"There is nowhere to put runs. {self._why_nothing()}")
@@ -97,26 +123,41 @@ class HistoryMatch(Printable):
         return chosen.reset_index(drop=True)
 
     def sample_unit(self, size: int, rng: np.random.Generator) -> Array:
-        """At least `size` points of what is left, in the unit cube."""
+        """A larger sample of what is left.
+
+        Args:
+            size: The fewest points wanted.
+            rng: The source of random numbers.
+
+        Returns:
+            Points of the unit cube, or none if nothing is left.
+        """
         if size <= len(self.unit) or not self.share:
             return self.unit
-        walkers = Walkers(self.space, partial(score, self.waves), self.unit, rng)
-        walkers.refill(1.0, size, rounds=3)
-        return walkers.unit
+        particles = Particles(self.space, partial(score, self.waves), self.unit, rng)
+        particles.resample_below(1.0, size, rounds=3)
+        return particles.unit
 
     def sweep(self, unit: Array) -> Array:
-        """The largest implausibility over the waves, relative to the cutoff, at points of the unit cube."""
+        """The largest implausibility over the waves, relative to each wave's cutoff.
+
+        Args:
+            unit: Points of the unit cube.
+
+        Returns:
+            A number for each point, which is above 1 if it is ruled out.
+        """
         return np.nanmax(relative_implausibility(self.waves, unit), axis=0)
 
     @cached_property
     def measurements(self) -> pd.DataFrame:
         """The last wave's measurements, with how low each one's implausibility gets."""
         wave = self.waves[-1]
-        tried = wave.misses(wave.unknowns.points(self.trail))
+        tried = wave.signed_implausibilities(wave.unknowns.points(self.trail))
         crossed = (tried.min(axis=0) < 0) & (tried.max(axis=0) > 0) & cube.columns_of(self.space, "continuous").any()
         columns = {"least implausibility": np.where(crossed, 0.0, np.abs(tried).min(axis=0))}
         if self.share:
-            sd = wave.measured.emulated(self.emulator, wave.unknowns.points(self.unit), wave.noise)[1]
+            sd = wave.measured.emulated(wave.unknowns.points(self.unit), wave.noise)[1]
             columns["emulator sd"] = np.median(sd, axis=0)
         else:
             columns["at the best point"] = np.abs(tried[self.sweep(self.trail).argmin()])
@@ -137,30 +178,32 @@ class HistoryMatch(Printable):
         """What the user should know before relying on the cuts."""
         wave, left = self.waves[-1], self.unit[:200]
         beyond = wave.unknowns.cautions(left, "what is left") if len(left) else []
-        return [*wave.measured.far_outside(self.emulator), *beyond]
+        return [*wave.measured.far_outside(), *beyond]
 
     def sections(self) -> list[Section]:
         wave, table = self.waves[-1], self.measurements
         rule = {1: "largest", 2: "second largest", 3: "third largest"}.get(wave.nth, f"least of the {wave.nth} largest")
-        sections: list[Section] = [
+        verdict = (
             f"After {counted(len(self.waves), 'wave')}, {number(100 * self.share)}% of the space is left: where the "
             f"{rule} implausibility is at most {wave.cutoff:g}."
-            if self.share
-            else self._why_nothing(),
-            *self.notes,
-        ]
+        )
+        sections: list[Section] = [verdict if self.share else self._why_nothing(), *self.notes]
         if len(self.waves) > 1:
             sections.append(self._waves_table())
         if self.share:
             sections += [self.ranges] if len(self.ranges) else []
-            sections += [
-                f"Levels of {name} that are left: {listing(left, 20)}." for name, left in self._levels().items()
-            ]
-            listed = abridged(table, self._vagueness, "for which the emulator's error matters most")
+            for name, left in self._levels().items():
+                sections.append(f"Levels of {name} that are left: {listing(left, 20)}.")
+            listed = abridged(table, self._relative_emulator_error, "for which the emulator's error matters most")
             return [*sections, self._advice(), *listed]
         return [*sections, *abridged(table, table["at the best point"], "that are missed most")]
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, for JSON.
+
+        Returns:
+            The share left, the waves, the inputs' ranges and levels, the measurements and the notes.
+        """
         return {
             "share": self.share,
             "waves": self._waves_table().reset_index().to_dict("records"),
@@ -172,19 +215,26 @@ class HistoryMatch(Printable):
         }
 
     def plot(self, names: list[str] | None = None) -> Figure:
-        """For each pair of inputs, the least implausibility and the share that is left, over all the other inputs."""
+        """For each pair of inputs, plot the least implausibility and the share left (the optical depth).
+
+        Args:
+            names: The inputs to show. By default the six about which most was learnt.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from emulate.analysis.inverse.pair_plots import plot_match
 
-        return plot_match(self, names)
+        left, cutoff = self.sample_unit(4000, np.random.default_rng(0)), self.waves[-1].cutoff
+        tried = np.vstack([self.trail, left])
+        return plot_match(self.space, tried, cutoff * self.sweep(tried), cutoff, left, self.share, names)
 
-    def _judge(self, x: Any) -> tuple[Any, Any]:
+    def _assess(self, x: Any) -> tuple[Any, Any]:
         is_table = isinstance(x, pd.DataFrame | pd.Series | Mapping)
-        table = self.space.select(
-            x if is_table else np.reshape(x, (-1, 1)) if len(self.space) == 1 else np.atleast_2d(x)
-        )
-        found = over_waves(
-            self.waves, len(table), lambda unknowns, rows: unknowns.emulator.encode(unknowns.complete(table[rows]))
-        )
+        if not is_table:
+            x = np.reshape(x, (-1, 1)) if len(self.space) == 1 else np.atleast_2d(x)
+        table = self.space.select(x)
+        found = over_waves(self.waves, len(table), lambda each, rows: each.emulator.encode(each.complete(table[rows])))
         largest, left = np.nanmax(found, axis=0), found[-1] <= self.waves[-1].cutoff
         return (pd.Series(largest, table.index), pd.Series(left, table.index)) if is_table else (largest, left)
 
@@ -195,11 +245,8 @@ class HistoryMatch(Printable):
         return np.hstack([points[:, :numeric], *(np.eye(most)[codes.astype(int)] for codes in points[:, numeric:].T)])
 
     def _levels(self) -> dict[str, list[Any]]:
-        present = {name: set(values) for name, values in self.points.items() if self.space[str(name)].levels}
-        return {
-            str(name): [level for level in self.space[str(name)].levels if level in seen]
-            for name, seen in present.items()
-        }
+        present = {name: set(self.points[name]) for name in self.space if self.space[name].levels}
+        return {name: [level for level in self.space[name].levels if level in seen] for name, seen in present.items()}
 
     def _waves_table(self) -> pd.DataFrame:
         rows = [(int(wave.unknowns.emulator.runs.used.sum()), wave.cutoff) for wave in self.waves]
@@ -207,15 +254,15 @@ class HistoryMatch(Printable):
         return table.assign(**{"share left": self.shares})
 
     @property
-    def _vagueness(self) -> pd.Series:
+    def _relative_emulator_error(self) -> pd.Series:
         """For each measurement, the emulator's error over the other errors."""
         table = self.measurements
         return table["emulator sd"] / (table["observation sd"] ** 2 + table["discrepancy sd"] ** 2) ** 0.5
 
     def _advice(self) -> str:
-        vague = self.measurements.index[self._vagueness > 0.5]
-        if len(vague):
-            return f"Another wave could rule out more: the emulator's error still matters for {listing(vague, 4)}."
+        imprecise = self.measurements.index[self._relative_emulator_error > 0.5]
+        if len(imprecise):
+            return f"Another wave could rule out more: the emulator's error still matters for {listing(imprecise, 4)}."
         return "Another wave would change little: in what is left, the emulator's error is small beside the others."
 
     def _why_nothing(self) -> str:

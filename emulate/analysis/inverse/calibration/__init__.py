@@ -1,0 +1,1 @@
+"""Bayesian calibration: a posterior distribution for the inputs, with a model discrepancy."""

@@ -1,0 +1,1 @@
+"""History matching: ruling out inputs, wave by wave."""
