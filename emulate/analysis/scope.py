@@ -160,4 +160,4 @@ def _representatives(variances: Array) -> tuple[Indices, Array]:
     share = variances.sum() / count
     by_variance = np.searchsorted(variances.cumsum(), (np.arange(count) + 0.5) * share)
     chosen = np.union1d(by_variance, np.linspace(0, len(variances) - 1, count).round().astype(int))
-    return chosen, np.bincount(by_variance, share / variances[by_variance], len(variances))[chosen]
+    return chosen, np.bincount(by_variance, share / variances[by_variance], len(variances))[chosen].astype(float)

@@ -81,9 +81,10 @@ def sensitivity(
 def _read_groups(groups: Mapping[str, Any], inputs: list[Hashable]) -> dict[str, list[Hashable]]:
     if not isinstance(groups, Mapping):
         raise InputError("Give the groups by name, as in {'geometry': ['radius', 'length']}.")
-    members = {name: [each] if isinstance(each, str | int) else list(each) for name, each in groups.items()}
-    for group, names in members.items():
-        for name in names or [None]:
+    members: dict[str, list[Any]] = {}
+    for group, given in groups.items():
+        members[group] = [given] if isinstance(given, str | int) else list(given)
+        for name in members[group] or [None]:
             if name not in inputs:
                 raise InputError(f"The group {group!r} has {name!r}, which is no input. {suggestion(name, inputs)}")
     return members

@@ -7,7 +7,8 @@ from scipy import integrate, stats
 
 import designs
 import emulate
-from emulate.analysis.optimization import acquisition, improvement
+from emulate.analysis.optimization import acquisition
+from emulate.emulator.fitting.priors import ModerateLengths
 from emulate.report.parts import ReportSection
 
 SPACE = designs.Space({"a": (0, 1), "b": designs.LogRange(0.1, 10)})
@@ -162,8 +163,8 @@ def test_the_printed_answer_has_the_level_and_its_limits_in_words(emulator):
 
 
 @given(st.floats(0.01, 100))
-def test_the_slope_of_the_guides_prior_agrees_with_differences(length):
-    prior = improvement._ModerateLengths(0.4)
+def test_the_gradient_of_the_guides_prior_agrees_with_differences(length):
+    prior = ModerateLengths(0.4)
     ahead, behind = (prior.log_density(np.array([length * (1 + way)]))[0] for way in (1e-6, -1e-6))
     assert prior.log_density(np.array([length]))[1] * length == pytest.approx((ahead - behind) / 2e-6, abs=1e-5)
 
