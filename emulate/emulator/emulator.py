@@ -432,14 +432,14 @@ class Emulator(Printable):
     def _caution(self, values: Array) -> Mask:
         """Warn of the points that the runs say little about. The answer is `Domain.outside`."""
         outside = self._domain.outside(values)
-        if outside.any():
+        if np.count_nonzero(outside):
             self._domain.require_known_levels(values, outside)
             warn(self._domain.caution(outside))
         self._failures.warn_of(values)
         return outside
 
     def _joined(self, answers: list[Array]) -> Array:
-        return side_by_side(zip((block.columns for block in self.blocks), answers, strict=True))
+        return side_by_side([(block.columns, answers[at]) for at, block in enumerate(self.blocks)])
 
     def _block_of_one(self, output: Hashable | None) -> Block:
         block, position = self.block_of(output)

@@ -68,7 +68,8 @@ class Polynomial(Mean):
         return cls(tuple(term for size in range(degree + 1) for term in combinations_with_replacement(columns, size)))
 
     def __call__(self, x: Array) -> Array:
-        values = np.ones((len(self.terms), len(x)))
+        values = np.empty((len(self.terms), len(x)))
+        values.fill(1.0)
         for position, term in enumerate(self.terms):
             for column in term:
                 values[position] *= x[:, column]

@@ -70,7 +70,8 @@ class Encoding(Node):
     def values(self, x: Any) -> tuple[Array, pd.Index | None]:
         """Any form of inputs as checked floats with a column per name, and the index if `x` was a table."""
         is_plain = type(x) is np.ndarray and x.dtype.kind in "fiu" and x.shape[1:] == (len(self.names),)
-        if is_plain and not self.levels and np.isfinite(x).all():  # avoiding pandas saves 94% of a one-point mean
+        # Avoiding pandas saves 94% of a one-point mean.
+        if is_plain and not self.levels and np.count_nonzero(np.isfinite(x)) == x.size:
             return np.ascontiguousarray(x, dtype=float), None
         table = select(x, self.names, "inputs", self.by_name)
         return codes(table, self.levels), table.index if is_labelled(x) else None

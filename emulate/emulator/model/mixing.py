@@ -1,6 +1,6 @@
 """From independent latent functions to a block's outputs."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,10 @@ class Mixing:
     def identity(cls, outputs: int) -> "Mixing":
         """Each output is a latent function of its own."""
         return cls(np.zeros(outputs), np.eye(outputs), np.ones(outputs))
+
+    @property
+    def is_identity(self) -> bool:
+        return all(map(np.array_equal, astuple(self), astuple(Mixing.identity(len(self.loadings)))))
 
     def of_columns(self, columns: Indices) -> "Mixing":
         """The mixing for some of the outputs."""

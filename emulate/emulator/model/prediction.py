@@ -166,8 +166,7 @@ class Prediction(Printable):
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
         moments = [(part.columns, part.moments()) for part in self.marginals]
-        mean, sd = (side_by_side((columns, pair[which]) for columns, pair in moments) for which in (0, 1))
-        return mean, sd
+        return side_by_side([(at, m) for at, (m, _) in moments]), side_by_side([(at, sd) for at, (_, sd) in moments])
 
     def _quantile(self, probability: float) -> Array:
         return side_by_side((part.columns, part.quantile(probability)) for part in self.marginals)

@@ -168,6 +168,7 @@ class Interpolant:
 
     def __init__(self, model: Model, x: Array, y: Array, noise: Array, weights: Array, coefficients: Array) -> None:
         self.model, self.x, self.y, self.weights, self.coefficients = model, x, y, weights, coefficients
+        self._observed = np.array(y, order="C")
         self._sites, self._with_runs, self._noise_free = Sites(x), model.kernel.against(x), not noise.any()
 
     def mean(self, x: Array) -> Array:
@@ -190,7 +191,7 @@ class Interpolant:
         return self._sites.find(x) if self._noise_free else np.full(len(x), -1)
 
     def _mean(self, t: Array, terms: Array, run: Indices) -> Array:
-        return np.where(run[:, None] < 0, t.dot(self.weights) + terms.dot(self.coefficients), self.y[run])
+        return _added_unless_run(t.dot(self.weights), terms.dot(self.coefficients), run, self._observed)
 
     def _at_coincidences(self, covariance: Array, x: Array, z: Array, white: float) -> Array:
         """Add the nugget `white` to a smooth covariance, and clear it at noise-free runs."""
@@ -306,7 +307,15 @@ def _squared_rows(matrix: Array) -> Array:
     return np.einsum("ij,ij->i", matrix, matrix)
 
 
-# With NumPy calls in place of this loop, a one-point prediction with a named kernel takes 1.3 times as long.
+# With NumPy calls in place of either loop, a one-point prediction with a named kernel takes 1.3 times as long.
+@njit(nogil=True)
+def _added_unless_run(residual: Array, regression: Array, run: Indices, y: Array) -> Array:
+    for row, at in enumerate(run):
+        for column in range(y.shape[1]):
+            residual[row, column] = residual[row, column] + regression[row, column] if at < 0 else y[at, column]
+    return residual
+
+
 @njit(nogil=True, fastmath={"contract", "reassoc"})
 def _with_variances(mean: Array, prior: Array, explained: Array, added: Array, white: float, run: Indices) -> Array:
     both = np.empty((len(mean), mean.shape[1] + 1))
