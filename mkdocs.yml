@@ -38,6 +38,7 @@ plugins:
       handlers:
         python:
           options:
+            preload_modules: [emulate_support]
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false
@@ -93,6 +94,7 @@ nav:
       - docs/reference/emulate.md
       - docs/reference/designs.md
       - docs/reference/gp.md
+      - docs/glossary.md
       - docs/limits.md
   - The project:
       - docs/accuracy.md
