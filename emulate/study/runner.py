@@ -25,7 +25,8 @@ from emulate.study.execution.store import Plan, RunRecord, Store
 from emulate.study.execution.worker import Busy, Worker
 from emulate.study.simulators.outputs import Output
 from emulate.study.simulators.processes import STDOUT, Interrupted
-from emulate.study.simulators.simulator import BUILT_IN, Inputs, Simulator, function
+from emulate.study.simulators.simulator import Inputs, Simulator, function
+from emulate.study.simulators.templates import BUILT_IN
 from emulate.study.tables.names import ROW
 from emulate_support.errors import InputError
 from emulate_support.progress import track

@@ -10,27 +10,23 @@ import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-from emulate.notices import listing
 from emulate.study.simulators import call_function
+from emulate.study.simulators.templates import as_bytes, check_placeholders, fill, read_file, read_templates
 from emulate_support.errors import InputError
 
 Inputs = dict[str, str | bool | int | float]
 
 INPUTS_FILE = "inputs.json"
-# Placeholders: the run's number, the study's folder, the file above and, in a command only, this interpreter.
-BUILT_IN = ("run", "study", "inputs", "python")
 _RETURNED = "outputs.json"
 _CALL = (sys.executable, "-P", call_function.__file__, "{inputs}", _RETURNED)
 _SCRIPTS = {".py", ".sh", ".bash", ".r", ".jl", ".m", ".pl", ".rb", ".js", ".jar", ".tcl", ".lua", ".ps1", ".bat"}
 _RUNS_SCRIPT = re.compile(r"(\{python\}|python[\d.]*|Rscript|julia) \w[\w./-]*\.(py|[rR]|jl)")
-_PLACEHOLDER = re.compile(rb"\{([^{}\r\n]+)\}")
 
 
 @dataclass(frozen=True)
@@ -46,30 +42,17 @@ class Simulator:
 
     def check_placeholders(self, names: Sequence[str], varied: Sequence[str]) -> None:
         """Refuse a misspelt placeholder, and an input that is varied but would never reach the program."""
-        texts = [*map(_as_bytes, self.command), *self.templates.values()]
-        used = {found.decode(errors="replace") for text in texts for found in _PLACEHOLDER.findall(text)}
-        unused = [name for name in names if name not in used]
-        for stray in sorted(used - {*names, *BUILT_IN}):  # other braces are the program's own, and stay
-            for name in get_close_matches(stray, unused, 1, 0.7) or get_close_matches(stray, names, 1, 0.9):
-                if re.fullmatch(r"\s*\w+(:\S*)?\s*", stray):
-                    raise InputError(f"The simulator has the placeholder {{{stray}}}. Did you mean {{{name}}}?")
-        if "inputs" not in used and (lost := [name for name in varied if name in unused]):
-            raise InputError(
-                f"The simulator is never given {listing(lost)}. Put {{{lost[0]}}} in its command or template, "
-                "or pass {inputs}, the name of a JSON file that holds them all."
-            )
+        check_placeholders([*map(as_bytes, self.command), *self.templates.values()], names, varied)
 
     def prepare(self, folder: Path, run: int, inputs: Inputs) -> list[str]:
         """Write the run's files into its folder, and give its command."""
         given = {"run": run, "study": self.home, "inputs": INPUTS_FILE, **inputs}
-        values = {_as_bytes(name): _as_bytes(value) for name, value in given.items()}
-        fill = partial(_PLACEHOLDER.sub, lambda found: values.get(found[1], found[0]))
-        files = {name: fill(template) for name, template in self.templates.items()}
+        files = {name: fill(template, given) for name, template in self.templates.items()}
         folder.mkdir(exist_ok=True)
         for name, content in {INPUTS_FILE: json.dumps(inputs).encode(), **self.attachments, **files}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
-        return [os.fsdecode(fill(_as_bytes(argument))) for argument in self.command]
+        return [os.fsdecode(fill(as_bytes(argument), given)) for argument in self.command]
 
 
 def program(
@@ -99,9 +82,7 @@ def program(
     words = _split(command) if isinstance(command, str) else list(command)
     if not words or not words[0]:
         raise InputError("The simulator's command is empty. Give the program to run, and its arguments.")
-    contents = {_copy_name(name): _read(home / name) for name in templates}
-    if len(contents) < len(templates):
-        raise InputError(f"The templates {listing(templates)} would overwrite each other. Rename one.")
+    contents = read_templates(templates, home)
     # Only the program and scripts are looked for in `home`. Another argument might name a file to write, and all the
     # runs would then share that file.
     code = {
@@ -112,7 +93,7 @@ def program(
     }
     if len(words) > 1 and 1 not in code and words[1] not in contents and _RUNS_SCRIPT.fullmatch(" ".join(words[:2])):
         raise InputError(f"The simulator's script {words[1]} is not in {home}. Put it there, or change the command.")
-    fingerprint = digest(words, contents, [_read(path) for path in code.values() if path.is_relative_to(home)])
+    fingerprint = digest(words, contents, [read_file(path) for path in code.values() if path.is_relative_to(home)])
     resolved = tuple(str(code.get(place, word)).replace("{python}", sys.executable) for place, word in enumerate(words))
     return Simulator(resolved, fingerprint, home, contents, output_file=output_file)
 
@@ -138,7 +119,7 @@ def function(target: Callable[..., Any] | str, *, home: str | Path = ".") -> Sim
     file = home / (place if place.endswith(".py") else f"{place}.py")
     if not place.endswith(".py") and not file.is_file():
         return Simulator((*_CALL, target), digest(target), home, output_file=_RETURNED)
-    return Simulator((*_CALL, f"{file}:{name}"), digest(target, _read(file)), home, output_file=_RETURNED)
+    return Simulator((*_CALL, f"{file}:{name}"), digest(target, read_file(file)), home, output_file=_RETURNED)
 
 
 def digest(*parts: object) -> str:
@@ -150,11 +131,6 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=summary, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _as_bytes(value: object) -> bytes:
-    """A value as a program gets it. `str` gives every digit of a float."""
-    return (str(value).lower() if isinstance(value, bool) else str(value)).encode(errors="surrogateescape")
-
-
 def _split(command: str) -> list[str]:
     command = command.replace("\u00a0", " ")  # as copied from a web page
     try:
@@ -164,18 +140,6 @@ def _split(command: str) -> list[str]:
     if operators := [word for word in words if re.fullmatch(r"[|&;<]+|\d?>.*", word)]:
         raise InputError(f"The command has {operators[0]!r}, but is not run by a shell. Put such steps in a script.")
     return words
-
-
-def _copy_name(template: str) -> str:
-    path = Path(template)
-    return (path.name if path.is_absolute() or ".." in path.parts else path.as_posix()).removesuffix(".template")
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read the simulator's file {path}: {error.strerror}.") from None
 
 
 def _describe(value: Any, enclosing: tuple[Any, ...] = ()) -> object:
