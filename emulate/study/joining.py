@@ -1,4 +1,4 @@
-"""Bringing together inputs and outputs that were saved apart: always by run id, never by position."""
+"""Bringing together inputs and outputs that were saved apart: by run id, wherever a file can hold one."""
 
 import re
 from collections import Counter
@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from emulate.notices import listing, warn
+from emulate.study.tables.arrays import is_nameless
 from emulate.study.tables.ids import id_columns, index_by, labels, spelt_like
 from emulate.study.tables.names import Patterns, matching
 from emulate.study.tables.reading import FilePath, read_table
@@ -53,6 +54,8 @@ def read_runs(
         curves = curves_from_files(others, along, **reading)
     else:
         outputs = read_table(others[0], id=id, **reading) if others else table
+        if others and not along and is_nameless([first], table) and is_nameless(others, outputs):
+            return _side_by_side(table, outputs)
         if not along:
             return join_tables(table, outputs, id=id) if others else table
         curves = curves_from_long(outputs, along, id=id)
@@ -147,6 +150,15 @@ def curves_from_files(paths: Sequence[FilePath], along: str | None = None, **rea
     if not runs:
         raise InputError(f"No file of curves can be read. {next(iter(unreadable.values()), 'None was given.')}")
     return _gather(runs, unreadable, along or next(iter(runs.values())).columns[0], "run")
+
+
+def _side_by_side(inputs: pd.DataFrame, outputs: pd.DataFrame) -> pd.DataFrame:
+    """Plain arrays cannot hold run ids, so these alone are paired by position."""
+    if len(inputs) != len(outputs):
+        raise InputError(f"The array of inputs has {len(inputs)} rows, but that of outputs has {len(outputs)}.")
+    if set(inputs) & set(outputs):
+        raise InputError("The two files of arrays have the same name, and so would their columns. Rename one.")
+    return pd.concat([inputs, outputs], axis=1)
 
 
 def _shared(ids: list[str], table: pd.DataFrame) -> list[str] | None:

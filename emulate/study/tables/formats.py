@@ -12,16 +12,16 @@ from typing import Any
 
 import pandas as pd
 import python_calamine
+from python_calamine import SheetVisibleEnum
 
 from emulate.notices import listing, suggestion
+from emulate.study.tables.aligned import COMMENT_LINE, holds_only_numbers, single_spaced
 from emulate.study.tables.layout import ROWS_SEARCHED, FileRow
 from emulate.study.text import is_number
 from emulate_support.errors import InputError
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
-WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-PARQUET = {".parquet", ".pq"}
 
 _SEPARATORS = "\t;,|"
 _INVISIBLE = "\0\x1a\ufeff\u200b"
@@ -30,6 +30,12 @@ _INVISIBLE = "\0\x1a\ufeff\u200b"
 def check_size(size: int, limit: int, unit: str) -> None:
     if size > limit:
         raise InputError(f"it holds {size:,} {unit}, and the limit is {limit:,}. Keep fewer rows or columns.")
+
+
+def check_unpacked_size(path: Path) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes when unpacked")
 
 
 def text_rows(text: str) -> tuple[Iterator[FileRow], int]:
@@ -45,9 +51,10 @@ def _split(lines: Iterator[str], strip: Callable[[str], str]) -> Iterator[FileRo
         raise InputError("it is not text. A workbook's name must end in .xlsx, and a Parquet file's in .parquet.")
     if any(re.search(r"\w\0\w\0", line) for line in top[:5]):
         raise InputError("it has a zero byte after each letter, as UTF-16 does. Try --encoding utf-16.")
-    lines, separator = chain(top, lines), _separator(top)
-    if separator == " ":  # a no-break space stops a comment sign from counting as a column
-        lines = (re.sub(r"^#+ +", "#\u00a0", line.replace("\t", " ").strip()) for line in lines)
+    sample = [line for line in top if line.strip() and not COMMENT_LINE.match(line)][-20:]
+    lines, separator = chain(top, lines), _separator(sample, is_commented=any(map(COMMENT_LINE.match, top[:1])))
+    if separator == " ":
+        lines = single_spaced(lines, sample)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = 1
     try:
@@ -62,12 +69,14 @@ def _strip_invisible(cell: str) -> str:
     return cell.strip().strip(_INVISIBLE)
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(lines: list[str], is_commented: bool) -> str:
     """The separator that splits most lines, and leaves the most numbers whole.
 
     `csv.Sniffer` will not do: it splits `0,5;1,5` at the commas, and fails below a title.
     """
-    sample = [line[:2000].strip(" \r\n") for line in lines if line.strip() and not line.startswith("# ")][-20:]
+    sample = [line[:2000].strip(" \r\n") for line in lines]
+    if is_commented and sample and _is_solver_output(sample[-1]):
+        return " "
     numbers = {}
     for separator in _SEPARATORS:
         rows = list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
@@ -78,19 +87,24 @@ def _separator(lines: list[str]) -> str:
     return " " if any(len(words := line.split()) > 1 and any(map(is_number, words)) for line in sample[-2:]) else ","
 
 
+def _is_solver_output(line: str) -> bool:
+    """Whether spaces separate numbers in this row, as they do in a vector even where tabs separate the rest."""
+    if "\t" not in line:
+        return "," not in line and holds_only_numbers(line)
+    vectors = [cell for cell in line.split("\t") if len(cell.split()) > 1 and not is_number(cell)]
+    return bool(vectors) and all(map(holds_only_numbers, vectors))
+
+
 def workbook_rows(path: Path, sheet: str | None) -> list[FileRow]:
-    """The cells of the named sheet, or of the only one that holds numbers."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            check_size(sum(member.file_size for member in archive.infolist()), MAX_BYTES, "bytes when unpacked")
+    """The cells of the named sheet, or of the only visible one that holds numbers."""
+    check_unpacked_size(path)
     try:
         with path.open("rb") as file:
             book = python_calamine.CalamineWorkbook.from_filelike(file)
+        visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
         if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"there is no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}")
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else book.sheet_names)
-        ]
+            raise InputError(f"there is no sheet {sheet!r}. {suggestion(sheet, visible)}")
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in ([sheet] if sheet else visible)]
     except python_calamine.CalamineError as error:
         raise InputError(f"it cannot be read as a workbook ({error}). Save it again, or as CSV.") from None
     sheets = [found for found in sheets if found.start is not None]

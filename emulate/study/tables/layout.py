@@ -1,9 +1,13 @@
-"""Finding the table in a file's rows: its header, below any title and above any units, and its body."""
+"""Finding the table in a file's rows: its header, below any title and above any units, and its body.
+
+A row that starts with `#` is a comment, and so is one that starts with `%` in a file that opens with two such rows.
+The last comment that names every column is the header, unless a plain row of names follows it.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from emulate.emulator.data.columns import LABEL_NAME, plain
@@ -16,6 +20,7 @@ _COLUMNS_JUDGED = 100
 _SYMBOL = r"([numcdhkMG\u00b5\u03bc]?(m|g|s|l|L|N|Pa|J|W|Wh|V|A|K|Hz|mol|bar|rad)|°?[CF]|deg\w?|h|hr|min|yr|days?|rpm)"
 _UNIT = re.compile(rf"[\[(].*[\])]|[-=%°]+|units?|psi|ft|in|lbf?|({_SYMBOL}(\^?-?[\d²³])?([/*·. ]|$))+|1?/?\w+/\w+")
 _COMMENT = re.compile(r"#+(\s|$)")
+_PERCENT_COMMENT = re.compile(r"%+(\s|$)")
 _SUMMARY = re.compile(r"(grand )?total|sum|mean|average")
 
 
@@ -32,14 +37,68 @@ def find_table(rows: Iterable[FileRow], missing: Collection[str]) -> tuple[list[
     top = list(islice(filled, ROWS_SEARCHED))
     if not top:
         raise InputError("the file is empty.")
+    if len(top) > 2 and all(_PERCENT_COMMENT.match(row.cells[0]) for row in top[:2]) and not _are_units(top[1].cells):
+        top, filled = list(map(_with_hash, top)), (_with_hash(row) for row in filled)
+    top = _without_remarks(top, missing)
     header, first_data = _find_header(top, missing)
-    first, *rest = header.cells
-    names = [unescape(cell) for cell in (first.lstrip("#").strip() or first, *rest)]  # NumPy comments out its header
+    names = [unescape(cell) for cell in _uncommented(header.cells)]
     while not names[-1]:
         names.pop()
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"two columns are called {repeated[0]!r} in row {header.number}. Rename one.")
     return names, _body(chain(top[first_data:], filled), header, len(names))
+
+
+def _with_hash(row: FileRow) -> FileRow:
+    first, *rest = row.cells
+    return FileRow(row.number, ["#" + first.lstrip("%"), *rest]) if _PERCENT_COMMENT.match(first) else row
+
+
+def _uncommented(cells: list[str]) -> list[str]:
+    """The cells without a comment's sign. `%C` may be a name, but `%eval_id` is no percentage."""
+    first, *rest = cells
+    name = first.lstrip("#%" if LABEL_NAME.fullmatch(plain(first)) else "#").strip()
+    return [name or first, *rest]
+
+
+def _without_remarks(top: list[FileRow], missing: Collection[str]) -> list[FileRow]:
+    """The rows without those of the opening comments that cannot be the header."""
+    comments = list(takewhile(lambda row: _COMMENT.match(row.cells[0]), top))
+    if len(comments) < 2 or not (rest := top[len(comments) :]):
+        return top
+    data = max(reversed(rest), key=lambda row: sum(map(is_number, row.cells[:_COLUMNS_JUDGED]))).cells
+    width = max(place for place, cell in enumerate(data) if cell) + 1
+
+    def has_words_for_numbers(cells: list[str]) -> bool:
+        return any(is_word(cell, missing) and is_number(value) for cell, value in zip(cells, data, strict=False))
+
+    first = rest[0].cells
+    are_names = not any(map(is_number, first)) or LABEL_NAME.fullmatch(plain(first[0]))
+    if are_names and has_words_for_numbers(first) and not _are_units(first):
+        return rest
+    units = []
+    for row in reversed(comments):
+        cells = [cell for cell in _uncommented(row.cells) if cell]
+        is_detail = any(cell == "=" or cell.endswith(":") for cell in cells)
+        if (
+            len(cells) < width
+            or is_detail
+            or not has_words_for_numbers(cells)
+            or not any(map(plain, cells[1:] or cells))
+        ):
+            continue
+        numbers = list(map(is_number, cells))
+        if any(numbers) and (len(cells) > width or numbers != sorted(numbers)):  # a date, or a run that is left out
+            continue
+        if _are_units(cells):
+            units.append(row)  # names such as `in` and `min` look like units
+            continue
+        last = _uncommented(comments[-1].cells)
+        are_numbered = len(cells) > 1 and all(cell[0].isdigit() for cell in cells[1:])
+        if are_numbered and len(last) == 1 and last[0].isalpha():  # "Probe 0 1" above "Time"
+            row = FileRow(row.number, [comments[-1].cells[0], *row.cells[1:]])
+        return [row, *rest]
+    return [*units[-1:], *rest]
 
 
 def _find_header(top: list[FileRow], missing: Collection[str]) -> tuple[FileRow, int]:
@@ -100,10 +159,12 @@ def _are_distinct(cells: list[str]) -> bool:
 
 
 def _body(rows: Iterable[FileRow], header: FileRow, width: int) -> Iterator[FileRow]:
-    last = None
+    last, names = None, _uncommented(header.cells)
     for row in rows:
         number, cells = row
         if _COMMENT.match(cells[0]) or cells == header.cells:  # files joined end to end repeat their header
+            if (again := _uncommented(cells)) != names and sorted(again) == sorted(names):
+                raise InputError(f"row {number} repeats the names in another order. Split the file there.")
             continue
         if len(cells) < width or any(cells[width:]):
             raise InputError(

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from emulate.study.tables import formats
+from emulate.study import suffixes
+from emulate.study.tables import arrays, formats
 from emulate.study.tables.cells import ColumnReader
 from emulate.study.tables.ids import are_text_ids
 from emulate.study.tables.layout import FileRow, find_table
@@ -35,12 +36,13 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    r"""Read a table from a delimited text file, a workbook or a Parquet file.
+    r"""Read a table from a delimited text file, a workbook, or a Parquet, NumPy, NetCDF or HDF5 file.
 
     Args:
         path: The file. The ending of its name gives the format.
         categories: Columns to keep as text whatever they hold, if the table has them.
         id: The columns of run ids, if their names do not show that. Ids keep their spelling, such as `007`.
+            In a NetCDF file, this can name the dimension that counts the runs.
         missing: More words that stand for a missing number.
         decimal: The decimal mark, `"."` or `","`, for a file in which `1,234` could be about one or about a thousand.
         sheet: The sheet of a workbook to read, if several hold numbers.
@@ -64,13 +66,7 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     with about_file(f"{path}, read as {encoding}" if encoding else path):
-        formats.check_size(path.stat().st_size, formats.MAX_BYTES, "bytes")
-        if path.suffix.lower() in formats.PARQUET:
-            return reading.from_typed(formats.parquet_table(path))
-        if path.suffix.lower() in formats.WORKBOOKS:
-            rows = formats.workbook_rows(path, sheet)
-            return reading.from_rows(rows, len(rows))
-        return reading.from_rows(*formats.text_rows(decode(path.read_bytes(), encoding)))
+        return reading.from_file(path, sheet, encoding)
 
 
 def parse_table(
@@ -78,6 +74,11 @@ def parse_table(
 ) -> pd.DataFrame:
     """Read delimited text, as `read_table` does."""
     return _TableReader(categories, (), missing, decimal).from_rows(*formats.text_rows(text))
+
+
+def binary_table(path: Path) -> pd.DataFrame:
+    """Read a file as `read_table` does, but leave it to the caller to say which file an error is about."""
+    return _TableReader((), (), (), None).from_file(path, None, None)
 
 
 @contextmanager
@@ -97,6 +98,20 @@ class _TableReader:
     id: Patterns
     missing: Collection[str]
     decimal: str | None
+
+    def from_file(self, path: Path, sheet: str | None, encoding: str | None) -> pd.DataFrame:
+        formats.check_size(path.stat().st_size, formats.MAX_BYTES, "bytes")
+        suffix = path.suffix.lower()
+        if suffix in suffixes.PARQUET:
+            return self.from_typed(formats.parquet_table(path))
+        if suffix in suffixes.NUMPY:
+            return self.from_typed(arrays.numpy_table(path))
+        if suffix in suffixes.DATASETS:
+            return self.from_typed(arrays.dataset_table(path, self.id))
+        if suffix in suffixes.WORKBOOKS:
+            rows = formats.workbook_rows(path, sheet)
+            return self.from_rows(rows, len(rows))
+        return self.from_rows(*formats.text_rows(decode(path.read_bytes(), encoding)))
 
     def from_rows(self, rows: Iterable[FileRow], most_rows: int) -> pd.DataFrame:
         names, body = find_table(rows, self.missing)

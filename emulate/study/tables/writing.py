@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic_core import to_json
 
 from emulate.files import atomic_write
+from emulate.study.suffixes import BINARY, PARQUET
 from emulate.study.tables import formats
 from emulate.study.tables.cells import escape
 from emulate.study.tables.names import ROW
@@ -45,10 +46,10 @@ def write_table(table: pd.DataFrame, path: str | os.PathLike[str] | None = None)
         sys.stdout.flush()
         return
     suffix = Path(path).suffix.lower()
-    if suffix in formats.WORKBOOKS:
+    if suffix in BINARY - PARQUET:
         raise InputError(f"Cannot write {path}: tables are written as .csv, which Excel opens, .tsv or .parquet.")
     with atomic_write(path) as file:
-        if suffix in formats.PARQUET:
+        if suffix in PARQUET:
             formats.require_pyarrow()
             table.rename(columns=str).to_parquet(file, index=False)
         else:
