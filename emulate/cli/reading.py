@@ -50,18 +50,21 @@ def read_for(
     missing: list[str] | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
-    """These of an emulator's columns from a table, labelled by its run ids. Fixed inputs may be left out."""
+    """These of an emulator's columns from a table, labelled by its run ids. Constant inputs may be left out."""
     from emulate.study.joining import read_runs
     from emulate.study.roles.assignment import select_columns
+    from emulate.study.tables.arrays import is_nameless
+    from emulate.study.tables.names import called
     from emulate.study.tables.reading import about_file
 
     words = text_inputs(emulator)
     if isinstance(emulator, emulate.Classifier) and emulator.output in columns:
         words.append(str(emulator.output))
-    runs, space = emulator.runs.x, emulator.space
-    fixed = {name: runs[name].iloc[0] for name in space if space[name].kind == "fixed"} if space else {}
     table = read_runs(paths, id=run_id, along=along, categories=words, missing=split(missing), **reading)
-    table = table.assign(**{name: value for name, value in fixed.items() if name not in table})
+    if is_nameless(paths, table) and set(table).isdisjoint(columns) and table.shape[1] == len(columns):
+        table = table.set_axis([str(name) for name in columns], axis=1)
+    absent = [name for name in emulator.encoding.constants if not called(str(name), list(table))]
+    table = table.assign(**{str(name): emulator.runs.used_x[name].iloc[0] for name in absent})
     with about_file(paths[0]):
         return select_columns(table, [str(name) for name in columns], id=run_id).set_axis(list(columns), axis=1)
 

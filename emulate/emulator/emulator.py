@@ -125,6 +125,11 @@ class Emulator(Printable):
         return self.settings.space
 
     @property
+    def units(self) -> dict[Hashable, str]:
+        """The units that were declared for inputs and outputs, by name."""
+        return dict(self.settings.units)
+
+    @property
     def runs(self) -> Runs:
         """A copy of all the runs that were given, failed and excluded ones too."""
         return self._runs.copy()

@@ -1,6 +1,6 @@
 """`emulate.fit`."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Executor
 from typing import Any
 
@@ -8,7 +8,7 @@ from designs.space import Space
 from emulate import gp
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths
+from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths, read_units
 from emulate.notices import warn
 from emulate_support.errors import InputError
 
@@ -26,6 +26,7 @@ def fit(
     lengths: Any = None,
     start: Emulator | None = None,
     bounds: Any = None,
+    units: Mapping[Any, str] | None = None,
     failure_values: Any = (),
     exclude: Iterable[Hashable] = (),
     inference: str = "auto",
@@ -56,6 +57,7 @@ def fit(
             "shared" to estimate a single one for all the scaled inputs.
         start: An earlier emulator whose lengths the search starts from.
         bounds: (low, high) that the outputs cannot pass, or a dict of them by output. Either end may be None.
+        units: The units of inputs and outputs by name, which label the report. Nothing is converted.
         failure_values: Outputs that mean that a run failed, such as 0 or -999.
         exclude: The labels of runs to leave out.
         inference: "exact", or "vecchia", which works from each run's neighbours; "auto" takes that for thousands of
@@ -99,6 +101,7 @@ def fit(
         layout,
         read_index(index, runs.y.columns),
         seed,
+        read_units(units, [*runs.x, *runs.y]),
     )
     emulator = Emulator.fitted(runs, settings, None if start is None else _earlier_lengths(start, runs), executor)
     for note in emulator.notes:

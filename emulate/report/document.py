@@ -51,7 +51,7 @@ def write_report(
         analyses: Further results by heading, such as {"Which inputs matter": sensitivity}. Each becomes a section,
             as it prints and plots.
         title: The report's heading.
-        units: The units of inputs and outputs, by name.
+        units: The units of inputs and outputs by name, beyond or in place of those that the emulator has.
         sources: Where the data came from, such as {"Simulator": "version 4.2"}, to be recorded as given.
 
     Examples:
@@ -64,7 +64,7 @@ def write_report(
         >>> "<h1>A sine wave</h1>" in Path("report.html").read_text(encoding="utf-8")
         True
     """
-    units = dict(units or {})
+    units = {**(emulator.units if isinstance(emulator, Emulator) else {}), **(units or {})}
     columns = [*emulator.inputs, *(emulator.outputs if isinstance(emulator, Emulator) else [emulator.output])]
     for name in units.keys() - set(columns):
         raise InputError(f"A unit is given for {name!r}, which is no input or output. {suggestion(name, columns)}")

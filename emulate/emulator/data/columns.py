@@ -97,6 +97,18 @@ def select(data: Any, names: Sequence[Hashable], what: str, by_name: bool = True
     return table.set_axis(list(names), axis="columns")
 
 
+def with_defaults(data: Any, defaults: Mapping[Hashable, Any]) -> Any:
+    """A table, a dict or one point's Series, with these values for the columns that it lacks. An array is unchanged."""
+    if not is_labelled(data) or not defaults:
+        return data
+    if isinstance(data, pd.Series) and data.index.dtype.kind in "iu":  # values by position, or one input's column
+        return data
+    table = data.to_frame().T if isinstance(data, pd.Series) else as_table(data, "inputs")
+    if not (absent := {name: value for name, value in defaults.items() if name not in table.columns}):
+        return data
+    return pd.concat([table, pd.DataFrame(absent, table.index)], axis=1)
+
+
 def _dtype_of(data: Any) -> Any:
     """Lists keep their items' own types, as NumPy would turn numbers beside text into text."""
     return None if isinstance(data, np.ndarray) else object

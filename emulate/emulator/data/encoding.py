@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from designs.space import Space
-from emulate.emulator.data.columns import codes, is_labelled, rows_named, select
+from emulate.emulator.data.columns import codes, is_labelled, rows_named, select, with_defaults
 from emulate.emulator.data.runs import Runs
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.hyperparameters.parameters import Node
@@ -67,13 +67,21 @@ class Encoding(Node):
         """How many of a point's columns come before the categorical ones."""
         return int((~self.categorical[self.active]).sum())
 
+    @property
+    def constants(self) -> dict[Hashable, Any]:
+        """The value of each input that never varied. Points that are given by name may leave these out."""
+        if len(self.active) == len(self.names):
+            return {}
+        values = {self.names[j]: float(self.low[j]) for j in range(len(self.names)) if j not in self.active}
+        return {name: self.levels[name][int(v)] if name in self.levels else v for name, v in values.items()}
+
     def values(self, x: Any) -> tuple[Array, pd.Index | None]:
         """Any form of inputs as checked floats with a column per name, and the index if `x` was a table."""
         is_plain = type(x) is np.ndarray and x.dtype.kind in "fiu" and x.shape[1:] == (len(self.names),)
         # Avoiding pandas saves 94% of a one-point mean.
         if is_plain and not self.levels and np.count_nonzero(np.isfinite(x)) == x.size:
             return np.ascontiguousarray(x, dtype=float), None
-        table = select(x, self.names, "inputs", self.by_name)
+        table = select(with_defaults(x, self.constants) if self.by_name else x, self.names, "inputs", self.by_name)
         return codes(table, self.levels), table.index if is_labelled(x) else None
 
     def points(self, values: Array) -> Array:

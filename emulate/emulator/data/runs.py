@@ -24,6 +24,7 @@ from emulate.emulator.data.columns import (
     plain,
     rows_named,
     select,
+    with_defaults,
 )
 from emulate.emulator.data.noise import read_sds
 from emulate.emulator.data.pairing import id_columns, pair
@@ -106,10 +107,14 @@ class Runs(Node):
 
     @cached_property
     def failed(self) -> Mask:
+        return np.asarray(self._unusable().any(axis=1))
+
+    def _unusable(self) -> Mask:
+        """For each run that is not excluded and each output, whether its value is missing or marks a failure."""
         values = self.y.to_numpy()
         with np.errstate(over="ignore"):  # the outputs may have been rounded to single precision
             markers = np.r_[self.failure_values, np.array(self.failure_values, dtype=np.float32)]
-        return (~np.isfinite(values) | np.isin(values, markers)).any(axis=1) & ~self.excluded
+        return (~np.isfinite(values) | np.isin(values, markers)) & ~self.excluded[:, None]
 
     @property
     def used(self) -> Mask:
@@ -125,7 +130,10 @@ class Runs(Node):
 
     def like(self, x: Any, y: Any) -> Runs:
         """Other runs of the same simulator, with their columns matched to these and the same failure values."""
-        inputs = select(x, self.x.columns, "inputs", self.named_inputs)
+        constants = {name: column.iloc[0] for name, column in self.used_x.items() if column.nunique() == 1}
+        inputs = select(
+            with_defaults(x, constants) if self.named_inputs else x, self.x.columns, "inputs", self.named_inputs
+        )
         outputs = select(y, self.y.columns, "outputs", self.named_outputs)
         x_ids, y_ids = (ids_in(data, self.x.index.name) for data in (x, y))
         x, y = (
@@ -188,11 +196,19 @@ class Runs(Node):
         """A sentence for each kind of run that is not used."""
         causes = "missing" + (f" or {listing(f'{v:g}' for v in self.failure_values)}" if self.failure_values else "")
         kinds = {
-            f"Set aside as failed, because an output is {causes}": self.failed,
+            f"Set aside as failed, because an output is {causes}{self._culprits()}": self.failed,
             "Left out as asked": self.excluded,
             "Merged with an earlier run, as an exact repeat": self.repeated,
         }
         return [f"{kind}: {self.named(rows)}." for kind, rows in kinds.items() if np.any(rows)]
+
+    def _culprits(self) -> str:
+        """The outputs that failed, the most often first. This is empty if the outputs always failed together."""
+        counts = pd.Series(self._unusable().sum(axis=0), self.y.columns).sort_values(ascending=False, kind="stable")
+        if counts.nunique() == 1 and counts.iloc[0] == self.failed.sum():
+            return ""
+        each = [f"{name!r} in {counted(count, 'run')}" for name, count in counts[counts > 0].items()]
+        return f" ({listing(each, 3)})"
 
     def require(self, count: int, purpose: str) -> None:
         """Raise `InputError` unless at least `count` runs are used."""

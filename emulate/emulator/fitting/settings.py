@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ class Settings(Node):
     layout: str
     index: Array | None
     seed: int
+    units: dict[Hashable, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.kernel, gp.Kernel):
@@ -100,6 +101,15 @@ def read_bounds(bounds: Any, outputs: Collection[Hashable]) -> dict[Hashable, tu
         if not checked[name][0] < checked[name][1]:
             raise InputError(f"The lower bound of {name!r} must be below the upper one, but they are {ends}.")
     return checked
+
+
+def read_units(units: Any, columns: Collection[Hashable]) -> dict[Hashable, str]:
+    """From None, or the units of some inputs and outputs by name."""
+    if units is not None and not (isinstance(units, Mapping) and all(isinstance(unit, str) for unit in units.values())):
+        raise InputError(f"Give the units as text by name, such as {{'flow': 'm3/yr'}}, not {units!r}.")
+    for name in units or ():
+        check_choice("input or output", name, columns)
+    return dict(units or {})
 
 
 def read_index(index: Any, outputs: Collection[Hashable]) -> Array | None:

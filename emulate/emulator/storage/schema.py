@@ -25,7 +25,7 @@ from emulate.gp.kernels.base import Product, Scaled, Sum
 SCHEMA: dict[str, tuple[type, str]] = {
     # The runs, the options, and what fitting found
     "runs": (Runs, "x y excluded failure_values repeated named_inputs named_outputs flat_output sds order remarks"),
-    "settings": (Settings, "space kernel trend transform noise prior lengths bounds inference layout index seed"),
+    "settings": (Settings, "space kernel trend transform noise prior lengths bounds inference layout index seed units"),
     "encoding": (Encoding, "names by_name levels categorical low span stretch active"),
     "structure": (Structure, "columns transform ensemble inference basis"),
     "basis": (Basis, "components ensembles"),

@@ -57,6 +57,9 @@ def _marked(y: Array) -> Mask:
     for extreme in (y.min(), y.max()):
         marked = y == extreme
         others = np.sort(np.abs(y[~marked] - extreme))
+        is_count = extreme == 0 and (y >= 0).all() and not (y % 1).any()
+        if is_count and len(others) and others[0] <= np.ptp(others):  # zero is no further off than they are spread
+            continue
         if (extreme in _MARKERS or abs(extreme) >= _HUGE) and len(np.unique(others)) >= 4:
             # An output that really reaches the value comes about as near it as its other values are to each other.
             usual_gap = (others[len(others) // 2] - others[0]) / (len(others) // 2)

@@ -100,6 +100,7 @@ MODELS = {
     "quadratic_log_bounds": lambda: fitted(
         lambda x: np.exp(wave(x)), kernel="matern32", trend="quadratic", transform="log", bounds=(0, 200)
     ),
+    "units": lambda: fitted(wave, 8, kernel="matern52", units={"a": "mm", "y": "kPa"}),
     "toolbox_kernel": lambda: fitted(wave, kernel=toolbox_kernel(), prior=gp.InverseGamma(3.0, 1.0)),
     "own_code": lambda: fitted(
         wave, space=designs.Space({"a": (0, 1), "b": (2, 4)}, allowed), kernel=Cauchy([1.0, 1.0]), trend=ripple
