@@ -19,6 +19,8 @@ def simulate(
     if not callable(simulator):
         raise InputError("The simulator must be a function from a table of inputs to the outputs, as a runner is.")
     design = design[list(dict.fromkeys([*emulator.inputs, *design]))].reset_index(drop=True)
+    if as_written := getattr(simulator, "as_written", None):  # a runner's templates may round the inputs
+        design = as_written(design)
     results = simulator(design.copy())
     if isinstance(results, pd.Series) and len(emulator.outputs) == 1:
         results = results.rename(emulator.outputs[0])

@@ -213,9 +213,10 @@ class _Loop:
 
     def _unused(self, design: pd.DataFrame) -> pd.DataFrame:
         """The rows that are not planned already. A discrete space offers some twice, which helps only with noise."""
+        design = self.runner.as_written(design)
         if self.study.settings.noise:
             return design
-        known = self._design()
+        known = self.runner.as_written(self._design())
         return design[~pd.concat([known, design]).duplicated().to_numpy()[len(known) :]]
 
     def _fit(self, runs: pd.DataFrame) -> Emulator:
@@ -225,7 +226,8 @@ class _Loop:
                 "Mend the simulator or the study file, and run the study again."
             )
         x, y, settings = runs[self.space.names], runs.drop(columns=[*self.space, FAILURE]), self.study.settings
-        return fit(x, y, space=self.space, noise=settings.noise, executor=self.executor, seed=settings.seed)
+        declared: dict[str, Any] = {"bounds": self.study.bounds_of(list(y)), "units": self.study.units_of([*x, *y])}
+        return fit(x, y, space=self.space, noise=settings.noise, executor=self.executor, seed=settings.seed, **declared)
 
     def _validate(self, emulator: Emulator, checks: pd.DataFrame | None) -> Validation:
         return validate(emulator, checks, tolerance=self._tolerance(emulator), seed=self.study.settings.seed)

@@ -24,9 +24,11 @@ from emulate.study.execution.executors import is_dask, open_executor
 from emulate.study.execution.store import Plan, RunRecord, Store
 from emulate.study.execution.worker import Busy, Worker
 from emulate.study.simulators.outputs import Output
+from emulate.study.simulators.placeholders import BUILT_IN, check_placeholders
 from emulate.study.simulators.processes import STDOUT, Interrupted
+from emulate.study.simulators.rounding import Rounding
 from emulate.study.simulators.simulator import Inputs, Simulator, function
-from emulate.study.simulators.templates import BUILT_IN
+from emulate.study.simulators.templates import refuse_copied_results
 from emulate.study.tables.names import ROW
 from emulate_support.errors import InputError
 from emulate_support.progress import track
@@ -91,8 +93,10 @@ class Runner:
         for name in [*space, *outputs]:
             if name in (*BUILT_IN, FAILURE) or (name in outputs and name in space.names):
                 raise InputError(f"The name {name!r} is already in use. Give that input or output another.")
-        simulator.check_placeholders(space.names, [name for name in space if space[name].kind != "fixed"])
+        check_placeholders(simulator.braced, space.names, [name for name in space if space[name].kind != "fixed"])
         outputs = {name: replace(output, file=output.file or simulator.output_file) for name, output in outputs.items()}
+        refuse_copied_results(simulator.templates, {name: each.source for name, each in outputs.items()}, space.names)
+        self._rounded = Rounding(space, simulator.braced)
         self.space, self.workers, self.scheduler = space, workers, scheduler
         self.store = Store(Path(folder).resolve())
         self._worker = Worker(self.store, simulator, outputs, time_limit)
@@ -181,6 +185,17 @@ class Runner:
             warn(f"Left out {counted(len(unfinished), 'run')} still pending: {listing(unfinished)}.")
         return table
 
+    def as_written(self, design: pd.DataFrame) -> pd.DataFrame:
+        """The points that the simulator would really be given, if its placeholders have formats such as `{a:8.5f}`.
+
+        Args:
+            design: A table with a row for each run and a column for each input.
+
+        Returns:
+            The same table, rounded to the digits that are written.
+        """
+        return self._rounded(design)
+
     def keep_runs(self) -> None:
         """Declare that the simulator, though changed, would give the same results as the stored runs."""
         with self.store.changing_plan() as plan:
@@ -210,7 +225,7 @@ class Runner:
         """Check the design and add it to the store. Return each row's run number, and the design's own ids if any."""
         # This raises if the simulator has changed, before any run is added to those of the old one.
         self._results(self._all_runs(), self.store.plan())
-        points = _checked(design, self.space)
+        points = self._rounded(_checked(design, self.space))
         if to_run and not (feasible := self.space.feasible(points)).all():
             row = points.index[~feasible][0]
             raise InputError(f"Row {row} of the design breaks the constraint. Correct or delete it.")

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,7 +17,7 @@ from emulate.notices import suggestion
 from emulate.study.roles.assignment import select_columns
 from emulate.study.runner import Runner
 from emulate.study.simulators import simulator as simulators
-from emulate.study.simulators.outputs import Output
+from emulate.study.simulators.outputs import Output, Take
 from emulate.study.tables.names import called
 from emulate.study.tables.reading import FilePath, about_file, read_table
 from emulate.study.text import decode
@@ -25,11 +25,16 @@ from emulate_support.errors import InputError, whole_number
 
 _BOUNDED: dict[str, Callable[..., Input]] = {"range": Range, "log": LogRange, "integer": Integer}
 _LISTED: dict[str, Callable[..., Input]] = {"categories": Categories, "ordinal": Ordinal}
+_CONDITION_HINT = "Write a condition on the inputs, as in 'a^2 + b^2 < 1 and n == 2'."
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Text = Annotated[str, Field(min_length=1)]
 
 
 def _input(entry: Any) -> Input:
+    if isinstance(entry, dict) and "unit" in entry:
+        if not isinstance(entry["unit"], str):
+            raise InputError('a unit is text, as in unit = "mm".')
+        entry = {key: value for key, value in entry.items() if key != "unit"}
     if isinstance(entry, list) and len(entry) == 2 and not all(isinstance(item, str | bool) for item in entry):
         return as_input(tuple(entry))
     if isinstance(entry, list) and not all(isinstance(item, str | bool) for item in entry):
@@ -44,7 +49,7 @@ def _input(entry: Any) -> Input:
         parameters = {key: value for key, value in entry.items() if key != "distribution"}
         return Distribution.named(str(entry["distribution"]), **parameters)
     kinds = [*_BOUNDED, *_LISTED, "distribution"]
-    _refuse_unknown(entry, kinds)
+    _refuse_unknown(entry, [*kinds, "unit"])
     if len(entry) != 1:
         raise InputError(f"give exactly one of {', '.join(kinds)}, as in {{log = [0.001, 10]}}.")
     [(kind, values)] = entry.items()
@@ -65,6 +70,13 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _bounds(ends: Any) -> tuple[float, float]:
+    is_pair = isinstance(ends, list) and len(ends) == 2 and all(type(end) in (int, float) for end in ends)
+    if not is_pair or not ends[0] < ends[1]:
+        raise InputError("give two numbers, the lower one first, as in [0, 1]; or [0, inf] if there is no upper bound.")
+    return float(ends[0]), float(ends[1])
+
+
 class _Section(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(strict=True, frozen=True, arbitrary_types_allowed=True)
 
@@ -83,6 +95,10 @@ class _OutputSection(_Section):
     pattern: _Text | None = None
     key: _Text | None = None
     along: _Text | None = None
+    take: Take | None = None
+    encoding: _Text | None = None
+    unit: str | None = None
+    bounds: Annotated[tuple[float, float] | None, BeforeValidator(_bounds)] = None
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -90,7 +106,7 @@ class _OutputSection(_Section):
         return self
 
     def output(self) -> Output:
-        return Output(self.file, self.pattern, self.key, self.along)
+        return Output(self.file, self.pattern, self.key, self.along, self.take, self.encoding)
 
 
 class _SimulatorSection(_Section):
@@ -136,6 +152,8 @@ class Study:
         space: The inputs, with any constraint.
         outputs: Where each output is found.
         accuracy: The root-mean-square error wanted, for the outputs that give one.
+        bounds: The lowest and highest possible value, for the outputs that give them.
+        units: The unit, for the inputs and outputs that give one.
         settings: The keys of the section `[study]`, as attributes.
     """
 
@@ -143,6 +161,8 @@ class Study:
     space: Space
     outputs: dict[str, Output]
     accuracy: dict[str, float]
+    bounds: dict[str, tuple[float, float]]
+    units: dict[str, str]
     settings: _StudySection
     _simulator: _SimulatorSection | None
 
@@ -158,6 +178,7 @@ class Study:
         with about_file(self.path):
             if section is None or not self.outputs:
                 raise InputError("running needs the sections [simulator] and [outputs]. `emulate init` shows them.")
+            folder = home / (self.settings.folder or f"{self.path.stem}.runs")
             simulator = (
                 simulators.function(section.function, home=home)
                 if section.function
@@ -165,11 +186,14 @@ class Study:
                     section.command or [], templates=section.template, output_file=section.output_file, home=home
                 )
             )
+            for name in section.template:
+                if folder.resolve().is_relative_to((home / name.removesuffix("*")).resolve()):
+                    raise InputError(f"the runs would be kept inside the template {name!r}. Name another folder.")
             return Runner(
                 simulator,
                 self.space,
                 self.outputs,
-                home / (self.settings.folder or f"{self.path.stem}.runs"),
+                folder,
                 time_limit=section.time_limit,
                 workers=workers or self.settings.workers,
                 scheduler=scheduler or (None if workers else self.settings.scheduler),
@@ -185,8 +209,20 @@ class Study:
 
     def tolerance(self, columns: Sequence[str]) -> dict[str, float]:
         """The accuracy wanted for each of these columns, which is that of the output that the column belongs to."""
+        return self._by_column(self.accuracy, columns)
+
+    def bounds_of(self, columns: Sequence[str]) -> dict[str, tuple[float, float]]:
+        """The bounds of those of these columns whose output has any."""
+        return self._by_column(self.bounds, columns)
+
+    def units_of(self, columns: Sequence[str]) -> dict[str, str]:
+        """The unit of those of these columns, of inputs or of outputs, that have one."""
+        of_inputs = {name: self.units[name] for name in columns if name in self.space and name in self.units}
+        return of_inputs | self._by_column(self.units, [name for name in columns if name not in self.space])
+
+    def _by_column(self, by_output: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:
         found = self.output_columns(columns)
-        return {column: wanted for name, wanted in self.accuracy.items() for column in found[name]}
+        return {column: value for name, value in by_output.items() for column in found.get(name, ())}
 
     @property
     def text_inputs(self) -> list[str]:
@@ -224,7 +260,8 @@ def read_study(path: FilePath) -> Study:
     path = Path(path)
     with about_file(path):
         try:
-            content = _File.model_validate(tomllib.loads(decode(path.read_bytes())))
+            document = tomllib.loads(decode(path.read_bytes()))
+            content = _File.model_validate(document)
         except tomllib.TOMLDecodeError as error:
             hint = "" if path.suffix.lower() == ".toml" else " A study file is wanted here, as `emulate init` writes."
             raise InputError(f"it is not valid TOML: {error}.{hint}") from None
@@ -235,20 +272,27 @@ def read_study(path: FilePath) -> Study:
         space.feasible(space.from_unit([[0.5] * len(space)]))  # so that a mistake in the constraint is found at once
     outputs = {name: section.output() for name, section in content.outputs.items()}
     accuracy = {name: section.accuracy for name, section in content.outputs.items() if section.accuracy}
-    return Study(path, space, outputs, accuracy, content.study, content.simulator)
+    bounds = {name: section.bounds for name, section in content.outputs.items() if section.bounds}
+    entries = [*document["inputs"].items(), *document.get("outputs", {}).items()]
+    units = {name: entry["unit"] for name, entry in entries if isinstance(entry, dict) and entry.get("unit")}
+    return Study(path, space, outputs, accuracy, bounds, units, content.study, content.simulator)
 
 
 class _Condition:
-    """A constraint written as a pandas expression, such as `inner < outer`."""
+    """A constraint written as a pandas expression, such as `inner < outer`. Both `^` and `**` raise to a power."""
 
     def __init__(self, expression: str) -> None:
         self.__name__ = expression
 
     def __call__(self, points: pd.DataFrame) -> Any:
+        expression = re.sub(r"""('.*?'|".*?"|`.*?`)|\^""", lambda found: found[1] or "**", self.__name__)
         try:
-            return points.eval(self.__name__, local_dict={}, global_dict={})
-        except (SyntaxError, NameError, NotImplementedError) as error:
-            raise InputError(f"study.constraint: {error}. Write a condition on the inputs, as in 'a < b'.") from None
+            answer = points.eval(expression, local_dict={}, global_dict={})
+        except (SyntaxError, NameError, NotImplementedError, AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"study.constraint: {error}. {_CONDITION_HINT}") from None
+        if not isinstance(answer, pd.Series) or answer.dtype != bool:
+            raise InputError(f"study.constraint: {self.__name__!r} compares no inputs. {_CONDITION_HINT}")
+        return answer
 
 
 def _explain(error: Any) -> str:

@@ -1,6 +1,7 @@
 import re
 import sys
 
+import pandas as pd
 import pytest
 
 import designs
@@ -24,7 +25,14 @@ def test_the_example_is_valid_with_and_without_its_comments(tmp_path):
 
     path.write_text(re.sub(r"^# (?!function)(\w+ = )", r"\1", path.read_text(), flags=re.MULTILINE))
     space = read_study(path).space
-    assert [item.kind for item in space.inputs[2:]] == ["category", "integer", "ordinal", "continuous", "fixed"]
+    assert [item.kind for item in space.inputs[2:]] == [
+        "category",
+        "integer",
+        "ordinal",
+        "continuous",
+        "continuous",
+        "fixed",
+    ]
     points = space.sample(200)
     assert points["head"].mean() == pytest.approx(1000, abs=8)
     assert points[points.casing == "pvc"].radius.max() < 0.1 < points.radius.max()
@@ -46,6 +54,14 @@ def test_the_example_is_valid_with_and_without_its_comments(tmp_path):
         ("[1, 2]", "[1, 2", "not valid TOML.*line 3"),
         ("[inputs]\nradius = [1, 2]\n", "", r"\[inputs\] is missing"),
         ("[outputs]", '[study]\nconstraint = "r < 1"\n[outputs]', "study.constraint: name 'r'"),
+        ("[outputs]", '[study]\nconstraint = "radius = 1"\n[outputs]', "compares no inputs"),
+        ("[outputs]", '[study]\nconstraint = "max(radius, 1) < 2"\n[outputs]', 'study.constraint: "max"'),
+        ("accuracy = 1", "take = 'first'", "outputs.flow.take: .*'last', 'max', 'min' or 'mean'"),
+        ("accuracy = 1", "bounds = [1, 0]", "outputs.flow.bounds: give two numbers, the lower one first"),
+        ("accuracy = 1", "bounds = [0]", r"\[0, inf\]"),
+        ("accuracy = 1", "encoding = 'klingon'", "outputs.flow: there is no encoding"),
+        ("[1, 2]", "{range = [1, 2], unit = 3}", "inputs.radius: a unit is text"),
+        ('{radius}"\n', '{radius}"\ntemplate = "case"\n[study]\nfolder = "case/runs"', "inside the template"),
         ("{radius}", "{raduis}", "Did you mean {radius}"),
         ("{radius}", "1", "never given radius"),
         ("{radius}", "{radius} > out", "not run by a shell"),
@@ -53,9 +69,18 @@ def test_the_example_is_valid_with_and_without_its_comments(tmp_path):
     ],
 )
 def test_a_mistake_is_named(tmp_path, old, new, message):
+    (tmp_path / "case").mkdir()
     (path := tmp_path / "study.toml").write_text(GOOD.replace(old, new))
     with pytest.raises(InputError, match=message):
         read_study(path).runner()
+
+
+def test_a_caret_in_a_constraint_is_a_power(tmp_path):
+    (path := tmp_path / "study.toml").write_text(
+        "[inputs]\na = [-2, 2]\nlaw = ['x^2', 'x']\n[study]\nconstraint = \"-a^2 + 1 > 0 or law == 'x^2'\"\n"
+    )
+    points = pd.DataFrame({"a": [0.5, -1.5, 1.5], "law": ["x", "x", "x^2"]})
+    assert read_study(path).space.feasible(points).tolist() == [True, False, True]
 
 
 def test_every_kind_of_input_reaches_a_function_through_a_design_file(tmp_path):

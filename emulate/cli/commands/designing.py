@@ -11,18 +11,23 @@ from emulate.cli import options
 from emulate.cli.common import emit_table, tell
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, columns_named, load_emulator, read_for, read_study_for
+from emulate.notices import listing
 from emulate_support.errors import InputError
 
 
 def init(
     path: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")] = Path("study.toml"),
+    solver: Annotated[
+        str | None, typer.Option("--for", metavar="SOLVER", help="ngspice or calculix: a study that runs as it is.")
+    ] = None,
 ) -> None:
     """Write a commented study file to start from."""
     from emulate.study.example import write_example
 
     path = path / "study.toml" if path.is_dir() else path
-    write_example(path)
-    tell(f"Wrote {path}. Put in your inputs, outputs and simulator, then run: emulate study {shlex.quote(str(path))}")
+    written = listing(write_example(path, solver))
+    advice = "Try it as it is, or put in your own model" if solver else "Put in your inputs, outputs and simulator"
+    tell(f"Wrote {written}. {advice}, then run: emulate study {shlex.quote(str(path))}")
 
 
 def design(

@@ -34,7 +34,7 @@ class Worker:
     @property
     def reading(self) -> str:
         """The fingerprint of how the outputs are read."""
-        return digest([(name, vars(output)) for name, output in self.outputs.items()])
+        return digest([(name, output.description) for name, output in self.outputs.items()])
 
     def make(
         self, run: int, inputs: Inputs, replacing: RunRecord | None, lease: Path | None = None, wait: bool = False

@@ -3,16 +3,26 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from emulate.notices import suggestion
 from emulate.study.simulators.processes import STDOUT
-from emulate.study.text import is_word, to_number
+from emulate.study.suffixes import BINARY
+from emulate.study.text import decode, is_word, to_number
 from emulate_support.errors import InputError
+
+if TYPE_CHECKING:  # pandas would slow the start of every worker
+    import pandas as pd
+
+Take = Literal["last", "max", "min", "mean"]
+
+_TIME_NAME = re.compile(r"(t|(?i:time))(\s*[(\[].*)?")  # T is a temperature
+_EVEN_STEPS = 0.05  # steps that differ by less than this share are even ones whose times were rounded
 
 
 @dataclass(frozen=True)
@@ -22,14 +32,24 @@ class Output:
     With a `pattern`, it is the group in that regular expression's last match. Otherwise it is found under `key`, by
     default the output's name: in JSON, where dots lead into nested objects; in a line `key = value`; or in a table.
     A list in JSON, or a table's column `along` another such as time, is a curve: `name_0`, `name_1` and so on.
+
+    `take` makes one number of a history: of all the matches, all such lines, the list or the column. The `"mean"` is
+    weighted by the steps in `along`, or else by those in a column named time if they are uneven. `encoding` names the
+    file's character encoding, if it is not one that `read_table` recognises.
     """
 
     file: str | None = None
     pattern: str | None = None
     key: str | None = None
     along: str | None = None
+    take: Take | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
+        if self.take not in (None, *get_args(Take)):
+            raise InputError(f"there is no take {self.take!r}. {suggestion(self.take, get_args(Take))}")
+        if self.encoding:
+            decode(bytes(4), self.encoding)  # an unknown encoding is refused now, and not after the runs
         if self.file and (Path(self.file).is_absolute() or ".." in Path(self.file).parts):
             raise InputError(f"the file {self.file!r} must lie inside the run's folder, or all runs would share it.")
         try:
@@ -43,6 +63,11 @@ class Output:
     def source(self) -> str:
         return self.file or STDOUT
 
+    @property
+    def description(self) -> dict[str, str | None]:
+        """The fields. Stored runs hold a hash of this, which must stay the same while no newer field is used."""
+        return {name: value for name, value in vars(self).items() if value or name not in ("take", "encoding")}
+
 
 def read_outputs(folder: Path, outputs: Mapping[str, Output]) -> tuple[dict[str, float], str | None]:
     """The values that can be read, and why any others cannot."""
@@ -51,9 +76,8 @@ def read_outputs(folder: Path, outputs: Mapping[str, Output]) -> tuple[dict[str,
     for name, output in outputs.items():
         sharing = [other for other in outputs if outputs[other].source == output.source]
         try:
-            text = (folder / output.source).read_text(encoding="utf-8-sig", errors="replace")
-            found = _find(text, output, output.key or name, sharing.index(name), len(sharing))
-            points = dict(enumerate(found)) if isinstance(found, list) else found if output.along else None
+            found = _find(folder / output.source, output, output.key or name, sharing.index(name), len(sharing))
+            points = dict(enumerate(found)) if isinstance(found, list) else found if _is_curve(output) else None
             named = {name: found} if points is None else {f"{name}_{at}": value for at, value in points.items()}
             if not named:
                 raise InputError("it is an empty list.")
@@ -64,28 +88,41 @@ def read_outputs(folder: Path, outputs: Mapping[str, Output]) -> tuple[dict[str,
     return values, faults[0] if faults else None
 
 
-def _find(text: str, output: Output, key: str, place: int, count: int) -> Any:
+def _is_curve(output: Output) -> bool:
+    return bool(output.along) and not output.take and not output.pattern
+
+
+def _find(path: Path, output: Output, key: str, place: int, count: int) -> Any:
     """The output's value. `place` is its position among the `count` outputs that a list without names would hold."""
+    if path.suffix.lower() in BINARY and not output.pattern:
+        from emulate.study.tables.reading import binary_table
+
+        return _from_table(binary_table(path), output, key)
+    text = decode(path.read_bytes(), output.encoding).replace("\r\n", "\n").replace("\r", "\n")
+    if re.match(r"([^\0]\0){2}", text):
+        raise InputError('it has a zero byte after each letter, as UTF-16 does. Give the output encoding = "utf-16".')
     if output.pattern:
         if matches := re.findall(output.pattern, text, re.MULTILINE):
-            return matches[-1]
+            return _taken(matches, output.take or "last")
         raise InputError(f"nothing matches {output.pattern!r}.")
     if not output.along:
-        if (document := _json(text)) is not None:
-            return _from_json(document, key, place, count)
+        if documents := _json(text, every_line=output.take not in (None, "last")):
+            found = [_from_json(document, key, place, count) for document in documents]
+            return _taken(found[-1] if isinstance(found[-1], list) else found, output.take) if output.take else found[0]
         if matches := re.findall(rf"^[ \t]*{re.escape(key)}[ \t]*[=:][ \t]*(\S+)", text, re.MULTILINE):
-            return matches[-1]
+            return _taken(matches, output.take or "last")
         if len(words := re.findall(r"[^\s,;]+", text)) == count and not any(map(is_word, words)):
             return words[place]
-    return _from_table(text, key, output.along)
+    return _from_table(_table(text, key), output, key)
 
 
-def _json(text: str) -> Any:
-    """The whole text as JSON, or else its last line that holds an object, as programs print other things too."""
-    for candidate in [text, *re.findall(r"^\{.*\}", text, re.MULTILINE)[-1:]]:
+def _json(text: str, every_line: bool) -> list[Any]:
+    """The whole text as JSON, or else its last or every line that holds an object, as programs print other things."""
+    lines = re.findall(r"^\{.*\}", text, re.MULTILINE)
+    for candidates in ([text], lines if every_line else lines[-1:]):
         with suppress(ValueError):
-            return json.loads(candidate)
-    return None
+            return [document for document in map(json.loads, candidates) if document is not None]
+    return []
 
 
 def _from_json(document: Any, key: str, place: int, count: int) -> Any:
@@ -104,22 +141,62 @@ def _from_json(document: Any, key: str, place: int, count: int) -> Any:
     raise InputError(f"expected {count} values, one for each output.")
 
 
-def _from_table(text: str, key: str, along: str | None) -> Any:
-    if key not in text:
-        raise InputError(f"it does not mention {key!r}. Say where to look with pattern or key.")
-    from emulate.study.tables.reading import parse_table  # pandas would slow the start of every worker
+def _table(text: str, key: str) -> "pd.DataFrame":
+    from emulate.study.tables.reading import parse_table
 
-    table = parse_table(text)
+    try:
+        return parse_table(text)
+    except InputError:
+        if key in text:
+            raise
+        raise InputError(f"it does not mention {key!r}. Say where to look with pattern or key.") from None
+
+
+def _from_table(table: "pd.DataFrame", output: Output, key: str) -> Any:
+    along = output.along
     for name in filter(None, (key, along)):
         if name not in table:
             raise InputError(f"it has no column {name!r}. {suggestion(name, table.columns)}")
+    if output.take:
+        times = _times(table, along) if output.take == "mean" else None
+        return _taken(table[key].tolist(), output.take, times)
     if along is None:
         if len(table) > 1:
-            raise InputError(f"it has {len(table)} rows. For a curve, name the column that it runs along with along.")
+            raise InputError(
+                f'it has {len(table)} rows. For one number, add take = "last", "max", "min" or "mean". For a curve, '
+                "name the column that it runs along with along."
+            )
         return table[key].tolist()[0]
     if not table[along].is_unique:
         raise InputError(f"it repeats a value of {along}.")
     return {str(at).removesuffix(".0"): value for at, value in zip(table[along], table[key], strict=True)}
+
+
+def _times(table: "pd.DataFrame", along: str | None) -> list[float] | None:
+    """The times by which to weight a mean. An adaptive solver crowds its rows where the solution changes fast."""
+    name = along or next(filter(_TIME_NAME.fullmatch, table.select_dtypes("number")), None)
+    if name is None or len(table) < 2:
+        return None
+    times = [_finite(time) for time in table[name].tolist()]
+    steps = [later - earlier for earlier, later in pairwise(times)]
+    if min(steps) < 0 < max(steps) or not any(steps):
+        raise InputError(f"its {name} does not run one way, so there is no mean along it.")
+    return times if along or max(steps) - min(steps) > _EVEN_STEPS * abs(max(steps)) else None
+
+
+def _taken(history: Sequence[Any], take: Take, times: Sequence[float] | None = None) -> float:
+    """One number from a history. A gap fails all but "last", since the missing value might be the extreme one."""
+    if not history:
+        raise InputError("it is an empty list.")
+    if take == "last":
+        return _finite(history[-1])
+    values = [_finite(value) for value in history]
+    if take != "mean":
+        return max(values) if take == "max" else min(values)
+    if times is None:
+        return math.fsum(values) / len(values)
+    areas = ((t1 - t0) * (v0 + v1) / 2 for (t0, v0), (t1, v1) in pairwise(zip(times, values, strict=True)))
+    return math.fsum(areas) / (times[-1] - times[0])
 
 
 def _finite(value: Any) -> float:

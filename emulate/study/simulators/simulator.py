@@ -17,7 +17,8 @@ from typing import Any
 import cloudpickle
 
 from emulate.study.simulators import call_function
-from emulate.study.simulators.templates import as_bytes, check_placeholders, fill, read_file, read_templates
+from emulate.study.simulators.placeholders import as_bytes, fill, in_braces
+from emulate.study.simulators.templates import Template, read_file, read_templates
 from emulate_support.errors import InputError
 
 Inputs = dict[str, str | bool | int | float]
@@ -36,22 +37,24 @@ class Simulator:
     command: tuple[str, ...]
     fingerprint: str
     home: Path
-    templates: Mapping[str, bytes] = field(default_factory=dict)
+    templates: Mapping[str, Template] = field(default_factory=dict)
     attachments: Mapping[str, bytes] = field(default_factory=dict)  # like templates, but written as they are
     output_file: str | None = None
 
-    def check_placeholders(self, names: Sequence[str], varied: Sequence[str]) -> None:
-        """Refuse a misspelt placeholder, and an input that is varied but would never reach the program."""
-        check_placeholders([*map(as_bytes, self.command), *self.templates.values()], names, varied)
+    @property
+    def braced(self) -> frozenset[str]:
+        """Whatever stands in braces in the command and the templates."""
+        in_command = (in_braces(as_bytes(word)) for word in self.command)
+        return frozenset().union(*in_command, *(template.braced for template in self.templates.values()))
 
     def prepare(self, folder: Path, run: int, inputs: Inputs) -> list[str]:
         """Write the run's files into its folder, and give its command."""
         given = {"run": run, "study": self.home, "inputs": INPUTS_FILE, **inputs}
-        files = {name: fill(template, given) for name, template in self.templates.items()}
         folder.mkdir(exist_ok=True)
-        for name, content in {INPUTS_FILE: json.dumps(inputs).encode(), **self.attachments, **files}.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        for name, content in {INPUTS_FILE: json.dumps(inputs).encode(), **self.attachments}.items():
             (folder / name).write_bytes(content)
+        for name, template in self.templates.items():
+            template.write(folder / name, given)
         return [os.fsdecode(fill(as_bytes(argument), given)) for argument in self.command]
 
 
@@ -66,7 +69,8 @@ def program(
 
     Args:
         command: The program and its arguments. `{name}` stands for an input's value, and `{python}` for this Python.
-        templates: Files that may hold `{name}` too. Each run gets a filled copy, without any ending `.template`.
+        templates: Files or folders that may hold `{name}` too, or `{name:8.5f}` for a fixed width. Each run gets a
+            filled copy, without any ending `.template`.
         output_file: The file that holds the outputs. By default they are read from what the program prints.
         home: The folder in which to look for the templates, the program and its scripts.
 
@@ -82,20 +86,21 @@ def program(
     words = _split(command) if isinstance(command, str) else list(command)
     if not words or not words[0]:
         raise InputError("The simulator's command is empty. Give the program to run, and its arguments.")
-    contents = read_templates(templates, home)
+    copied = read_templates(templates, home)
+    contents = {name: template.checksum for name, template in copied.items()}
     # Only the program and scripts are looked for in `home`. Another argument might name a file to write, and all the
     # runs would then share that file.
     code = {
         place: path
         for place, word in enumerate(words)
-        if (place == 0 or Path(word).suffix.lower() in _SCRIPTS) and word not in contents
+        if (place == 0 or Path(word).suffix.lower() in _SCRIPTS) and Path(word).as_posix() not in contents
         if os.path.isfile(path := home / word.replace("{study}", str(home)))  # noqa: PTH113, as any word is allowed
     }
     if len(words) > 1 and 1 not in code and words[1] not in contents and _RUNS_SCRIPT.fullmatch(" ".join(words[:2])):
         raise InputError(f"The simulator's script {words[1]} is not in {home}. Put it there, or change the command.")
     fingerprint = digest(words, contents, [read_file(path) for path in code.values() if path.is_relative_to(home)])
     resolved = tuple(str(code.get(place, word)).replace("{python}", sys.executable) for place, word in enumerate(words))
-    return Simulator(resolved, fingerprint, home, contents, output_file=output_file)
+    return Simulator(resolved, fingerprint, home, copied, output_file=output_file)
 
 
 def function(target: Callable[..., Any] | str, *, home: str | Path = ".") -> Simulator:

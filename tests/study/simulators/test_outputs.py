@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 from emulate.study.simulators.outputs import Output, read_outputs
@@ -53,3 +55,75 @@ def test_what_cannot_be_read_has_a_reason(tmp_path, text, output, reason):
 def test_runs_cannot_share_an_output_file():
     with pytest.raises(InputError, match="inside the run's folder"):
         Output(file="../out.csv")
+
+
+HISTORY = [3.0, -8.0, 7.0, 2.0]
+HISTORIES = {
+    "table": "# Forces\n# Time\ty\n" + "".join(f"{t}\t{y}\n" for t, y in enumerate(HISTORY)),
+    "lines": "".join(f"solving\n  y = {y}\n" for y in HISTORY),
+    "list": f'{{"y": {HISTORY}}}',
+    "lines of JSON": "".join(f'solving\n{{"y": {y}}}\n' for y in HISTORY),
+    "pattern": "".join(f"drag is {y}\r\n" for y in HISTORY),
+}
+
+
+@pytest.mark.parametrize(("take", "value"), [("last", 2), ("max", 7), ("min", -8), ("mean", 1)])
+@pytest.mark.parametrize("form", HISTORIES)
+def test_one_number_is_taken_from_a_history(tmp_path, form, take, value):
+    output = Output(take=take, pattern=r"drag is (\S+)$" if form == "pattern" else None)
+    assert read(tmp_path, HISTORIES[form], y=output) == ({"y": value}, None)
+
+
+@pytest.mark.parametrize(("name", "along"), [("Time (s)", None), ("t", None), ("height", "height")])
+def test_a_mean_is_not_drawn_to_where_the_steps_are_small(tmp_path, name, along):
+    times = np.linspace(0, 1, 200) ** 4 * np.pi
+    text = pd.DataFrame({name: times, "y": np.sin(times)}).to_csv(index=False)
+    assert read(tmp_path, text, y=Output(take="mean", along=along))[0]["y"] == pytest.approx(2 / np.pi, rel=1e-3)
+
+
+def test_a_temperature_is_no_time(tmp_path):
+    assert read(tmp_path, "T,y\n1,1\n2,2\n9,6\n", y=Output(take="mean"))[0] == {"y": 3}
+
+
+@pytest.mark.parametrize(
+    ("text", "take", "reason"),
+    [
+        ("t,y\n1,2\n2,nan\n3,1\n", "max", "not a finite number"),
+        ("t,y\n1,2\n2,nan\n", "last", "not a finite number"),
+        ("t,y\n1,2\n2,3\n3", "last", "row 4 has 1 values"),
+        ("t,y\n1,2\n2,3\n1,4\n", "mean", "does not run one way"),
+        ('{"y": []}', "min", "empty list"),
+        ("t,y\n1,2\n2,3\n", None, 'add take = "last"'),
+    ],
+)
+def test_a_broken_history_gives_no_number(tmp_path, text, take, reason):
+    values, failure = read(tmp_path, text, y=Output(take=take))
+    assert values == {}
+    assert reason in failure
+
+
+def test_a_part_of_a_vector_is_found_by_the_name_that_the_table_gives_it(tmp_path):
+    text = "# Time  force(pressure viscous)\n1 ((1 2 3) (4 5 6))\n2 ((7 8 9) (10 11 12))\n"
+    assert read(tmp_path, text, y=Output(key="force_viscous_y", take="last"))[0] == {"y": 11}
+
+
+@pytest.mark.parametrize(
+    ("saved", "given"),
+    [("utf-8-sig", None), ("utf-16", None), ("utf-32", None), ("cp1252", None), ("cp850", "cp850")],
+)
+def test_output_files_in_any_encoding(tmp_path, saved, given):
+    (tmp_path / "out").write_bytes("Länge = 1.5\r\n".encode(saved))
+    assert read_outputs(tmp_path, {"Länge": Output("out", encoding=given)}) == ({"Länge": 1.5}, None)
+
+
+def test_utf16_without_its_mark_asks_for_the_encoding(tmp_path):
+    (tmp_path / "out").write_bytes("y = 1.5\n".encode("utf-16-le"))
+    assert 'encoding = "utf-16"' in read_outputs(tmp_path, {"y": Output("out")})[1]
+    assert read_outputs(tmp_path, {"y": Output("out", encoding="utf-16")})[0] == {"y": 1.5}
+
+
+def test_outputs_in_a_file_of_arrays(tmp_path):
+    np.savez(tmp_path / "out.npz", t=[0, 0.5], v=[3.0, 4.0])
+    outputs = {"v": Output("out.npz", along="t"), "top": Output("out.npz", key="v", take="max")}
+    assert read_outputs(tmp_path, outputs) == ({"v_0": 3, "v_0.5": 4, "top": 4}, None)
+    assert "no such file" in read_outputs(tmp_path, {"v": Output("other.npz")})[1]
