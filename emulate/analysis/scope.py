@@ -107,6 +107,11 @@ class Scope:
         return [name for name, item in zip(self.emulator.inputs, items, strict=False) if item.kind == "fixed"]
 
     @property
+    def repeats(self) -> dict[int, int]:
+        """Among independent inputs, the position of each that only repeats another, and the position of that other."""
+        return self.independent.repeats if self.independent else {}
+
+    @property
     def is_curve(self) -> bool:
         """Whether the outputs are one quantity at many places, so that their variances can be added."""
         return self.index is not None or any(block.is_field for block in self.emulator.blocks)

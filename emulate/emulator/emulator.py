@@ -55,6 +55,7 @@ class Emulator(Printable):
     Attributes:
         settings: The options that it was fitted with.
         encoding: How inputs are scaled for the models.
+        domain: Where it has runs to go by: their box, and any ties among their inputs.
         version: The version of emulate that fitted it.
         blocks: The conditioned models, each for one or more outputs.
 
@@ -78,8 +79,8 @@ class Emulator(Printable):
         failures: ClassModel | None = None,
     ) -> None:
         self._runs, self.settings, self.encoding, self.version = runs, settings, encoding, version
-        self._domain, self._failures = Domain(runs, encoding), Failures(runs, settings, failures)
-        with blas_threads_for(len(points := self._domain.points)):
+        self.domain, self._failures = Domain(runs, encoding), Failures(runs, settings, failures)
+        with blas_threads_for(len(points := self.domain.points)):
             self.blocks = tuple(conditioned(structure, runs, encoding, points) for structure in structures)
 
     @classmethod
@@ -145,9 +146,9 @@ class Emulator(Printable):
             for structure in self._structures
             if structure.ensemble.complaints
         ]
-        with blas_threads_for(len(self._domain.points)):
+        with blas_threads_for(len(self.domain.points)):
             suspected = suspicions(self._runs, self.blocks, self.settings.kernel in KERNELS)
-        return (*self._runs.remarks, *self._runs.set_aside(), *constant, *suspected, *chains)
+        return (*self._runs.remarks, *self._runs.set_aside(), *constant, *self.domain.notes, *suspected, *chains)
 
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
         """The distribution of the simulator's result at each point.
@@ -166,7 +167,7 @@ class Emulator(Printable):
         """
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
-        outside = self._domain.outside(values) if quiet else self._caution(values)
+        outside = self.domain.outside(values) if quiet else self._caution(values)
         marginals = tuple(Marginals.of(block, points, noise) for block in self.blocks)
         form = Form(self._runs, index, self.settings.index)
         return Prediction(marginals, form, outside, partial(self._failures.likely, values.copy()))
@@ -270,7 +271,7 @@ class Emulator(Printable):
             the same values.
         """
         rng = np.random.default_rng(seed)
-        region = region_of(self._domain.points, self.encoding.numeric_count, rng)
+        region = region_of(self.domain.points, self.encoding.numeric_count, rng)
         return self._paths(region, whole_number(count, "count"), rng)
 
     def covariance(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Any:
@@ -327,7 +328,7 @@ class Emulator(Printable):
         more = self._runs.like(x, y)
         runs = self._runs.followed_by(more if noise is None else more.with_noise(noise, y))
         if not refit:
-            self._domain.require_same_inputs(self.encoding.values(more.used_x)[0])
+            self.domain.require_same_inputs(self.encoding.values(more.used_x)[0])
         updated = Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
         for note in updated.notes if refit else updated._runs.set_aside():
             if note not in self.notes:
@@ -420,7 +421,7 @@ class Emulator(Printable):
 
     def _probes(self) -> Probes | None:
         try:
-            return probes_of(self.blocks, probe_points(self._domain.points, self.encoding.numeric_count))
+            return probes_of(self.blocks, probe_points(self.domain.points, self.encoding.numeric_count))
         except Exception as error:  # a user's trend may be defined only at the values that the runs have
             warn(f"The emulator cannot predict between its runs ({error}), so its file cannot be checked on loading.")
             return None
@@ -436,10 +437,10 @@ class Emulator(Printable):
 
     def _caution(self, values: Array) -> Mask:
         """Warn of the points that the runs say little about. The answer is `Domain.outside`."""
-        outside = self._domain.outside(values)
+        outside = self.domain.outside(values)
         if np.count_nonzero(outside):
-            self._domain.require_known_levels(values, outside)
-            warn(self._domain.caution(outside))
+            self.domain.require_known_levels(values, outside)
+            warn(self.domain.caution(outside))
         self._failures.warn_of(values)
         return outside
 

@@ -8,8 +8,15 @@ import pandas as pd
 
 from designs.inputs import Fixed, Input, Range
 from designs.space import Constraint, Space
-from emulate.analysis.inputs.distributions import CorrelatedInputs, DeclaredInputs, InputDistribution, SampledInputs
-from emulate.analysis.inputs.region import beyond_runs, space_of
+from emulate.analysis.inputs.distributions import (
+    CorrelatedInputs,
+    DeclaredInputs,
+    InputDistribution,
+    SampledInputs,
+    TiedInputs,
+)
+from emulate.analysis.inputs.region import box_of, kept_ties, kept_to
+from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.display import number
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array
@@ -36,8 +43,8 @@ def read_inputs(
             raise InputError(f"The sample has {rows} rows. Give at least {FEWEST_ROWS}, and thousands if you can.")
         inputs = SampledInputs(emulator.encoding, values, rng)
         notes = [f"The inputs vary as in the sample of {rows:,} rows, whose own error is in the intervals."]
-    values, encoding = inputs.values(inputs.draw(4096, rng)), emulator.encoding
-    failing = float(emulator.failure_probability(encoding.table(encoding.points(values))).mean())
+    values = inputs.values(inputs.draw(4096, rng))
+    failing = float(emulator.failure_probability(emulator.encoding.labelled(values)).mean())
     return inputs, notes + _cautions(emulator, values, failing), failing
 
 
@@ -46,7 +53,7 @@ def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[InputDi
     sources = [source for source in (given, emulator.space) if source is not None]
     named = [_by_input(emulator, source) for source in sources]
     known = {name: item for items in reversed(named) for name, item in items.items()}
-    spanned = _by_input(emulator, space_of(emulator, None))
+    spanned = _by_input(emulator, box_of(emulator))
     assumed = {name: item for name, item in spanned.items() if name not in known}
     items = {name: (known | assumed)[name] for name in emulator.inputs}
     for name, item in items.items():
@@ -54,24 +61,36 @@ def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[InputDi
     if all(item.kind == "fixed" for item in items.values()):
         raise InputError("Every input is fixed, so there is nothing to analyse. Give at least one a range.")
 
-    notes = []
-    if kept := [name for name in known if given is None or name not in named[0]]:
-        notes.append(f"As in the space that the emulator was fitted with: {_described(items, kept)}.")
-    if assumed:
-        notes.append(f"No distribution was given, so these are assumed from the runs: {_described(items, assumed)}.")
+    kept = [name for name in known if given is None or name not in named[0]]
     # A space that replaces only some of the fitted one's entries keeps its constraint.
     constraints = (_constraint(emulator, source) for source in sources[: 2 if kept else 1])
     constraint = next(filter(None, constraints), None)
-    whole = Space({str(name): item for name, item in items.items()}, constraint)
+    ties = kept_ties(emulator) if correlation is None else []
+    declared = [str(name) for name in known if name not in kept]
+    whole = TiedSpace(
+        {str(name): item for name, item in items.items()}, constraint, emulator.encoding, ties, None, declared
+    )
+
+    determined, notes = [follower.name for follower in whole.followers if follower.tie.is_exact], []
+    for opening, names in {
+        "As in the space that the emulator was fitted with": kept,
+        "No distribution was given, so these are assumed from the runs": assumed,
+    }.items():
+        if listed := [name for name in names if str(name) not in determined]:
+            notes.append(f"{opening}: {_described(items, listed)}.")
     if correlation is not None:
         if constraint:
             raise InputError("A correlation cannot be combined with a constraint. Give a sample of inputs instead.")
         order = list(named[0]) if named else emulator.inputs
         matrix = _correlation_matrix(correlation, emulator.inputs, order)
         return CorrelatedInputs(emulator.encoding, whole, matrix), [*notes, "The inputs are correlated as given."]
-    if constraint:
-        return DeclaredInputs(emulator.encoding, whole), [*notes, "The inputs meet the space's constraint."]
-    return DeclaredInputs(emulator.encoding, whole), notes + _dependence_in_runs(emulator, list(assumed))
+    notes += kept_to(whole) + ["The inputs meet the space's constraint."] * bool(constraint)
+    if whole.checked or (whole.ties and constraint) or len(whole.repeats) < len(whole.ties):
+        return TiedInputs(emulator.encoding, whole), notes
+    untied = [name for name in assumed if str(name) not in determined]
+    return DeclaredInputs(emulator.encoding, whole), notes + (
+        [] if constraint else _dependence_in_runs(emulator, untied, bool(determined))
+    )
 
 
 def _by_input(emulator: Emulator, space: Space) -> dict[Hashable, Input]:
@@ -129,9 +148,9 @@ def _described(items: Mapping[Hashable, Input], names: Any) -> str:
     return "; ".join(f"{listing(group, 20)} {description}" for description, group in alike.items())
 
 
-def _dependence_in_runs(emulator: Emulator, assumed: list[Hashable]) -> list[str]:
+def _dependence_in_runs(emulator: Emulator, assumed: list[Hashable], is_any_tied: bool) -> list[str]:
     """Runs that were drawn from dependent inputs are a sign that taking them as independent is wrong."""
-    runs, note = emulator.runs, "The inputs are taken as independent."
+    runs, note = emulator.runs, f"The {'other ' * is_any_tied}inputs are taken as independent."
     values = pd.DataFrame(emulator.encoding.values(runs.used_x)[0], columns=emulator.inputs)[assumed]
     strength = np.triu(np.nan_to_num(values.corr("spearman").abs().to_numpy()), 1)
     if strength.max(initial=0.0) > max(0.4, 4 / np.sqrt(len(values))):
@@ -171,10 +190,9 @@ def _correlation_matrix(correlation: Any, inputs: list[Hashable], order: list[Ha
 
 
 def _cautions(emulator: Emulator, values: Array, failing: float) -> list[str]:
-    outside = beyond_runs(emulator, values)
-    names = listing(repr(emulator.inputs[column]) for column in np.flatnonzero(outside.any(axis=0)))
+    outside = emulator.domain.outside(values)
     shares = {
-        f"outside the range of the runs in {names}, where the emulator extrapolates": outside.any(axis=1).mean(),
+        f"{emulator.domain.where(outside)}. The emulator extrapolates there": outside.any(axis=1).mean(),
         "where the simulator would fail, to judge by its failed runs. The figures take it to work there too": failing,
     }
     notes = []

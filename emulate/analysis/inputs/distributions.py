@@ -4,18 +4,21 @@ Every kind draws probabilities in the unit cube, a column per input, and `values
 """
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from designs.space import Space
+from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.emulator.data.encoding import Encoding
 from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate_support.errors import InputError
 
 MOST_REPLICATES = 32
 _MOST_NEIGHBOURS = 4096
+_TIED_SAMPLE = 2**16  # so that each replicate has about as many rows as it has sequences
 
 
 def sobol_points(count: int, dimensions: int, rng: np.random.Generator) -> Array:
@@ -58,6 +61,12 @@ class DeclaredInputs(InputDistribution):
         super().__init__(encoding)
         self.space = space
 
+    @property
+    def repeats(self) -> dict[int, int]:
+        """For each input that only repeats another, such as in other units, the position of that other."""
+        pairs = self.space.repeats.items() if isinstance(self.space, TiedSpace) else ()
+        return {self.space.names.index(name): self.space.names.index(source) for name, source in pairs}
+
     def values(self, unit: Array) -> Array:
         return self.encoding.values(self.space.from_unit(unit).set_axis(list(self.encoding.names), axis=1))[0]
 
@@ -97,6 +106,24 @@ class CorrelatedInputs(DeclaredInputs):
         orders = np.argsort(keys)
         last, first = (np.take_along_axis(scores, orders, 1) for scores in (last, first))
         return _spliced(_factors(self._correlation, orders), last, first, orders), orders
+
+
+class TiedInputs(DeclaredInputs):
+    """A space's distributions, where some inputs follow from others as they do in the runs."""
+
+    space: TiedSpace
+
+    def sequences(self, count: int, rng: np.random.Generator, replicate: int | None = None) -> tuple[Array, Indices]:
+        """They are taken from a large sample, and then put back on the ties, which that leaves only nearly kept."""
+        sequences, orders = self._sample.sequences(count, rng, replicate)
+        table = self.encoding.labelled(self._sample.values(np.concatenate(sequences)))
+        unit = self.space.to_unit(table.set_axis(self.space.names, axis=1))
+        return np.clip(unit, 0, 1).reshape(sequences.shape), orders
+
+    @cached_property
+    def _sample(self) -> "SampledInputs":
+        rng = np.random.default_rng(0)
+        return SampledInputs(self.encoding, self.values(self.draw(_TIED_SAMPLE, rng)), rng)
 
 
 class SampledInputs(InputDistribution):

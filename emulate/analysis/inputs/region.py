@@ -7,9 +7,10 @@ import pandas as pd
 
 from designs.inputs import Categories, Ordinal
 from designs.space import Space
-from emulate.emulator.data.domain import Domain
+from emulate.analysis.inputs.tied_space import TiedSpace
+from emulate.emulator.data.ties import Tie, described
 from emulate.emulator.emulator import Emulator
-from emulate.gp.arrays import Array, Mask
+from emulate.gp.arrays import Mask
 from emulate.gp.linalg.sites import Sites
 from emulate.notices import listing
 from emulate_support.errors import InputError
@@ -31,22 +32,47 @@ def is_new(emulator: Emulator, table: pd.DataFrame, *begun: pd.DataFrame) -> Mas
     return (Sites(values).find(values) == np.arange(len(values)))[-len(table) :]
 
 
-def beyond_runs(emulator: Emulator, values: Array) -> Mask:
-    """For each row of `Encoding.values` and each input, whether the emulator extrapolates."""
-    return Domain(emulator.runs, emulator.encoding).outside(values)
-
-
-def space_of(emulator: Emulator, space: Space | None) -> Space:
-    """The space given, or else the emulator's own, or else the region that its runs span."""
+def space_of(emulator: Emulator, space: Space | None) -> TiedSpace:
+    """The space given. Or else the emulator's own or the box that its runs span, kept to the ties among the runs."""
+    if isinstance(space, TiedSpace):
+        return space
     if space is None:
-        return emulator.space or _spanned(emulator)
+        own = box_of(emulator)
+        return TiedSpace({name: own[name] for name in own}, own.constraint, emulator.encoding, kept_ties(emulator))
     space = space if isinstance(space, Space) else Space(space)
     if not {name for name in space if space[name].kind != "fixed"} <= set(emulator.inputs) <= set(space):
         raise InputError(
             f"The space has the inputs {listing(space, 25)}, but the emulator has {listing(emulator.inputs, 25)}. "
             "Give both the same ones."
         )
-    return space
+    return TiedSpace({name: space[name] for name in space}, space.constraint, emulator.encoding)
+
+
+def box_of(emulator: Emulator) -> Space:
+    """The emulator's own space, or else the box that its runs span."""
+    return emulator.space or _spanned(emulator)
+
+
+def kept_ties(emulator: Emulator) -> list[Tie]:
+    """The ties that analyses keep to by default.
+
+    A space that the emulator was fitted with declares its inputs independent, which overrules a mere correlation. It
+    has no way to state an exact tie, so that stands. Nor does a space say anything if it only repeats the runs' ranges.
+    """
+    space, runs = emulator.space, emulator.runs
+    x = runs.x[~runs.excluded]
+
+    def is_declared(column: int) -> bool:
+        item, values = box_of(emulator)[str(x.columns[column])], x.iloc[:, column]
+        return not item.levels and (item.low, item.high) != (values.min(), values.max())
+
+    return [tie for tie in emulator.domain.ties if tie.is_exact or not (space and any(map(is_declared, tie.columns)))]
+
+
+def kept_to(space: TiedSpace) -> list[str]:
+    """A sentence on the ties that a space keeps to, if it has any."""
+    clauses = described(space.ties, space.encoding.names)
+    return [f"As in the runs, {clauses}. For other combinations, give a space."] if clauses else []
 
 
 def _spanned(emulator: Emulator) -> Space:

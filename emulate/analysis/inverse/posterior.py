@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from designs.space import Space
+from emulate.analysis.inputs.region import kept_to
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import checked_level
 from emulate.display import Printable, Section
@@ -57,7 +59,8 @@ class InputPosterior(Printable):
         numeric = [not item.levels for item in space.inputs]
         draws, evenly = self.draws.loc[:, numeric], np.tile((np.arange(1000)[:, None] + 0.5) / 1000, len(space))
         # By way of the inputs' values, so that an integer's draws do not spread over its part of the unit interval.
-        own, prior = (space.to_unit(space.from_unit(unit))[:, numeric].std(axis=0) for unit in (self.unit, evenly))
+        tables = self.draws, Space.from_unit(space, evenly)
+        own, prior = (Space.to_unit(space, table)[:, numeric].std(axis=0) for table in tables)
         table = self._summarized(draws.to_numpy(dtype=float), list(draws), level)
         return table.assign(**{"width / prior": np.round(own, 12) / (prior + 1e-300)})
 
@@ -79,7 +82,7 @@ class InputPosterior(Printable):
         """
         from emulate.analysis.inverse.pair_plots import plot_corner
 
-        return plot_corner(self.unknowns.space, self.unit, names)
+        return plot_corner(self.unknowns.space, self.unknowns.space.marginal_unit(self.unit), names)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -102,7 +105,8 @@ class InputPosterior(Printable):
     def _cautions(self) -> list[str]:
         space = self.unknowns.space
         cautions = self.unknowns.cautions(self.unit[thinned(len(self.unit), 200)], "the posterior")
-        crowded = np.maximum((self.unit < 0.03).mean(axis=0), (self.unit > 0.97).mean(axis=0)) > 0.3
+        unit = space.marginal_unit(self.unit)
+        crowded = np.maximum((unit < 0.03).mean(axis=0), (unit > 0.97).mean(axis=0)) > 0.3
         at_an_end = [name for name, is_so in zip(space, crowded, strict=True) if is_so and not space[name].levels]
         if names := listing(at_an_end):
             cautions.append(f"The draws crowd against an end of the range of {names}, which may be too narrow.")
@@ -114,7 +118,7 @@ class InputPosterior(Printable):
             f"Probabilities of {name}: {listing((f'{level} {share:.0%}' for level, share in shares.items()), 20)}."
             for name, shares in self.level_probabilities.items()
         ]
-        return [table, *chances] if len(table) else [*chances]
+        return [*([table] if len(table) else []), *chances, *kept_to(self.unknowns.space)]
 
     def _summarized(self, draws: Array, index: Any, level: float | None) -> pd.DataFrame:
         """The mean, sd and central interval of each column of draws."""

@@ -46,6 +46,21 @@ class Term:
         return value, (by_mean * tangent.mean_gradient.T + by_sd * tangent.sd_gradient.T).T
 
 
+@dataclass(frozen=True)
+class RangeEnd:
+    """How far one column of the points lies past `end`: above it if `side` is 1, and below it if `side` is -1."""
+
+    column: int
+    end: float
+    side: float
+
+    def values(self, points: Array) -> Array:
+        return self.side * (points[:, self.column] - self.end)
+
+    def with_gradient(self, points: Array) -> tuple[Array, Array]:
+        return self.values(points), np.tile(self.side * np.eye(points.shape[1])[self.column], (len(points), 1))
+
+
 class Search:
     """Minimises the sum of `terms`, where no `limits` term is positive, the space allows and the simulator runs."""
 
@@ -57,6 +72,8 @@ class Search:
         self._high = 1 - _TAIL * self._smooth * [item.high == np.inf for item in inputs]
         self._can_fail = bool(unknowns.emulator.runs.failed.any())
         self._tolerated = 0.5
+        # The bounds of L-BFGS do not hold an input that follows from others, so its range becomes two more limits.
+        self._walls: list[Term | RangeEnd] = [*limits, *(RangeEnd(*end) for end in unknowns.followers_ends())]
 
     def best(self, candidates: Array, starts: int, steps: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """The end point of each start, best first, with its cost and how far it breaks the limits."""
@@ -95,14 +112,14 @@ class Search:
         if not self._smooth.any():
             return starts, False
         unknowns, unit = self.unknowns, starts
-        multipliers, penalty = np.zeros((len(self._limits), len(starts))), 100.0
+        multipliers, penalty = np.zeros((len(self._walls), len(starts))), 100.0
 
         def total(flat: Array) -> tuple[float, Array]:
             unit = flat.reshape(starts.shape)
             points = unknowns.points(unit)
             values, gradients = zip(*(term.with_gradient(points) for term in self._terms), strict=True)
             value, gradient = np.sum(values) / scale, np.sum(gradients, axis=0) / scale
-            for limit, multiplier in zip(self._limits, multipliers, strict=True):
+            for limit, multiplier in zip(self._walls, multipliers, strict=True):
                 excess, excess_gradient = limit.with_gradient(points)
                 updated = np.maximum(multiplier + penalty * (excess + _SLACK), 0)
                 value += updated @ updated / (2 * penalty)
@@ -110,11 +127,11 @@ class Search:
             return value, unknowns.pull_back(unit, gradient).ravel()
 
         bounds = Bounds(*(np.where(self._smooth, end, starts).ravel() for end in (self._low, self._high)))
-        for _ in range(_ROUNDS if self._limits else 1):
+        for _ in range(_ROUNDS if self._walls else 1):
             options = {"maxfun": steps, "ftol": 1e-13, "gtol": 1e-7}
             unit = minimize(total, unit.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
             unit = unit.reshape(starts.shape)
-            for limit, multiplier in zip(self._limits, multipliers, strict=True):
+            for limit, multiplier in zip(self._walls, multipliers, strict=True):
                 multiplier[:] = np.maximum(multiplier + penalty * (limit.values(unknowns.points(unit)) + _SLACK), 0)
             penalty *= 3
             if not multipliers.any():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from emulate.analysis.inputs.region import space_of
+from emulate.analysis.inputs.region import box_of
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization.goals import Goal, candidates
 from emulate.analysis.simulating import SimulatorFunction, simulate
@@ -75,7 +75,7 @@ def _guide(first: Emulator, latest: Emulator, output: Hashable) -> Emulator:
     """
     if not first.settings.is_automatic:
         return latest
-    settings = replace(first.settings, space=space_of(first, None))
+    settings = replace(first.settings, space=box_of(first))
     if settings.prior == "robust":
         diagonal = max(first.encoding.numeric_count, 1) ** 0.5
         settings = replace(settings, prior=ModerateLengths(_USUAL_LENGTH * diagonal))

@@ -17,7 +17,9 @@ _MOST_INPUTS = 12
 def plot_optimum(unknowns: Unknowns, goal: Goal, answer: Array, mean: float, level: float, new_runs: int) -> Figure:
     """Slices through `answer`, which is a point of the unit cube at which the output's prediction is `mean`."""
     space, point = unknowns.space, unknowns.space.from_unit(answer[None])
-    slices = {name: _slice(unknowns, goal, answer, column, level) for column, name in enumerate(space)}
+    determined = [follower.name for follower in space.followers if follower.tie.is_exact]
+    moved = {name: column for column, name in enumerate(space) if name not in determined}
+    slices = {name: _slice(unknowns, goal, answer, column, level) for name, column in moved.items()}
     steepest = sorted(slices, key=lambda name: -np.ptp(slices[name]["mean"]))[:_MOST_INPUTS]
     shown = [name for name in space if name in steepest]
     with panels(len(shown) + bool(new_runs), size=(3.0, 2.4)) as (figure, axes):

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from designs import cube
-from designs.space import Seed, generator
+from designs.space import Seed, Space, generator
+from emulate.analysis.inputs.region import kept_to
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import percent
 from emulate.analysis.optimization.goals import Goal
@@ -110,7 +111,7 @@ class Optimization(Printable):
     @cached_property
     def optima(self) -> pd.DataFrame:
         """The different points at which the starts ended, best first, with their utilities."""
-        places = cube.embed(self.unknowns.space, self.ends, 2)
+        places = cube.embed(self.unknowns.space, self.unknowns.space.marginal_unit(self.ends), 2)
         repeats = np.tril(np.abs(places[:, None] - places).max(axis=2) < 0.05, -1).any(axis=1)
         rows = ~repeats & (self.breaches <= self.breaches[0])
         return self.unknowns.space.from_unit(self.ends[rows]).assign(**{"(utility)": self.goal.sign * self.costs[rows]})
@@ -129,8 +130,8 @@ class Optimization(Printable):
             spread = self.guide.runs.y[goal.output][self.guide.runs.used].std()
             if abs(self.mean - goal.target) > 2 * self.sd + 1e-3 * spread:
                 notes.append(f"The target is out of reach: the nearest value found is {number(self.mean)}.")
-        if self.guide.predict(self.point, quiet=True).outside[0]:
-            notes.append("The answer lies outside the range of the runs, where the emulator is untested.")
+        if (outside := self.guide.domain.outside(self.guide.encoding.values(self.point)[0])).any():
+            notes.append(f"The answer lies {self.guide.domain.where(outside)}. The emulator is untested there.")
         if failed := int(self.guide.runs.failed[len(self.given.runs.x) :].sum()):
             notes.append(f"{failed:,} of the {self.new_runs:,} new runs failed.")
         if self.failure_probability > 2 * goal.failure_risk:
@@ -166,7 +167,7 @@ class Optimization(Printable):
         inputs = inputs.map(_cell)
         if any(remarks := self._remarks()):
             inputs["note"] = remarks
-        return [self._headline(), *self.notes, inputs, shown, *self._other_optima()]
+        return [self._headline(), *self.notes, inputs, *kept_to(self.unknowns.whole), shown, *self._other_optima()]
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, for JSON.
@@ -230,8 +231,8 @@ class Optimization(Printable):
     def _remarks(self) -> list[str]:
         """For each input, whether it is fixed or at an end of its range."""
         space, remarks = self.unknowns.space, dict.fromkeys(self.unknowns.whole, "fixed")
-        around = space.from_unit(np.clip(self.ends[0] + [[-1e-6], [1e-6]], 0, 1))
-        ends = space.from_unit(np.outer([0.0, 1.0], np.ones(len(space))))
+        around = Space.from_unit(space, np.clip(space.marginal_unit(self.ends[:1]) + np.array([[-1e-5], [1e-5]]), 0, 1))
+        ends = Space.from_unit(space, np.outer([0.0, 1.0], np.ones(len(space))))
         for name in space:
             at_low, at_high = (around[name] == ends[name]) & (not space[name].levels)
             remarks[name] = "at its lower end" if at_low else "at its upper end" if at_high else ""

@@ -104,6 +104,8 @@ class MainEffects:
         names = self._scope.emulator.inputs
         check_choice("input", name, names)
         column = names.index(name)
+        if (source := self._scope.repeats.get(column)) is not None:
+            raise InputError(f"{name!r} follows from {names[source]!r} in the runs. Ask for the effect of that input.")
         item, middles = self._space.inputs[column], self._grid.middles[column]
         steps = np.arange(len(middles))
         if len(middles) > _STEPS and not item.levels:

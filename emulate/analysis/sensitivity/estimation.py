@@ -94,6 +94,8 @@ def _analyse(scope: Scope, groups: dict[str, list[Hashable]]) -> Sensitivity:
     names = scope.emulator.inputs
     in_groups = ([name in group for name in names] for group in groups.values())
     sets = np.vstack([np.eye(len(names), dtype=bool), *in_groups])
+    for repeat, source in scope.repeats.items():  # a group that has one of the two has the quantity
+        sets[len(names) :, source] |= sets[len(names) :, repeat]
     kind: Callable[..., Estimator] = partial(Sobol, grid=Grid(scope.independent)) if scope.independent else Shapley
     estimates, positions, pooled = [], [], []
     tables: dict[Hashable, Array] = {}

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import ndtr
 
-from designs.inputs import Distribution, Input, Integer
+from designs.inputs import Distribution, Fixed, Input, Integer
 from emulate.analysis.inputs.distributions import DeclaredInputs, sobol_points
 from emulate.gp.arrays import Array, Indices, Mask
 
@@ -32,7 +32,9 @@ class Grid:
 
     def __init__(self, inputs: DeclaredInputs) -> None:
         self._active, self.count = inputs.encoding.active, inputs.count
-        self.edges = [_edges(item) for item in inputs.space.inputs]
+        repeats = inputs.repeats  # such an input has one cell of its own, and takes its value from its source's cell
+        self._sources = np.array([repeats.get(column, column) for column in self._active])
+        self.edges = [_edges(Fixed(0) if at in repeats else item) for at, item in enumerate(inputs.space.inputs)]
         self.middles = [(edges[1:] + edges[:-1]) / 2 for edges in self.edges]
         longest = max(map(len, self.middles))
         self.encoded = np.zeros((longest, self.count))
@@ -47,7 +49,7 @@ class Grid:
         return np.reshape(cells, (copies, self.count, count)).swapaxes(1, 2)
 
     def points(self, cells: Indices) -> Array:
-        return self.encoded[cells[:, self._active], self._active]
+        return self.encoded[cells[:, self._sources], self._active]
 
     def factors(self, cells: Indices) -> Array:
         """Shape (factors, points)."""

@@ -15,7 +15,7 @@ from emulate.analysis.intervals import COLUMNS, percent, worded
 from emulate.analysis.scope import OutputPaths, Scope
 from emulate.analysis.sensitivity.effects import MainEffects
 from emulate.display import Printable, Section
-from emulate.gp.arrays import Array
+from emulate.gp.arrays import Array, Indices
 from emulate.notices import listing, suggestion
 from emulate_support.errors import InputError
 
@@ -146,9 +146,10 @@ class Sensitivity(Printable):
         """Rank the inputs by their total indices or Shapley effects.
 
         Returns:
-            The names of the inputs that vary, the most important first.
+            The names of the inputs that vary, the most important first. One that only repeats another is left out.
         """
         shares = self.table(self.kinds[-1])["estimate"].drop(self.subject.held)
+        shares = shares.drop([self.subject.emulator.inputs[repeat] for repeat in self.subject.repeats])
         return shares.sort_values(ascending=False, kind="stable").index.tolist()
 
     def main_effect(self, name: Hashable) -> pd.DataFrame:
@@ -333,11 +334,13 @@ class Sensitivity(Printable):
             kind: (slice(end - len(each), end), each) for (kind, each), end in zip(labels.items(), ends, strict=True)
         }
 
-    def _place(self, kind: str) -> tuple[slice, pd.Index]:
+    def _place(self, kind: str) -> tuple[Indices, pd.Index]:
         if kind not in self._layout:
             reason = "independent, and have Sobol' indices" if self.subject.independent else "dependent"
             raise InputError(f"There is no table {kind!r}, as the inputs are {reason}. {suggestion('', self._layout)}")
-        return self._layout[kind]
+        part, labels = self._layout[kind]
+        repeats = self.subject.repeats if kind in self.kinds else {}  # a quantity has one share under both its names
+        return part.start + np.array([repeats.get(at, at) for at in range(len(labels))], dtype=int), labels
 
     @cached_property
     def _effects(self) -> MainEffects:

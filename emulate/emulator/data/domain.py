@@ -1,20 +1,25 @@
 """Where an emulator has runs to go by."""
 
+from functools import cached_property
+from itertools import compress
+
 import numpy as np
 
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
+from emulate.emulator.data.tie_search import find_ties
+from emulate.emulator.data.ties import Tie, described
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import listing
 from emulate_support.errors import InputError
 
 
 class Domain:
-    """The box around the used runs."""
+    """The box around the used runs, and the ties among their inputs."""
 
     def __init__(self, runs: Runs, encoding: Encoding) -> None:
         self._encoding = encoding
-        values = encoding.values(runs.used_x)[0]
+        self._values = values = encoding.values(runs.used_x)[0]
         self.points = encoding.points(values)
         # A design stops about 1 / n short of the edges of its region, and predicting up to them is no extrapolation.
         margin = np.clip(4 / len(values), 0.01, 0.1) * ~encoding.categorical[encoding.active]
@@ -26,12 +31,22 @@ class Domain:
         if runs.failed.any():  # so that bad inputs are reported now, and not when failures are first modelled
             encoding.values(runs.x[runs.failed])
 
+    @cached_property
+    def ties(self) -> tuple[Tie, ...]:
+        names, levels = self._encoding.names, self._encoding.levels
+        return find_ties(self._values, {names.index(name): len(known) for name, known in levels.items()})
+
+    @property
+    def notes(self) -> list[str]:
+        advice = "Other combinations count as outside the runs, and analyses avoid them unless given a space."
+        return [f"In the runs, {described(self.ties, self._encoding.names)}. {advice}"] if self.ties else []
+
     def outside(self, values: Array) -> Mask:
-        """For each point and each input, whether it lies beyond the runs."""
+        """For each point, whether it lies beyond the runs in each input, and then whether it is off each tie."""
         outside = (values < self._low) | (values > self._high)
         for column, levels in self._levels.items():
             outside[:, column] = ~np.isin(values[:, column], levels)
-        return outside
+        return np.column_stack([outside, *(tie.broken(values) for tie in self.ties)]) if self.ties else outside
 
     def require_known_levels(self, values: Array, outside: Mask) -> None:
         """Refuse a level whose runs were all set aside. The encoding knows it, but the model has not seen it."""
@@ -46,9 +61,19 @@ class Domain:
         for column in self._constant[self.outside(values)[:, self._constant].any(axis=0)]:
             raise InputError(f"{self._encoding.names[column]!r} never varied before. Update with refit=True.")
 
+    def where(self, outside: Mask) -> str:
+        """A phrase for the ways in which any of these points lie `outside`."""
+        names = self._encoding.names
+        beyond, broken = np.split(outside.any(axis=0), [len(names)])
+        ways = {
+            f"outside the range of the runs in {listing(map(repr, compress(names, beyond)))}": beyond.any(),
+            f"away from the runs, in which {described(list(compress(self.ties, broken)), names)}": broken.any(),
+        }
+        return ", or ".join(way for way, applies in ways.items() if applies)
+
     def caution(self, outside: Mask) -> str:
-        names = listing(repr(self._encoding.names[column]) for column in np.flatnonzero(outside.any(axis=0)))
+        where = self.where(outside)
         return (
-            f"Outside the range of the runs in {names}: {outside.any(axis=1).sum():,} of {len(outside):,} points. "
+            f"{where[0].upper()}{where[1:]}: {outside.any(axis=1).sum():,} of {len(outside):,} points. "
             "Predictions there are extrapolations, and their error bars are untested."
         )

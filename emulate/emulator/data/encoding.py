@@ -113,7 +113,11 @@ class Encoding(Node):
 
     def table(self, points: Array) -> pd.DataFrame:
         """Points in the user's names and units."""
-        table = pd.DataFrame(self.values_at(points), columns=list(self.names))
+        return self.labelled(self.values_at(points))
+
+    def labelled(self, values: Array) -> pd.DataFrame:
+        """The inverse of `values`."""
+        table = pd.DataFrame(values, columns=list(self.names))
         for name, levels in self.levels.items():
             table[name] = pd.Index(levels).take(np.rint(table[name]).clip(0, len(levels) - 1).astype(int))
         return table

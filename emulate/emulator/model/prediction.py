@@ -86,15 +86,15 @@ class Prediction(Printable):
     """
 
     def __init__(
-        self, marginals: tuple[Marginals, ...], form: Form, outside_by_input: Mask, find_near_failed: Callable[[], Mask]
+        self, marginals: tuple[Marginals, ...], form: Form, ways_outside: Mask, find_near_failed: Callable[[], Mask]
     ) -> None:
         self.marginals, self.form = marginals, form
-        self._outside_by_input, self._find_near_failed = outside_by_input, find_near_failed
+        self._ways_outside, self._find_near_failed = ways_outside, find_near_failed
 
     @cached_property
     def outside(self) -> Mask:
-        """Marks the points beyond the range of the runs."""
-        return np.asarray(self._outside_by_input.any(axis=1))
+        """Marks the points beyond the range of the runs, or off a tie among their inputs."""
+        return np.asarray(self._ways_outside.any(axis=1))
 
     @cached_property
     def near_failed(self) -> Mask:

@@ -10,22 +10,6 @@ _MOST_PAIRED = 25
 _SIGNIFICANCE = 1e-4  # the probability that independent columns are taken to be related
 
 
-def unevenness(values: np.ndarray) -> float:
-    """The Kolmogorov-Smirnov distance from a uniform distribution, on a linear or a log scale, times √n.
-
-    It is near 0 for a Latin hypercube or a balanced grid. For uniform random values it is about 0.8, and rarely
-    above 1.6.
-    """
-    levels, counts = np.unique(values, return_counts=True)
-    if len(levels) < 2 or (counts.min() > 1 and np.ptp(counts) <= 1):
-        return 0.0
-    middles = np.cumsum(counts) - counts / 2
-    scales = [levels, np.log(levels)] if levels[0] > 0 else [levels]
-    distance = min(np.abs(_unit(scale) - _unit(middles)).max() for scale in scales)
-    imbalance = np.abs(np.cumsum(counts) / len(values) - np.arange(1, len(levels) + 1) / len(levels)).max()
-    return float(max(distance, imbalance) * np.sqrt(len(values)))
-
-
 def ranks(columns: np.ndarray) -> np.ndarray:
     """Each column's ranks on (-1, 1), so that no scale, skew or outlier matters."""
     return (2 * pd.DataFrame(columns).rank().to_numpy() - 1) / len(columns) - 1
@@ -73,7 +57,3 @@ def _greedy_fit(target: np.ndarray, terms: np.ndarray, forced: int) -> float:
         if special.betainc(freedom / 2, size / 2, left) * special.binom(choices, max(size - forced, 0)) < _SIGNIFICANCE:
             best = max(best, 1 - left * (count - 1) / freedom)
     return best
-
-
-def _unit(increasing: np.ndarray) -> np.ndarray:
-    return (increasing - increasing[0]) / max(increasing[-1] - increasing[0], np.finfo(float).tiny)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from emulate.emulator.data.columns import plain
-from emulate.study.roles.dependence import r_squared, ranks, unevenness
+from emulate.emulator.data.evenness import unevenness
+from emulate.study.roles.dependence import r_squared, ranks
 
 _MOST_ROWS = 400
 _MOST_COLUMNS = 100

@@ -133,8 +133,7 @@ def _sample(
     """
     unknowns, measured = likelihood.unknowns, likelihood.measured
     count, size = len(unknowns), -(-draws // _DRAWS_PER_PARTICLE)
-    inputs = dict(zip(unknowns.space.names, unknowns.space.inputs, strict=True))
-    space = Space(inputs | {f"discrepancy [{at}]": (0, 1) for at in range(likelihood.count)}, unknowns.space.constraint)
+    space = unknowns.space.with_inputs({f"discrepancy [{at}]": (0, 1) for at in range(likelihood.count)})
     emulated = _emulation(unknowns, measured, noise, rng)
 
     def score(unit: Array) -> Array:

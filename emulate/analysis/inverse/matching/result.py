@@ -13,8 +13,9 @@ from scipy.spatial import KDTree
 
 from designs import cube
 from designs.extension import farthest_first
-from designs.space import Seed, Space, generator
-from emulate.analysis.inputs.region import likely_to_run
+from designs.space import Seed, generator
+from emulate.analysis.inputs.region import kept_to, likely_to_run
+from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.analysis.inverse.matching.waves import Wave, over_waves, relative_implausibility, score
 from emulate.analysis.inverse.measurements import abridged
 from emulate.analysis.smc.particles import Particles
@@ -52,7 +53,7 @@ class HistoryMatch(Printable):
         return self.shares[-1]
 
     @property
-    def space(self) -> Space:
+    def space(self) -> TiedSpace:
         """The inputs that were to be found."""
         return self.waves[0].unknowns.space
 
@@ -71,7 +72,7 @@ class HistoryMatch(Printable):
         """For each numeric input: the least and greatest value left, and the share of its distribution between them."""
         rows = {
             name: (values.min(), values.max(), np.ptp(unit))
-            for (name, values), unit in zip(self.points.items(), self.unit.T, strict=True)
+            for (name, values), unit in zip(self.points.items(), self.space.marginal_unit(self.unit).T, strict=True)
             if len(values) and not self.space[str(name)].levels
         }
         return pd.DataFrame(list(rows.values()), list(rows), ["low", "high", "share of range"], dtype=float)
@@ -187,7 +188,7 @@ class HistoryMatch(Printable):
             f"After {counted(len(self.waves), 'wave')}, {number(100 * self.share)}% of the space is left: where the "
             f"{rule} implausibility is at most {wave.cutoff:g}."
         )
-        sections: list[Section] = [verdict if self.share else self._why_nothing(), *self.notes]
+        sections: list[Section] = [verdict if self.share else self._why_nothing(), *self.notes, *kept_to(self.space)]
         if len(self.waves) > 1:
             sections.append(self._waves_table())
         if self.share:
@@ -227,7 +228,8 @@ class HistoryMatch(Printable):
 
         left, cutoff = self.sample_unit(4000, np.random.default_rng(0)), self.waves[-1].cutoff
         tried = np.vstack([self.trail, left])
-        return plot_match(self.space, tried, cutoff * self.sweep(tried), cutoff, left, self.share, names)
+        implausibility, placed = cutoff * self.sweep(tried), self.space.marginal_unit
+        return plot_match(self.space, placed(tried), implausibility, cutoff, placed(left), self.share, names)
 
     def _assess(self, x: Any) -> tuple[Any, Any]:
         is_table = isinstance(x, pd.DataFrame | pd.Series | Mapping)

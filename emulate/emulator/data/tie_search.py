@@ -1,0 +1,239 @@
+"""Finding the ties among the inputs of a set of runs.
+
+Each input is regressed on those before it: linearly, linearly in the logarithms (a power law), and as a polynomial
+in any one of them. The extended Bayesian information criterion (Chen and Chen 2008) chooses among those regressions.
+The choice is a tie if independent inputs would hardly ever lie in so narrow a band about it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Legendre, legendre
+from scipy.special import betainc, betaln
+
+from emulate.emulator.data.evenness import unevenness
+from emulate.emulator.data.ties import Curve, Lookup, Tie
+from emulate.gp.arrays import Array
+
+_FALSE_ALARMS = 1e-4  # the chance, for each input, of a tie that is only a coincidence
+_MOST_INSIDE = 0.75  # a band that holds more of the combinations of the runs' values than this is no restriction
+_NARROW = 0.25  # no ordinary design has a band that holds less than this
+_DESIGNED, _CLEARLY = 0.7, 0.1  # an `unevenness` below that of most random samples, and a difference beyond rounding
+_MOST_UNEXPLAINED = 0.6  # a regression that leaves more of the variance than this cannot have so narrow a band
+_SCREEN = 0.01  # the p-value of an input's regression on all earlier ones, below which subsets of them are searched
+_MOST_DEGREE = 8  # enough to follow a smooth relation to within rounding
+_VALUES_PER_DEGREE = 3  # a polynomial with fewer to go by could pass through anything
+_MOST_SEARCHED = 2000  # runs; the chosen regression is then fitted to them all
+_ROUNDING = 1e-12  # of a variance, in sums of squares
+_MINOR = 0.25  # a term with under this share of the largest one's range can hide in the band of the others
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """Of the `target` on the `predictors`, each a column and whether it is taken as a logarithm.
+
+    `log_tries` is the logarithm of the number of regressions like it that could have been chosen.
+    """
+
+    cost: float
+    target: tuple[int, bool]
+    predictors: tuple[tuple[int, bool], ...]
+    log_tries: float
+    degree: int = 1
+
+
+def find_ties(values: Array, level_counts: Mapping[int, int]) -> tuple[Tie, ...]:
+    """The ties among the columns of `values`. Those in `level_counts` hold the codes of that many levels."""
+    values = np.unique(values, axis=0)
+    sample = np.random.default_rng(0).permutation(values)[:_MOST_SEARCHED]
+    varying = np.flatnonzero(np.ptp(sample, axis=0) > 1e-12 * np.abs(sample[0])).tolist()
+    numeric = [column for column in varying if column not in level_counts]
+    if len(varying) < 2 or not numeric:
+        return ()
+    plain = [(column, False) for column in numeric]
+    logarithmic = [(column, bool(values[:, column].min() > 0)) for column in numeric]
+    axes = list(dict.fromkeys(plain + logarithmic))
+    regressions = [
+        *_on_several(sample, plain),
+        *(_on_several(sample, logarithmic) if logarithmic != plain else ()),
+        *_on_one(sample, axes, [(column, False) for column in varying if column in level_counts]),
+    ]
+    ties: dict[int, Tie] = {}
+    for regression in sorted(regressions, key=lambda each: round(each.cost, 3)):
+        # An input is given one tie at most, which is to levels or to inputs before it. So no tie repeats others.
+        last = max(column for column, _ in (regression.target, *regression.predictors) if column in numeric)
+        if last not in ties and (tie := _tested(regression, values, level_counts, len(varying))):
+            ties[last] = tie
+    found = [ties[last] for last in sorted(ties)]
+    return tuple(tie for tie in found if not any(_completes(other, tie) for other in found))
+
+
+def _on_several(values: Array, axes: list[tuple[int, bool]]) -> Iterator[_Regression]:
+    """For each axis, the best linear regression on some of those before it."""
+    runs, scaled = len(values), _standardized(values, axes)
+    correlation = scaled.T @ scaled
+    unexplained = np.linalg.qr(scaled).R.diagonal() ** 2
+    for at in range(1, len(axes)):
+        spare = runs - at - 1
+        if spare > 2 and betainc(spare / 2, at / 2, min(unexplained[at], 1.0)) > _SCREEN:
+            continue
+        chosen, left = _stepwise(correlation[: at + 1, : at + 1], runs, at if spare > 0 else runs // 3)
+        if left < _MOST_UNEXPLAINED:
+            tries = _log_subsets(at, len(chosen))
+            yield _Regression(_cost(left, runs, len(chosen), tries), axes[at], tuple(axes[i] for i in chosen), tries)
+
+
+def _stepwise(correlation: Array, runs: int, most: int) -> tuple[list[int], float]:
+    """The predictors of the last variable, by forward selection and then pruning, and the variance that they leave."""
+    count = len(correlation) - 1
+
+    def cost(left: float, size: int) -> float:
+        return float(_cost(left, runs, size, _log_subsets(count, size)))
+
+    factor, order, lefts = np.empty((0, count + 1)), list[int](), [1.0]
+    variances, covariances = np.ones(count + 1), correlation[-1].copy()
+    while len(order) < most and lefts[-1] > _ROUNDING and (is_new := variances[:-1] > _ROUNDING).any():
+        best = int(np.argmax(np.where(is_new, covariances[:-1] ** 2 / np.maximum(variances[:-1], _ROUNDING), -1.0)))
+        row = (correlation[best] - factor[:, best] @ factor) / np.sqrt(variances[best])
+        factor, variances, covariances = np.vstack([factor, row]), variances - row**2, covariances - row[-1] * row
+        order.append(best)
+        lefts.append(float(variances[-1]))
+    size = min(range(len(lefts)), key=lambda size: cost(lefts[size], size))
+    chosen, left = sorted(order[:size]), lefts[size]
+    while len(chosen) > 1:
+        inverse = np.linalg.inv(correlation[np.ix_(chosen, chosen)])
+        losses = (inverse @ correlation[chosen, -1]) ** 2 / inverse.diagonal()
+        if cost(left + losses.min(), len(chosen) - 1) > cost(left, len(chosen)):
+            break
+        left += float(losses.min())
+        del chosen[losses.argmin()]
+    return chosen, left
+
+
+def _on_one(values: Array, axes: list[tuple[int, bool]], coded: list[tuple[int, bool]]) -> Iterator[_Regression]:
+    """For each axis, its best polynomial in each other input, and its mean at each level of a `coded` input."""
+    runs, scaled = len(values), _standardized(values, axes)
+    tries = np.log(len(axes) + len(coded))
+    for axis in axes + coded:
+        along = _along(values, axis)
+        degree = min(max(len(np.unique(along)) // _VALUES_PER_DEGREE, 1), _MOST_DEGREE)
+        basis = _indicators(along)[:, 1:] if axis in coded else _polynomials(along, degree)
+        orthonormal = np.linalg.qr(basis - basis.mean(axis=0))[0]
+        lefts = 1 - np.cumsum((orthonormal.T @ scaled) ** 2, axis=0)
+        costs = _cost(lefts, runs, np.arange(1, len(lefts) + 1)[:, None], tries)
+        for at in np.flatnonzero(lefts[-1] < _MOST_UNEXPLAINED):
+            best = 0 if axis in coded else int(costs[:, at].argmin())
+            # A straight line is the same either way round, so only the later input is regressed on the earlier.
+            if axes[at][0] > axis[0] or axis in coded or (best and axes[at][0] != axis[0]):
+                yield _Regression(float(costs[-1 if axis in coded else best, at]), axes[at], (axis,), tries, best + 1)
+
+
+def _tested(regression: _Regression, values: Array, level_counts: Mapping[int, int], inputs: int) -> Tie | None:
+    """The regression as a tie, unless its band could be a coincidence.
+
+    If the target were independent of the predictors, a run would lie in the band with the same chance as one run's
+    target does when it is paired with another's predictors. This holds for grids, heavy tails and clusters alike.
+    """
+    tie, coefficients = _fitted(regression, values, level_counts)
+    own, runs = tie.terms[0](values[:, tie.columns[0]]), len(values)
+    predicted, ordered, reach = own - tie.residual(values), np.sort(own), tie.reach + 1e-9 * tie.sizes.max()
+    pairs = np.searchsorted(ordered, predicted + reach, "right") - np.searchsorted(ordered, predicted - reach)
+    # Each run pairs with itself. That overstates the chance if the band is far narrower than the gaps between values.
+    gaps = np.diff(np.unique(own))
+    inside = (max(pairs.mean() - 1, 0.0) + min((2 * reach + gaps.min()) / np.median(gaps), 1.0)) / runs
+    is_significant = regression.log_tries + (runs - coefficients - 1) * np.log(inside) < np.log(_FALSE_ALARMS)
+    # A small mixture design has too few levels to pass that test, but no other design has its sum.
+    is_mixture = tie.total is not None and len(tie.terms) == inputs > 2 and runs >= 2 * inputs
+    # Inputs that were spread evenly on purpose are meant to be independent, though a short Sobol' sequence has pairs
+    # that fill only some squares of a chequerboard. A curve can be bent to fit such gaps too.
+    is_designed = all(unevenness(values[:, column]) < _DESIGNED for column in tie.columns[:2])
+    widest = _NARROW if (is_designed or regression.degree > 1) and not tie.is_exact else _MOST_INSIDE
+    return _cause_last(tie, values) if is_mixture or (is_significant and inside <= widest) else None
+
+
+def _cause_last(tie: Tie, values: Array) -> Tie:
+    """Of a diameter and an area, the one that is spread evenly was chosen, and the other follows from it."""
+    if len(tie.terms) == 2 and tie.is_exact and tie.terms[1].is_invertible:
+        first, second = (unevenness(values[:, column], or_log=False) for column in tie.columns)
+        if second > first + _CLEARLY:
+            return replace(tie, terms=tie.terms[::-1], sizes=tie.sizes[::-1])
+    return tie
+
+
+def _fitted(regression: _Regression, values: Array, level_counts: Mapping[int, int]) -> tuple[Tie, int]:
+    """The regression by least squares, and its number of coefficients."""
+    target, (first, _) = _along(values, regression.target), regression.predictors[0]
+    own = Curve(*regression.target, Legendre([0.0, np.ptp(target) / 2], [target.min(), target.max()]))
+    heights, alongs = own(values[:, own.column]), [_along(values, axis) for axis in regression.predictors]
+    if first in level_counts:
+        basis = np.eye(level_counts[first])[alongs[0].astype(int)]
+    else:
+        basis = np.column_stack([np.ones(len(values)), *(_polynomials(along, regression.degree) for along in alongs)])
+    inverse = np.linalg.pinv(basis)
+    coefficients = -inverse @ heights
+    terms: list[Curve | Lookup] = [own]
+    if first in level_counts:
+        terms.append(Lookup(first, coefficients))
+    else:
+        parts = zip(regression.predictors, alongs, coefficients[1:].reshape(len(alongs), -1), strict=True)
+        constant = coefficients[0] / len(alongs)
+        terms += [Curve(*axis, Legendre([constant, *part], [at.min(), at.max()])) for axis, at, part in parts]
+    residuals = heights + basis @ coefficients
+    left_out = residuals / np.maximum(1 - np.einsum("ij,ji->i", basis, inverse), 1e-3)
+    sizes = np.array([np.ptp(term(values[:, term.column])) for term in terms])
+    tie = Tie(tuple(terms), sizes, (residuals.min(), residuals.max()), np.abs(left_out).max())
+    shares = None if first in level_counts else _as_shares(tie, values)
+    return (shares, 1) if shares else (tie, basis.shape[1])
+
+
+def _as_shares(tie: Tie, values: Array) -> Tie | None:
+    """The tie as a plain sum, if that holds about as well. A regression on rounded shares is only nearly their sum."""
+    shares = values[:, tie.columns]
+    sums, low, high = shares.sum(axis=1), shares.min(axis=0), shares.max(axis=0)
+    total = float(np.median(sums))
+    reach, middles = np.abs(sums - total).max(), (low + high) / 2 - total / len(low)
+    lines = (Legendre([middle, (b - a) / 2], [a, b]) for middle, a, b in zip(middles, low, high, strict=True))
+    terms = tuple(Curve(column, False, line) for column, line in zip(tie.columns, lines, strict=True))
+    summed = Tie(terms, high - low, (sums.min() - total, sums.max() - total), reach, total)
+    is_as_good = reach / summed.sizes.max() <= 2 * tie.reach / tie.sizes.max() + 1e-9
+    return summed if is_as_good and summed.is_exact else None
+
+
+def _completes(tie: Tie, rough: Tie) -> bool:
+    """Whether `rough` is only `tie` without its minor inputs, as flour and water nearly add up without the salt."""
+    added = [size for column, size in zip(tie.columns, tie.sizes, strict=True) if column not in rough.columns]
+    is_finer = tie.is_exact and np.ptp(tie.band) / tie.sizes.max() < rough.width / 2
+    return is_finer and set(rough.columns) < set(tie.columns) and max(added) < _MINOR * tie.sizes.max()
+
+
+def _cost(unexplained: Any, runs: int, size: Any, log_tries: float) -> Any:
+    """The criterion, with the residual degrees of freedom in place of the runs so that few runs are not overfitted."""
+    return (runs - size - 1) * np.log(np.maximum(unexplained, _ROUNDING)) + size * np.log(runs) + 2 * log_tries
+
+
+def _log_subsets(count: int, size: int) -> float:
+    return float(-np.log(count + 1) - betaln(count - size + 1, size + 1))
+
+
+def _along(values: Array, axis: tuple[int, bool]) -> Array:
+    column, is_log = axis
+    return np.log(values[:, column]) if is_log else values[:, column]
+
+
+def _standardized(values: Array, axes: list[tuple[int, bool]]) -> Array:
+    columns = np.column_stack([_along(values, axis) for axis in axes])
+    columns = (columns - columns.mean(axis=0)) / np.ptp(columns, axis=0)
+    return columns / np.linalg.norm(columns, axis=0)
+
+
+def _polynomials(along: Array, degree: int) -> Array:
+    """Legendre's, from degree 1, on the range of `along`."""
+    return legendre.legvander(2 * (along - along.min()) / np.ptp(along) - 1, degree)[:, 1:]
+
+
+def _indicators(codes: Array) -> Array:
+    return np.equal.outer(codes, np.unique(codes)).astype(float)
