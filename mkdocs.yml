@@ -64,6 +64,7 @@ nav:
       - docs/next-runs.md
   - Fit and check:
       - docs/fitting.md
+      - docs/tied-inputs.md
       - docs/failures.md
       - docs/validation.md
       - docs/diagnostics.md

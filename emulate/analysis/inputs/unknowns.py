@@ -1,6 +1,7 @@
 """The inputs that an analysis searches over, as a unit cube in which their distributions are uniform."""
 
 from collections.abc import Hashable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from designs.space import Space
 from emulate.analysis.inputs.region import likely_to_run, space_of
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.analysis.required import require_emulator
+from emulate.emulator.data.ties import described
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import listing, suggestion, warn
@@ -116,10 +118,13 @@ class Unknowns:
         """A sentence for each way in which these points, described as `what`, lie where the emulator may mislead."""
         x, cautions = self.complete(self.space.from_unit(unit)), []
         outside = self.emulator.domain.outside(self.emulator.encoding.values(x)[0])
-        if (share := outside.any(axis=1).mean()) > _WORTH_A_NOTE:
-            cautions.append(
-                f"{share:.0%} of {what} lies {self.emulator.domain.where(outside)}. The emulator is untested there."
-            )
+        beyond, broken = np.split(outside, [len(self.emulator.inputs)], axis=1)
+        ties = described(list(compress(self.emulator.domain.ties, broken.any(axis=0))), self.emulator.inputs)
+        if (share := beyond.any(axis=1).mean()) > _WORTH_A_NOTE:
+            names = listing(compress(self.emulator.inputs, beyond.any(axis=0)))
+            cautions.append(f"{share:.0%} of {what} lies beyond the runs in {names}, where the emulator is untested.")
+        if (share := broken.any(axis=1).mean()) > _WORTH_A_NOTE:
+            cautions.append(f"{share:.0%} of {what} is untested, as it lies away from the runs, in which {ties}.")
         if (share := 1 - likely_to_run(self.emulator, x).mean()) > _WORTH_A_NOTE:
             cautions.append(f"{share:.0%} of {what} lies where the simulator is likely to fail.")
         return cautions
