@@ -119,9 +119,9 @@ class Unknowns:
         x, cautions = self.complete(self.space.from_unit(unit)), []
         outside = self.emulator.domain.outside(self.emulator.encoding.values(x)[0])
         beyond, broken = np.split(outside, [len(self.emulator.inputs)], axis=1)
-        ties = described(list(compress(self.emulator.domain.ties, broken.any(axis=0))), self.emulator.inputs)
+        ties = described(list(compress(self.emulator.domain.ties, broken.sum(axis=0))), self.emulator.inputs)
         if (share := beyond.any(axis=1).mean()) > _WORTH_A_NOTE:
-            names = listing(compress(self.emulator.inputs, beyond.any(axis=0)))
+            names = listing(compress(self.emulator.inputs, beyond.sum(axis=0)))
             cautions.append(f"{share:.0%} of {what} lies beyond the runs in {names}, where the emulator is untested.")
         if (share := broken.any(axis=1).mean()) > _WORTH_A_NOTE:
             cautions.append(f"{share:.0%} of {what} is untested, as it lies away from the runs, in which {ties}.")
