@@ -60,6 +60,8 @@ nav:
   - Get runs:
       - docs/designs.md
       - docs/studies.md
+      - docs/clusters.md
+      - docs/windows.md
       - docs/tables.md
       - docs/next-runs.md
   - Fit and check:

@@ -1,13 +1,17 @@
 """Writing a file so that a crash or a full disk leaves the old one, or the new one, and never a part."""
 
+import errno
 import os
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from emulate_support.errors import InputError
+
+_PAUSES = (0.01, 0.05, 0.2, 1.0)  # seconds between attempts to replace a file that is open
 
 
 @contextmanager
@@ -32,7 +36,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(target)
+        _replace(temporary, target, given)
     finally:
         temporary.unlink(missing_ok=True)
     sync_folder(target.parent)
@@ -47,10 +51,24 @@ def check_writable(path: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make the folder's list of names survive a power cut."""
-    if os.name == "posix":  # Windows cannot open a folder
+    """Make the folder's list of names survive a power cut, where the file system offers that."""
+    try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+    except OSError as error:  # Windows and some network mounts refuse, each with an error of its own choice
+        if error.errno in (errno.EIO, errno.ENOSPC, errno.EDQUOT):
+            raise
+
+
+def _replace(temporary: Path, target: Path, given: Path) -> None:
+    """Windows replaces no file that is open. A worker or a virus scanner soon lets go, but a spreadsheet does not."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            temporary.replace(target)
+            return
+        time.sleep(pause)
+    reason = "it cannot be replaced. If it is open in another program, such as Excel, close it and try again"
+    raise PermissionError(errno.EACCES, reason, str(given))

@@ -1,5 +1,9 @@
+import errno
 import os
 import stat
+from contextlib import nullcontext
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -51,3 +55,23 @@ def test_links_and_pipes_are_written_through(tmp_path):
     write(tmp_path / "pipe")
     assert os.read(reader, 10) == b"new"
     os.close(reader)
+
+
+@pytest.mark.parametrize("refusal", [errno.EINVAL, errno.ENOTSUP, errno.EBADF, errno.EIO])
+def test_a_folder_that_cannot_be_synced_is_fatal_only_if_the_disk_fails(tmp_path, monkeypatch, refusal):
+    def sync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(refusal, os.strerror(refusal))
+
+    monkeypatch.setattr(os, "fsync", sync)
+    with pytest.raises(OSError, match="Input/output") if refusal == errno.EIO else nullcontext():
+        write(tmp_path / "a")
+    assert (tmp_path / "a").read_bytes() == b"new"
+
+
+def test_a_file_that_is_held_open_is_named_and_kept(tmp_path, monkeypatch):
+    (tmp_path / "runs.csv").write_bytes(b"old")
+    monkeypatch.setattr(Path, "replace", Mock(side_effect=PermissionError))
+    with pytest.raises(PermissionError, match=r"Excel.*runs\.csv"):
+        write(tmp_path / "runs.csv")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

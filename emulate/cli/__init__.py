@@ -6,12 +6,14 @@ its body, so that `emulate --help` is quick.
 
 import atexit
 import gc
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
+from emulate.cli.command import with_shared_steps
 from emulate.cli.commands import analysing, designing, fitting, matching, optimizing, reporting, running, validating
 from emulate.cli.common import plain_failures
 from emulate.version import __version__
@@ -52,6 +54,9 @@ app.command("next")(designing.next_runs)
 app.command()(optimizing.optimize)
 app.command()(matching.match)
 app.command()(matching.calibrate)
+for _registered in app.registered_commands:
+    if (_command := _registered.callback) and _command is not designing.init:  # which replaces no file
+        _registered.callback = with_shared_steps(_command, _registered.name or _command.__name__)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -61,6 +66,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        # Piped text is UTF-8, as tables are. Windows would choose a code page that lacks most letters.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     words = list(sys.argv[1:] if arguments is None else arguments)
     with plain_failures():
         app(words, prog_name="emulate", obj=words)  # a command finds them in its context, to offer a corrected line

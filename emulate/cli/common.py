@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import typer
 
 from emulate.files import atomic_write
 from emulate.notices import EmulatorWarning, counted
+from emulate.shell import join_command
 from emulate_support.errors import InputError
 
 _UNFINISHED = 3  # the exit status that asks for the same command again
@@ -24,7 +24,7 @@ def tell(message: object) -> None:
 
 
 def tell_saved(model: Path) -> None:
-    tell(f"\nWrote {model}. Before you rely on it, run: {shlex.join(['emulate', 'validate', str(model)])}")
+    tell(f"\nWrote {model}. Before you rely on it, run: {join_command(['emulate', 'validate', str(model)])}")
 
 
 def emit(text: str, path: Path | None = None) -> None:
@@ -100,7 +100,7 @@ def offering_correction(context: typer.Context) -> Iterator[None]:
     try:
         yield
     except DoubtfulRoles as doubt:
-        corrected = shlex.join(["emulate", *context.obj, *(word for pair in doubt.options.items() for word in pair)])
+        corrected = join_command(["emulate", *context.obj, *(word for pair in doubt.options.items() for word in pair)])
         raise InputError(f"{doubt}\n\nThe corrected command:\n  {corrected}") from None
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import emulate
 from emulate.cli.common import draw, emit_table, source_names, tell
-from emulate.cli.overwriting import check_not_a_table, check_outputs
+from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, load_emulator, read_study_for
 from emulate_support.errors import InputError
 
@@ -26,8 +26,7 @@ class InputSearch:
         save: Path | None,
         report: Path | None,
     ) -> None:
-        check_outputs([*written, save, report], model, space, study, *read, plot=plot)
-        check_not_a_table(save, report)
+        check_outputs(written, model, space, study, *read, plot=plot, model=save, report=report)
         if space and study:
             raise InputError("Give --study to run the simulator, or else --space, but not both.")
         self.model, self.plot, self.save, self.report = model, plot, save, report

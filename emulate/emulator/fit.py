@@ -6,6 +6,7 @@ from typing import Any
 
 from designs.space import Space
 from emulate import gp
+from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths, read_units
@@ -83,6 +84,8 @@ def fit(
     runs = Runs.of(x, y, space, failure_values, exclude)
     if space is not None:  # in the order of the table, which is the one that arrays of points will have
         space = Space({name: space[name] for name in runs.x}, space.constraint)
+        if other := other_fixed_value(runs.x, space):
+            raise InputError(f"The runs have {other}. Put the value back, or make runs with the new one.")
     if isinstance(noise, str):
         check_choice("noise", noise, ["estimate", "varying"])
     elif noise is not None:

@@ -6,7 +6,8 @@ Every step follows from the journal of batches and the stored runs, so starting 
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import nullcontext
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ import pandas as pd
 
 import designs
 from designs.cube import feasible_sobol
+from emulate import ledger
 from emulate.analysis.adaptive.next_runs import MOST_RUNS, next_runs
 from emulate.analysis.inputs.region import likely_to_run
+from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fit import fit
 from emulate.notices import EmulatorWarning, counted, listing, warn
@@ -34,6 +37,7 @@ from emulate_support.errors import InputError
 
 LEAST_BUDGET = 15
 _LEAST_TO_FIT, _LEAST_TO_CHECK = 5, 3
+_MOST_TABLES = 20  # runs.csv, runs-2.csv and so on
 
 
 def run_study(
@@ -82,7 +86,7 @@ def run_study(
         )
     runner = runner or study.runner()
     with (
-        nullcontext(executor) if executor else open_executor(runner.workers, runner.scheduler) as pool,
+        open_executor(runner.workers, runner.scheduler, executor) as pool,
         warnings.catch_warnings(action="ignore", category=EmulatorWarning),  # every fit would repeat them
     ):
         loop = _Loop(study, runner, pool, tell)
@@ -92,11 +96,24 @@ def run_study(
     home = runner.store.folder
     files = Path(model or home / "model.emu"), Path(report or home / "report.html"), home / "runs.csv"
     outcome = Outcome(emulator, validation, loop.runs, loop.batches, loop.budget, study.accuracy, measured, *files)
-    write_table(outcome.runs, outcome.table)
     emulator.save(outcome.model)
+    outcome = replace(outcome, table=_write_runs(outcome.runs, outcome.table))
     sources = {"Study file": study.path.name, "Model file": outcome.model.name}
     write_report(outcome.report, emulator, validation, {"How the study went": outcome}, sources=sources)
     return outcome
+
+
+def _write_runs(runs: pd.DataFrame, wanted: Path) -> Path:
+    """Write the table, under another name if the usual file has been edited or is open in a spreadsheet."""
+    for path in [wanted, *(wanted.with_stem(f"{wanted.stem}-{number}") for number in range(2, _MOST_TABLES))]:
+        with suppress(PermissionError):
+            if not ledger.is_edited(path):
+                write_table(runs, path)
+                ledger.note_written(path, "study")
+                if path != wanted:
+                    warn(f"{wanted} has been edited or is open in another program, so the runs are in {path.name}.")
+                return path
+    raise InputError(f"Cannot write {wanted}, or a table beside it. Close or move them, and run the study again.")
 
 
 class _Loop:
@@ -140,6 +157,11 @@ class _Loop:
         stored = self.runner.collect()  # first, so that it holds no run of a batch that another process adds meanwhile
         self.batches = self.journal.batches()
         design = self._design()
+        if other := other_fixed_value(design, self.space) or other_fixed_value(stored, self.space):
+            raise InputError(
+                f"The study has runs with {other}. Put the value back, or make it a range that holds both; or name "
+                "another folder to start afresh."
+            )
         for name in self.space:
             if self.space[name].levels and (gone := set(design[name]) - set(self.space[name].levels)):
                 raise InputError(

@@ -1,13 +1,10 @@
 """Design table in, runs table out: making the runs that are missing, and never one that is stored."""
 
-import signal
-import sys
-import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
-from contextlib import nullcontext, suppress
+from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +15,28 @@ from filelock import Timeout
 from designs.inputs import listed_values
 from designs.space import Space
 from emulate.emulator.data.columns import rows_named
+from emulate.emulator.data.fixed import other_fixed_value
 from emulate.notices import counted, listing, warn
-from emulate.study.execution.detached import call_detached
-from emulate.study.execution.executors import is_dask, open_executor
-from emulate.study.execution.store import Plan, RunRecord, Store
-from emulate.study.execution.worker import Busy, Worker
+from emulate.study.execution.dispatch import Pending, make_all, make_here
+from emulate.study.execution.executors import open_executor
+from emulate.study.execution.results import Results, SimulatorChanged
+from emulate.study.execution.store import RunRecord, Store
+from emulate.study.execution.worker import Worker
 from emulate.study.simulators.outputs import Output
 from emulate.study.simulators.placeholders import BUILT_IN, check_placeholders
 from emulate.study.simulators.processes import STDOUT, Interrupted
 from emulate.study.simulators.rounding import Rounding
-from emulate.study.simulators.simulator import Inputs, Simulator, function
+from emulate.study.simulators.simulator import Simulator, function
 from emulate.study.simulators.templates import refuse_copied_results
 from emulate.study.tables.names import ROW
 from emulate_support.errors import InputError
-from emulate_support.progress import track
 
 FAILURE = "failure"  # the column that says why a run has no outputs
 
-Pending = dict[int, tuple[Inputs, RunRecord | None]]  # each run's inputs, and the failure that it would replace
+# SLURM refuses a job array with an index above this, unless its administrator has raised MaxArraySize.
+MOST_TASKS = 1000
 
-
-class SimulatorChanged(InputError):
-    """Stored runs came from another command, script or template. `Runner.keep_runs` accepts them."""
+__all__ = ["FAILURE", "Runner", "SimulatorChanged", "Unfinished", "failures_in_words"]
 
 
 class Unfinished(RuntimeError):
@@ -120,11 +117,12 @@ class Runner:
         runs, labels = self._register(design)
         reasons: dict[int, str] = {}
         if pending := self._pending(runs, retry_failed):
-            with nullcontext(executor) if executor else open_executor(self.workers, self.scheduler) as pool:
-                reasons = self._make_all(pending, pool)
+            with open_executor(self.workers, self.scheduler, executor) as pool:
+                reasons = make_all(self._worker, pending, pool)
+            self._worker = self._worker.up_to_date()
         table, unfinished = self._table(runs, labels)
         if unfinished:
-            raise Unfinished({run: reasons.get(run, "its result was removed") for run in unfinished}, table)
+            raise Unfinished({run: reasons.get(run) or self._why_pending(run) for run in unfinished}, table)
         return table
 
     def prepare(self, design: Any, *, retry_failed: bool = False) -> list[int]:
@@ -132,17 +130,38 @@ class Runner:
 
         Args:
             design: A table with a row for each run and a column for each input.
-            retry_failed: Whether failed runs count as pending.
+            retry_failed: Whether to make the failed runs pending again.
 
         Returns:
             The numbers of the pending runs, for `run_one`.
         """
         pending = self._pending(self._register(design)[0], retry_failed)
-        for run, (inputs, _) in pending.items():
+        for run, (inputs, stored) in pending.items():
             with suppress(Timeout), self.store.lock(run).acquire(blocking=False):
+                if retry_failed and stored and stored.failure and stored == self.store.result(run, inputs):
+                    self.store.set_aside(run)
                 if not (self.store.run_folder(run) / STDOUT).exists():
                     self._worker.simulator.prepare(self.store.run_folder(run), run, inputs)
         return list(pending)
+
+    def tasks(self, design: Any, *, retry_failed: bool = False) -> dict[int, list[int]]:
+        """Share a design's pending runs among the tasks of a job array, whose indexes SLURM limits to 1,000.
+
+        Task 7 has row 7 of the design, and rows 1,007, 2,007 and so on if there are that many.
+
+        Args:
+            design: A table with a row for each run and a column for each input.
+            retry_failed: Whether failed runs count as pending.
+
+        Returns:
+            For each task that has work to do, the numbers of its runs, for `run_one`.
+        """
+        runs = self._register(design)[0]
+        pending, tasks = self._pending(runs, retry_failed), defaultdict(list)
+        for row, run in enumerate(runs):
+            if run in pending:
+                tasks[row % MOST_TASKS + 1].append(run)
+        return dict(tasks)
 
     def run_one(self, run: int, *, retry_failed: bool = False) -> str | None:
         """Make one prepared run in this process, unless it is stored. Each task of a job array calls this.
@@ -159,16 +178,15 @@ class Runner:
             raise InputError(
                 f"There is no run {run}: {self.store.folder} has {len(plan.runs)}. Prepare a design first."
             )
-        if pending := self._pending([run], retry_failed):
-            # A scheduler pre-empts a job with SIGTERM. Turning that into an exception ends the simulator too.
-            previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            try:
-                self._worker.make(run, *pending[run], wait=True)
-            except Interrupted as stop:
-                raise Unfinished({run: str(stop)}, pd.DataFrame()) from None
-            finally:
-                signal.signal(signal.SIGTERM, previous)
-        return self._results([run], plan)[run].failure
+        self._worker = self._worker.up_to_date()
+        try:
+            if pending := self._pending([run], retry_failed):
+                make_here(self._worker, run, *pending[run])
+        except Interrupted as stop:
+            raise Unfinished({run: str(stop)}, pd.DataFrame()) from None
+        if (result := self._results([run]).get(run)) is None:
+            raise Unfinished({run: self._why_pending(run)}, pd.DataFrame())
+        return result.failure
 
     def collect(self, design: Any = None) -> pd.DataFrame:
         """Gather finished runs without making any, and warn of those that are still pending.
@@ -179,6 +197,7 @@ class Runner:
         Returns:
             The finished runs, in a table like the one that calling the runner returns.
         """
+        self._worker = self._worker.up_to_date()
         runs, labels = self._register(design, to_run=False) if design is not None else (self._all_runs(), None)
         table, unfinished = self._table(runs, labels)
         if unfinished:
@@ -198,9 +217,7 @@ class Runner:
 
     def keep_runs(self) -> None:
         """Declare that the simulator, though changed, would give the same results as the stored runs."""
-        with self.store.changing_plan() as plan:
-            results = (self.store.result(run, inputs) for run, inputs in enumerate(plan.runs, start=1))
-            plan.equivalent[self._worker.simulator.fingerprint] = sorted({r.simulator for r in results if r})
+        Results(self._worker.up_to_date()).keep_all()
 
     def failures(self, runs: pd.DataFrame) -> str:
         """Describe the runs that failed.
@@ -223,9 +240,13 @@ class Runner:
 
     def _register(self, design: Any, to_run: bool = True) -> tuple[list[int], pd.Index | None]:
         """Check the design and add it to the store. Return each row's run number, and the design's own ids if any."""
+        if to_run:
+            self._worker = self._worker.up_to_date()
         # This raises if the simulator has changed, before any run is added to those of the old one.
-        self._results(self._all_runs(), self.store.plan())
+        self._results(self._all_runs())
         points = self._rounded(_checked(design, self.space))
+        if to_run and (other := other_fixed_value(points, self.space)):
+            raise InputError(f"The design has {other}. Delete that column, or make the design again.")
         if to_run and not (feasible := self.space.feasible(points)).all():
             row = points.index[~feasible][0]
             raise InputError(f"Row {row} of the design breaks the constraint. Correct or delete it.")
@@ -234,78 +255,31 @@ class Runner:
             ROW,
         ) else points.index
 
-    def _deserves_retry(self, result: RunRecord) -> bool:
-        """A failure is tried again if the simulator has since been changed, or given more time."""
-        more_time = result.exceeded is not None and (self._worker.time_limit or float("inf")) > result.exceeded
-        return bool(result.failure) and (more_time or result.simulator != self._worker.simulator.fingerprint)
-
     def _pending(self, runs: list[int], retry_failed: bool = False) -> Pending:
         plan = self.store.plan()
         # Read first, so that a result which arrives meanwhile is never the one replaced.
         stored = {run: (plan.runs[run - 1], self.store.result(run, plan.runs[run - 1])) for run in runs}
-        results = self._results(runs, plan)
+        results = self._results(runs)
         return {run: stored[run] for run in runs if run not in results or (retry_failed and results[run].failure)}
 
-    def _make_all(self, pending: Pending, executor: Executor) -> dict[int, str]:
-        """Make the runs, and give the reason for each that did not finish."""
-        # Workers go on only while this file exists, so deleting it stops them on any machine.
-        lease = self.store.folder / "locks" / f"{uuid.uuid4().hex}.lease"
-        lease.touch()
-        reasons: dict[int, str] = {}
-        futures = {}
-        make = partial(call_detached, self._worker.make) if is_dask(executor) else self._worker.make
-        try:
-            for wait in (False, True):  # runs that another process has in hand come last, and are waited for
-                futures = {executor.submit(make, run, *pending[run], lease, wait): run for run in pending}
-                busy = {}
-                completed = as_completed(futures)
-                for _ in track(range(len(futures)), "Running the simulator"):
-                    # While a finished future is held, Dask makes its task again whenever its worker is lost.
-                    run = futures.pop(future := next(completed))
-                    try:
-                        future.result()
-                    except Busy:
-                        busy[run] = pending[run]
-                    except Exception as error:
-                        reasons[run] = _why_interrupted(error)
-                pending = busy
-        except BrokenExecutor as error:
-            return dict.fromkeys(pending, _why_interrupted(error)) | reasons
-        finally:
-            lease.unlink(missing_ok=True)
-            for future in futures:
-                future.cancel()
-        return reasons
+    def _why_pending(self, run: int) -> str:
+        is_stored = self.store.result(run, self.store.plan().runs[run - 1])
+        return "the simulator was changed while it ran" if is_stored else "its result was removed"
 
-    def _results(self, runs: Iterable[int], plan: Plan) -> dict[int, RunRecord]:
+    def _results(self, runs: Iterable[int]) -> dict[int, RunRecord]:
         """The results of those runs that have finished, as the present simulator and outputs describe them."""
+        results = Results(self._worker)
+        plan = results.plan
         if plan.runs and set(plan.runs[0]) != set(self.space):
             raise InputError(
                 f"The runs in {self.store.folder} have the inputs {listing(plan.runs[0])}, but the study now has "
                 f"{listing(self.space)}. Move that folder away, or name another, to start afresh."
             )
-        fingerprint = self._worker.simulator.fingerprint
-        results = {}
-        for run in runs:
-            if (stored := self.store.result(run, plan.runs[run - 1])) is None:
-                continue
-            result = self._worker.read_again(run, stored)
-            if result is not stored and not result.failure:  # a stored value is never given up for a failure to read
-                self.store.save(run, result)
-            if not (stored.failure and self._deserves_retry(result)):
-                results[run] = result
-        accepted = {fingerprint, *plan.equivalent.get(fingerprint, [])}
-        if stale := [run for run, result in results.items() if result.simulator not in accepted]:
-            raise SimulatorChanged(
-                f"The simulator's command, script or template has changed since {counted(len(stale), 'run')} in "
-                f"{self.store.folder} finished. If that cannot affect the results, keep them with --keep-runs. "
-                "Otherwise move that folder away, or name another, to start afresh."
-            )
-        return results
+        return results.of(runs)
 
     def _table(self, runs: list[int], labels: pd.Index | None) -> tuple[pd.DataFrame, list[int]]:
         """The table of the runs that have finished, and the numbers of the others."""
-        finished = self._results(runs, self.store.plan())
+        finished = self._results(runs)
         results = list(finished.values())
         inputs = pd.DataFrame([result.inputs for result in results], columns=self.space.names)
         fullest = max((result.outputs for result in results), key=len, default={})
@@ -330,16 +304,6 @@ def failures_in_words(runs: pd.DataFrame) -> str:
         for reason in failures.value_counts().index[:3]
     ]
     return f"{len(failures):,} of {counted(len(runs), 'run')} failed: {'; '.join(reasons)}."
-
-
-def _why_interrupted(error: Exception) -> str:
-    """The reason, if the error leaves a run pending and lets the others go on. Any other error is raised."""
-    if isinstance(error, Interrupted | OSError):
-        return getattr(error, "strerror", None) or str(error)
-    lost_by_dask = type(error).__name__ in ("KilledWorker", "FutureCancelledError")  # Dask may not be installed
-    if lost_by_dask or isinstance(error, BrokenExecutor | CancelledError):
-        return "its worker was lost"
-    raise error
 
 
 def _as_level(value: Any, levels: Sequence[Any]) -> Any:

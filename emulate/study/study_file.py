@@ -1,5 +1,6 @@
 """`study.toml`: the inputs, the outputs, the simulator and the budget of a study."""
 
+import glob
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
@@ -115,6 +116,8 @@ class _SimulatorSection(_Section):
     template: Annotated[list[_Text], BeforeValidator(_as_list)] = []
     output_file: _Text | None = None
     time_limit: _Positive | None = None
+    watch: Annotated[list[_Text], BeforeValidator(_as_list)] = []
+    unwatched: Annotated[list[_Text], BeforeValidator(_as_list)] = []
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -190,7 +193,7 @@ class Study:
                 if folder.resolve().is_relative_to((home / name.removesuffix("*")).resolve()):
                     raise InputError(f"the runs would be kept inside the template {name!r}. Name another folder.")
             return Runner(
-                simulator,
+                simulator.watching(section.watch, [glob.escape(self.path.name), *section.unwatched]),
                 self.space,
                 self.outputs,
                 folder,

@@ -98,3 +98,26 @@ def test_a_study_ends_in_a_model_and_a_report(command):
     assert outcome["reached"] and outcome["runs"] == starts() <= 30
     assert "How the study went" in Path("report.html").read_text()
     assert len(table(command("predict", outcome["model"], outcome["table"]))) == starts()
+
+
+@pytest.mark.parametrize("step", ["--prepare", "--tasks"])
+def test_the_printed_command_of_a_job_array_retries_failed_runs(command, monkeypatch, step):
+    Path("model.sh").write_text('echo "${ANSWER:?no licence}"')
+    command("design", "study.toml", "-n", 1, "-o", "design.csv")
+    assert command("run", "study.toml", "design.csv").status == 2
+    monkeypatch.setenv("ANSWER", "7")
+    prepared = command("run", "study.toml", "design.csv", step, "--retry-failed")
+    _, *words, _ = prepared.err.partition("each with: ")[2].split()
+    assert "--retry-failed" in words
+    words.remove("--retry-failed")  # as in a job script that was written earlier
+    assert command(*words, prepared.out.strip()).status == 0
+    assert table(command("run", "study.toml", "--collect"))["y"].tolist() == [7]
+
+
+def test_the_indexes_of_tasks_stay_within_slurm_s_limit(command):
+    pd.DataFrame({"a": 0.0, "b": np.linspace(0, 1, 1002), "casing": "pvc"}).to_csv("design.csv", index=False)
+    assert command("run", "study.toml", "design.csv", "--tasks").out == "1-1000\n"
+    assert command("run", "study.toml", "design.csv", "--task", 2).status == 0
+    assert table(command("run", "study.toml", "--collect")).index.tolist() == [2, 1002]
+    assert command("run", "study.toml", "design.csv", "--tasks").out == "1,3-1000\n"
+    assert "--tasks" in command("run", "study.toml", "design.csv", "--prepare").err

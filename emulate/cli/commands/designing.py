@@ -1,6 +1,7 @@
 """`emulate init`, `emulate design` and `emulate next`."""
 
-import shlex
+from collections.abc import Hashable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from emulate.cli.common import emit_table, tell
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, columns_named, load_emulator, read_for, read_study_for
 from emulate.notices import listing
+from emulate.shell import join_command
 from emulate_support.errors import InputError
 
 
@@ -27,7 +29,7 @@ def init(
     path = path / "study.toml" if path.is_dir() else path
     written = listing(write_example(path, solver))
     advice = "Try it as it is, or put in your own model" if solver else "Put in your inputs, outputs and simulator"
-    tell(f"Wrote {written}. {advice}, then run: emulate study {shlex.quote(str(path))}")
+    tell(f"Wrote {written}. {advice}, then run: emulate study {join_command([path])}")
 
 
 def design(
@@ -66,13 +68,13 @@ def design(
     from emulate.study.tables.ids import numbered_after
 
     earlier_files = [*(extend or ()), *(validation or ())]
-    check_outputs([output], study_file, *earlier_files)
     if (extend and validation) or (earlier_files and (method or levels)) or (validation and effort):
         raise InputError(
             "Give only one of --method, --extend and --validation, and no setting that belongs to another."
         )
     study = emulate.read_study(study_file).with_settings(seed=seed)
     space, seed = study.space, study.settings.seed
+    check_outputs([output], study_file, *earlier_files, can_remake=partial(_is_design, space.names))
     if n is None and designs.takes_size(method or designs.DEFAULT_METHOD):
         n = max(10, (3 if validation else 10) * sum(item.kind != "fixed" for item in space.inputs))
     settings: dict[str, Any] = {
@@ -114,8 +116,8 @@ def next_runs(
 
     from emulate.study.tables.ids import numbered_after
 
-    check_outputs([output], model, space, *pending or ())
     emulator = load_emulator(model)
+    check_outputs([output], model, space, *pending or (), can_remake=partial(_is_design, emulator.inputs))
     study = read_study_for(emulator, space)
     begun = [read_for(emulator, emulator.inputs, [path], encoding=encoding) for path in pending or ()]
     points = emulate.next_runs(
@@ -131,3 +133,10 @@ def next_runs(
     )
     points = pd.DataFrame(points, columns=(study.space.names if study else emulator.inputs))
     emit_table(numbered_after(points, [emulator.runs.x, *begun]), as_json, output)
+
+
+def _is_design(inputs: Sequence[Hashable], table: Path) -> bool:
+    """Whether the table has just the columns of a design for these inputs, and so holds no results."""
+    from emulate.study.tables.reading import read_table
+
+    return list(read_table(table)) == ["run", *map(str, inputs)]

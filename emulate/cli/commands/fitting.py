@@ -11,7 +11,7 @@ import typer
 import emulate
 from emulate.cli import options
 from emulate.cli.common import emit, emit_table, json_text, offering_correction, show, split, tell, tell_saved
-from emulate.cli.overwriting import check_not_a_table, check_outputs
+from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import bounds_by_column, known_noise, noise_columns, read_for
 from emulate.notices import listing, suggestion
 from emulate_support.errors import InputError
@@ -77,8 +77,7 @@ def fit(
     from emulate.study.roles import assign_roles
     from emulate.study.tables.names import matching
 
-    check_outputs([model], *tables, space)
-    check_not_a_table(model)
+    check_outputs([], *tables, space, model=model)
     if space and (log or categories):
         raise InputError(f"--log and --categories cannot go with --space. Declare those inputs in {space}.")
     study = emulate.read_study(space) if space else None
@@ -147,8 +146,7 @@ def classify(
     from emulate.study.roles.results import as_numbers
     from emulate.study.tables.names import matching
 
-    check_outputs([model], runs)
-    check_not_a_table(model)
+    check_outputs([], runs, model=model)
     reading = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
     table = read_runs([runs], id=run_id, along=None, categories=[label, *(categories or [])], **reading)
     labels = table[matching([label], list(table))]

@@ -1,7 +1,6 @@
 """`emulate report`. To add an analysis, give it an entry in `known`."""
 
 import io
-import shlex
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -13,9 +12,10 @@ import emulate
 from emulate.cli import options
 from emulate.cli.commands import analysing, validating
 from emulate.cli.common import source_names, split, tell
-from emulate.cli.overwriting import check_outputs, check_report
+from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, load_emulator, read_check
 from emulate.notices import suggestion
+from emulate.shell import split_command
 from emulate_support.errors import InputError
 
 _SEARCHES = ("optimize", "match", "calibrate")
@@ -60,8 +60,7 @@ def report(
 
     Validation is on new runs if you give some, and otherwise by cross-validation.
     """
-    check_outputs([output], model, space, sample, *tables or ())
-    check_report(output)
+    check_outputs([], model, space, sample, *tables or (), report=output)
     commands = [_parsed(context, line, model) for line in also or ()]
     emulator = load_emulator(model)
     columns = [*emulator.inputs, *emulator.outputs]
@@ -105,7 +104,7 @@ def report(
 def _parsed(context: Any, line: str, model: Path) -> Any:
     """Another command on this model, ready to run. Its own parser reads the line, so `report` repeats no options."""
     try:
-        name, *words = shlex.split(line)
+        name, *words = split_command(line)
     except ValueError:
         name, words = "", []
     if name not in _SEARCHES:

@@ -1,8 +1,9 @@
 """`emulate run` and `emulate study`."""
 
-import shlex
+import warnings
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,8 +11,9 @@ import emulate
 from emulate.cli import options
 from emulate.cli.commands.validating import exit_if_failed
 from emulate.cli.common import emit, emit_table, json_text, resumable, show, tell
-from emulate.cli.overwriting import check_not_a_table, check_outputs
-from emulate.notices import counted
+from emulate.cli.overwriting import check_outputs
+from emulate.notices import EmulatorWarning, counted
+from emulate.shell import join_command
 from emulate_support.errors import InputError
 
 Folder = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to keep the runs, in place of the file's.")]
@@ -30,10 +32,16 @@ def run(
     scheduler: options.Scheduler = None,
     retry_failed: RetryFailed = False,
     keep_runs: KeepRuns = False,
-    prepare: Annotated[
-        bool, typer.Option("--prepare", help="For a job array: write the runs' folders, and list their numbers.")
+    tasks: Annotated[
+        bool, typer.Option("--tasks", help="For a job array: list the indexes, at most 1,000, that have runs to make.")
     ] = False,
-    one: Annotated[int | None, typer.Option(metavar="NUMBER", help="In a job array: make this prepared run.")] = None,
+    task: Annotated[
+        int | None, typer.Option(min=1, metavar="INDEX", help="In a job array: make the design's runs of this index.")
+    ] = None,
+    prepare: Annotated[
+        bool, typer.Option("--prepare", help="Write the pending runs' folders, and list their numbers.")
+    ] = False,
+    one: Annotated[int | None, typer.Option(metavar="NUMBER", help="Make this prepared run.")] = None,
     collect: Annotated[
         bool, typer.Option("--collect", help="Give the design's finished runs, or all, without making any.")
     ] = False,
@@ -44,29 +52,51 @@ def run(
 
     Writes a table of the inputs and outputs. Each run is stored as it finishes, and is never made twice.
     """
-    from emulate.study.runner import FAILURE
+    from emulate.study.runner import FAILURE, MOST_TASKS
 
-    check_outputs([output], study_file, design)
-    if prepare + collect + (one is not None) > 1:
-        raise InputError("--prepare, --one and --collect are the three steps of a job array. Give one at a time.")
+    if prepare + tasks + collect + (one is not None) + (task is not None) > 1:
+        raise InputError(
+            "--tasks, --task, --prepare, --one and --collect are steps of a job array. Give one at a time."
+        )
     if one is not None and (design or output):
         raise InputError("--one takes no design and writes no table. Give those to --prepare and --collect.")
-    if not (design or collect or keep_runs or one is not None):
+    if task is not None and output:
+        raise InputError("--task writes no table. Give -o to --collect, once the tasks have ended.")
+    if not design and (prepare or tasks or task or not (collect or keep_runs or one is not None)):
         raise InputError("Name the design to run, as in: emulate run study.toml design.csv -o runs.csv")
     study = emulate.read_study(study_file).with_settings(folder=folder)
-    points = study.read_design(design, encoding=encoding) if design else None
     runner = study.runner(workers=workers, scheduler=scheduler)
+    check_outputs([output], study_file, design, can_remake=partial(_holds_only_stored_runs, study, runner))
+    points = study.read_design(design, encoding=encoding) if design else None
     if keep_runs:
         runner.keep_runs()
+    same_options = [*(["--folder", folder] if folder else []), *["--retry-failed"] * retry_failed]
     with resumable():
         if one is not None:
-            failure = runner.run_one(one, retry_failed=retry_failed)
-            tell(f"Run {one} failed: {failure}" if failure else f"Run {one} is stored.")
-        elif prepare and points is not None:
+            _make_each(runner, [one], retry_failed)
+        elif task is not None:
+            _make_each(runner, runner.tasks(points, retry_failed=retry_failed).get(task, []), retry_failed)
+        elif tasks:
+            count = len(runner.prepare(points, retry_failed=retry_failed))
+            indexes = sorted(runner.tasks(points))
+            emit(json_text(indexes) if as_json else _ranges(indexes), output)
+            each = [
+                "emulate",
+                "run",
+                study_file,
+                design,
+                *(["--encoding", encoding] if encoding else []),
+                *same_options,
+            ]
+            work = f"{counted(count, 'run')} to make in {counted(len(indexes), 'task')}"
+            tell(f"{work}, each with: {join_command(each)} --task INDEX")
+        elif prepare:
             numbers = runner.prepare(points, retry_failed=retry_failed)
             emit(json_text(numbers) if as_json else _ranges(numbers), output)
-            each = ["emulate", "run", str(study_file), *(["--folder", str(folder)] if folder else []), "--one"]
-            tell(f"{counted(len(numbers), 'run')} to make, each with: {shlex.join(each)} NUMBER")
+            if max(numbers, default=0) > MOST_TASKS:
+                tell(f"Warning: By default SLURM refuses indexes above {MOST_TASKS:,}. Use --tasks, which has none.")
+            each = ["emulate", "run", study_file, *same_options]
+            tell(f"{counted(len(numbers), 'run')} to make, each with: {join_command(each)} --one NUMBER")
         elif collect or points is not None:
             table = runner.collect(points) if collect else runner(points, retry_failed=retry_failed)
             failures = runner.failures(table)
@@ -100,8 +130,7 @@ def study(
     It designs, runs, fits, adds runs and checks, up to the accuracy or the budget that the study file gives.
     If it is interrupted, run it again.
     """
-    check_outputs([model, report], study_file)
-    check_not_a_table(model, report)
+    check_outputs([], study_file, model=model, report=report)
     described = emulate.read_study(study_file).with_settings(seed=seed, folder=folder)
     runner = described.runner(workers=workers, scheduler=scheduler)
     if keep_runs:
@@ -115,6 +144,39 @@ def study(
     tell(f"\nEmulator: {outcome.model}\nRuns:     {outcome.table}\nReport:   {outcome.report}")
     if strict:
         exit_if_failed(outcome.validation, outcome.reached, allow_wide)
+
+
+def _make_each(runner: Any, numbers: list[int], retry_failed: bool) -> None:
+    """Make these runs one after another. One that is left pending does not hold up the others."""
+    from emulate.study.runner import Unfinished
+
+    stops = []
+    for number in numbers:
+        try:
+            failure = runner.run_one(number, retry_failed=retry_failed)
+            tell(f"Run {number} failed: {failure}" if failure else f"Run {number} is stored.")
+        except Unfinished as stop:
+            stops.append(stop)
+    if stops:
+        raise Unfinished({run: why for stop in stops for run, why in stop.pending.items()}, stops[0].table)
+
+
+def _holds_only_stored_runs(study: Any, runner: Any, path: Path) -> bool:
+    """Whether every row of this table could be written again from the study's folder."""
+    from emulate.study.runner import FAILURE
+    from emulate.study.tables.ids import id_columns
+    from emulate.study.tables.reading import read_table
+
+    old = read_table(path, categories=study.text_inputs)
+    if FAILURE not in old:
+        return False
+    with warnings.catch_warnings(action="ignore", category=EmulatorWarning):
+        stored = runner.collect()
+    columns = [name for name in old if name not in (FAILURE, *id_columns(old, None))]
+    if not set(columns) <= set(stored):
+        return False
+    old_rows, stored_rows = (set(table[columns].to_csv(index=False).splitlines()) for table in (old, stored))
+    return old_rows <= stored_rows
 
 
 def _ranges(numbers: list[int]) -> str:

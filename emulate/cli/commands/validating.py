@@ -10,7 +10,7 @@ import typer
 import emulate
 from emulate.cli import options
 from emulate.cli.common import show, source_names, tell
-from emulate.cli.overwriting import check_outputs, check_report
+from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, outputs_of, read_check
 from emulate_support.errors import InputError
 
@@ -51,8 +51,7 @@ def validate(
 
     It is tested on new runs if you give some, and otherwise by cross-validation, which fits it again several times.
     """
-    check_outputs([report, output], model, *tables or ())
-    check_report(report)
+    check_outputs([output], model, *tables or (), report=report)
     if output and output.suffix.lower() in (".html", ".htm"):
         raise InputError(f"-o is for the printed result. For a report, give --report {output}.")
     emulator = emulate.load(model)
@@ -110,6 +109,7 @@ def demo(
     if not model.exists() and (taken := [path for path in paths if path.exists()]):
         raise InputError(f"{taken[0]} exists, and no earlier demo made it. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
+    check_outputs([runs_file, check_file], model=model, report=report, can_remake=lambda _: True)
 
     tell(f"1. Designing {_DEMO_RUNS} runs and {_DEMO_CHECKS} more for checking. The first time, code is compiled too.")
     x = designs.maximin(borehole.SPACE, _DEMO_RUNS, seed=seed)

@@ -1,23 +1,28 @@
 """The folder that holds a study's runs. Any number of processes may share it, and any may die at any moment.
 
 `plan.json` lists the inputs of run 1, 2, 3 and so on, and only ever grows. `results/7.json` appears, whole, once run 7
-has finished; until then the run is pending. `7/` is where it works.
+has finished; until then the run is pending. `7/` is where it works. `kills/` has an empty file for each attempt that
+was killed.
 """
 
 import json
+import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from emulate.files import atomic_write, sync_folder
 from emulate.study.simulators.simulator import Inputs
+from emulate.study.simulators.versions import Version
 from emulate_support.errors import InputError
+
+_BRIEFLY = 1.0  # seconds: enough for another process to finish writing a file, but not to make a run
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,12 @@ class RunRecord:
     inputs: Inputs
     outputs: dict[str, float]
     failure: str | None
-    simulator: str  # the fingerprint of what ran
+    simulator: str  # the fingerprint of the command and its scripts, which counts only if there is no `version`
     reading: str | None  # the fingerprint of how the outputs were read; None if the program did not end normally
     exceeded: float | None  # the time limit, if the run was ended for it
     finished: str
+    version: Version | None = None  # what made the run
+    kept_for: list[Version] = field(default_factory=list)  # other versions that are taken to give the same result
 
 
 @dataclass
@@ -86,6 +93,23 @@ class Store:
 
     def save(self, run: int, result: RunRecord) -> None:
         self._save(self._result_file(run), result)
+
+    def amend(self, run: int, old: RunRecord, new: RunRecord) -> None:
+        """Replace a result with a note added, unless another process is making that run again or has just done so."""
+        with suppress(Timeout), self.lock(run).acquire(timeout=_BRIEFLY):
+            if (now := self.result(run, old.inputs)) and now.finished == old.finished:
+                self.save(run, new)
+
+    def kills(self, run: int, version: str) -> int:
+        """How many attempts at this run were killed, under the `version` of the simulator's code that is given."""
+        return len(list((self.folder / "kills").glob(f"{run}.{version}.*")))
+
+    def has_kills(self, version: str) -> bool:
+        return any((self.folder / "kills").glob(f"*.{version}.*"))
+
+    def add_kill(self, run: int, version: str) -> None:
+        (self.folder / "kills").mkdir(exist_ok=True)
+        (self.folder / "kills" / f"{run}.{version}.{uuid.uuid4().hex}").touch()
 
     def run_folder(self, run: int) -> Path:
         return self.folder / str(run)

@@ -1,27 +1,43 @@
 """Making one run and storing it. A worker does this alone, so the run survives the death of the driver."""
 
 import errno
+import json
 import os
+import re
 import shutil
 import signal
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from filelock import Timeout
 
 from emulate.study.execution.store import RunRecord, Store
 from emulate.study.simulators.outputs import Output, read_outputs
-from emulate.study.simulators.processes import STDERR, STDOUT, Interrupted, end_abandoned, run_program
-from emulate.study.simulators.simulator import Inputs, Simulator, digest
+from emulate.study.simulators.processes import STDERR, STDOUT, Interrupted, Killed, end_abandoned, run_program
+from emulate.study.simulators.simulator import Inputs, Simulator
+from emulate.study.simulators.sources import is_code
+from emulate.study.simulators.versions import Version, differences, digest, read_version, since
 from emulate_support.errors import InputError
 
+# One kill says nothing about a run's inputs, and two may be bad luck. After this many the run counts as failed.
+MOST_KILLS = 3
 _NEARLY_FULL = 65_536  # bytes
+_DISK_IS_FULL = re.compile("No space left on device|Dis[ck] quota exceeded|not enough space on the disk", re.IGNORECASE)
+_BEGUN_UNDER = ".version"
+_WINDOWS_CRASHES = 0xC0000000  # statuses from here on are exceptions, which Microsoft lists in hexadecimal
 
 
 class Busy(Interrupted):
     """Another process is making this run."""
+
+
+class Superseded(Interrupted):
+    """The simulator's code is no longer that of the runs before this one, so the run was not begun."""
 
 
 @dataclass(frozen=True)
@@ -30,25 +46,33 @@ class Worker:
     simulator: Simulator
     outputs: Mapping[str, Output]
     time_limit: float | None
+    files: Mapping[str, Path] = field(default_factory=dict)  # what the simulator is made from
+    version: Version = field(default_factory=dict)  # the state of those files, when they were looked for
 
     @property
     def reading(self) -> str:
         """The fingerprint of how the outputs are read."""
         return digest([(name, output.description) for name, output in self.outputs.items()])
 
+    @cached_property
+    def code(self) -> str:
+        """The fingerprint of the simulator without its data files."""
+        return digest({name: state for name, state in self.version.items() if not self.is_data(name)})
+
+    def up_to_date(self) -> Self:
+        """This worker, for the simulator as it is on disk now."""
+        files = self.simulator.files(output.source for output in self.outputs.values())
+        return replace(self, files=files, version=read_version(self.simulator.definition, files))
+
     def make(
-        self, run: int, inputs: Inputs, replacing: RunRecord | None, lease: Path | None = None, wait: bool = False
+        self, run: int, inputs: Inputs, replacing: RunRecord | None, is_wanted: Callable[[], bool], wait: bool
     ) -> None:
-        """Make the run, unless it has a result other than `replacing`. Deleting the file `lease` stops it.
+        """Make the run, unless it has a result other than `replacing`. It is stopped once it is no longer wanted.
 
         If another process has the run, `wait` for it or raise `Busy`.
         """
         if not self.store.folder.is_dir():
             raise InputError(f"A worker cannot see {self.store.folder}. Keep the study on a shared file system.")
-
-        def is_wanted() -> bool:
-            return lease is None or lease.exists()
-
         lock = self.store.lock(run)
         while not lock.is_locked:
             try:
@@ -58,12 +82,12 @@ class Worker:
                     raise Busy("another process is running it") from None
         try:
             stored = self.store.result(run, inputs)
-            if stored and stored != replacing:
+            if stored and not (replacing and stored.finished == replacing.finished):
                 return
             if not is_wanted():
                 raise Interrupted("stopped")
             if not stored and self._completion_marker(run, inputs).exists():
-                result = self._read(run, inputs)
+                result = self._recover(run, inputs)
             else:
                 result = self._attempt(run, inputs, is_wanted)
             self.store.save(run, result)
@@ -78,22 +102,41 @@ class Worker:
         return replace(result, outputs=outputs, failure=failure, reading=self.reading)
 
     def _attempt(self, run: int, inputs: Inputs, is_wanted: Callable[[], bool]) -> RunRecord:
-        folder = self.store.run_folder(run)
+        folder, before = self.store.run_folder(run), read_version(self.simulator.definition, self.files)
+        if edited := [name for name in differences(before, self.version) if not self.is_data(name)]:
+            raise Superseded(f"{edited[0]} was changed while the runs were being made")
         if (folder / STDOUT).exists() or self.store.result(run, inputs):
             end_abandoned(folder)
             self.store.set_aside(run)
         command = self.simulator.prepare(folder, run, inputs)
+        (folder / _BEGUN_UNDER).write_text(json.dumps(before))
         try:
             status = run_program(command, folder, self.time_limit, is_wanted)
         except TimeoutError:
             result = replace(self._failed(inputs, f"timed out after {self.time_limit:g} s"), exceeded=self.time_limit)
+        except Killed:
+            self.store.add_kill(run, self.code)
+            if self.store.kills(run, self.code) < MOST_KILLS:
+                raise
+            result = self._failed(inputs, f"killed at each of {MOST_KILLS} attempts, probably for lack of memory")
         else:
             result = self._failed(inputs, _describe_crash(status, folder)) if status else self._read(run, inputs)
         if self._spoilt_by_full_disk(folder, result):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
         if not result.failure:
             self._completion_marker(run, inputs).touch()
+        return replace(result, version=since(before, self.files))
+
+    def _recover(self, run: int, inputs: Inputs) -> RunRecord:
+        """The result of a run that completed, but could not be stored at the time."""
+        result = self._read(run, inputs)
+        with suppress(FileNotFoundError):
+            before = json.loads((self.store.run_folder(run) / _BEGUN_UNDER).read_bytes())
+            return replace(result, version=since(before, self.files))
         return result
+
+    def is_data(self, name: str) -> bool:
+        return name in self.files and not is_code(self.files[name])
 
     def _completion_marker(self, run: int, inputs: Inputs) -> Path:
         """The file that says that the run's outputs are complete. It is empty, so that it fits on a full disk."""
@@ -111,7 +154,7 @@ class Worker:
 
         Many programs ignore a failed write. Their file then ends where a disk block does, perhaps within a number.
         """
-        if result.failure and any(os.strerror(code) in result.failure for code in (errno.ENOSPC, errno.EDQUOT)):
+        if result.failure and _DISK_IS_FULL.search(result.failure):
             return True
         sizes = ((folder / output.source).stat().st_size for output in self.outputs.values())
         doubtful = result.failure or any(size % 512 == 0 for size in sizes)
@@ -124,6 +167,8 @@ def _describe_crash(status: int, folder: Path) -> str:
         log.seek(max(log.seek(0, os.SEEK_END) - 1000, 0))
         last_line = log.read().decode(errors="replace").strip().splitlines()[-1:]
     ending = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exit status {status}"
+    if status >= _WINDOWS_CRASHES:
+        ending = f"crashed (0x{status:X})"
     return ": ".join([ending, *last_line])
 
 

@@ -1,24 +1,24 @@
 """Simulators: what to write into a run's folder, and the command to run there."""
 
-import hashlib
-import inspect
 import json
 import os
 import pickle
 import re
-import shlex
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cloudpickle
 
+from emulate.shell import WINDOWS, split_command, with_program_ending
 from emulate.study.simulators import call_function
+from emulate.study.simulators.callables import describe, outline
 from emulate.study.simulators.placeholders import as_bytes, fill, in_braces
+from emulate.study.simulators.sources import SCRIPTS, Sources, module_file
 from emulate.study.simulators.templates import Template, read_file, read_templates
+from emulate.study.simulators.versions import digest
 from emulate_support.errors import InputError
 
 Inputs = dict[str, str | bool | int | float]
@@ -26,13 +26,16 @@ Inputs = dict[str, str | bool | int | float]
 INPUTS_FILE = "inputs.json"
 _RETURNED = "outputs.json"
 _CALL = (sys.executable, "-P", call_function.__file__, "{inputs}", _RETURNED)
-_SCRIPTS = {".py", ".sh", ".bash", ".r", ".jl", ".m", ".pl", ".rb", ".js", ".jar", ".tcl", ".lua", ".ps1", ".bat"}
 _RUNS_SCRIPT = re.compile(r"(\{python\}|python[\d.]*|Rscript|julia) \w[\w./-]*\.(py|[rR]|jl)")
 
 
 @dataclass(frozen=True)
 class Simulator:
-    """Made by `program` or `function`. The `fingerprint` changes when the results might."""
+    """Made by `program` or `function`.
+
+    Its version is the `definition`, a hash of what is held in memory, together with the state of its `files` on disk.
+    The `fingerprint` covers less, and identifies the runs that were stored without a version.
+    """
 
     command: tuple[str, ...]
     fingerprint: str
@@ -40,6 +43,32 @@ class Simulator:
     templates: Mapping[str, Template] = field(default_factory=dict)
     attachments: Mapping[str, bytes] = field(default_factory=dict)  # like templates, but written as they are
     output_file: str | None = None
+    definition: str = ""
+    sources: Sources = field(default_factory=Sources)
+
+    def files(self, outputs: Iterable[str] = ()) -> dict[str, Path]:
+        """The files that the simulator is made from, by name. `outputs` are those that a run writes in its folder."""
+        texts = [each.content for each in self.templates.values() if each.content and b"\0" not in each.content]
+        return self.sources.find(texts, [INPUTS_FILE, *self.templates, *outputs])
+
+    def watching(self, watch: Iterable[str] = (), unwatched: Iterable[str] = ()) -> Self:
+        """The same simulator, with more or fewer of the files whose change stops stored runs from being used.
+
+        Args:
+            watch: Files or folders that the simulator reads, although its command and scripts do not name them.
+            unwatched: Files or folders that cannot affect the results. Both may be patterns, such as `"data/*.csv"`.
+
+        Returns:
+            A simulator for `Runner`.
+
+        Examples:
+            >>> from emulate.study.simulators import program
+            >>> simulator = program("solver {radius}").watching(unwatched=["status.txt"])
+        """
+        sources = replace(self.sources, watch=tuple(watch), unwatched=tuple(unwatched))
+        if absent := [pattern for pattern in sources.watch if not sources.matching([pattern])]:
+            raise InputError(f"There is no file {absent[0]} to watch. Correct the name, or take it out.")
+        return replace(self, sources=sources)
 
     @property
     def braced(self) -> frozenset[str]:
@@ -93,14 +122,18 @@ def program(
     code = {
         place: path
         for place, word in enumerate(words)
-        if (place == 0 or Path(word).suffix.lower() in _SCRIPTS) and Path(word).as_posix() not in contents
+        if (place == 0 or Path(word).suffix.lower() in SCRIPTS) and Path(word).as_posix() not in contents
         if os.path.isfile(path := home / word.replace("{study}", str(home)))  # noqa: PTH113, as any word is allowed
     }
     if len(words) > 1 and 1 not in code and words[1] not in contents and _RUNS_SCRIPT.fullmatch(" ".join(words[:2])):
         raise InputError(f"The simulator's script {words[1]} is not in {home}. Put it there, or change the command.")
     fingerprint = digest(words, contents, [read_file(path) for path in code.values() if path.is_relative_to(home)])
     resolved = tuple(str(code.get(place, word)).replace("{python}", sys.executable) for place, word in enumerate(words))
-    return Simulator(resolved, fingerprint, home, copied, output_file=output_file)
+    if WINDOWS and 0 not in code and (start := with_program_ending(home / words[0])) and start.name not in contents:
+        code[0], resolved = start, (str(start), *resolved[1:])
+    in_study = [home / found[1] for word in words if (found := re.search(r"\{study\}[/\\]+([^{}]*\w[^{}]*)$", word))]
+    sources = Sources(home, (*code.values(), *filter(os.path.exists, in_study)), text=" ".join(words))
+    return Simulator(resolved, fingerprint, home, copied, {}, output_file, digest(words, contents), sources)
 
 
 def function(target: Callable[..., Any] | str, *, home: str | Path = ".") -> Simulator:
@@ -117,60 +150,27 @@ def function(target: Callable[..., Any] | str, *, home: str | Path = ".") -> Sim
     home = Path(home).resolve()
     if callable(target):
         pickled = pickle.dumps([str(Path(entry).resolve()) for entry in sys.path]) + cloudpickle.dumps(target)
-        return Simulator(_CALL, digest(_describe(target)), home, {}, {call_function.PICKLED: pickled}, _RETURNED)
+        attachments = {call_function.PICKLED: pickled}
+        return Simulator(_CALL, digest(outline(target)), home, {}, attachments, _RETURNED, *describe(target))
     place, _, name = target.rpartition(":")
     if not place or not name.isidentifier():
         raise InputError(f'The function {target!r} must be written as "file.py:name" or "package.module:name".')
     file = home / (place if place.endswith(".py") else f"{place}.py")
     if not place.endswith(".py") and not file.is_file():
-        return Simulator((*_CALL, target), digest(target), home, output_file=_RETURNED)
-    return Simulator((*_CALL, f"{file}:{name}"), digest(target, read_file(file)), home, output_file=_RETURNED)
-
-
-def digest(*parts: object) -> str:
-    """A short hash of the parts. Stored runs hold these hashes, so the way that they are computed must not change."""
-
-    def summary(part: object) -> str:
-        return hashlib.sha256(part).hexdigest() if isinstance(part, bytes) else repr(part)
-
-    return hashlib.sha256(json.dumps(parts, default=summary, sort_keys=True).encode()).hexdigest()[:16]
+        reference, fingerprint = target, digest(target)
+        sources = Sources(home, tuple(filter(None, [module_file(place)])), text=f"import {place}", is_imported=True)
+    else:
+        reference, fingerprint = f"{file}:{name}", digest(target, read_file(file))
+        sources = Sources(home, (file,), is_imported=True)
+    return Simulator((*_CALL, reference), fingerprint, home, {}, {}, _RETURNED, digest(target), sources)
 
 
 def _split(command: str) -> list[str]:
     command = command.replace("\u00a0", " ")  # as copied from a web page
     try:
-        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+        words = split_command(command)
     except ValueError as error:
         raise InputError(f"The command {command!r} cannot be split into words: {error}.") from None
     if operators := [word for word in words if re.fullmatch(r"[|&;<]+|\d?>.*", word)]:
         raise InputError(f"The command has {operators[0]!r}, but is not run by a shell. Put such steps in a script.")
     return words
-
-
-def _describe(value: Any, enclosing: tuple[Any, ...] = ()) -> object:
-    """A function's code and the values that it refers to, in a form that is the same in the next process."""
-    describe = partial(_describe, enclosing=(*enclosing, value))
-    if any(value is outer for outer in enclosing) or inspect.ismodule(value):
-        return None
-    if isinstance(value, str | bytes | int | float | None | Path):
-        return value
-    if isinstance(value, Mapping):
-        return {str(key): describe(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [describe(item) for item in value]
-    if isinstance(value, partial):
-        return describe((value.func, value.args, value.keywords))
-    if inspect.ismethod(value):
-        return describe((value.__func__, value.__self__))
-    if inspect.iscode(value):
-        return describe((value.co_code, value.co_consts, value.co_names))
-    if inspect.isfunction(value):
-        if value.__code__.co_filename.startswith((sys.prefix, sys.base_prefix + "/lib")):  # a library's state varies
-            return describe(value.__code__)
-        outside = inspect.getclosurevars(value)
-        return describe((value.__code__, value.__defaults__, value.__kwdefaults__, outside.nonlocals, outside.globals))
-    if hasattr(value, "tolist"):
-        return describe(value.tolist())
-    if callable(value) and not inspect.isclass(value) and inspect.isfunction(type(value).__call__):
-        return describe((type(value).__call__, getattr(value, "__dict__", None)))
-    return type(value).__name__

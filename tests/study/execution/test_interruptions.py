@@ -13,8 +13,10 @@ import pandas as pd
 import psutil
 import pytest
 
+from emulate.study.execution import executors
 from emulate.study.execution.store import Store
 from emulate.study.runner import Unfinished
+from emulate.study.simulators.processes import end_abandoned
 
 X = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]
 DESIGN = pd.DataFrame({"x": X})
@@ -138,3 +140,48 @@ def test_a_run_survives_its_killed_dask_worker(make_study, starts, wait_until, t
             (tmp_path / "go").touch()
         assert runs.result(60)["y"].tolist() == X
     assert starts() == X
+
+
+def test_a_signal_that_comes_as_the_simulator_starts_ends_it(make_study, monkeypatch):
+    runner, popen, started = make_study(GATED).runner(), subprocess.Popen, []
+
+    def start_and_signal(*arguments, **options):
+        started.append(popen(*arguments, **options))
+        signal.raise_signal(signal.SIGTERM)
+        return started[0]
+
+    runner.prepare(DESIGN)
+    monkeypatch.setattr(subprocess, "Popen", start_and_signal)
+    with pytest.raises(SystemExit, match="143"):
+        runner.run_one(3)
+    assert started[0].returncode == -signal.SIGKILL and 3 in runner.prepare(DESIGN)
+
+
+def test_a_simulator_is_ended_even_if_its_worker_died_before_naming_it(tmp_path):
+    with (tmp_path / "stdout.log").open("wb") as log:
+        abandoned = subprocess.Popen(["sleep", "60"], cwd=tmp_path, stdout=log, start_new_session=True)
+    with subprocess.Popen(["cat"], cwd=tmp_path, stdin=subprocess.PIPE) as bystander:
+        end_abandoned(tmp_path)
+        assert abandoned.wait(30) == -signal.SIGKILL
+    assert bystander.returncode == 0
+
+
+def test_dask_says_when_it_has_no_workers_and_leaves_the_solver_its_threads(
+    make_study, wait_until, tmp_path, monkeypatch, caplog
+):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(executors, "_QUIET_SECONDS", 0.05)
+    study = make_study('echo "${OMP_NUM_THREADS:-8}${MKL_NUM_THREADS:-8}"')
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    options = {"host": "127.0.0.1", "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, **options) as cluster, ThreadPoolExecutor(1) as driver:
+        runs = driver.submit(study.runner(scheduler=cluster.scheduler_address), DESIGN.head(1))
+        words = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--host=127.0.0.1"]
+        words += ["--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--local-directory={tmp_path}"]
+        wait_until(lambda: "has no workers" in caplog.text)
+        with subprocess.Popen(words, env=environment | {"MKL_NUM_THREADS": "1"}) as worker:
+            try:
+                assert runs.result(100)["y"].tolist() == [81]
+            finally:
+                worker.terminate()
