@@ -12,6 +12,10 @@ from emulate_support.errors import InputError, whole_number
 
 # A close run lies between these shares of the way from its partner to the partner's nearest neighbour.
 NEAREST, FARTHEST = 0.1, 0.4
+CLOSE = 0.5  # Any point within this share of the way counts as close, whoever chose it.
+_RARE = 0.01  # If a smaller share of the space is close to a run, a fair sample would have no close runs.
+_FIRM_RUNS, _FIRM_RUNS_PER_INPUT = 20, 3
+_CANDIDATES_PER_RUN, _LEAST_CANDIDATES = 8, 2048
 
 
 def close_pairs(
@@ -44,18 +48,22 @@ def close_pairs(
     return cube.deliver(space, np.vstack([filling, _close_to(inputs, filling, pairs, rng)]))
 
 
-def validation(space: Space | int, x: Any, n: int, seed: Seed = 0, *, near: int | None = None) -> Any:
-    """Runs with which to validate an emulator: first some in the gaps among its runs, and then some close to them.
+def validation(space: Space | int, x: Any, n: int | None = None, seed: Seed = 0, *, near: int | None = None) -> Any:
+    """Runs with which to validate an emulator: a fair sample of the space, near to its runs and far from them.
 
-    Errors in the gaps test the emulator's variance, and errors close to its runs test its length scales (Bastos &
-    O'Hagan 2009).
+    The space is cut into equally likely strata by the distance to the nearest run of `x`, and each gives one new run.
+    So the mean squared error at the new runs is unbiased for that over the space. Errors in the gaps test the
+    emulator's variance, and errors close to its runs test its length scales (Bastos & O'Hagan 2009).
+
+    With many inputs, almost no point is close to a run. Some close runs are then added at the end, and
+    `emulate.validate` gives them only their due weight in the RMSE.
 
     Args:
         space: A `Space`, or the number of inputs of a unit cube.
         x: The runs to which the emulator was fitted.
-        n: The number of new runs.
+        n: The number of new runs. The default is enough for a firm decision: three for each input, and at least 20.
         seed: A seed or a NumPy generator.
-        near: How many of them lie close to runs of `x`. The default is a third.
+        near: How many of them are placed close to runs of `x`. By default a fifth, or none if the sample has some.
 
     Returns:
         A DataFrame with a row per run, or for a unit cube an array.
@@ -65,14 +73,52 @@ def validation(space: Space | int, x: Any, n: int, seed: Seed = 0, *, near: int 
         >>> designs.validation(2, designs.maximin(2, 10), 6).shape
         (6, 2)
     """
-    inputs, n, rng = cube.as_space(space), cube.run_count(n, cube.MOST_SEARCHED_RUNS), generator(seed)
-    existing = cube.unit_runs(space, x)
+    from scipy.spatial import KDTree
+
+    inputs, existing, rng = cube.as_space(space), cube.unit_runs(space, x), generator(seed)
+    n = firm_size(np.sum(~cube.columns_of(inputs, "fixed"))) if n is None else n
+    n, is_discrete = cube.run_count(n, cube.MOST_SEARCHED_RUNS), not cube.columns_of(inputs, "continuous").any()
+    _inside(inputs, existing)
+    candidates = cube.feasible_sobol(inputs, max(_LEAST_CANDIDATES, _CANDIDATES_PER_RUN * n), rng)
+    runs, places = (cube.embed(inputs, unit, len(existing)) for unit in (existing, candidates))
     if near is None:
-        near = (n + 1) // 3 if cube.columns_of(inputs, "continuous").any() else 0
+        near = 0 if is_discrete or are_close(places, runs).mean() > _RARE else n // 5
     if whole_number(near, "near", least=0) > n:
         raise InputError(f"near is {near}, but there are only {n} runs: lower it")
-    far = extend_unit(inputs, existing, n - near, 1.0, rng) if near < n else existing[:0]
-    return cube.deliver(space, np.vstack([far, _close_to(inputs, existing, near, rng)]), existing)
+    distances, distinct = KDTree(runs).query(places)[0], np.unique(places, axis=0, return_index=True)[1]
+    new = np.sort(distinct[distances[distinct] > 0])
+    if len(new) < n - near:  # A discrete space may have too few points left to choose among.
+        sample = extend_unit(inputs, existing, n - near, 1.0, rng)
+    else:
+        strata = np.array_split(new[np.argsort(distances[new], kind="stable")], n - near) if near < n else []
+        # The earliest points of a Sobol' sequence are also well spread among themselves.
+        sample = candidates[sorted(stratum.min() for stratum in strata)]
+    return cube.deliver(space, np.vstack([sample, _close_to(inputs, existing, near, rng)]), existing)
+
+
+def firm_size(inputs: int) -> int:
+    """How many validation runs a firm decision needs, with this many inputs."""
+    return max(_FIRM_RUNS, _FIRM_RUNS_PER_INPUT * int(inputs))
+
+
+def are_close(points: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """Whether each point is close to one of the `runs`, beside that run's distance from its own nearest neighbour."""
+    from scipy.spatial import KDTree
+
+    tree = KDTree(np.unique(runs, axis=0))
+    distances, nearest = tree.query(points)
+    partners, partner = np.unique(nearest, return_inverse=True)
+    return np.asarray(distances < CLOSE * tree.query(tree.data[partners], k=2)[0][partner, 1])
+
+
+def _inside(space: Space, runs: np.ndarray) -> np.ndarray:
+    """The positions of the runs that lie in the space. It is an error if none does."""
+    inside = np.flatnonzero(np.all((runs >= 0) & (runs <= 1), axis=1))
+    if len(inside):
+        inside = inside[space.feasible_unit(runs[inside])]
+    if not len(inside):
+        raise InputError("none of the runs lies inside the space: give the space that they were designed in")
+    return inside
 
 
 def _close_to(space: Space, runs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -85,11 +131,7 @@ def _close_to(space: Space, runs: np.ndarray, count: int, rng: np.random.Generat
     if not continuous.any():
         raise InputError("close runs need a continuous input, and this space has none: use a maximin design")
     runs = np.unique(runs, axis=0)
-    usable = np.flatnonzero(np.all((runs >= 0) & (runs <= 1), axis=1))
-    if len(usable):
-        usable = usable[space.feasible_unit(runs[usable])]
-    if not len(usable):
-        raise InputError("none of the runs lies inside the space: give the space that they were designed in")
+    usable = _inside(space, runs)
     coordinates = cube.embed(space, runs, len(runs))
     # Random clearances choose the first partner at random. They exceed every distance, so they affect no later choice.
     spread = farthest_first(coordinates[usable], len(space) + rng.random(len(usable)), min(count, len(usable)))

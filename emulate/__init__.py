@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from emulate.validation.result import FieldValidation as FieldValidation
     from emulate.validation.result import Validation as Validation
     from emulate.validation.validating import validate as validate
+    from emulate.validation.verdict.decision import Decision as Decision
     from emulate.validation.verdict.verdict import Verdict as Verdict
 
 _MODULES = {
@@ -44,6 +45,7 @@ _MODULES = {
     "Classifier": "emulator.classify",
     "classify": "emulator.classify",
     "ClassValidation": "validation.classes",
+    "Decision": "validation.verdict.decision",
     "Details": "emulator.summary.details",
     "Emulator": "emulator.emulator",
     "FieldValidation": "validation.result",

@@ -107,6 +107,14 @@ def positions(axis: Any, values: pd.Series, jitter: float = 0.15) -> Array:
     return codes + np.random.default_rng(0).uniform(-jitter, jitter, len(codes))
 
 
+def curve_axis(ax: Axes, index: Array, name: str, along: str | None = None) -> None:
+    """Set up the axis that the curve `name` runs along. It is logarithmic if the `index` is spread by decades."""
+    positions(ax.xaxis, pd.Series(index))
+    if ax.get_xscale() == "linear":
+        ax.locator_params("x", nbins=5)
+    ax.set_xlabel(along or f"position along {short(name)}")
+
+
 def mark_style(count: int) -> dict[str, Any]:
     is_crowded = count > FEW_MARKS
     style = {"markeredgewidth": 0, "rasterized": is_crowded}

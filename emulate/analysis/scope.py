@@ -14,11 +14,12 @@ from designs.space import Seed, generator
 from emulate.analysis.inputs.assumptions import read_inputs
 from emulate.analysis.inputs.distributions import DeclaredInputs, InputDistribution
 from emulate.analysis.intervals import checked_level
-from emulate.analysis.required import require_emulator
+from emulate.analysis.required import require_usable
 from emulate.analysis.selection import by_block
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice
 from emulate.emulator.model.paths import REGION_POINTS, BlockPaths
+from emulate.emulator.record import Standing, standing
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing
 from emulate_support.errors import InputError
@@ -68,7 +69,7 @@ class Scope:
     def of(
         cls, emulator: Emulator, space: Any, correlation: Any, sample: Any, outputs: Any, level: float, seed: Seed
     ) -> Scope:
-        require_emulator(emulator)
+        require_usable(emulator)
         checked_level(level)
         rng, names = generator(seed), emulator.runs.y.columns
         chosen = names if outputs is None else _chosen(outputs, names)
@@ -115,6 +116,10 @@ class Scope:
     def is_curve(self) -> bool:
         """Whether the outputs are one quantity at many places, so that their variances can be added."""
         return self.index is not None or any(block.is_field for block in self.emulator.blocks)
+
+    @cached_property
+    def standing(self) -> Standing:
+        return standing(self.emulator.validation)
 
     @property
     def title(self) -> str:

@@ -51,9 +51,6 @@ FoldWorkers = Annotated[
 ]
 Title = Annotated[str | None, typer.Option(help="The report's heading.")]
 Units = Annotated[list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="For the report, such as flow=m3/yr.")]
-AllowWide = Annotated[
-    bool, typer.Option("--allow-wide", help="With --strict: pass error bars that are too wide, which is safe.")
-]
 
 # Sensitivity and uncertainty analysis.
 Distributions = Annotated[

@@ -63,7 +63,7 @@ def check_runs(study: Path | None, design: Path | None, runs: int | None, **give
         raise InputError("--runs needs --study to make the runs, or --design FILE to write them down.")
 
 
-def write_design(result: Any, count: int, seed: int, path: Path) -> None:
+def write_design(result: Any, count: int | None, seed: int, path: Path) -> None:
     from emulate.study.tables.ids import numbered_after
 
     emit_table(numbered_after(result.design(count, seed), [result.emulator.runs.x]), False, path)

@@ -28,6 +28,7 @@ from emulate.emulator.model.joint import Joint
 from emulate.emulator.model.paths import Paths, region_of
 from emulate.emulator.model.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.model.structure import Structure
+from emulate.emulator.record import ValidationRecord, standing
 from emulate.emulator.storage import archive
 from emulate.emulator.storage.probes import Probes, medians, probe_points, probes_of
 from emulate.emulator.summary.description import describe_field
@@ -57,6 +58,7 @@ class Emulator(Printable):
         encoding: How inputs are scaled for the models.
         domain: Where it has runs to go by: their box, and any ties among their inputs.
         version: The version of emulate that fitted it.
+        validation: The record of its last validation, if it came from `Validation.repaired` or `recorded`.
         blocks: The conditioned models, each for one or more outputs.
 
     Examples:
@@ -77,7 +79,10 @@ class Emulator(Printable):
         structures: tuple[Structure, ...],
         version: str = __version__,
         failures: ClassModel | None = None,
+        *,
+        validation: ValidationRecord | None = None,
     ) -> None:
+        self.validation = validation
         self._runs, self.settings, self.encoding, self.version = runs, settings, encoding, version
         self.domain, self._failures = Domain(runs, encoding), Failures(runs, settings, failures)
         with blas_threads_for(len(points := self.domain.points)):
@@ -330,6 +335,7 @@ class Emulator(Printable):
         if not refit:
             self.domain.require_same_inputs(self.encoding.values(more.used_x)[0])
         updated = Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
+        updated.validation = self.validation and (self.validation.after_refit() if refit else self.validation)
         for note in updated.notes if refit else updated._runs.set_aside():
             if note not in self.notes:
                 warn(note)
@@ -400,11 +406,12 @@ class Emulator(Printable):
         """
         contents = {"runs": self._runs, "settings": self.settings, "encoding": self.encoding, "version": self.version}
         contents |= {"structures": self._structures, "failures": self._failures.model, "probes": self._probes()}
-        archive.write(path, contents, restored_emulator)
+        archive.write(path, contents | {"validation": self.validation}, restored_emulator)
 
     def sections(self) -> list[Section]:
         fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"
         sections: list[Section] = [f"Emulator of {listing(self.outputs)}, fitted to {fitted_to}.", *self.notes]
+        sections += [standing(self.validation)] if self.validation else []
         if self.blocks[0].is_field:
             sections.append(describe_field(self.blocks[0]))
         if len(self.outputs) > _OUTPUTS_IN_SUMMARY:
@@ -467,7 +474,8 @@ class Emulator(Printable):
 def restored_emulator(contents: archive.Contents) -> Emulator:
     """The emulator that a model file holds, checked against the file's probes if it has any."""
     emulator = Emulator(
-        *(contents[key] for key in ("runs", "settings", "encoding", "structures", "version", "failures"))
+        *(contents[key] for key in ("runs", "settings", "encoding", "structures", "version", "failures")),
+        validation=contents.get("validation"),
     )
     if probes := contents.get("probes"):
         probes.check(medians(emulator.blocks, probes.points))

@@ -1,20 +1,22 @@
 """`emulate.write_report`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from datetime import date
+from typing import Any
 
 import jinja2
 
 from emulate.display import Printable
 from emulate.emulator.classify import Classifier
+from emulate.emulator.curves import curves_of
 from emulate.emulator.emulator import Emulator
 from emulate.files import atomic_write
 from emulate.notices import counted, listing, suggestion
 from emulate.plotting import Units
 from emulate.report.failures import classifier_sections, failure_sections
 from emulate.report.origins import design_section, model_section
-from emulate.report.parts import ReportSection
+from emulate.report.parts import Facts, ReportSection
 from emulate.report.trust import reading_guide, shown_in_full, trust_sections
 from emulate.validation.classes import ClassValidation
 from emulate.validation.result import Validation
@@ -40,6 +42,7 @@ def write_report(
     *,
     title: str | None = None,
     units: Units | None = None,
+    along: Mapping[str, str] | None = None,
     sources: Mapping[str, str] | None = None,
 ) -> None:
     """Write one self-contained HTML file that can be handed to a reviewer, or printed.
@@ -51,7 +54,8 @@ def write_report(
         analyses: Further results by heading, such as {"Which inputs matter": sensitivity}. Each becomes a section,
             as it prints and plots.
         title: The report's heading.
-        units: The units of inputs and outputs by name, beyond or in place of those that the emulator has.
+        units: The units of inputs, outputs and curves by name, beyond or in place of those that the emulator has.
+        along: What each curve runs along, by the curve's name, such as {"gain": "frequency (Hz)"}.
         sources: Where the data came from, such as {"Simulator": "version 4.2"}, to be recorded as given.
 
     Examples:
@@ -64,12 +68,10 @@ def write_report(
         >>> "<h1>A sine wave</h1>" in Path("report.html").read_text(encoding="utf-8")
         True
     """
-    units = {**(emulator.units if isinstance(emulator, Emulator) else {}), **(units or {})}
-    columns = [*emulator.inputs, *(emulator.outputs if isinstance(emulator, Emulator) else [emulator.output])]
-    for name in units.keys() - set(columns):
-        raise InputError(f"A unit is given for {name!r}, which is no input or output. {suggestion(name, columns)}")
+    units, along = _checked_labels(emulator, dict(units or {}), dict(along or {}))
     validation = validate(emulator) if validation is None else validation
-    results = [ReportSection.of(heading, result, units) for heading, result in (analyses or {}).items()]
+    labels = {"units": units, "along": next(iter(along.values()), None)}
+    results = [ReportSection.of(heading, result, **labels) for heading, result in (analyses or {}).items()]
     if isinstance(emulator, Classifier) and isinstance(validation, ClassValidation):
         sections = [*classifier_sections(emulator, validation, units, sources or {}), *results]
         title = title or f"Classifier of {emulator.output}"
@@ -77,18 +79,40 @@ def write_report(
         outputs = validation.outputs
         if not set(outputs) <= set(emulator.outputs):
             raise InputError(f"The validation is of another emulator, with the outputs {listing(outputs)}.")
+        earlier = Facts({"The model's own record": str(emulator.validation)} if emulator.validation else {})
+        singles = [name for name, part in shown_in_full(validation).items() if len(part.outputs) == 1]
         sections = [
-            *trust_sections(validation, units),
+            *trust_sections(validation, earlier, units, along),
             *failure_sections(emulator, units),
             *results,
             design_section(emulator, validation, units),
-            model_section(emulator, shown_in_full(validation), sources or {}),
+            model_section(emulator, singles, units, sources or {}),
             reading_guide(),
         ]
-        title = title or f"Emulator of {listing(outputs) if len(outputs) <= 2 else counted(len(outputs), 'output')}"
+        names = [name for name in validation.parts if name != "output"]
+        title = title or f"Emulator of {listing(names) if 0 < len(names) <= 3 else counted(len(outputs), 'output')}"
     else:
         raise InputError("The validation is of another kind of model. Give the one that emulate.validate made of this.")
     template = _JINJA.get_template("report.html")
     page = template.render(title=title, sections=sections, version=__version__, date=date.today())
     with atomic_write(path) as file:
         file.write(page.encode())
+
+
+def _checked_labels(
+    emulator: Emulator | Classifier, units: dict[Any, str], along: dict[str, str]
+) -> tuple[Units, Units]:
+    """The units, with the emulator's own and with each curve's given to its outputs, and the curves' axes."""
+    curves: dict[str, list[Hashable]] = {}
+    if isinstance(emulator, Emulator):
+        outputs, own = emulator.outputs, emulator.units
+        curves = {curve.name: [outputs[column] for column in curve.columns] for curve in curves_of(emulator, 2)}
+    else:
+        outputs, own = [emulator.output], {}
+    columns = [*emulator.inputs, *outputs]
+    for name in along.keys() - curves.keys():
+        raise InputError(f"`along` names {name!r}, which is no curve. The curves are: {listing(curves) or 'none'}.")
+    for name in units.keys() - {*columns, *curves}:
+        raise InputError(f"A unit is given for {name!r}, which is no input or output. {suggestion(name, columns)}")
+    of_curves = {output: units[name] for name in units.keys() - set(columns) for output in curves[name]}
+    return own | of_curves | units, along

@@ -9,6 +9,7 @@ from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing
 from emulate.plotting import Units
 from emulate.report.parts import Facts, Picture, ReportSection, Table, printed
+from emulate.report.trust import findings_of
 from emulate.validation.classes import ClassValidation
 from emulate.validation.validating import validate
 from emulate.validation.verdict.findings import percent
@@ -24,7 +25,7 @@ def failure_sections(emulator: Emulator, units: Units) -> list[ReportSection]:
     check = validate(classifier, folds="loo")
     facts = Facts(
         Failed=f"{failed:,} of {counted(good + failed, 'run')} ({percent(failed / (good + failed))}): "
-        f"{runs.named(runs.failed)}. They took no part in fitting the emulator, or in the verdict."
+        f"{runs.named(runs.failed)}. They took no part in fitting the emulator, or in the decision."
     )
     has_pattern = failed >= _LEAST_FAILURES and check.auc >= _LEAST_AUC and check.bits > 0
     if not has_pattern:
@@ -51,9 +52,9 @@ def classifier_sections(
         "Left: runs grouped by their predicted chance. Shading shows where a sound classifier puts 95% of the marks. "
         "Right: the nearer the curve comes to the top left, the better the classes are told apart.",
     )
-    verdict = validation.verdict
+    findings = Facts(findings_of(validation.verdict))
     return [
-        ReportSection("Verdict", [verdict, Facts(verdict.findings), Table(validation.confusion), reliability]),
+        ReportSection("Decision", [validation.decision, findings, Table(validation.confusion), reliability]),
         ReportSection("What was fitted", [Facts(sources), *printed(classifier), _picture(classifier, units)]),
     ]
 

@@ -35,10 +35,12 @@ def design_section(emulator: Emulator, validation: Validation, units: Units) -> 
     return ReportSection("The design", [picture, Table(ranges)])
 
 
-def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapping[str, str]) -> ReportSection:
+def model_section(
+    emulator: Emulator, outputs: Sequence[Hashable], units: Units, sources: Mapping[str, str]
+) -> ReportSection:
     runs, settings = emulator.runs, emulator.settings
     choices = {name: getattr(settings, name) for name in ("kernel", "trend", "transform", "noise", "prior", "seed")}
-    choices |= {name: getattr(settings, name) for name in ("lengths", "bounds") if getattr(settings, name)}
+    choices |= {"lengths": settings.lengths} if settings.lengths else {}
     facts = {
         **sources,
         "Fitted to": f"{counted(int(runs.used.sum()), 'run')} of {counted(len(emulator.inputs), 'input')} and "
@@ -47,12 +49,25 @@ def model_section(emulator: Emulator, outputs: Sequence[Hashable], sources: Mapp
         "Settings": ", ".join(f"{name} {_choice(value)}" for name, value in choices.items()),
         "Software": f"Fitted with emulate {emulator.version}, and validated with emulate {__version__}.",
     }
+    if limits := _limits(emulator, units):
+        facts["Bounds"] = f"The emulator is told that the outputs cannot pass these: {limits}."
     if emulator.blocks[0].is_field:
         facts["Model"] = describe_field(emulator.blocks[0])
     if len(emulator.outputs) == 1:
         return ReportSection("What was fitted", [Facts(facts), *printed(emulator.details())])
     details = [ReportSection(str(name), printed(emulator.details(name))) for name in outputs]
     return ReportSection("What was fitted", [Facts(facts), *details])
+
+
+def _limits(emulator: Emulator, units: Units) -> str:
+    """The declared bounds, with the outputs that share them named together."""
+    alike: dict[str, list[Hashable]] = {}
+    for name, ends in (emulator.settings.bounds or {}).items():
+        words = [
+            f"{side} {number(end)}" for side, end in zip(("at least", "at most"), ends, strict=True) if np.isfinite(end)
+        ]
+        alike.setdefault(f"{listing(words)} {units.get(name, '')}".strip(), []).append(name)
+    return "; ".join(f"{listing(names, 4)} {words}" for words, names in alike.items() if words)
 
 
 def _choice(value: object) -> str:

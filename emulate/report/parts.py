@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from emulate.display import Printable, number
-from emulate.plotting import Figure, Units
-from emulate.validation.verdict.verdict import Verdict
+from emulate.emulator.record import Standing
+from emulate.plotting import Figure
+from emulate.validation.verdict.decision import Decision
 
 _MOST_ROWS = 60
 
@@ -26,7 +27,7 @@ class Picture:
 
 
 class Table:
-    """A table's cells as text, with each row's label first. The template shows a `Verdict` in its colour."""
+    """A table's cells as text, with each row's label first. The template shows a `Decision` in its colour."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.header = [_text(name) for name in (frame.index.name or frame.columns.name or "", *frame.columns)]
@@ -51,21 +52,23 @@ class ReportSection:
     new_page: bool = False
 
     @classmethod
-    def of(cls, title: str, result: Printable, units: Units | None = None) -> ReportSection:
-        """A section that shows any result as it prints and plots. A `plot` that takes `units` is given them."""
+    def of(cls, title: str, result: Printable, **labels: Any) -> ReportSection:
+        """A section that shows any result as it prints and plots. Its `plot` is given those `labels` that it takes."""
         pictures = []
         if plot := getattr(result, "plot", None):
-            pictures.append(Picture(plot(units=units) if "units" in inspect.signature(plot).parameters else plot()))
+            taken = inspect.signature(plot).parameters
+            pictures.append(Picture(plot(**{name: value for name, value in labels.items() if name in taken})))
         parts = printed(result)
         return cls(title, [*parts[:1], *pictures, *parts[1:]])
 
 
-Part: TypeAlias = str | Verdict | Picture | Table | Facts | Tiles | ReportSection
+Part: TypeAlias = str | Decision | Picture | Table | Facts | Tiles | ReportSection
 
 
 def printed(result: Printable) -> list[Part]:
-    """The paragraphs and tables that a result prints."""
-    return [part if isinstance(part, str) else Table(part) for part in result.sections()]
+    """The paragraphs and tables that a result prints, but for what it says of the emulator's validation."""
+    parts = [part for part in result.sections() if not isinstance(part, Standing)]
+    return [part if isinstance(part, str) else Table(part) for part in parts]
 
 
 def _text(cell: Any) -> str:

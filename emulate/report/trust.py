@@ -2,48 +2,72 @@
 
 from collections.abc import Hashable
 
+import numpy as np
 import pandas as pd
 
 from emulate.display import number
+from emulate.emulator.curves import curves_of
 from emulate.plotting import Units
 from emulate.report.parts import Facts, Part, Picture, ReportSection, Table, Tiles
+from emulate.validation.plots.field import example_runs
 from emulate.validation.result import FieldValidation, Validation
 from emulate.validation.verdict.findings import chance, coverage, percent, size
+from emulate.validation.verdict.verdict import Verdict
 from emulate_support.progress import track
 
 _MOST_IN_FULL = 12
 _IN_FULL_AMONG_MANY = 4
+_LEAST_DRAWN = 4  # Fewer outputs than this do not look like a curve.
+_ON_EXAMPLES = (
+    "Three runs that the emulator had not seen. Below are their errors over the expected size. Errors are alike along "
+    "a curve, so a run tends to leave its band for a whole stretch or not at all."
+)
 
 
-def shown_in_full(validation: Validation) -> list[Hashable]:
-    """The outputs that get pages of their own: all, or among many those that most need a look. A field has none."""
+def shown_in_full(validation: Validation) -> dict[Hashable, Validation]:
+    """The outputs and curves that get pages of their own: all, or among many those that most need a look."""
+    return _worst_parts(validation, _MOST_IN_FULL if len(validation.parts) <= _MOST_IN_FULL else _IN_FULL_AMONG_MANY)
+
+
+def trust_sections(validation: Validation, earlier: Facts, units: Units, along: Units) -> list[ReportSection]:
+    """The decision first: that on one output or one curve, or a page across them followed by a page for each."""
+    opening: list[Part] = [validation.decision]
+    findings = Facts(earlier | findings_of(validation.verdict))
     if isinstance(validation, FieldValidation):
-        return []
-    return validation.worst(_MOST_IN_FULL if len(validation.outputs) <= _MOST_IN_FULL else _IN_FULL_AMONG_MANY)
-
-
-def trust_sections(validation: Validation, units: Units) -> list[ReportSection]:
-    """The verdict first: one output's own, or a page across the outputs followed by a page for each."""
-    if isinstance(validation, FieldValidation):
-        return _field_sections(validation, units)
+        tiles, along_it, *rest = _field_parts(validation, units, along)
+        sections = [part for part in rest if isinstance(part, ReportSection)]
+        return [ReportSection("Decision", [*opening, tiles, findings, along_it]), *sections]
     if len(validation.outputs) == 1:
-        verdict = validation.verdict
         return [
-            ReportSection("Verdict", [verdict, _tiles(validation, units), Facts(verdict.findings)]),
+            ReportSection("Decision", [*opening, _tiles(validation, units), findings]),
             ReportSection("Diagnostics", [*_pictures(validation, units), _figures(validation)]),
         ]
     shown = shown_in_full(validation)
-    pages = [_page(name, validation[name], units) for name in track(shown, "Drawing the report")]
-    return [ReportSection("Summary", _summary(validation, units, shown)), *pages]
+    pages = [_page(name, part, units, along) for name, part in track(list(shown.items()), "Drawing the report")]
+    summary = [*opening, *_summary(validation, units, len(shown)), *_short_curves(validation, units, along), findings]
+    return [ReportSection("Decision", summary), *pages]
+
+
+def findings_of(verdict: Verdict) -> dict[str, str]:
+    """The verdict's findings, with its label and headline after the size of the errors."""
+    findings = list(verdict.findings.items())
+    before = sum(heading in ("Evidence", "Size of the errors", "Tolerance", "Errors") for heading, _ in findings)
+    return dict([*findings[:before], ("Verdict", f"{verdict.capitalize()}. {verdict.headline}"), *findings[before:]])
+
+
+def _worst_parts(validation: Validation, count: int) -> dict[Hashable, Validation]:
+    worst = set(validation.worst(count))
+    return {name: part for name, part in validation.parts.items() if not worst.isdisjoint(part.outputs)}
 
 
 def reading_guide() -> ReportSection:
     terms = {
-        "Verdict": "It judges the error bars, not whether the errors are small enough for your purpose. Valid: the "
-        "errors are as large as the emulator says. Suspect: a sound emulator would do this less than once in 20 "
-        "tests, or the intervals hold only point by point. Invalid: less than once in 1,000.",
-        "Colours": "They show the risk in trusting the error bars. Green: they hold. Blue: they are too wide, which "
-        "fails the test but is safe. Amber: use them with care. Red: do not use them.",
+        "Decision": "Use: the errors are small enough, and the error bars are not too narrow. Use with care: one of "
+        "those is in doubt. Do not use: one of them fails. Untested: the runs cannot tell. Small enough means that the "
+        "RMSE's whole interval is within the tolerance or, if none was given, that 90% of the variation is explained.",
+        "Verdict": "It judges only the error bars, in both directions. Valid: the errors are as large as the emulator "
+        "says. Suspect: a sound emulator would do this less than once in 20 tests, or the intervals hold only point by "
+        "point. Invalid: less than once in 1,000. Bars that are too wide are safe, and do not count in the decision.",
         "RMSE, Q2": "The root-mean-square error is the size of a typical error. Q2 is the share of the variation "
         "between runs that the emulator explains.",
         "95% interval": "The range that the emulator expects to hold the simulator's result 95 times in 100. Coverage "
@@ -60,41 +84,45 @@ def reading_guide() -> ReportSection:
     return ReportSection("How to read this report", [Facts(terms)])
 
 
-def _page(name: Hashable, validation: Validation, units: Units) -> ReportSection:
-    """One output's page among several. It does not repeat what the summary says of the held-out runs."""
-    findings = {heading: text for heading, text in validation.verdict.findings.items() if heading != "Evidence"}
-    return ReportSection(str(name), [validation.verdict, Facts(findings), *_pictures(validation, units)], new_page=True)
+def _page(name: Hashable, validation: Validation, units: Units, along: Units) -> ReportSection:
+    """The page of one output or curve among several. It does not repeat what the summary says of the held-out runs."""
+    findings = Facts(
+        {heading: text for heading, text in findings_of(validation.verdict).items() if heading != "Evidence"}
+    )
+    if isinstance(validation, FieldValidation):
+        tiles, *rest = _field_parts(validation, units, along)
+        return ReportSection(str(name), [validation.decision, tiles, findings, *rest], new_page=True)
+    return ReportSection(str(name), [validation.decision, findings, *_pictures(validation, units)], new_page=True)
 
 
 def _tiles(validation: Validation, units: Units) -> Tiles:
     d = validation.diagnostics[0]
+    if d.held_out.blind_spot:
+        return Tiles()
     tiles = {
         "typical error (RMSE)": f"{size(d.rmse)} {units.get(d.output, '')}",
         "of the output's range": percent(d.relative_rmse),
-        "of the variation explained": percent(max(d.q2, 0.0)),
+        "of the variation explained" + ", beyond noise" * bool(d.accuracy.noise): percent(max(d.explained, 0.0)),
         "of runs inside 95% intervals": percent(d.coverage),
     }
     return Tiles(tiles)
 
 
-def _field_sections(validation: FieldValidation, units: Units) -> list[ReportSection]:
-    field, verdict, worst = validation.field, validation.verdict, validation.worst_table()
+def _field_parts(validation: FieldValidation, units: Units, along: Units) -> list[Part]:
+    """The tiles, the picture along the outputs, and then sections."""
+    field, worst, label = validation.field, validation.worst_table(), along.get(validation.field.name)
     tiles = {
         "typical error, over the spread between runs": percent(field.typical_error),
         "the same for the worst output": percent(field.relative.max()),
         "of values inside 95% intervals": percent(field.pooled.coverage),
     }
-    along = Picture(
-        validation.plot(),
+    along_it = Picture(
+        validation.plot(along=label),
         "Along the outputs. An error of 100% of the spread would be no better than the average of the runs. Shading "
         "shows the coverage that a sound emulator would have at any one output, 95 times in 100.",
     )
-    examples = Picture(
-        validation.plot_runs(),
-        "Three runs that the emulator had not seen. Below are their errors over the expected size. Errors are "
-        "alike along a curve, so a run tends to leave its band for a whole stretch or not at all.",
-    )
     columns = {
+        "Decision": pd.Series(validation.only(worst.index).decisions, dtype=object),
         "RMSE": [f"{size(rmse)} {units.get(name, '')}" for name, rmse in worst["rmse"].items()],
         "Over the spread": worst["rmse_over_spread"].map(percent),
         "Coverage": worst["coverage"].map(percent),
@@ -102,10 +130,22 @@ def _field_sections(validation: FieldValidation, units: Units) -> list[ReportSec
     name, table = validation.worst(1)[0], Table(pd.DataFrame(columns).rename_axis("Output"))
     in_full = ReportSection(f"The worst of all: {name}", _pictures(validation[name], units))
     return [
-        ReportSection("Verdict", [verdict, Tiles(tiles), Facts(verdict.findings), along]),
-        ReportSection("Example runs", [examples]),
+        Tiles({} if field.pooled.held_out.blind_spot else tiles),
+        along_it,
+        ReportSection("Example runs", [Picture(validation.plot_runs(units=units, along=label), _ON_EXAMPLES)]),
         ReportSection("The worst outputs", ["Each is from a different stretch.", table, in_full]),
     ]
+
+
+def _short_curves(validation: Validation, units: Units, along: Units) -> list[Picture]:
+    """Example runs of the curves that are so short that each of their outputs is judged by itself."""
+    pictures = []
+    for curve in curves_of(validation.emulator, _LEAST_DRAWN):
+        names = [validation.emulator.outputs[column] for column in curve.columns]
+        if curve.index is not None and set(names) <= validation.parts.keys():
+            figure = example_runs(curve, validation.only(names).diagnostics, units, along.get(curve.name))
+            pictures.append(Picture(figure, _ON_EXAMPLES))
+    return pictures
 
 
 def _pictures(validation: Validation, units: Units) -> tuple[Picture, Picture]:
@@ -132,27 +172,31 @@ def _figures(validation: Validation) -> Table:
     return Table(pd.DataFrame(rows, ["Found", "Expected of a sound emulator"]).T)
 
 
-def _summary(validation: Validation, units: Units, shown: list[Hashable]) -> list[Part]:
-    listed = validation.only(validation.worst(_MOST_IN_FULL))
-    figures = listed.to_frame()
-    columns = {
-        "Verdict": pd.Series(listed.verdicts, dtype=object),
-        "Error bars": figures["error_bars"],
-        "RMSE": [f"{size(rmse)} {units.get(name, '')}" for name, rmse in figures["rmse"].items()],
-        "Of range": figures["relative_rmse"].map(percent),
-        "Explained": figures["q2"].clip(lower=0).map(percent),
-        "Coverage": figures["coverage"].map(percent),
-    }
-    if "within_tolerance" in figures:
-        columns["Tolerance"] = figures["within_tolerance"].map({True: "met", False: "missed"})
+def _summary(validation: Validation, units: Units, pages: int) -> list[Part]:
+    listed, rows = _worst_parts(validation, _MOST_IN_FULL), {}
+    for name, part in listed.items():
+        row, rulings = part.summary_row(), [validation.rulings[d] for d in part.diagnostics]
+        ruling = max(rulings, key=lambda each: each.ground.severity)
+        rmse = f"{size(np.max(part.rmse))} {units.get(part.outputs[0], '')}"
+        rows[name] = {
+            "Decision": row.decision,
+            "Why": ruling.ground.words,
+            "RMSE": f"up to {rmse}" if len(rulings) > 1 else rmse,
+            "Of range": percent(row.relative_rmse),
+            "Explained": percent(max(ruling.explained, 0.0)),
+            "Coverage": percent(row.coverage),
+            "Error bars": max((each.bars for each in rulings), key=lambda bars: (bars.risk, bars.severity)).words,
+        }
     selection = (
-        f"The table lists the {len(figures)} of the {len(validation.outputs):,} outputs that most need a look, and "
-        f"the {len(shown)} worst have pages of their own."
+        f"The table lists the {len(listed)} of the {len(validation.parts):,} outputs that most need a look, and "
+        f"the {pages} worst have pages of their own."
+    )
+    caption = (
+        "The marks on the left show each decision. On the right, shading shows the coverage that a sound emulator "
+        "would have 95 times in 100. Error bars can pass that test and still fail on how far their misses go."
     )
     return [
-        validation.verdict,
-        Facts(validation.verdict.findings),
-        Table(pd.DataFrame(columns).rename_axis("Output")),
-        *[selection] * (len(figures) < len(validation.outputs)),
-        Picture(validation.plot(), "Shading shows the coverage that a sound emulator would have, 95 times in 100."),
+        Table(pd.DataFrame.from_dict(rows, "index", object).rename_axis("Output")),
+        *[selection] * (len(listed) < len(validation.parts)),
+        *([] if validation.evidence.blind_spot else [Picture(validation.plot(), caption)]),
     ]

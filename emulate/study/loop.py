@@ -16,6 +16,7 @@ import pandas as pd
 
 import designs
 from designs.cube import feasible_sobol
+from designs.nearby import firm_size
 from emulate import ledger
 from emulate.analysis.adaptive.next_runs import MOST_RUNS, next_runs
 from emulate.analysis.inputs.region import likely_to_run
@@ -90,7 +91,8 @@ def run_study(
         warnings.catch_warnings(action="ignore", category=EmulatorWarning),  # every fit would repeat them
     ):
         loop = _Loop(study, runner, pool, tell)
-        emulator, validation, measured = loop.run(retry_failed)
+        validation, measured = loop.run(retry_failed)
+        emulator = validation.repaired()
     for note in emulator.notes:
         warn(note)
     home = runner.store.folder
@@ -99,7 +101,7 @@ def run_study(
     emulator.save(outcome.model)
     outcome = replace(outcome, table=_write_runs(outcome.runs, outcome.table))
     sources = {"Study file": study.path.name, "Model file": outcome.model.name}
-    write_report(outcome.report, emulator, validation, {"How the study went": outcome}, sources=sources)
+    write_report(outcome.report, validation.emulator, validation, {"How the study went": outcome}, sources=sources)
     return outcome
 
 
@@ -126,16 +128,21 @@ class _Loop:
         self.study, self.space, self.runner, self.executor, self.tell = study, study.space, runner, executor, tell
         self.journal, self.budget = Journal(runner.store), study.settings.budget or 0
         self.dimension = sum(item.kind != "fixed" for item in self.space.inputs)
-        self.check_size = min(self.budget // 4, int(np.clip(self.budget // 8, 15, 50)))
+        # A check's runs are added to the emulator afterwards, so even a check of half the budget wastes none.
+        self.check_size = min(self.budget // 2, max(firm_size(self.dimension), min(self.budget // 8, 50)))
         self.batches: list[Batch] = []
         self.runs = pd.DataFrame()
 
-    def run(self, retry_failed: bool) -> tuple[Emulator, Validation, dict[str, float]]:
-        """The last emulator, its validation, and the RMSEs if those were measured on fresh runs."""
+    def run(self, retry_failed: bool) -> tuple[Validation, dict[str, float]]:
+        """The last emulator's validation, and the RMSEs if those were measured on fresh runs."""
         while True:
             self._complete_batches(retry_failed)
             retry_failed, measured = False, {}
             left = self.budget - len(self.runs)
+            # A small rise in a small budget pays for another check as long as that is no smaller than the last.
+            least = min(
+                [self.check_size, *(len(batch.rows) for batch in self.batches[-1:] if batch.purpose == "check")]
+            )
             if not self.batches or self.batches[-1].purpose == "earlier":
                 self._begin("design", self._unused(self._first_design()))
                 continue
@@ -146,11 +153,11 @@ class _Loop:
                     validation = self._validate(emulator, checks)
                     measured = self._worst({d.output: d.rmse for d in validation.diagnostics})
                     self.tell(f"  RMSE on these runs: {errors_in_words(measured, self.study.accuracy)}")
-                    if (validation.within_tolerance and 2 * usable >= self.check_size) or left < self.check_size:
-                        return emulator, validation, measured
+                    if (validation.within_tolerance and 2 * usable >= self.check_size) or left < least:
+                        return validation, measured
             emulator = self._fit(self.runs)
-            if left < self.check_size or not self._begin_next(emulator, left - self.check_size, measured):
-                return emulator, self._validate(emulator, None), {}  # no fresh runs are to be had
+            if left < least or not self._begin_next(emulator, max(left - self.check_size, 0), measured):
+                return self._validate(emulator, None), {}  # no fresh runs are to be had
 
     def _complete_batches(self, retry_failed: bool) -> None:
         """Make whichever runs of the journal are missing, and adopt those that were made outside the study."""
@@ -207,7 +214,8 @@ class _Loop:
             tolerance = self._tolerance(emulator)
             chosen = next_runs(emulator, size, outputs=list(tolerance) or None, tolerance=tolerance, seed=self._seed())
             return self._begin("improve", chosen, expected, measured)
-        return self._begin("check", self._unused(sample).iloc[: self.check_size], expected, measured)
+        size = min(self.check_size, self.budget - len(self.runs))
+        return self._begin("check", self._unused(sample).iloc[:size], expected, measured)
 
     def _optimism(self, measured: dict[str, float]) -> dict[str, float]:
         """By how much the last check exceeded the RMSE that was expected of it, for the outputs where it did."""

@@ -11,6 +11,7 @@ import pandas as pd
 
 from emulate.display import Printable, Section
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.record import Standing
 from emulate.notices import counted, listing
 from emulate.study.journal import Batch, with_errors_found
 from emulate.study.runner import failures_in_words
@@ -27,8 +28,8 @@ class Outcome(Printable):
     """A finished study.
 
     Attributes:
-        emulator: The emulator that was validated, which has not seen the runs of the last check.
-        validation: Its validation on those runs, or its cross-validation if there was no check.
+        emulator: The emulator that was saved. It has learned from the last check, as by `Validation.repaired`.
+        validation: That check of the emulator before it, or a cross-validation if there was no check.
         runs: Every run, with its inputs, its outputs and the reason for any failure.
         batches: The batches in which the runs were chosen.
         budget: The most runs that were allowed.
@@ -70,7 +71,12 @@ class Outcome(Printable):
     def to_dict(self) -> dict[str, Any]:
         files = {"model": self.model, "report": self.report, "table": self.table}
         figures = {"reached": self.reached, "runs": len(self.runs), "budget": self.budget, "rmse": self.measured}
-        return figures | files | {"history": self.history, "validation": self.validation.to_dict()}
+        return (
+            self.validation.decision.to_dict()
+            | figures
+            | files
+            | {"history": self.history, "validation": self.validation.to_dict()}
+        )
 
     def sections(self) -> list[Section]:
         used = f"{counted(len(self.runs), 'run')} of a budget of {self.budget:,}"
@@ -88,8 +94,10 @@ class Outcome(Printable):
         errors = history[[name for name in shown if name in history]]
         table = history[["purpose", "runs"]].join(errors.map(lambda error: "-" if pd.isna(error) else f"{error:.3g}"))
         legend = "The RMSE is given as the emulator expected it before each batch, and as each check found it."
-        verdict = f"Verdict: {self.validation.verdict.paragraphs()[0]}"
-        return [*filter(None, [account, verdict, failures_in_words(self.runs), legend]), table]
+        record = self.emulator.validation
+        saved = f"The saved emulator has learned from this. {record.since}" if record and record.since else ""
+        decision = Standing(self.validation.decision.headline)
+        return [*filter(None, [decision, account, saved, failures_in_words(self.runs), legend]), table]
 
     def plot(self) -> Figure:
         """Each output's RMSE against the number of runs that the emulator was fitted to."""

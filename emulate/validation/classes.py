@@ -14,6 +14,7 @@ from emulate.display import Printable, Section
 from emulate.emulator.data.columns import rows_named
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted
+from emulate.validation.verdict.decision import Decision
 from emulate.validation.verdict.error_bars import INVALID_BELOW, SUSPECT_BELOW, Risk
 from emulate.validation.verdict.findings import chance, percent
 from emulate.validation.verdict.verdict import Verdict
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _DRAWS, _MOST_SIMULATED = 4000, 2000
 _FEW_IN_CLASS = 5
+_LEAST_GAIN, _GOOD_GAIN = 0.1, 0.5  # These are shares of the information that the labels hold.
 _FIGURES = ("errors", "error_rate", "log_loss", "bits", "auc", "p_value")
 
 
@@ -115,7 +117,7 @@ class ClassValidation(Printable):
             headline = "The classifier is surer than it should be. Do not rely on its small probabilities."
             surprises = rows_named(self.chances.index, np.argsort(self._chances_of_truth)[:3])
             advice = f"Check the runs that surprised it most ({surprises}), and add runs near them."
-        if self.bits < 0.1 * self._most_bits:
+        if self.bits < _LEAST_GAIN * self._most_bits:
             headline += " It tells the classes apart little better than their shares alone would."
         findings = {
             "Evidence": self._evidence(),
@@ -126,22 +128,40 @@ class ClassValidation(Printable):
         }
         return Verdict.of(label, risk, [headline], findings)
 
+    @cached_property
+    def decision(self) -> Decision:
+        """Whether to use the classifier. It joins how well the classes are told apart, and the verdict."""
+        share, risk = self.bits / self._most_bits, self.verdict.risk
+        gain = f"The classifier gains {percent(max(share, 0.0))} of the information that there is to gain"
+        if risk is Risk.UNSAFE:
+            return Decision.of("do not use", "The classifier is surer than it should be, so add runs where it erred.")
+        if share < _LEAST_GAIN:
+            return Decision.of("do not use", f"{gain}, so add runs, or look for an input that is missing.")
+        if risk is Risk.DOUBTFUL:
+            return Decision.of("use with care", "It may be surer than it should be, so distrust its small chances.")
+        if share < _GOOD_GAIN:
+            return Decision.of("use with care", f"{gain}, so use its probabilities and not its labels, or add runs.")
+        if np.bincount(self.codes, minlength=len(self.shares)).min() < _FEW_IN_CLASS:
+            return Decision.of("use with care", "No fault was found, but one class has few runs, so validate on more.")
+        return Decision.of("use", f"{gain} and is no surer than it should be, so use it within the range of its runs.")
+
     @property
     def failed(self) -> bool:
-        """Whether the verdict is invalid."""
-        return self.verdict == "invalid"
+        """Whether the decision is "do not use"."""
+        return self.decision.failed
 
     def to_dict(self) -> dict[str, Any]:
-        """Gather the verdict and the figures.
+        """Gather the decision, the verdict and the figures.
 
         Returns:
-            The entries of `Verdict.to_dict`, the number of runs, each figure by name, and the confusion table.
+            The entries of `Decision.to_dict` and `Verdict.to_dict`, the number of runs, the figures and the confusion.
         """
         figures = {name: getattr(self, name) for name in _FIGURES}
-        return self.verdict.to_dict() | {"runs": len(self.codes)} | figures | {"confusion": self.confusion}
+        findings = self.decision.to_dict() | self.verdict.to_dict()
+        return findings | {"runs": len(self.codes)} | figures | {"confusion": self.confusion}
 
     def sections(self) -> list[Section]:
-        return [*self.verdict.paragraphs(), self.confusion]
+        return [self.decision.headline, *self.verdict.paragraphs(), self.confusion]
 
     def plot(self) -> Figure:
         """Draw the reliability diagram and the ROC curve.

@@ -11,21 +11,38 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+import designs
 from emulate.display import Printable, Section
+from emulate.emulator.data.runs import Runs
+from emulate.emulator.emulator import Emulator
 from emulate.notices import suggestion
 from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.mahalanobis import Mahalanobis
 from emulate.validation.diagnostics.output import Diagnostics
+from emulate.validation.held_out.new_points import spanned_space
 from emulate.validation.held_out.runs import HeldOutRuns
-from emulate.validation.verdict.error_bars import Risk, assess_error_bars
-from emulate.validation.verdict.verdict import Verdict, judge, judge_field, judge_together
+from emulate.validation.repair import carrying, record_of, repair
+from emulate.validation.verdict.decision import Decision, SummaryRow, decide
+from emulate.validation.verdict.rulings import Rulings
+from emulate.validation.verdict.verdict import Verdict, judge
 from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
 
 _OUTPUTS_PRINTED, _FIELD_OUTPUTS_PRINTED = 15, 5
-_FIGURES = ("rmse", "held_out_rmse", "relative_rmse", "q2", "crps", "log_score", "coverage", "stretch", "p_value")
+_FIGURES = (
+    "rmse",
+    "held_out_rmse",
+    "relative_rmse",
+    "q2",
+    "explained",
+    "crps",
+    "log_score",
+    "coverage",
+    "stretch",
+    "p_value",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +56,9 @@ class Validation(Printable):
     Attributes:
         diagnostics: For each output, the forecasts and the figures that the properties gather.
         labelled: Whether answers are pandas objects, which they are if the runs were.
+        rulings: What was found of each output. The decisions, the verdicts and the plots' marks all follow from it.
+        emulator: The emulator that was validated.
+        checks: The validation runs as they were given, or None after cross-validation.
 
     Examples:
         >>> import numpy as np
@@ -52,9 +72,14 @@ class Validation(Printable):
 
     diagnostics: tuple[Diagnostics, ...]
     labelled: bool
+    rulings: Rulings
+    emulator: Emulator
+    checks: Runs | None
 
     def __getitem__(self, output: Hashable) -> Validation:
         if output not in self._by_name:
+            if output in self.parts:
+                return self.parts[output]
             raise InputError(f"There is no output {output!r}. {suggestion(output, self.outputs)}")
         return self.only([output])
 
@@ -67,7 +92,31 @@ class Validation(Printable):
         Returns:
             The validation of those outputs alone.
         """
-        return Validation(tuple(self._by_name[output] for output in outputs), self.labelled)
+        chosen = tuple(self._by_name[output] for output in outputs)
+        return Validation(chosen, self.labelled, self.rulings, self.emulator, self.checks)
+
+    def of_field(self, field: FieldDiagnostics) -> FieldValidation:
+        """Select a curve or a field.
+
+        Args:
+            field: Its diagnostics, from `rulings.fields`.
+
+        Returns:
+            The validation of its outputs, as a whole.
+        """
+        return FieldValidation(tuple(field.outputs), self.labelled, self.rulings, self.emulator, self.checks, field)
+
+    @cached_property
+    def parts(self) -> dict[Hashable, Validation]:
+        """The validation of each single output and of each whole curve, by name."""
+        whole = [field for field in self.rulings.fields if all(d.output in self._by_name for d in field.outputs)]
+        parts: dict[Hashable, Validation] = {}
+        for name in self.outputs:
+            if (field := self.rulings.field_of.get(name)) not in whole or field is None:
+                parts[name] = self.only([name])
+            elif name == field.outputs[0].output:
+                parts[f"{field.name} (curve)" if field.name in self._by_name else field.name] = self.of_field(field)
+        return parts
 
     @property
     def outputs(self) -> list[Hashable]:
@@ -85,25 +134,69 @@ class Validation(Printable):
         return self.evidence.rows.copy()
 
     @cached_property
+    def decision(self) -> Decision:
+        """ "use", "use with care", "do not use" or "untested", with its `reason`. It is the worst output's."""
+        return decide(self.diagnostics, self.rulings)
+
+    @property
+    def decisions(self) -> dict[Hashable, Decision]:
+        """Each output's decision, by name."""
+        return {d.output: decide([d], self.rulings) for d in self.diagnostics}
+
+    @cached_property
     def verdict(self) -> Verdict:
-        """The verdict on the error bars. With several outputs it is the worst one's, allowing for their number."""
-        return judge(self.diagnostics[0]) if len(self.diagnostics) == 1 else judge_together(self.diagnostics)
+        """The verdict on the error bars. With several outputs it is the worst one's."""
+        return judge(self.diagnostics, self.rulings)
 
     @property
     def verdicts(self) -> dict[Hashable, Verdict]:
-        """Each output's own verdict, by name."""
-        return {d.output: judge(d) for d in self.diagnostics}
+        """Each output's verdict, by name. It allows for the number of outputs."""
+        return {d.output: judge([d], self.rulings) for d in self.diagnostics}
 
     @property
     def within_tolerance(self) -> bool | None:
-        """Whether the RMSE is within the tolerance, for every output that has one. None if none has."""
+        """Whether the RMSE is known to be within the tolerance, for every output that has one. None if none has."""
         findings = [d.within_tolerance for d in self.diagnostics if d.tolerance is not None]
         return all(findings) if findings else None
 
     @property
     def failed(self) -> bool:
-        """Whether the verdict is invalid or a tolerance is missed."""
-        return self.verdict == "invalid" or self.within_tolerance is False
+        """Whether the decision is "do not use" or "untested"."""
+        return self.decision.failed
+
+    def repaired(self) -> Emulator:
+        """Make an emulator that has learned from this validation, and remembers it.
+
+        Any validation runs are added to its runs, and error bars that were too narrow are widened until they hold.
+
+        Returns:
+            The new emulator. Every analysis of it states this validation, which is its `validation`.
+        """
+        if self.outputs != self.emulator.outputs:
+            raise InputError("A repair needs the validation of all the outputs, and this is of only some.")
+        return repair(self.emulator, self.checks, self.diagnostics, self.rulings)
+
+    def recorded(self) -> Emulator:
+        """Make a copy of the emulator that remembers this validation, and is otherwise the same.
+
+        Returns:
+            The copy. Every analysis of it states this validation.
+        """
+        return carrying(self.emulator, record_of(self.diagnostics, self.rulings))
+
+    def design(self, n: int | None = None, seed: int = 0) -> pd.DataFrame:
+        """Choose new validation runs, in the emulator's space or else in the region that its runs span.
+
+        Args:
+            n: How many. By default, enough for a firm decision.
+            seed: The same seed gives the same runs.
+
+        Returns:
+            A table of inputs, with a row for each run.
+        """
+        space = self.emulator.space or spanned_space(self.emulator)
+        made = pd.concat([self.emulator.runs.used_x, *[self.evidence.x] * (self.checks is not None)])
+        return designs.validation(space, made.rename(columns=str), n, seed).set_axis(self.emulator.inputs, axis=1)
 
     @property
     def mahalanobis(self) -> Any:
@@ -118,12 +211,17 @@ class Validation(Printable):
 
     @property
     def rmse(self) -> Any:
-        """The root-mean-square error at new points. Cross-validation's allows for the gaps that its folds open."""
+        """The root-mean-square error at new points. It is NaN if the decision is "untested"."""
         return self._by_output("rmse")
 
     @property
+    def rmse_interval(self) -> tuple[Any, Any]:
+        """The low and the high end of the RMSE's 95% interval, which allows for how few runs estimate it."""
+        return self._by_output("accuracy.low"), self._by_output("accuracy.high")
+
+    @property
     def held_out_rmse(self) -> Any:
-        """The root mean square of `errors`, with no allowance for the gaps that folds open."""
+        """The root mean square of `errors`, with no allowance for where the held-out runs lie."""
         return self._by_output("held_out_rmse")
 
     @property
@@ -182,11 +280,13 @@ class Validation(Printable):
         """Gather the figures in a table.
 
         Returns:
-            A row for each output, with its verdict and its figures.
+            A row for each output, with its decision, its verdict and its figures.
         """
         rows = [
-            {"verdict": (bars := assess_error_bars(d)).label, "error_bars": bars.words}
+            {"decision": (ruling := self.rulings[d]).ground.label}
+            | {"verdict": ruling.bars.label, "error_bars": ruling.bars.words}
             | {name: getattr(d, name) for name in _FIGURES}
+            | {"rmse_low": d.rmse_interval[0], "rmse_high": d.rmse_interval[1]}
             | {"distance": d.mahalanobis.distance, "expected": d.mahalanobis.expected}
             | ({} if d.tolerance is None else {"tolerance": d.tolerance, "within_tolerance": d.within_tolerance})
             for d in self.diagnostics
@@ -194,24 +294,27 @@ class Validation(Printable):
         return pd.DataFrame(rows, self.outputs)
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the verdicts and the figures as plain data, in one form for any number of outputs.
+        """Give the decisions, the verdicts and the figures as plain data, in one form for any number of outputs.
 
         Returns:
-            The overall verdict, how the runs were held out, and under "outputs" each output's verdict and figures.
+            The decision, the verdict, how the runs were held out, and under "outputs" each output's own.
         """
         outputs = {
-            str(d.output): judge(d).to_dict()
-            | {name: getattr(d, name) for name in (*_FIGURES, "coverage_range", "tolerance", "within_tolerance")}
+            str(d.output): decide([d], self.rulings).to_dict()
+            | judge([d], self.rulings).to_dict()
+            | {name: getattr(d, name) for name in (*_FIGURES, "rmse_interval", "coverage_range")}
+            | {"tolerance": d.tolerance, "within_tolerance": d.within_tolerance}
             | {"mahalanobis": asdict(d.mahalanobis) if d.mahalanobis.expected else None}
             for d in self.diagnostics
         }
         held_out = {"method": self.evidence.method, "runs": len(self.rows), "folds": len(self.evidence.folds)}
-        return self.verdict.to_dict() | held_out | {"within_tolerance": self.within_tolerance, "outputs": outputs}
+        findings = self.decision.to_dict() | self.verdict.to_dict()
+        return findings | held_out | {"within_tolerance": self.within_tolerance, "outputs": outputs}
 
     def worst(self, count: int) -> list[Hashable]:
         """Choose the outputs that most need a look.
 
-        Misleading error bars count most, then a missed tolerance, then wide error bars, then the size of the errors.
+        The decision counts most, then the error bars, then the size of the errors. A curve gives only its worst.
 
         Args:
             count: How many to choose.
@@ -221,18 +324,21 @@ class Validation(Printable):
         """
 
         def need(d: Diagnostics) -> tuple[Any, ...]:
-            bars = assess_error_bars(d)
-            danger = bars.severity if bars.risk > Risk.CAUTIOUS else 0
-            return danger, d.within_tolerance is False, bars.severity, np.nan_to_num(d.relative_rmse)
+            ruling = self.rulings[d]
+            return ruling.ground.severity, ruling.bars.risk, ruling.bars.severity, np.nan_to_num(d.relative_rmse)
 
-        chosen = {d.output for d in sorted(self.diagnostics, key=need)[-count:]}
+        parts = self.parts.values()
+        candidates = [
+            self._by_name[part.worst(1)[0] if len(part.diagnostics) > 1 else part.outputs[0]] for part in parts
+        ]
+        chosen = {d.output for d in sorted(candidates, key=need)[-count:]}
         return [name for name in self.outputs if name in chosen]
 
     def sections(self) -> list[Section]:
         shown = self.only(self.worst(_OUTPUTS_PRINTED)).to_frame()
-        shown = shown[["verdict", "error_bars", "rmse", "q2", "crps", "coverage", "p_value"]]
+        shown = shown[["decision", "verdict", "error_bars", "rmse", "q2", "crps", "coverage", "p_value"]]
         lead = [f"The {len(shown)} outputs that most need a look; to_frame() has them all."]
-        return [*self.verdict.paragraphs(), *lead * (len(shown) < len(self.outputs)), shown]
+        return [self.decision.headline, *self.verdict.paragraphs(), *lead * (len(shown) < len(self.outputs)), shown]
 
     def plot(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
         """Draw one output's diagnostics, or a summary across several outputs.
@@ -247,8 +353,10 @@ class Validation(Printable):
         from emulate.validation.plots import output as plots
 
         chosen = self if output is None else self[output]
+        if isinstance(chosen, FieldValidation):
+            return chosen.plot(units=units)
         if len(chosen.diagnostics) > 1:
-            return plots.across_outputs(chosen.diagnostics)
+            return plots.across_outputs({name: part.summary_row() for name, part in chosen.parts.items()})
         return plots.diagnostic_panels(chosen.diagnostics[0], units or {})
 
     def plot_inputs(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
@@ -266,6 +374,16 @@ class Validation(Printable):
         if output is None and len(self.outputs) > 1:
             raise InputError(f"There are several outputs, so name one, such as {self.outputs[0]!r}.")
         return plots.against_inputs((self if output is None else self[output]).diagnostics[0], units or {})
+
+    def summary_row(self) -> SummaryRow:
+        """Give the few figures by which one output or one curve is listed among others.
+
+        Returns:
+            The decision, the RMSE as a share of the range, and the coverage. A curve's RMSE is its median output's.
+        """
+        tested = self.field.pooled if isinstance(self, FieldValidation) else self.diagnostics[0]
+        errors = pd.Series([d.relative_rmse for d in self.diagnostics if not d.is_exact] or [0.0]).dropna()
+        return SummaryRow(self.decision, float(errors.median()), tested.coverage, tested.coverage_range)
 
     @cached_property
     def _by_name(self) -> dict[Hashable, Diagnostics]:
@@ -299,7 +417,7 @@ class FieldValidation(Validation):
         >>> em = emulate.fit(x, np.exp(-np.outer(x, times)), kernel="matern52", layout="field")
         >>> v = emulate.validate(em, folds="loo")
         >>> v.rmse.shape, list(v.worst_table())
-        ((30,), ['rmse', 'rmse_over_spread', 'coverage'])
+        ((30,), ['decision', 'rmse', 'rmse_over_spread', 'coverage'])
     """
 
     field: FieldDiagnostics
@@ -307,7 +425,7 @@ class FieldValidation(Validation):
     @cached_property
     def verdict(self) -> Verdict:
         """The verdict on the error bars of all the outputs together."""
-        return judge_field(self.field)
+        return judge(self.diagnostics, self.rulings, self.field)
 
     def worst(self, count: int) -> list[Hashable]:
         """Choose the outputs that most need a look, each from a different part of the curve.
@@ -318,53 +436,67 @@ class FieldValidation(Validation):
         Returns:
             Their names, in the outputs' own order.
         """
-        return [self.diagnostics[column].output for column in self.field.worst(count)]
+        return [self.diagnostics[column].output for column in self._worst_columns(count)]
 
     def worst_table(self) -> pd.DataFrame:
         """List the five worst outputs.
 
         Returns:
-            A row for each, with its RMSE, that RMSE over the spread between runs, and its coverage.
+            A row for each, with its decision, its RMSE, that RMSE over the spread between runs, and its coverage.
         """
-        columns = self.field.worst(_FIELD_OUTPUTS_PRINTED)
+        columns = self._worst_columns(_FIELD_OUTPUTS_PRINTED)
         figures = {"rmse": self.field.rmse, "rmse_over_spread": self.field.relative, "coverage": self.field.coverage}
         names = [self.diagnostics[column].output for column in columns]
-        return pd.DataFrame({name: values[columns] for name, values in figures.items()}, names)
+        decisions = {"decision": [self.rulings[self.diagnostics[column]].ground.label for column in columns]}
+        return pd.DataFrame(decisions | {name: values[columns] for name, values in figures.items()}, names)
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the verdict and the figures of the whole as plain data.
+        """Give the decision, the verdict and the figures of the whole as plain data.
 
         Returns:
             As `Validation.to_dict`, but with only the worst outputs. `to_frame` has them all.
         """
         whole: dict[str, Any] = {"rmse_over_spread": self.field.typical_error, "coverage": self.field.pooled.coverage}
         whole |= {"within_tolerance": self.within_tolerance}
-        return self.only(self.worst(_FIELD_OUTPUTS_PRINTED)).to_dict() | self.verdict.to_dict() | whole
+        worst = self.only(self.worst(_FIELD_OUTPUTS_PRINTED))
+        return worst.to_dict() | self.decision.to_dict() | self.verdict.to_dict() | whole
 
     def sections(self) -> list[Section]:
         lead = "The worst outputs, each from a different stretch; to_frame() has them all."
-        return [*self.verdict.paragraphs(), lead, self.worst_table()]
+        return [self.decision.headline, *self.verdict.paragraphs(), lead, self.worst_table()]
 
-    def plot(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
+    def plot(
+        self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None, along: str | None = None
+    ) -> Figure:
         """Draw the error and the coverage along the outputs, or one output's diagnostics.
 
         Args:
             output: The output whose diagnostics are wanted.
             units: The units of inputs and outputs, by name, for the labels.
+            along: The label of the curve's axis, such as "frequency (Hz)".
 
         Returns:
             A matplotlib figure.
         """
         from emulate.validation.plots import field as field_plots
 
-        return field_plots.along_outputs(self.field) if output is None else self[output].plot(units=units)
+        if output is not None:
+            return self.only([self[output].outputs[0]]).plot(units=units)
+        return field_plots.along_outputs(self.field, [self.rulings[d].ground.label for d in self.diagnostics], along)
 
-    def plot_runs(self) -> Figure:
+    def plot_runs(self, *, units: Mapping[Any, str] | None = None, along: str | None = None) -> Figure:
         """Draw the best, the median and the worst run, with their 95% intervals.
 
+        Args:
+            units: The curve's unit, under its name or under that of its first output.
+            along: The label of the curve's axis, such as "frequency (Hz)".
+
         Returns:
             A matplotlib figure.
         """
         from emulate.validation.plots import field as field_plots
 
-        return field_plots.example_runs(self.field)
+        return field_plots.example_runs(self.field.curve, self.diagnostics, units or {}, along)
+
+    def _worst_columns(self, count: int) -> Any:
+        return self.field.worst(count, np.array([self.rulings[d].ground.severity for d in self.diagnostics]))

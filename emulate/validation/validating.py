@@ -7,19 +7,23 @@ import numpy as np
 import pandas as pd
 
 from emulate.emulator.classify import Classifier
+from emulate.emulator.curves import curves_of
 from emulate.emulator.data.columns import is_labelled
 from emulate.emulator.emulator import Emulator
 from emulate.notices import suggestion
 from emulate.validation.classes import ClassValidation
+from emulate.validation.diagnostics.accuracy import Accuracy
 from emulate.validation.diagnostics.associations import rests_on_constant_noise
 from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.classes import forecast_new_runs, forecast_own_runs
-from emulate.validation.held_out.folds import cross_validate, gap_corrections, split_into_folds
-from emulate.validation.held_out.forecasts import forecast, is_judged_as_field, joint_columns
+from emulate.validation.held_out.folds import cross_validate, split_into_folds
+from emulate.validation.held_out.forecasts import forecast, joint_columns
 from emulate.validation.held_out.leave_one_out import leave_one_out
+from emulate.validation.held_out.new_points import new_points
 from emulate.validation.held_out.runs import new_runs
-from emulate.validation.result import FieldValidation, Validation
+from emulate.validation.result import Validation
+from emulate.validation.verdict.rulings import Rulings
 from emulate_support.errors import InputError, whole_number
 
 
@@ -57,7 +61,8 @@ def validate(  # type: ignore[misc]
             long. The results do not depend on it.
 
     Returns:
-        A `Validation`, a `FieldValidation` for a curve or a field, or a `ClassValidation` for a classifier.
+        A `Validation`, a `FieldValidation` for a curve or a field, or a `ClassValidation` for a classifier. Its
+        `decision` says whether to use the model.
 
     Examples:
         >>> import numpy as np
@@ -92,29 +97,38 @@ def validate(  # type: ignore[misc]
     known = training.y.to_numpy()[training.used]
     spans = pd.Series(np.ptp(known, axis=0), training.y.columns)
     tolerances = _tolerances(tolerance, spans)
+    probes, runs = new_points(emulator, seed), None
     if x is not None:
         outputs = x if y is None else y
         runs = training.like(x, outputs) if noise is None else training.like(x, outputs).with_noise(noise, outputs)
-        held_out = new_runs(emulator, runs)
+        held_out = new_runs(emulator, runs, probes)
         table = forecast(emulator, runs, held_out.rows, joint_columns(emulator), seed, simulate=True)
     elif isinstance(folds, str):
         held_out, table = leave_one_out(emulator)
     else:
         held_out = split_into_folds(emulator, folds, seed)
         table = cross_validate(emulator, held_out, seed, workers)
-    factors, disputes = gap_corrections(emulator, held_out, seed), held_out.contradictions
-    noisy = rests_on_constant_noise(emulator, held_out.x, table.whole().errors)
+    accuracy, disputes = Accuracy.of(emulator, held_out, table.whole(), probes), held_out.contradictions
+    noisy = rests_on_constant_noise(emulator, accuracy.noise, table.whole().errors)
     diagnostics = tuple(
         Diagnostics(
-            name, table.column(at), held_out, span, factors[at], tolerances.get(name), disputes.get(at), noisy[at]
+            name, table.column(at), held_out, span, accuracy.only(at), tolerances.get(name), disputes.get(at), noisy[at]
         )
         for at, (name, span) in enumerate(spans.items())
     )
+    curves = [
+        FieldDiagnostics(
+            curve,
+            [diagnostics[column] for column in curve.columns.tolist()],
+            table.only(curve.columns),
+            accuracy.only(curve.columns),
+            known[:, curve.columns].std(axis=0),
+        )
+        for curve in curves_of(emulator)
+    ]
     labelled = training.named_inputs or training.named_outputs if x is None else is_labelled(x) or is_labelled(y)
-    if not is_judged_as_field(emulator):
-        return Validation(diagnostics, labelled)
-    field = FieldDiagnostics(diagnostics, table, known.std(axis=0), emulator.output_index)
-    return FieldValidation(diagnostics, labelled, field)
+    whole = Validation(diagnostics, labelled, Rulings(diagnostics, curves), emulator, runs)
+    return whole.of_field(curves[0]) if curves and len(curves[0].outputs) == len(diagnostics) else whole
 
 
 def _validate_classifier(classifier: Classifier, x: Any, y: Any, folds: int | str | None, seed: int) -> ClassValidation:

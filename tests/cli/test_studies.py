@@ -47,7 +47,7 @@ def test_further_designs_go_on_from_the_ids(command):
     command("design", "study.toml", "-n", 12, "-o", "design.csv")
     command("design", "study.toml", "-n", 5, "--extend", "design.csv", "-o", "more.csv")
     check = table(command("design", "study.toml", "--validation", "design.csv", "--validation", "more.csv"))
-    assert check.index.tolist() == list(range(18, 28)) and (check["a"] < check["b"] + 0.5).all()
+    assert check.index.tolist() == list(range(18, 38)) and (check["a"] < check["b"] + 0.5).all()
     assert command("design", "study.toml", "--extend", "design.csv", "-o", "design.csv").status == 2
     assert command("design", "study.toml", "--extend", "design.csv", "--method", "sobol").status == 2
 

@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import designs
 import emulate
 
 
@@ -19,19 +21,34 @@ def wide(command):
     return command
 
 
-def test_strict_says_why_and_can_allow_wide_bars(wide):
-    failed = wide("validate", "model.emu", "check.csv", "--strict")
-    assert failed.status == 1 and "--allow-wide" in failed.err
-    allowing = "validate", "model.emu", "--strict", "--allow-wide"
-    assert wide(*allowing, "check.csv").status == 0
-    assert wide(*allowing, "check.csv", "--tolerance", "1e-9").status == 1
-    assert wide(*allowing, "far.csv").status == 1
+def test_strict_and_the_stamp_follow_the_decision(wide):
+    cases = {("check.csv",): "use", ("check.csv", "--tolerance", "1e-9"): "do not use", ("far.csv",): "do not use"}
+    for words, decision in cases.items():
+        done = wide("validate", "model.emu", *words, "--strict", "--json", "--report", "report.html")
+        assert next(iter(json.loads(done.out).items())) == ("decision", decision)
+        assert done.status == (decision != "use") == ("Failed under --strict: DO NOT USE." in done.err)
+        assert f'class="decision {decision.replace(" ", "-")}"' in Path("report.html").read_text("utf-8")
 
 
-def test_wide_bars_are_not_shown_in_red(wide):
-    for table, colour in {"check.csv": "cautious", "far.csv": "unsafe"}.items():
-        wide("report", "model.emu", table, "--analyses", "none")
-        assert f'class="verdict {colour}"' in Path("report.html").read_text("utf-8")
+def test_a_saved_emulator_has_learned_and_says_so(wide):
+    wide("validate", "model.emu", "check.csv", "--tolerance", "1e-9", "--save", "new.emu")
+    assert len(emulate.load("new.emu").runs.x) == 40
+    for command in ("optimize", "sensitivity", "uncertainty"):
+        done = wide(command, "new.emu")
+        assert "Last validation, on 20 new runs: DO NOT USE." in done.out and "Warning: Last validation" in done.err
+        assert json.loads(wide(command, "new.emu", "--json").out)["validation"]["failed"]
+    assert wide("validate", "model.emu", "check.csv", "--save", "model.emu").status == 2
+
+
+def test_an_untested_emulator_fails_and_gets_the_runs_that_would_settle_it(command):
+    x = pd.DataFrame(designs.factorial(3, levels=2), columns=["a", "b", "c"])
+    emulate.fit(x, (x["a"] + x["b"] * x["c"]).rename("f"), kernel="matern52").save("model.emu")
+    done = command("validate", "model.emu", "--strict", "--design", "new.csv")
+    assert done.status == 1 and done.out.startswith("UNTESTED.")
+    new = pd.read_csv("new.csv")
+    new.assign(f=new["a"] + new["b"] * new["c"]).to_csv("made.csv", index=False)
+    assert len(new) == 20 and ((new[x.columns] > 0) & (new[x.columns] < 1)).all(axis=None)
+    assert json.loads(command("validate", "model.emu", "made.csv", "--json").out)["decision"] != "untested"
 
 
 @pytest.mark.parametrize(

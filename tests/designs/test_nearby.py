@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist, pdist
 
@@ -21,10 +22,26 @@ def test_a_pair_shares_its_discrete_values():
     assert sorted(x.iloc[:10, 2:].to_numpy().tolist()) == sorted(x.iloc[10:, 2:].to_numpy().tolist())
 
 
-def test_a_validation_design_is_partly_near_and_partly_far():
-    x = designs.maximin(4, 40)
-    distances = cdist(designs.validation(4, x, 15), x).min(axis=1) / pdist(x).min()
-    assert (distances[:10] > 0.6).all() and (distances[10:] < 0.5).all() and distances.min() > 0.05
+@pytest.mark.parametrize("d", [1, 3, 10])
+def test_a_validation_design_is_partly_near_and_partly_far(d):
+    x = designs.maximin(d, 40)
+    typical = cdist(np.random.default_rng(0).random((2000, d)), x).min(axis=1)
+    distances = cdist(designs.validation(d, x), x).min(axis=1)
+    assert len(distances) == max(20, 3 * d)
+    assert 0 < distances.min() < 0.5 * pdist(x).min() and distances.max() > np.quantile(typical, 0.9)
+
+
+def test_a_validation_design_is_a_fair_sample():
+    x, points = designs.maximin(3, 30), np.random.default_rng(0).random((50_000, 3))
+    designed = np.vstack([designs.validation(3, x, 9, seed) for seed in range(150)])
+    for function in (lambda at: cdist(at, x).min(axis=1) ** 4, lambda at: np.abs(at - 0.5).max(axis=1) > 0.45):
+        assert function(designed).mean() == pytest.approx(function(points).mean(), rel=0.08)
+
+
+def test_validation_runs_of_a_discrete_space_are_new():
+    space = Space({"a": designs.Integer(1, 6), "kind": list("pqrs")})
+    x = designs.maximin(space, 12)
+    assert not pd.concat([x, designs.validation(space, x, 10)]).duplicated().any()
 
 
 def test_validation_runs_are_feasible_beside_odd_training_runs():

@@ -46,9 +46,9 @@ def test_one_output(em, tmp_path):
     v, path = emulate.validate(em, *runs(12, 1), tolerance=1.0), tmp_path / "report.html"
     emulate.write_report(path, em, v, {"More": Analysis()}, title="<i>Title", units={OUTPUT: "<€>"})
     page, plots = read(path)
-    titles = ["Verdict", "Diagnostics", "More", "The design", "What was fitted", "How to read this report"]
+    titles = ["Decision", "Diagnostics", "More", "The design", "What was fitted", "How to read this report"]
     assert [heading.text for heading in page("h2")] == titles
-    assert page.select_one(".verdict strong").text == v.verdict
+    assert page.select_one(".decision strong").text == v.decision
     assert all(text in page.text for text in [*v.verdict.findings.values(), *INPUTS, "<i>Title", "A <finding>."])
     assert not page(["script", "b", "i", "link"])
     assert all(link["href"].startswith("#") for link in page("a"))
@@ -59,13 +59,15 @@ def test_one_output(em, tmp_path):
 
 def test_many_outputs_get_a_summary_and_pages_for_the_worst(tmp_path):
     x, new = np.linspace(0, 1, 12), np.linspace(0.03, 0.95, 10)
-    curves, checks = (pd.DataFrame({f"t{t}": np.sin(t / 9 * at) for t in range(30)}) for at in (x, new))
-    checks["t17"] += 5
+    curves, checks = (
+        pd.DataFrame({f"t{t}{chr(97 + t % 7)}": np.sin(t / 9 * at) for t in range(30)}) for at in (x, new)
+    )
+    checks["t17d"] += 5
     em = emulate.fit(x, curves, kernel="matern32", lengths=1.0, layout="separate")
     emulate.write_report(tmp_path / "report.html", em, emulate.validate(em, new, checks))
     page = read(tmp_path / "report.html")[0]
-    assert "t17" in page.select_one(".verdict p").text
-    assert "t17" in [heading.text for heading in page("h2")]
+    assert "t17d" in page.select_one(".decision p").text
+    assert "t17d" in [heading.text for heading in page("h2")]
     assert len(page("h2")) == 8
 
 

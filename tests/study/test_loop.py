@@ -39,10 +39,13 @@ def test_a_study_stops_at_its_accuracy_on_runs_that_the_emulator_has_not_seen(pl
     study = planned(100, 0.002)
     outcome = run(study)
     assert outcome.reached and len(outcome.runs) == len(starts()) < 70
-    assert f"Verdict: {outcome.validation.verdict.upper()}." in str(outcome)
+    assert str(outcome).startswith("USE. ") and outcome.to_dict()["decision"] == "use"
     saved, x = emulate.load(outcome.model), pd.DataFrame({"x": np.linspace(0, 100, 500)})
     assert np.sqrt(np.mean((saved.mean(x, quiet=True)["y"] - np.sin(x["x"] / 6) - x["x"] / 50) ** 2)) < 0.002
-    assert len(outcome.validation.rows) == 15 and not outcome.validation.evidence.x["x"].isin(saved.runs.x["x"]).any()
+    assert len(outcome.validation.rows) == 20 and "firm verdict" not in str(outcome.validation)
+    checks = outcome.validation.evidence.x["x"]
+    assert not checks.isin(outcome.validation.emulator.runs.x["x"]).any() and checks.isin(saved.runs.x["x"]).all()
+    assert saved.validation.decision == "use"
     assert run(study).to_dict()["rmse"] == outcome.measured and len(starts()) == len(outcome.runs)
 
 

@@ -12,7 +12,7 @@ from designs.inputs import Fixed
 from designs.space import Space
 from emulate.analysis.inputs.region import likely_to_run, space_of
 from emulate.analysis.inputs.tied_space import TiedSpace
-from emulate.analysis.required import require_emulator
+from emulate.analysis.required import require_usable
 from emulate.emulator.data.ties import described
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
@@ -25,7 +25,7 @@ _WORTH_A_NOTE = 0.1  # of the points
 
 def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, Any] | None) -> TiedSpace:
     """The space of an analysis, with the `fixed` inputs held at their values."""
-    require_emulator(emulator)
+    require_usable(emulator)
     whole = space_of(emulator, space)
     inputs = dict(zip(whole.names, whole.inputs, strict=True))
     for name, value in dict({} if fixed is None else fixed).items():

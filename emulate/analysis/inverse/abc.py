@@ -24,6 +24,7 @@ from emulate.display import Section, number
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice
 from emulate.emulator.model.joint import student_scales
+from emulate.emulator.record import standing
 from emulate.gp.arrays import Array
 from emulate.notices import counted, warn
 from emulate.threads import blas_threads_for
@@ -138,7 +139,7 @@ class AbcPosterior(InputPosterior):
             f"{percent(self.level)} intervals from low to high. The emulator has {counted(runs, 'run')}, and the "
             f"simulator alone would have needed about {number(1 / self.share)} for each draw."
         )
-        return [opening, *self.notes, *self._input_sections()]
+        return [opening, *self.notes, *self._input_sections(), standing(self.emulator.validation)]
 
     def to_dict(self) -> dict[str, Any]:
         return {"threshold": self.threshold, "share": self.share, "new_runs": self.new_runs, **super().to_dict()}

@@ -15,6 +15,7 @@ from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import checked_level
 from emulate.display import Printable, Section
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.record import standing_as_data
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import listing
 
@@ -100,7 +101,7 @@ class InputPosterior(Printable):
             "inputs": self.summary().to_dict("index"),
             "levels": self.level_probabilities,
             "notes": self.notes,
-        }
+        } | standing_as_data(self.emulator.validation)
 
     def _cautions(self) -> list[str]:
         space = self.unknowns.space

@@ -18,6 +18,7 @@ from emulate.analysis.optimization.goals import Goal
 from emulate.analysis.optimization.improvement import propose
 from emulate.display import Printable, Section, number
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.record import standing, standing_as_data
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing
 from emulate.threads import blas_threads_for
@@ -167,7 +168,8 @@ class Optimization(Printable):
         inputs = inputs.map(_cell)
         if any(remarks := self._remarks()):
             inputs["note"] = remarks
-        return [self._headline(), *self.notes, inputs, *kept_to(self.unknowns.whole), shown, *self._other_optima()]
+        sections: list[Section] = [self._headline(), *self.notes, inputs, *kept_to(self.unknowns.whole), shown]
+        return [*sections, *self._other_optima(), standing(self.guide.validation)]
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, for JSON.
@@ -189,7 +191,7 @@ class Optimization(Printable):
             "optima": self.optima.to_dict("records"),
             "new_runs": self.new_runs,
             "notes": self.notes,
-        }
+        } | standing_as_data(self.guide.validation)
 
     def plot(self) -> Figure:
         """Plot the output along each input through the answer, and the progress of any new runs.

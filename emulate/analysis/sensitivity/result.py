@@ -15,6 +15,7 @@ from emulate.analysis.intervals import COLUMNS, percent, worded
 from emulate.analysis.scope import OutputPaths, Scope
 from emulate.analysis.sensitivity.effects import MainEffects
 from emulate.display import Printable, Section
+from emulate.emulator.record import standing_as_data
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import listing, suggestion
 from emulate_support.errors import InputError
@@ -265,6 +266,7 @@ class Sensitivity(Printable):
             All the tables. Among many outputs, only the `stations` have intervals.
         """
         found = {"outputs": self.outputs, "level": self.subject.level, "notes": self.subject.notes} | self._tables()
+        found |= standing_as_data(self.subject.emulator.validation)
         if len(self.outputs) > 1:
             found["by_output"] = {name: self[name]._tables() for name in self.stations}
             found["estimates"] = {kind: self.by_output(kind).to_dict("index") for kind in self.kinds}
@@ -284,7 +286,7 @@ class Sensitivity(Printable):
         if self.subject.independent and len(pairs := self.notable_pairs()):
             labels = pd.Index([f"{first} with {second}" for first, second in pairs.index], name="pair")
             sections.append(pd.DataFrame({"interaction": worded(pairs, _share)}, labels))
-        return sections + self._across_outputs() + self.subject.notes
+        return sections + self._across_outputs() + [*self.subject.notes, self.subject.standing]
 
     def _headline(self) -> str:
         table, ranking = self.table(self.kinds[-1]), self.ranking()

@@ -14,6 +14,7 @@ from emulate.analysis.intervals import COLUMNS, percent, worded
 from emulate.analysis.scope import MOST_LISTED, Scope
 from emulate.analysis.uncertainty.statistics import OutputStatistics, WantedStatistics
 from emulate.display import Printable, Section, number
+from emulate.emulator.record import standing_as_data
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -136,6 +137,7 @@ class Uncertainty(Printable):
             All the statistics. Among many outputs, only the `stations` have intervals.
         """
         found = {"outputs": self.outputs, "level": self.subject.level, "notes": self.subject.notes}
+        found |= standing_as_data(self.subject.emulator.validation)
         found["failure_probability"] = self.failure_probability
         if len(self.outputs) == 1:
             return found | self._tables()
@@ -152,10 +154,11 @@ class Uncertainty(Printable):
         if len(listed) < len(self.outputs):
             headline += f" {len(listed)} of the outputs are listed."
         tables = [self[name]._worded() for name in listed]
+        notes = [*self.subject.notes, self.subject.standing]
         if len(tables) <= 3:
-            return [headline, *tables, *self.subject.notes]
+            return [headline, *tables, *notes]
         cells = pd.concat(tables, axis=1).T.fillna("-").rename_axis("output")
-        return [headline, *(cells.iloc[:, at : at + 2] for at in range(0, cells.shape[1], 2)), *self.subject.notes]
+        return [headline, *(cells.iloc[:, at : at + 2] for at in range(0, cells.shape[1], 2)), *notes]
 
     def _worded(self) -> pd.DataFrame:
         table, probabilities = self.to_frame(), len(self.above)

@@ -75,8 +75,8 @@ def design(
     study = emulate.read_study(study_file).with_settings(seed=seed)
     space, seed = study.space, study.settings.seed
     check_outputs([output], study_file, *earlier_files, can_remake=partial(_is_design, space.names))
-    if n is None and designs.takes_size(method or designs.DEFAULT_METHOD):
-        n = max(10, (3 if validation else 10) * sum(item.kind != "fixed" for item in space.inputs))
+    if n is None and not validation and designs.takes_size(method or designs.DEFAULT_METHOD):
+        n = max(10, 10 * sum(item.kind != "fixed" for item in space.inputs))
     settings: dict[str, Any] = {
         name: value for name, value in {"effort": effort, "levels": levels}.items() if value is not None
     }

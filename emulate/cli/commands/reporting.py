@@ -97,8 +97,9 @@ def report(
         sources["Inputs' distributions"] = distributions.name
     if also:
         sources["Further analyses"] = "; ".join(also)
-    emulate.write_report(output, emulator, validation, results, title=title, units=named_units, sources=sources)
-    tell(f"{validation.verdict.paragraphs()[0]}\nWrote {output}")
+    labels: dict[str, Any] = {"title": title, "units": named_units, "along": validating.axis_labels(emulator, along)}
+    emulate.write_report(output, emulator, validation, results, sources=sources, **labels)
+    tell(f"{validation.decision.headline}\nWrote {output}")
 
 
 def _parsed(context: Any, line: str, model: Path) -> Any:

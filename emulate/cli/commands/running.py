@@ -9,7 +9,7 @@ import typer
 
 import emulate
 from emulate.cli import options
-from emulate.cli.commands.validating import exit_if_failed
+from emulate.cli.commands.validating import fail_strictly
 from emulate.cli.common import emit, emit_table, json_text, resumable, show, tell
 from emulate.cli.overwriting import check_outputs
 from emulate.notices import EmulatorWarning, counted
@@ -114,9 +114,8 @@ def study(
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Where to write the report. By default, with the runs.")] = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or the accuracy is not reached.")
+        bool, typer.Option("--strict", help="Exit with 1 if the validation fails or the accuracy is not reached.")
     ] = False,
-    allow_wide: options.AllowWide = False,
     folder: Folder = None,
     seed: options.StudySeed = None,
     workers: options.Workers = None,
@@ -142,8 +141,10 @@ def study(
     tell("")
     show(outcome, as_json)
     tell(f"\nEmulator: {outcome.model}\nRuns:     {outcome.table}\nReport:   {outcome.report}")
-    if strict:
-        exit_if_failed(outcome.validation, outcome.reached, allow_wide)
+    if strict and (outcome.validation.failed or outcome.reached is False):
+        fail_strictly(
+            outcome.validation.decision.headline if outcome.validation.failed else "no fresh runs checked it."
+        )
 
 
 def _make_each(runner: Any, numbers: list[int], retry_failed: bool) -> None:

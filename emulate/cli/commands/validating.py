@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -12,10 +12,10 @@ from emulate.cli import options
 from emulate.cli.common import show, source_names, tell
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, outputs_of, read_check
+from emulate.cli.searching import write_design
 from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
-    from emulate.validation.classes import ClassValidation
     from emulate.validation.result import Validation
 
 
@@ -30,9 +30,17 @@ def validate(
     tolerance: options.Tolerance = None,
     noise: options.CheckNoise = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 1 if the verdict is invalid or a tolerance is missed.")
+        bool, typer.Option("--strict", help="Exit with 1 if the decision is 'do not use' or 'untested'.")
     ] = False,
-    allow_wide: options.AllowWide = False,
+    save: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Save an emulator that carries the result, with the new runs and bars that hold."
+        ),
+    ] = None,
+    design: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write new runs with which to validate it.")
+    ] = None,
     folds: options.Folds = None,
     workers: options.FoldWorkers = None,
     title: options.Title = None,
@@ -51,10 +59,12 @@ def validate(
 
     It is tested on new runs if you give some, and otherwise by cross-validation, which fits it again several times.
     """
-    check_outputs([output], model, *tables or (), report=report)
+    check_outputs([output, design], model, *tables or (), model=save, report=report)
     if output and output.suffix.lower() in (".html", ".htm"):
         raise InputError(f"-o is for the printed result. For a report, give --report {output}.")
     emulator = emulate.load(model)
+    if (save or design) and isinstance(emulator, emulate.Classifier):
+        raise InputError(f"--save and --design are for emulators, and {model} is a classifier. Leave them out.")
     outputs = outputs_of(emulator)
     named_units = by_column(units, [*emulator.inputs, *outputs])
     reading = {"missing": missing, "decimal": decimal, "sheet": sheet, "encoding": encoding}
@@ -68,27 +78,30 @@ def validate(
     )
     show(validation, as_json, output)
     if report:
-        sources = source_names(model, tables)
-        emulate.write_report(report, emulator, validation, title=title, units=named_units, sources=sources)
+        labels: dict[str, Any] = {"title": title, "units": named_units, "along": axis_labels(emulator, along)}
+        emulate.write_report(report, emulator, validation, sources=source_names(model, tables), **labels)
         tell(f"Wrote {report}")
-    if strict:
-        exit_if_failed(validation, getattr(validation, "within_tolerance", None), allow_wide)
+    if design:
+        write_design(validation, None, seed, design)
+    if save:
+        repaired = validation.repaired()
+        repaired.save(save)
+        tell(f"Wrote {save}. {repaired.validation.since or 'It carries this validation, and is otherwise the same.'}")
+    if strict and validation.failed:
+        fail_strictly(validation.decision.headline)
 
 
-def exit_if_failed(validation: Validation | ClassValidation, is_accurate: bool | None, allow_wide: bool) -> None:
-    """End with status 1 if the validation does not pass, as --strict asks."""
-    from emulate.validation.verdict.error_bars import Risk
-
-    if validation.verdict.risk is Risk.UNSAFE:
-        fault = "the verdict is invalid."
-    elif is_accurate is False:
-        fault = "the tolerance is missed."
-    elif validation.failed and not allow_wide:
-        fault = "error bars are too wide. That is safe, and --allow-wide lets it pass."
-    else:
-        return
+def fail_strictly(fault: str) -> NoReturn:
+    """End with status 1, as --strict asks."""
     tell(f"Failed under --strict: {fault}")
     raise typer.Exit(1)
+
+
+def axis_labels(model: emulate.Emulator | emulate.Classifier, along: str | None) -> dict[str, str]:
+    """The column that --along names, as the label of each curve's axis."""
+    from emulate.emulator.curves import curves_of
+
+    return {curve.name: along for curve in curves_of(model, 2)} if along and isinstance(model, emulate.Emulator) else {}
 
 
 def read_folds(option: str | None) -> int | str | None:
@@ -120,11 +133,11 @@ def demo(
     runs, checks = runs.set_index("run"), checks.set_index("run")
     tell("3. Fitting the emulator.")
     emulator = emulate.fit(runs[x.columns], runs["flow"], space=borehole.SPACE, seed=seed)
-    emulator.save(model)
     write_table(runs, runs_file)
     write_table(checks, check_file)
     tell(f"4. Validating it on the runs that it has not seen. Say that errors of {_DEMO_TOLERANCE} will do.\n")
     validation = emulate.validate(emulator, checks, tolerance=_DEMO_TOLERANCE, seed=seed)
+    validation.recorded().save(model)
     show(validation, as_json=False)
     emulate.write_report(report, emulator, validation, title="Flow through a borehole", units=borehole.UNITS)
     few = designs.maximin(borehole.SPACE, _DEMO_FEW_RUNS, seed=seed)
@@ -138,12 +151,13 @@ def demo(
 
 def _lesson(*validations: Validation) -> str:
     lines = [
-        "\nValidation answers two separate questions. Here they are again, beside an emulator with too few runs:\n",
-        "  runs   Are the errors small enough?   Do the error bars hold? (the verdict)",
+        "\nThe decision joins two questions. Here they are again, beside an emulator with too few runs:\n",
+        "  runs   Are the errors small enough?   Are the error bars safe?   Decision",
     ]
     for each in validations:
         size = f"{'yes' if each.within_tolerance else 'no'}: RMSE {each.rmse:.2g}"
-        bars = each.to_frame()["error_bars"].iloc[0]
-        lines.append(f"  {each.evidence.training_runs:>4}   {size:<31}{each.verdict}: {bars}")
+        bars = each.rulings[each.diagnostics[0]].bars
+        safety = f"no: {bars.words}" if bars.is_narrow else "yes"
+        lines.append(f"  {each.evidence.training_runs:>4}   {size:<31}{safety:<27}{each.decision}")
     lines.append("\nMore runs shrink the errors. Error bars that are too wide are safe; too narrow, they mislead.")
     return "\n".join(lines)

@@ -19,6 +19,7 @@ from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.trend import UserTerms
 from emulate.emulator.model.structure import Basis, Ensemble, Member, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
+from emulate.emulator.record import ValidationRecord
 from emulate.emulator.storage.probes import Probes
 from emulate.gp.kernels.base import Product, Scaled, Sum
 
@@ -34,6 +35,7 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "output_transform": (OutputTransform, "centre spread box_cox low high"),
     "box_cox": (BoxCox, "origin unit power floor ceiling least_slope"),
     "class_model": (ClassModel, "encoding process space seed repeatable"),
+    "validation_record": (ValidationRecord, "decision reason evidence since is_mended"),
     "probes": (Probes, "points answers tolerances"),
     "model": (gp.Model, "kernel mean likelihood nugget=roughness jitter integrate_variance"),
     "parameter": (gp.Parameter, "value low high prior fixed positive"),

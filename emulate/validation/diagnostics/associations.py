@@ -25,10 +25,20 @@ def significant_correlations(sizes: Array, columns: pd.DataFrame, among: int = 1
     return found[found.abs() > max(_LEAST_CORRELATION, critical)]
 
 
-def rests_on_constant_noise(emulator: Emulator, x: pd.DataFrame, errors: Array) -> Mask:
-    """For each output, whether one estimated level of noise accounts for much of its `errors` at the runs `x`."""
-    if emulator.settings.noise != "estimate":
-        return np.zeros(errors.shape[1], dtype=bool)
+def noise_and_own_variances(emulator: Emulator, x: pd.DataFrame) -> tuple[Array, Array]:
+    """For each output, the mean variance of a run's noise at `x`, and that of the emulator's own error."""
+    if emulator.settings.noise is None:
+        return np.zeros(len(emulator.outputs)), np.zeros(len(emulator.outputs))
     probes = x.iloc[:: -(-len(x) // _PROBES)]
-    noisy, smooth = (np.asarray(emulator.predict(probes, noise=noise, quiet=True).sd) for noise in (True, False))
-    return np.asarray(np.mean(noisy**2 - smooth**2, axis=0) > _LEAST_NOISE_SHARE * np.mean(errors**2, axis=0))
+    noisy, smooth = (
+        np.mean(np.reshape(emulator.predict(probes, noise=noise, quiet=True).sd, (len(probes), -1)) ** 2, axis=0)
+        for noise in (True, False)
+    )
+    return noisy - smooth, smooth
+
+
+def rests_on_constant_noise(emulator: Emulator, noise: Array, errors: Array) -> Mask:
+    """For each output, whether one estimated level of `noise`, a variance, accounts for much of its `errors`."""
+    return np.asarray(
+        (emulator.settings.noise == "estimate") & (noise > _LEAST_NOISE_SHARE * np.mean(errors**2, axis=0))
+    )

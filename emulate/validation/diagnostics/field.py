@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import bdtr
 
+from emulate.emulator.curves import Curve
 from emulate.gp.arrays import Array, Indices
-from emulate.validation.diagnostics.output import Diagnostics, is_rounding
+from emulate.validation.diagnostics.accuracy import Accuracy
+from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.forecasts import LEVEL, ForecastTable
 
 _LOW_COVERAGE, _VERY_LOW_COVERAGE, _SIGNIFICANCE = 0.8, 0.5, 0.001
+_MATTERS = 0.1  # An output with a smaller share of the greatest spread has under 1% of the greatest variance.
 _MOST_UNDERCOVERED = 0.02  # By Markov's inequality, chance exceeds this share under 1 time in 20, for any correlation.
 
 
@@ -18,10 +22,14 @@ class FieldDiagnostics:
     """The diagnostics of a field's outputs, taken together. Each array has an entry per output.
 
     Attributes:
+        curve: Which outputs they are.
+        name: What the outputs' names have in common.
         outputs: Each output's own diagnostics.
         index: The outputs' places along the curve, if they have any.
         forecasts: The forecasts, with a row per run and a column per output.
         spread: The standard deviation of the training runs.
+        accuracy: The size of the errors.
+        matters: Marks the outputs that vary enough to be seen beside the others. Off a curve, all do.
         rmse: The root-mean-square error at new points.
         relative: The RMSE divided by the spread.
         coverage: The share of runs inside their 95% intervals.
@@ -32,13 +40,13 @@ class FieldDiagnostics:
     """
 
     def __init__(
-        self, outputs: Sequence[Diagnostics], table: ForecastTable, spread: Array, index: Array | None
+        self, curve: Curve, outputs: Sequence[Diagnostics], table: ForecastTable, accuracy: Accuracy, spread: Array
     ) -> None:
-        self.outputs, self.forecasts, self.index = outputs, table.whole(), index
-        spans, factors = np.array([(d.span, d.gap_correction) for d in outputs]).T
-        self.inexact = ~is_rounding(self.forecasts, spans)
-        self.spread, self.rmse = spread, factors * np.sqrt(np.mean(self.forecasts.errors**2, axis=0))
+        self.curve, self.name, self.index = curve, curve.name, curve.index
+        self.outputs, self.forecasts = outputs, table.whole()
+        self.accuracy, self.inexact, self.spread, self.rmse = accuracy, ~accuracy.is_exact, spread, accuracy.rmse
         self.relative = np.divide(self.rmse, spread, out=np.zeros(len(spread)), where=self.inexact & (spread > 0))
+        self.matters = self.inexact & (spread >= _MATTERS * spread.max() * (curve.index is not None))
         inside = ~self.inexact | (np.abs(self.forecasts.standardized) <= outputs[0].critical_value())
         self.coverage = inside.mean(axis=0)
         chances = bdtr(inside.sum(axis=0), len(inside), LEVEL)
@@ -49,7 +57,7 @@ class FieldDiagnostics:
         self.undercovered = (chances < _SIGNIFICANCE) & (self.coverage < least)
         is_beyond_chance = chances * self.inexact.sum() < _SIGNIFICANCE
         self.badly_undercovered = self.undercovered & is_beyond_chance & (self.coverage <= _VERY_LOW_COVERAGE)
-        self.pooled = self._pooled(tested, spans)
+        self.pooled = self._pooled(tested)
 
     @property
     def has_undercovered_part(self) -> bool:
@@ -64,10 +72,25 @@ class FieldDiagnostics:
         """The median of the outputs' RMSEs, each over its spread."""
         return float(np.median(self.relative[self.inexact])) if self.inexact.any() else 0.0
 
-    def worst(self, count: int) -> Indices:
-        """The columns of the worst outputs. No two are close along a curve, since neighbours say the same thing."""
-        missed = self.rmse > [d.tolerance or np.inf for d in self.outputs]
-        order = np.lexsort((-self.relative, ~missed, np.where(self.undercovered, self.coverage, 1.0)))
+    @cached_property
+    def explained(self) -> tuple[float, float]:
+        """The share of the variation that is explained, and the least that it may be.
+
+        Each is the lower of the median output's share, and the share of the outputs' summed variance.
+        """
+        varies = self.inexact & (self.spread > 0)
+        if not varies.any():
+            return (0.0, 0.0) if self.inexact.any() else (1.0, 1.0)
+        shares = np.maximum([self.accuracy.explained[varies], self.accuracy.least_explained[varies]], 0.0)
+        share, least = np.minimum(np.median(shares, axis=1), np.average(shares, 1, self.spread[varies] ** 2))
+        return float(share), float(least)
+
+    def worst(self, count: int, severities: Indices) -> Indices:
+        """The columns of the worst outputs, given how serious the finding on each is.
+
+        No two are close along a curve, since neighbours say the same thing.
+        """
+        order = np.lexsort((-self.relative, np.where(self.undercovered, self.coverage, 1.0), -severities))
         chosen: list[int] = []
         gap = 1 if self.index is None else len(order) / (3 * count)
         while len(order) and len(chosen) < count:
@@ -75,7 +98,7 @@ class FieldDiagnostics:
             order = order[np.abs(order - order[0]) >= gap]
         return np.sort(chosen)
 
-    def _pooled(self, tested: list[Diagnostics], spans: Array) -> Diagnostics:
+    def _pooled(self, tested: list[Diagnostics]) -> Diagnostics:
         """All the inexact outputs as one, with the joint test and the coverage range of the median output.
 
         The errors of a field's outputs are correlated, so they say little more about the error bars than one output's
@@ -87,5 +110,5 @@ class FieldDiagnostics:
         median = tested[len(tested) // 2] if tested else self.outputs[self.inexact.argmax()]
         names = ("simulated", "predicted", "standardized", "censored")
         forecasts = replace(median.forecasts, **{n: getattr(self.forecasts, n)[:, self.inexact] for n in names})
-        disputed = next(iter(median.held_out.contradictions.values()), None)
-        return replace(median, forecasts=forecasts, span=spans[self.inexact], contradicted=disputed)
+        disputed = next((d.contradicted for d in self.outputs if d.contradicted), None)
+        return replace(median, forecasts=forecasts, contradicted=disputed)

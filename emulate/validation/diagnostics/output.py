@@ -11,17 +11,13 @@ from scipy.special import bdtr, bdtrc, bdtrik
 
 from emulate.emulator.model.transforms import unit_quantile
 from emulate.gp.arrays import Array, Mask
+from emulate.validation.diagnostics.accuracy import Accuracy
 from emulate.validation.diagnostics.associations import significant_correlations
 from emulate.validation.diagnostics.mahalanobis import Mahalanobis
 from emulate.validation.held_out.forecasts import LEVEL, LEVELS, Forecasts
 from emulate.validation.held_out.runs import HeldOutRuns
 
 _AT_LEVEL = LEVELS.tolist().index(LEVEL)
-
-
-def is_rounding(forecasts: Forecasts, span: Any) -> Any:
-    """For each column, whether its errors are no more than rounding leaves."""
-    return (np.abs(forecasts.errors) <= 1e-9 * span + 1e-13 * np.abs(forecasts.simulated)).all(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +27,7 @@ class Diagnostics:
     Attributes:
         output: The output's name.
         span: Its range over the training runs.
-        gap_correction: The factor from the held-out runs' RMSE to that at new points; see `folds.gap_corrections`.
+        accuracy: The size of its errors.
         tolerance: The largest RMSE that the user accepts.
         contradicted: The names of any runs that repeat an earlier run's inputs with another result.
         rests_on_constant_noise: Whether one estimated level of noise accounts for much of the error.
@@ -41,7 +37,7 @@ class Diagnostics:
     forecasts: Forecasts
     held_out: HeldOutRuns
     span: Any
-    gap_correction: float
+    accuracy: Accuracy
     tolerance: float | None
     contradicted: str | None
     rests_on_constant_noise: bool
@@ -56,7 +52,11 @@ class Diagnostics:
 
     @property
     def rmse(self) -> float:
-        return float(self.gap_correction * self.held_out_rmse)
+        return float(self.accuracy.rmse)
+
+    @property
+    def rmse_interval(self) -> tuple[float, float]:
+        return float(self.accuracy.low), float(self.accuracy.high)
 
     @property
     def relative_rmse(self) -> float:
@@ -64,8 +64,11 @@ class Diagnostics:
 
     @property
     def q2(self) -> float:
-        simulated = self.forecasts.simulated
-        return float(1 - self.rmse**2 / simulated.var()) if np.ptp(simulated) else np.nan
+        return float(self.accuracy.q2)
+
+    @property
+    def explained(self) -> float:
+        return float(self.accuracy.explained)
 
     @property
     def standardized_rms(self) -> float:
@@ -86,10 +89,10 @@ class Diagnostics:
     def within_tolerance(self) -> bool | None:
         return None if self.tolerance is None else self.rmse <= self.tolerance
 
-    @cached_property
+    @property
     def is_exact(self) -> bool:
         """Whether the errors are mere rounding, as for a constant output, which leaves no error bars to test."""
-        return bool(is_rounding(self.forecasts, self.span).all())
+        return bool(self.accuracy.is_exact)
 
     @cached_property
     def mahalanobis(self) -> Mahalanobis:

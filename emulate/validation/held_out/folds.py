@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 from math import ceil
+from typing import Any
 
 import loky
 import numpy as np
-import pandas as pd
 import psutil
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -16,10 +16,11 @@ from emulate.emulator.data.encoding import find_levels
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import Settings
-from emulate.emulator.model.prediction import side_by_side
 from emulate.gp import Vecchia
-from emulate.gp.arrays import Array, Indices
+from emulate.gp.arrays import Array, Indices, Mask
+from emulate.notices import listing
 from emulate.validation.held_out.forecasts import ForecastTable, forecast, joint_columns
+from emulate.validation.held_out.levels import blind_spot, input_name, stepped_inputs
 from emulate.validation.held_out.processes import map_folds
 from emulate.validation.held_out.runs import HeldOutRuns, own_runs
 from emulate_support.errors import InputError
@@ -27,53 +28,61 @@ from emulate_support.errors import InputError
 FOLDS = 10  # With fewer folds, each fit lacks so many runs that the error is overstated.
 _FEW_SITES = 20  # Up to this many sites, each site is a fold of its own.
 _LEAST_DOF = 3
-_PROBES = 1000
+_LEAST_LEVELS = 4  # A fold of three levels keeps two, which show no curvature. It says nothing of a fit to all three.
 _NEIGHBOURS_WIDTH = 200  # The Vecchia approximation keeps fewer numbers than this for each run.
 
 
 def split_into_folds(emulator: Emulator, folds: int | None, seed: int) -> HeldOutRuns:
-    """The emulator's own runs, dealt by site among the folds."""
-    held_out = own_runs(emulator, "cross-validation")
-    sites = site_numbers(held_out.points.to_numpy(), np.random.default_rng(seed))
-    count = _fold_count(emulator, folds, sites)
-    return replace(held_out, folds=tuple(np.flatnonzero(sites % count == fold) for fold in range(count)))
+    """The emulator's own runs, in folds that resemble new points as far as the design allows.
+
+    A run at an inner level of a stepped input is predicted by a fit that lacks that whole level. The other runs are
+    dealt by site among ordinary folds.
+    """
+    held_out, rng = own_runs(emulator, "cross-validation"), np.random.default_rng(seed)
+    sites, stepped = site_numbers(held_out.points.to_numpy(), rng), stepped_inputs(emulator)
+    by_level = {column: _level_groups(emulator, levels, len(stepped)) for column, levels in stepped.items()}
+    hidden = [group for groups in by_level.values() for group in groups]
+    # A run that lies at inner levels of several inputs is scored in just one of them, chosen at random.
+    chances = np.array([np.full(len(sites), 1e-9), *(group * rng.uniform(1, 2, len(sites)) for group in hidden)])
+    scored_in = chances.argmax(axis=0) - 1
+    pairs = [(np.flatnonzero(scored_in == at), np.flatnonzero(group)) for at, group in enumerate(hidden)]
+    others = np.unique(sites[scored_in < 0])
+    count = min(_fold_count(emulator, folds, sites), len(others))
+    for fold in range(count):
+        group = np.isin(sites, others[fold::count])
+        pairs.append((np.flatnonzero(group & (scored_in < 0)), np.flatnonzero(group)))
+    tested = listing((input_name(emulator, column) for column, groups in by_level.items() if groups), 4)
+    note = f"Whole levels of {tested} were held out, which leaves wider gaps than the emulator has to bridge."
+    untested = [column for column, groups in by_level.items() if not groups]
+    scored, left_out = zip(*(pair for pair in pairs if len(pair[0])), strict=True)
+    found: dict[str, Any] = {"notes": (note,) * bool(tested), "blind_spot": blind_spot(emulator, untested)}
+    return replace(held_out, folds=scored, left_out=left_out, **found)
+
+
+def _level_groups(emulator: Emulator, levels: Indices, inputs: int) -> list[Mask]:
+    """Sets of one input's inner levels, as masks of the runs. There are none if too little would be left.
+
+    No set has two neighbouring levels, and the more `inputs` need such sets, the fewer each of them gets.
+    """
+    inner, points = np.arange(1, levels.max()), emulator.encode(emulator.runs.used_x)
+    count = min(len(inner), max(2, FOLDS // inputs))
+    groups = [np.isin(levels, inner[start::count]) for start in range(count)]
+    terms = emulator.blocks[0].posteriors[0].model.mean(points)
+
+    def leaves_enough(group: Mask) -> bool:
+        has_rank = np.linalg.matrix_rank(terms[~group]) == np.linalg.matrix_rank(terms)
+        return bool(has_rank and (~group).sum() >= terms.shape[1] + _LEAST_DOF)
+
+    return groups if levels.max() + 1 >= _LEAST_LEVELS and all(map(leaves_enough, groups)) else []
 
 
 def cross_validate(emulator: Emulator, held_out: HeldOutRuns, seed: int, workers: int | None) -> ForecastTable:
     """K-fold cross-validation, in which each fold repeats the whole fit, with its choice of model."""
-    rows = [held_out.rows[fold] for fold in held_out.folds]
+    pairs = zip(held_out.folds, held_out.left_out or held_out.folds, strict=True)
+    rows = [(held_out.rows[scored], held_out.rows[left_out]) for scored, left_out in pairs]
     work = partial(_forecast_fold, emulator.runs, emulator.settings, joint_columns(emulator), seed)
     tables = map_folds(work, rows, workers or _affordable_workers(emulator), only_if_slow=workers is None)
     return ForecastTable.pooled(tables, held_out.folds)
-
-
-def gap_corrections(emulator: Emulator, held_out: HeldOutRuns, seed: int) -> Array:
-    """For each output, the factor that takes the held-out runs' RMSE to the RMSE at new points.
-
-    Taking a run from a space-filling design leaves a gap twice as wide as any that the emulator has to bridge, so
-    cross-validation overstates the error. The factor is the emulator's root-mean-square standard deviation at random
-    points in the runs' box, divided by that at the held-out runs, both at fixed hyperparameters. It is at most 1,
-    because runs that do not fill their box are not meant to predict all of it.
-    """
-    if held_out.method != "cross-validation":
-        return np.ones(len(emulator.outputs))
-    rng, points = np.random.default_rng(seed), held_out.points.to_numpy()
-    is_discrete = (held_out.points.nunique().to_numpy() <= 2) | emulator.encoding.categorical[emulator.encoding.active]
-    count = min(_PROBES, max(_PROBES // 10, 10**7 // len(emulator.outputs)))
-    taken = rng.permuted(points[rng.integers(len(points), size=count)], axis=0)
-    probes = emulator.encoding.table(np.where(is_discrete, taken, rng.random(taken.shape)))
-    folds = held_out.folds[: ceil(_PROBES / len(held_out.folds[-1]))]  # More runs than probes would add little.
-    in_gaps = sum(
-        _total_variance(emulator.without(held_out.rows[rows], refit=False), held_out.x.iloc[rows]) for rows in folds
-    )
-    at_new_points = _total_variance(emulator, probes) * sum(map(len, folds)) / count
-    return np.sqrt(np.divide(at_new_points, in_gaps, out=np.ones(len(at_new_points)), where=in_gaps > at_new_points))
-
-
-def _total_variance(emulator: Emulator, x: pd.DataFrame) -> Array:
-    """Each output's predictive variance on its modelled scale, summed over the points."""
-    parts = emulator.predict(x, quiet=True).marginals
-    return side_by_side((part.columns, (part.sd**2).sum(axis=0, keepdims=True)) for part in parts)[0]
 
 
 def site_numbers(points: Array, rng: np.random.Generator) -> Indices:
@@ -108,11 +117,14 @@ def _affordable_workers(emulator: Emulator) -> int:
     return max(1, min(loky.cpu_count(), int(0.7 * psutil.virtual_memory().available / each)))
 
 
-def _forecast_fold(runs: Runs, settings: Settings, columns: Indices, seed: int, rows: Indices) -> ForecastTable:
-    """Fit without these `rows`, and forecast them.
+def _forecast_fold(
+    runs: Runs, settings: Settings, columns: Indices, seed: int, fold: tuple[Indices, Indices]
+) -> ForecastTable:
+    """Forecast the first set of rows in `fold`, from a fit without the second.
 
     It takes the runs and the settings, because an emulator's matrices would be slow to send to another process.
     """
+    scored, rows = fold
     try:
         rest = Emulator.fitted(runs.without(rows, find_levels(runs, settings.space)), settings)
     except InputError as error:
@@ -121,4 +133,4 @@ def _forecast_fold(runs: Runs, settings: Settings, columns: Indices, seed: int, 
             f"Cannot cross-validate, because the fit fails without {runs.named(rows)}. {cause} "
             f"{'Use more folds, or validate' if len(rows) > 1 else 'Validate'} on new runs."
         ) from None
-    return forecast(rest, runs, rows, columns, seed, simulate=False)
+    return forecast(rest, runs, scored, columns, seed, simulate=False)

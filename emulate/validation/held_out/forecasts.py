@@ -10,9 +10,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import betaln, ndtr
 
+from emulate.emulator.curves import curves_of
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.fitting.related import FIELD_FROM
 from emulate.emulator.model.joint import Joint, student_scales
 from emulate.emulator.model.prediction import Marginals, side_by_side
 from emulate.emulator.model.transforms import OutputTransform, unit_quantile
@@ -123,22 +123,24 @@ class ForecastTable:
         by_run = {name: values[:, column] for name, values in self.by_run.items()}
         return Forecasts(**by_run, dof=float(self.dof[column]), joint=self.joint.get(column, JointErrors()))
 
+    def only(self, columns: Indices) -> ForecastTable:
+        """The table of these outputs."""
+        joint = {at: self.joint[column] for at, column in enumerate(columns.tolist()) if column in self.joint}
+        return ForecastTable({name: each[:, columns] for name, each in self.by_run.items()}, self.dof[columns], joint)
+
     def whole(self) -> Forecasts:
         """All the outputs' forecasts, with a column per output and no joint errors."""
         return Forecasts(**self.by_run, dof=float(self.dof.min()), joint=JointErrors())
 
 
-def is_judged_as_field(emulator: Emulator) -> bool:
-    """Whether the outputs are so many and so closely related that they are judged as one."""
-    return emulator.blocks[0].is_field and len(emulator.blocks[0].columns) >= FIELD_FROM
-
-
 def joint_columns(emulator: Emulator) -> Indices:
     """The outputs that get a joint test. Of a long curve only some do, as neighbours would give the same result."""
-    count = len(emulator.outputs)
+    is_tested = np.ones(len(emulator.outputs), dtype=bool)
     most = max(_LEAST_JOINT_OUTPUTS, _JOINT_COVARIANCES // len(emulator.blocks[0].posteriors))
-    tested = min(count, most) if is_judged_as_field(emulator) else count
-    return np.unique(np.linspace(0, count - 1, tested).round().astype(int))
+    for curve in curves_of(emulator):
+        is_tested[curve.columns] = False
+        is_tested[curve.columns[np.linspace(0, len(curve.columns) - 1, most).round().astype(int)]] = True
+    return np.flatnonzero(is_tested)
 
 
 def forecast(

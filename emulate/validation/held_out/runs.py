@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from designs.nearby import firm_size
 from emulate.emulator.data.columns import rows_named
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.linalg.sites import Sites
-from emulate.notices import counted
+from emulate.notices import counted, listing
+from emulate.validation.held_out.levels import input_name, stepped_inputs
+from emulate.validation.held_out.new_points import close_run_weights
 from emulate_support.errors import InputError
 
 Method = Literal["validation runs", "cross-validation", "leave-one-out"]
@@ -36,8 +40,12 @@ class HeldOutRuns:
         training_runs: How many runs the emulator was fitted to.
         is_classical: Whether the emulator is one named model, not the automatic default.
         folds: For cross-validation, the positions in `x` of each fold's runs.
+        left_out: The runs that each fold's fit lacks, if those are more than it predicts.
         notes: Sentences for the user, such as which runs were not counted.
         contradictions: By output column, the names of runs that repeat an earlier run's inputs with another result.
+        uneven_weights: Each run's weight in the RMSE, if the runs are not a fair sample of new points.
+        blind_spot: A clause that says why these runs cannot test the emulator, if they cannot.
+        weakness: A clause that says why they test it only in part, if that is so.
     """
 
     method: Method
@@ -48,8 +56,12 @@ class HeldOutRuns:
     training_runs: int
     is_classical: bool
     folds: tuple[Indices, ...] = ()
+    left_out: tuple[Indices, ...] = ()
     notes: tuple[str, ...] = ()
     contradictions: dict[int, str] = field(default_factory=dict)
+    uneven_weights: Array | None = None
+    blind_spot: str = ""
+    weakness: str = ""
 
     @classmethod
     def of(cls, emulator: Emulator, method: Method, runs: Runs, rows: Indices) -> HeldOutRuns:
@@ -57,6 +69,25 @@ class HeldOutRuns:
         x, outside, training_runs = runs.x.iloc[rows], np.zeros(len(rows), dtype=bool), int(emulator.runs.used.sum())
         points = pd.DataFrame(emulator.encode(x), columns=[emulator.inputs[at] for at in emulator.encoding.active])
         return cls(method, x, rows, points, outside, training_runs, not emulator.settings.is_automatic)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Each run's weight in the RMSE. They add up to 1."""
+        return np.full(len(self.x), 1 / len(self.x)) if self.uneven_weights is None else self.uneven_weights
+
+    @cached_property
+    def effective_count(self) -> float:
+        """How many runs of equal weight would give as precise a mean (Kish's effective sample size)."""
+        return float(1 / (self.weights @ self.weights))
+
+    @cached_property
+    def caveat(self) -> str:
+        """A clause that says why passing this test is not enough, if it is not."""
+        return self.weakness or f"{counted(len(self.x), 'run')} can reveal only gross faults" * (len(self.x) < FEW_RUNS)
+
+    @property
+    def firm_size(self) -> int:
+        return firm_size(self.points.shape[1])
 
     def named(self, rows: Mask | Indices) -> str:
         return rows_named(self.x.index, rows)
@@ -79,8 +110,11 @@ def own_runs(emulator: Emulator, method: Method) -> HeldOutRuns:
     return HeldOutRuns.of(emulator, method, emulator.runs, np.flatnonzero(emulator.runs.used))
 
 
-def new_runs(emulator: Emulator, runs: Runs) -> HeldOutRuns:
-    """The validation runs that can test the emulator: neither failed, nor repeats of training runs or each other."""
+def new_runs(emulator: Emulator, runs: Runs, probes: pd.DataFrame) -> HeldOutRuns:
+    """The validation runs that can test the emulator: neither failed, nor repeats of training runs or each other.
+
+    The `probes` are a sample of new points, for which the runs are to stand.
+    """
     training = emulator.runs
     known_points, known_y = emulator.encode(training.used_x), training.y.to_numpy()[training.used]
     rows = np.flatnonzero(runs.used)
@@ -108,7 +142,25 @@ def new_runs(emulator: Emulator, runs: Runs) -> HeldOutRuns:
             "If it is not, the verdict is wrong: give it as noise= or --noise."
         )
     contradictions = {int(c): runs.named(rows[differs[:, c]]) for c in np.flatnonzero(differs.any(axis=0))}
-    return replace(held_out, outside=outside, notes=tuple(notes), contradictions=contradictions)
+    weights, weakness = close_run_weights(emulator, points[is_new], probes), _only_at_levels(emulator, points[is_new])
+    if weights is not None and np.ptp(weights):
+        close = held_out.named(weights == weights.min())
+        notes.append(f"Given less weight in the RMSE, as closer to training runs than most points are: {close}.")
+    elif weights is not None:
+        weakness = weakness or "every validation run lies close to a training run, where errors are small"
+    found: dict[str, Any] = {"contradictions": contradictions, "uneven_weights": weights, "weakness": weakness}
+    return replace(held_out, outside=outside, notes=tuple(notes), **found)
+
+
+def _only_at_levels(emulator: Emulator, points: Array) -> str:
+    """A clause that names the stepped inputs in which these `points` never leave the training runs' levels, if any."""
+    known = emulator.encode(emulator.runs.used_x)
+    names = [
+        input_name(emulator, column)
+        for column in stepped_inputs(emulator)
+        if KDTree(known[:, [column]]).query(points[:, [column]])[0].max() < _SAME_PLACE
+    ]
+    return f"no validation run lies between the levels of {listing(names, 3)}" if names else ""
 
 
 def _furthest_input(x: pd.DataFrame, known: pd.DataFrame) -> str:

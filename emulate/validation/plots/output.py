@@ -1,10 +1,9 @@
 """The diagnostic plots. In each, a shaded band shows where a sound emulator would put 95% of the marks."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.special import ndtri
@@ -31,13 +30,13 @@ from emulate.plotting import (
 )
 from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.forecasts import LEVEL, LEVELS
-from emulate.validation.verdict.error_bars import Risk, assess_error_bars
+from emulate.validation.verdict.decision import SummaryRow
 
-_RISKS: dict[Risk, dict[str, Any]] = {
-    Risk.SOUND: {"color": GREEN, "marker": "o", "label": "error bars hold"},
-    Risk.CAUTIOUS: {"color": BLUE, "marker": "s", "label": "error bars too wide (safe)"},
-    Risk.DOUBTFUL: {"color": ORANGE, "marker": "^", "label": "use error bars with care"},
-    Risk.UNSAFE: {"color": RED, "marker": "D", "label": "do not use error bars"},
+DECISION_MARKS: dict[str, dict[str, Any]] = {
+    "use": {"color": GREEN, "marker": "o"},
+    "use with care": {"color": ORANGE, "marker": "^"},
+    "untested": {"color": GREY, "marker": "s"},
+    "do not use": {"color": RED, "marker": "D"},
 }
 _MOST_INPUTS = 24
 _MOST_NAMED_OUTPUTS = 24
@@ -79,40 +78,41 @@ def against_inputs(d: Diagnostics, units: Units) -> Figure:
     return figure
 
 
-def across_outputs(outputs: Sequence[Diagnostics]) -> Figure:
-    """Each output's relative error and coverage, marked by the risk in its error bars."""
-    errors, coverage = np.array([(d.relative_rmse, d.coverage) for d in outputs]).T
-    low, high = np.array([d.coverage_range for d in outputs]).T
-    risks = np.array([assess_error_bars(d).risk for d in outputs])
-    names = [d.output for d in outputs]
-    is_curve = len(names) > _MOST_NAMED_OUTPUTS
-    at = pd.to_numeric(pd.Series(names), errors="coerce").to_numpy(dtype=float)
-    is_numbered = is_curve and bool((np.diff(at) > 0).all())
-    at = at if is_numbered else np.arange(len(names))
-    with canvas(9, 3.8 if is_curve else 1.0 + 0.17 * len(names)) as figure:
-        first, second = figure.subplots(2, 1, sharex=True) if is_curve else figure.subplots(1, 2, sharey=True)
-        if is_curve:
+def across_outputs(rows: Mapping[Hashable, SummaryRow]) -> Figure:
+    """Each output's relative error, marked by its decision, and its coverage.
+
+    The coverage has plain marks, since it is only one of the things that a decision rests on.
+    """
+    errors, coverage = np.array([(row.relative_rmse, row.coverage) for row in rows.values()]).T
+    low, high = np.array([row.coverage_range for row in rows.values()]).T
+    decisions, names = np.array([str(row.decision) for row in rows.values()]), list(rows)
+    at, are_many = np.arange(len(names)), len(names) > _MOST_NAMED_OUTPUTS
+    style: dict[str, Any] = {"linestyle": "", "markersize": 2.5 if are_many else 5.5}
+    with canvas(9, 3.8 if are_many else 1.2 + 0.2 * len(names)) as figure:
+        first, second = figure.subplots(2, 1, sharex=True) if are_many else figure.subplots(1, 2, sharey=True)
+        if are_many:
             second.fill_between(at, low, high, color=BAND, linewidth=0)
             first.set_ylim(0, 1.08 * np.nan_to_num(errors).max() or 1)
-            if not is_numbered:
-                ticks = np.linspace(0, len(names) - 1, 6).astype(int)
-                second.set_xticks(ticks, [short(names[tick]) for tick in ticks])
+            ticks = np.linspace(0, len(names) - 1, 6).astype(int)
+            second.set_xticks(ticks, [short(names[tick]) for tick in ticks])
         else:
             second.barh(at, high - low, 0.8, low, color=BAND)
             second.use_sticky_edges = False
             first.hlines(at, 0, errors, color=BAND, linewidth=2)
             first.set_yticks(at, map(short, names))
             first.set_ylim(len(names) - 0.4, -0.6)
-        (second.axhline if is_curve else second.axvline)(LEVEL, color=GREY, linewidth=0.8)
-        for ax, values in ((first, errors), (second, coverage)):
-            for risk in np.unique(risks):
-                marks = (at[risks == risk], values[risks == risk])[:: 1 if is_curve else -1]
-                ax.plot(*marks, linestyle="", markersize=2.5 if is_curve else 5.5, **_RISKS[risk])
-            (ax.yaxis if is_curve else ax.xaxis).set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
-            ax.locator_params("y" if is_curve else "x", nbins=6, steps=[1, 2, 5, 10])
+        (second.axhline if are_many else second.axvline)(LEVEL, color=GREY, linewidth=0.8)
+        order = slice(None, None, 1 if are_many else -1)
+        for label, mark in DECISION_MARKS.items():
+            if (those := decisions == label).any():
+                first.plot(*(at[those], errors[those])[order], label=label, **style, **mark)
+        second.plot(*(at, coverage)[order], marker="o", color=INK, **style)
+        for ax in (first, second):
+            (ax.yaxis if are_many else ax.xaxis).set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+            ax.locator_params("y" if are_many else "x", nbins=6, steps=[1, 2, 5, 10])
         first.set_title("Typical error, as a share of the output's range")
         second.set_title("Runs inside their 95% intervals")
-        figure.legend(*second.get_legend_handles_labels(), loc="outside lower center", ncols=len(_RISKS))
+        figure.legend(*first.get_legend_handles_labels(), loc="outside lower left", ncols=len(DECISION_MARKS))
     return figure
 
 

@@ -3,7 +3,6 @@
 from enum import Enum, IntEnum
 
 import numpy as np
-from scipy.special import ndtri
 
 from emulate.validation.diagnostics.output import Diagnostics
 
@@ -34,6 +33,7 @@ class ErrorBars(Enum):
     POINTWISE = "suspect", Risk.DOUBTFUL, "hold point by point"
     HETEROSCEDASTIC = "suspect", Risk.DOUBTFUL, "uneven"
     NARROW = "suspect", Risk.DOUBTFUL, "may be too narrow"
+    UNTESTED = "suspect", Risk.DOUBTFUL, "untested"
     FAR_TOO_WIDE = "invalid", Risk.CAUTIOUS, "too wide (safe)"
     FAR_TOO_NARROW = "invalid", Risk.UNSAFE, "too narrow"
     CONTRADICTED = "invalid", Risk.UNSAFE, "contradicted"
@@ -43,11 +43,14 @@ class ErrorBars(Enum):
 
     @property
     def severity(self) -> int:
-        return list(ErrorBars).index(self)
+        return _SEVERITIES[self]
 
     @property
     def is_narrow(self) -> bool:
         return self in (ErrorBars.NARROW, ErrorBars.FAR_TOO_NARROW)
+
+
+_SEVERITIES = {bars: place for place, bars in enumerate(ErrorBars)}
 
 
 def assess_error_bars(d: Diagnostics, among: int = 1) -> ErrorBars:
@@ -61,10 +64,12 @@ def _on_average(d: Diagnostics, among: int) -> ErrorBars:
     p_value = d.p_value * among
     if d.contradicted:
         return ErrorBars.CONTRADICTED
+    if d.held_out.blind_spot:
+        return ErrorBars.UNTESTED
     if d.is_exact:
         return ErrorBars.EXACT
-    # Coverage may fall short of what is usable by one standard error, or by as much as the least of `among` would.
-    slack = -ndtri(0.16 / among) * np.sqrt(_USABLE_COVERAGE * (1 - _USABLE_COVERAGE) / len(d.errors))
+    # Coverage may fall short of what is usable by one standard error.
+    slack = np.sqrt(_USABLE_COVERAGE * (1 - _USABLE_COVERAGE) / len(d.errors))
     covers = d.coverage >= _USABLE_COVERAGE - slack
     if p_value >= SUSPECT_BELOW:
         return ErrorBars.NARROW if d.is_coverage_too_low and not covers else ErrorBars.SOUND

@@ -23,7 +23,7 @@ def percent(share: float) -> str:
 
 def size(value: float) -> str:
     """Three significant figures."""
-    return number(float(f"{value:.3g}"))
+    return "-" if np.isnan(value) else number(float(f"{value:.3g}"))
 
 
 def chance(p_value: float) -> str:
@@ -37,14 +37,18 @@ def coverage(d: Diagnostics) -> tuple[str, str]:
 
 
 def error_size(d: Diagnostics) -> str:
-    worst = int(np.abs(d.errors).argmax())
-    is_estimate = d.gap_correction < 1 and not d.is_exact
-    text = f"The typical error (RMSE) {'at new points should be about' if is_estimate else 'is'} {size(d.rmse)}"
+    if d.held_out.blind_spot:
+        return f"The error at new points is unknown. At the held-out runs its RMSE was {size(d.held_out_rmse)}."
+    worst, (low, high) = int(np.abs(d.errors).argmax()), d.rmse_interval
+    is_raised = d.held_out.method != "validation runs" and size(d.rmse) != size(d.held_out_rmse)
+    text = f"The typical error (RMSE) {'at new points may be about' if is_raised else 'is'} {size(d.rmse)}"
     text += f", which is {percent(d.relative_rmse)} of the output's range." if d.span else "."
-    if is_estimate:
-        text += f" It was {size(d.held_out_rmse)} at the held-out runs, each of which leaves a gap behind it."
     if not d.is_exact:
-        text += f" The largest is {size(abs(d.errors[worst]))}, in {d.held_out.named(np.array([worst]))}."
+        text += f" Its 95% interval is {size(low)} to {size(high)}."
+    if is_raised:
+        text += f" It was {size(d.held_out_rmse)} at the held-out runs, where the emulator is surer than elsewhere."
+    if not d.is_exact:
+        text += f" The largest error is {size(abs(d.errors[worst]))}, in {d.held_out.named(np.array([worst]))}."
     if d.q2 > 0:
         text += f" The emulator explains {'only ' * (d.q2 < 0.7)}{percent(d.q2)} of the variation between these runs."
     elif d.q2 <= 0:
@@ -53,7 +57,7 @@ def error_size(d: Diagnostics) -> str:
 
 
 def error_sizes(outputs: Sequence[Diagnostics]) -> str:
-    ranked = sorted((d for d in outputs if d.span), key=lambda d: d.relative_rmse)
+    ranked = sorted((d for d in outputs if d.relative_rmse >= 0), key=lambda d: d.relative_rmse)
     if not ranked:
         return ""
     least, most = (f"{percent(d.relative_rmse)} for {d.output}" for d in (ranked[0], ranked[-1]))
@@ -63,6 +67,8 @@ def error_sizes(outputs: Sequence[Diagnostics]) -> str:
 
 
 def field_error_size(field: FieldDiagnostics) -> str:
+    if field.pooled.held_out.blind_spot:
+        return ""
     worst = int(field.relative.argmax())
     return (
         f"Over the {len(field.outputs):,} outputs, the typical error (RMSE) is {percent(field.typical_error)} of the "
@@ -90,7 +96,7 @@ def field_error_bars(field: FieldDiagnostics) -> str:
 
 
 def tolerance(d: Diagnostics) -> str:
-    if d.tolerance is None:
+    if d.tolerance is None or d.held_out.blind_spot:
         return ""
     finding = "Met. The RMSE is within" if d.within_tolerance else "Missed. The RMSE is above"
     share = percent(float(np.mean(np.abs(d.errors) <= d.tolerance)))
@@ -98,7 +104,7 @@ def tolerance(d: Diagnostics) -> str:
 
 
 def tolerances(outputs: Sequence[Diagnostics]) -> str:
-    given = [d for d in outputs if d.tolerance is not None]
+    given = [d for d in outputs if d.tolerance is not None and not d.held_out.blind_spot]
     if missed := [d.output for d in given if not d.within_tolerance]:
         return f"Missed by {len(missed)} of {counted(len(given), 'output')}: {listing(missed, 5)}."
     return f"Met for {listing((d.output for d in given), 3)}." if given else ""
@@ -122,18 +128,16 @@ def error_bars(d: Diagnostics, bars: ErrorBars) -> str:
     return text
 
 
-def tally(outputs: Sequence[Diagnostics], alone: Sequence[ErrorBars], bars: ErrorBars) -> str:
-    """Count the outputs by what their error bars are when judged `alone`. `bars` is the finding for them all."""
+def tally(outputs: Sequence[Diagnostics], found: Sequence[ErrorBars]) -> str:
+    """Count the outputs by what their error bars were `found` to be."""
     counts = [
-        f"{each.words} for {counted(alone.count(each), 'output')}" for each in reversed(ErrorBars) if each in alone
+        f"{each.words} for {counted(found.count(each), 'output')}" for each in reversed(ErrorBars) if each in found
     ]
     coverages = [d.coverage for d in outputs]
-    text = (
-        f"Judged one at a time: {'; '.join(counts)}. The 95% intervals hold "
+    return (
+        f"Allowing for the number of outputs: {'; '.join(counts)}. The 95% intervals hold "
         f"{percent(float(np.mean(coverages)))} of the runs on average, and {percent(min(coverages))} at the least."
     )
-    is_chance = bars.label == "valid" and any(each.label != "valid" for each in alone)
-    return text + " Among so many outputs, the doubtful ones are no worse than chance would make them." * is_chance
 
 
 def _distance(test: Mahalanobis) -> str:

@@ -6,16 +6,14 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from emulate.notices import listing
 from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.runs import FEW_RUNS
 from emulate.validation.verdict import findings
 from emulate.validation.verdict.advice import advice
 from emulate.validation.verdict.causes import likely_causes
-from emulate.validation.verdict.error_bars import ErrorBars, Risk, assess_error_bars
+from emulate.validation.verdict.error_bars import ErrorBars, Risk
+from emulate.validation.verdict.rulings import Ground, Rulings
 
 _HEADLINES = {
     ErrorBars.EXACT: "The emulator reproduces these runs exactly.",
@@ -24,12 +22,12 @@ _HEADLINES = {
     ErrorBars.POINTWISE: "The 95% intervals hold point by point. Allow a margin on averages, differences and extremes.",
     ErrorBars.HETEROSCEDASTIC: "The noise varies, so the error bars are too narrow in places and too wide in others.",
     ErrorBars.NARROW: "The error bars may be too narrow. Use them with care.",
+    ErrorBars.UNTESTED: "These runs cannot test the error bars.",
     ErrorBars.FAR_TOO_WIDE: "The error bars are too wide, which is safe. The errors are much smaller than the emulator "
     "says.",
     ErrorBars.FAR_TOO_NARROW: "Do not use the error bars. The errors are larger than the emulator says.",
     ErrorBars.CONTRADICTED: "Do not use this emulator. Runs with the same inputs disagree.",
 }
-_UNEXPLAINED = "The predictions miss most of the variation."
 
 
 class Verdict(str):
@@ -86,7 +84,7 @@ class Verdict(str):
         Returns:
             The label with the headline, and then each reason.
         """
-        return [f"{self.upper()}. {self.headline}", *self.reasons]
+        return [f"Verdict: {self}. {self.headline}", *self.reasons]
 
     def to_dict(self) -> dict[str, Any]:
         """Give the verdict as plain data.
@@ -101,65 +99,43 @@ class Verdict(str):
         return "\n".join(textwrap.fill(paragraph, 100, subsequent_indent="  ") for paragraph in self.paragraphs())
 
 
-def judge(d: Diagnostics) -> Verdict:
-    """The verdict on one output."""
-    bars = assess_error_bars(d)
-    on_bars = "" if bars is ErrorBars.EXACT else findings.error_bars(d, bars)
-    reasons = _reasons([d], d, bars, findings.error_size(d), findings.tolerance(d), on_bars)
-    return Verdict.of(bars.label, bars.risk, _headline([d], [bars], bars), reasons)
+def judge(outputs: Sequence[Diagnostics], rulings: Rulings, field: FieldDiagnostics | None = None) -> Verdict:
+    """The verdict on one output, on several, or on the `field` that they make up.
 
-
-def judge_together(outputs: Sequence[Diagnostics]) -> Verdict:
-    """The worst label once the number of outputs is allowed for. The cause and the advice are the riskiest output's."""
-    allowed = [assess_error_bars(d, len(outputs)) for d in outputs]
-    bars = max(allowed, key=lambda each: each.severity)
-    riskiest = max(allowed, key=lambda each: (each.risk, each.severity))
-    worst = min((d for d, each in zip(outputs, allowed, strict=True) if each is riskiest), key=lambda d: d.coverage)
-    on_bars = findings.tally(outputs, [assess_error_bars(d) for d in outputs], bars)
-    reasons = _reasons(outputs, worst, riskiest, findings.error_sizes(outputs), findings.tolerances(outputs), on_bars)
-    if cause := reasons["Likely cause"]:
-        reasons["Likely cause"] = _about([worst], outputs, cause)
-    return Verdict.of(bars.label, riskiest.risk, _headline(outputs, allowed, bars, riskiest), reasons)
-
-
-def judge_field(field: FieldDiagnostics) -> Verdict:
-    """The verdict on all the outputs pooled, unless the intervals fail in a part of them."""
-    pooled, outputs = field.pooled, field.outputs
-    bars = assess_error_bars(pooled)
-    is_local = field.has_undercovered_part and bars.risk is not Risk.UNSAFE
-    if is_local:
-        bars = ErrorBars.FAR_TOO_NARROW if field.badly_undercovered.any() else ErrorBars.NARROW
-    is_general = bars.risk is Risk.CAUTIOUS or bars in (ErrorBars.HETEROSCEDASTIC, ErrorBars.CONTRADICTED)
-    worst, is_exact = pooled if is_general else outputs[field.least_covered], bars is ErrorBars.EXACT
-    on_size, on_bars = ("", "") if is_exact else (findings.field_error_size(field), findings.field_error_bars(field))
-    reasons = _reasons(outputs, worst, bars, on_size, findings.tolerances(outputs), on_bars)
-    lead = _about_undercovered(field, _HEADLINES[bars]) if is_local else _lead(pooled, bars)
-    headline = [lead, _about_tolerance(outputs), _UNEXPLAINED * (field.typical_error**2 > 0.5)]
-    return Verdict.of(bars.label, bars.risk, headline, reasons)
-
-
-def _reasons(
-    outputs: Sequence[Diagnostics], worst: Diagnostics, bars: ErrorBars, on_size: str, on_tolerance: str, on_bars: str
-) -> dict[str, str]:
-    """The findings under their headings. The likely cause is sought in the errors of the `worst` output."""
-    causes = likely_causes(worst, bars)
-    return {
+    It is the worst of their labels. The risk, the likely cause and the advice are those of the riskiest output.
+    """
+    found = [rulings[d].bars for d in outputs]
+    bars = max(found, key=lambda each: each.severity)
+    riskiest = max(found, key=lambda each: (each.risk, each.severity))
+    worst = min((d for d, each in zip(outputs, found, strict=True) if each is riskiest), key=lambda d: d.coverage)
+    is_general = riskiest.risk is Risk.CAUTIOUS or riskiest in (ErrorBars.HETEROSCEDASTIC, ErrorBars.CONTRADICTED)
+    causes = likely_causes(rulings[worst].tested if is_general else worst, riskiest)
+    cause, is_silent = " ".join(each.finding for each in causes), bars in (ErrorBars.EXACT, ErrorBars.UNTESTED)
+    if field:
+        on_size, on_bars = findings.field_error_size(field) * (not is_silent), findings.field_error_bars(field)
+    elif len(outputs) > 1:
+        on_size, on_bars = findings.error_sizes(outputs), findings.tally(outputs, found)
+        cause = cause and rulings.about([worst], outputs, cause)
+    else:
+        on_size, on_bars = findings.error_size(worst), findings.error_bars(worst, bars)
+        if rulings[worst].tested is not worst:
+            on_bars += " The verdict is that on its whole curve."
+        elif rulings.among > 1:
+            on_bars += f" The verdict allows for its being one of {rulings.among:,} outputs."
+    accuracy = max((rulings[d].accuracy for d in outputs), key=lambda each: each.severity)
+    reasons = {
         "Evidence": str(worst.held_out),
         "Size of the errors": on_size,
-        "Tolerance": on_tolerance,
-        "Error bars": on_bars,
-        "Likely cause": " ".join(cause.finding for cause in causes),
-        "What to do": advice(outputs, bars, causes),
+        "Tolerance": findings.tolerances(outputs) if len(outputs) > 1 else findings.tolerance(worst),
+        "Error bars": "" if is_silent else on_bars,
+        "Likely cause": cause,
+        "What to do": advice(outputs, riskiest, causes, accuracy),
     }
-
-
-def _headline(outputs: Sequence[Diagnostics], assessments: Sequence[ErrorBars], *named: ErrorBars) -> list[str]:
-    """A sentence for each of the `named` assessments, and then what a reader who stops here must not miss."""
-    leads = []
-    for bars in dict.fromkeys(named):
-        those = [d for d, each in zip(outputs, assessments, strict=True) if each is bars or bars.label == "valid"]
-        leads.append(_about(those, outputs, _lead(outputs[0], bars)))
-    return [*leads, _about_tolerance(outputs), _about([d for d in outputs if d.q2 < 0.5], outputs, _UNEXPLAINED)]
+    headline = []
+    for named in dict.fromkeys([bars, riskiest]):
+        those = [d for d, each in zip(outputs, found, strict=True) if each is named or named.label == "valid"]
+        headline.append(rulings.about(those, outputs, _lead(worst, named)))
+    return Verdict.of(bars.label, riskiest.risk, [*headline, *_on_accuracy(outputs, rulings)], reasons)
 
 
 def _lead(d: Diagnostics, bars: ErrorBars) -> str:
@@ -167,25 +143,13 @@ def _lead(d: Diagnostics, bars: ErrorBars) -> str:
     return "These few runs show no fault in the error bars." if is_thin else _HEADLINES[bars]
 
 
-def _about_tolerance(outputs: Sequence[Diagnostics]) -> str:
-    if missed := [d for d in outputs if d.within_tolerance is False]:
-        return _about(missed, outputs, "The tolerance is missed.")
-    return "The tolerance is met." * any(d.tolerance is not None for d in outputs)
-
-
-def _about(some: Sequence[Diagnostics], outputs: Sequence[Diagnostics], sentence: str) -> str:
-    """The sentence, with the names of the outputs that it concerns unless that is all of them."""
-    if len(some) == len(outputs):
-        return sentence
-    return _for(listing((d.output for d in some), 3), sentence) if some else ""
-
-
-def _about_undercovered(field: FieldDiagnostics, sentence: str) -> str:
-    failing = [field.outputs[column] for column in np.flatnonzero(field.undercovered).tolist()]
-    if field.index is None or len(failing) <= 3:
-        return _about(failing, field.outputs, sentence)
-    return _for(f"{len(failing):,} outputs from {failing[0].output} to {failing[-1].output}", sentence)
-
-
-def _for(subject: str, sentence: str) -> str:
-    return f"For {subject}: {sentence[0].lower()}{sentence[1:]}"
+def _on_accuracy(outputs: Sequence[Diagnostics], rulings: Rulings) -> list[str]:
+    """What a reader of the verdict alone must not miss."""
+    faults = {
+        Ground.TOLERANCE_MISSED: "The tolerance is missed.",
+        Ground.UNEXPLAINED: "The predictions miss most of the variation.",
+    }
+    return [
+        rulings.about([d for d in outputs if rulings[d].accuracy is ground], outputs, sentence)
+        for ground, sentence in faults.items()
+    ]

@@ -101,6 +101,7 @@ MODELS = {
         lambda x: np.exp(wave(x)), kernel="matern32", trend="quadratic", transform="log", bounds=(0, 200)
     ),
     "units": lambda: fitted(wave, 8, kernel="matern52", units={"a": "mm", "y": "kPa"}),
+    "validated": lambda: emulate.validate(fitted(wave, 12, kernel="gaussian", lengths=[2, 9])).repaired(),
     "toolbox_kernel": lambda: fitted(wave, kernel=toolbox_kernel(), prior=gp.InverseGamma(3.0, 1.0)),
     "own_code": lambda: fitted(
         wave, space=designs.Space({"a": (0, 1), "b": (2, 4)}, allowed), kernel=Cauchy([1.0, 1.0]), trend=ripple

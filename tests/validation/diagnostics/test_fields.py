@@ -56,7 +56,8 @@ def test_a_cross_validated_field_has_a_short_report(curves, tmp_path):
     assert v.failed
     emulate.write_report(tmp_path / "report.html", em, v)
     page = BeautifulSoup((tmp_path / "report.html").read_text("utf-8"), "html.parser")
-    assert "mass_2070: the tolerance is missed" in page.select_one(".verdict p").text
+    assert page.select_one(".decision p").text.startswith("For mass_2070: the RMSE of")
+    assert "above the tolerance" in page.select_one(".decision p").text
     assert len(page("img")) == 5
 
 

@@ -73,8 +73,8 @@ def test_p_values_are_uniform_when_the_model_is_true():
     em = emulate.fit(x[:10], truths[:10], kernel="matern32", lengths=0.5, layout="separate")
     v = emulate.validate(em, x[10:], truths[10:])
     assert stats.kstest(v.mahalanobis.p_value, "uniform").pvalue > 0.05
-    assert "suspect" in v.verdicts.values()
-    assert v.verdict == "valid"  # it allows for their number
+    assert v.mahalanobis.p_value.min() < 0.05
+    assert {v.verdict, *v.verdicts.values()} == {"valid"}  # they allow for their number
     assert len(str(v).splitlines()) < 45
 
 

@@ -48,14 +48,14 @@ def test_ten_folds_by_default_and_the_same_in_processes(em):
     np.testing.assert_array_equal(emulate.validate(em, workers=3).errors, v.errors)
 
 
-def test_the_rmse_allows_for_the_gaps_that_folds_open():
+def test_the_rmse_is_never_scaled_down():
     x = np.vstack([designs.maximin(2, 30, seed=0), np.random.default_rng(0).random((200, 2))])
     r = np.sqrt(5) * np.linalg.norm(x[:, None] - x, axis=2) / 0.5
     truths = np.linalg.cholesky((1 + r + r**2 / 3) * np.exp(-r)) @ np.random.default_rng(1).standard_normal((230, 30))
     em = emulate.fit(x[:30], truths[:30], kernel="matern52", lengths=0.5)
     v, true = emulate.validate(em), np.sqrt(np.mean((em.mean(x[30:]) - truths[30:]) ** 2))
-    assert np.sqrt(np.mean(v.rmse**2)) == pytest.approx(true, rel=0.15)
-    assert np.sqrt(np.mean(v.held_out_rmse**2)) > 1.5 * true
+    np.testing.assert_allclose(v.rmse, v.held_out_rmse)
+    assert true < np.sqrt(np.mean(v.rmse**2))
 
 
 def test_close_pairs_do_not_make_it_optimistic(em, simulator):

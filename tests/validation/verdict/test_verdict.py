@@ -17,7 +17,8 @@ def test_too_much_and_too_little_confidence_are_caught(em, own_runs, count, scal
     v = emulate.validate(em, *own_runs(count, scale))
     assert v.verdict == verdict
     assert words in v.verdict.headline
-    assert ("Likely cause" in v.verdict.findings) == v.failed == (scale != 1)
+    assert ("Likely cause" in v.verdict.findings) == (scale != 1)
+    assert v.failed == (scale > 1)
 
 
 def test_intervals_that_hold_point_by_point_are_not_condemned(em, own_runs):

@@ -16,6 +16,7 @@ from emulate.analysis.inverse.posterior import InputPosterior, thinned
 from emulate.analysis.selection import Selection
 from emulate.display import Section
 from emulate.emulator.data.columns import select
+from emulate.emulator.record import standing
 from emulate.gp.arrays import Array, row_blocks
 from emulate.gp.mcmc.chains import Chains
 from emulate.notices import counted, listing
@@ -146,7 +147,7 @@ class Calibration(InputPosterior):
             f"low to high. The {self.chain_count} chains {verdict}."
         )
         fit = abridged(self.fit, self.fit["miss"].abs(), "that are missed most")
-        return [opening, *self.notes, *self._input_sections(), *fit]
+        return [opening, *self.notes, *self._input_sections(), *fit, standing(self.emulator.validation)]
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, for JSON.

@@ -21,6 +21,7 @@ from emulate.analysis.inverse.measurements import abridged
 from emulate.analysis.smc.particles import Particles
 from emulate.display import Printable, Section, number
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.record import standing, standing_as_data
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing, warn
 from emulate_support.errors import InputError
@@ -196,8 +197,12 @@ class HistoryMatch(Printable):
             for name, left in self._levels().items():
                 sections.append(f"Levels of {name} that are left: {listing(left, 20)}.")
             listed = abridged(table, self._relative_emulator_error, "for which the emulator's error matters most")
-            return [*sections, self._advice(), *listed]
-        return [*sections, *abridged(table, table["at the best point"], "that are missed most")]
+            return [*sections, self._advice(), *listed, standing(self.emulator.validation)]
+        return [
+            *sections,
+            *abridged(table, table["at the best point"], "that are missed most"),
+            standing(self.emulator.validation),
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, for JSON.
@@ -213,7 +218,7 @@ class HistoryMatch(Printable):
             "measurements": self.measurements.to_dict("index"),
             "culprits": self.culprits,
             "notes": self.notes,
-        }
+        } | standing_as_data(self.emulator.validation)
 
     def plot(self, names: list[str] | None = None) -> Figure:
         """For each pair of inputs, plot the least implausibility and the share left (the optical depth).

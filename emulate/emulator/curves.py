@@ -1,0 +1,56 @@
+"""Which of an emulator's outputs are one quantity at many places, however they were fitted."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from emulate.emulator.fitting.related import FIELD_FROM
+from emulate.emulator.fitting.settings import read_index
+from emulate.gp.arrays import Array, Indices
+
+if TYPE_CHECKING:
+    from emulate.emulator.emulator import Emulator
+
+LEAST_POINTS = 13  # Fewer outputs than this can each have a page and a row of their own.
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The outputs at `columns`. If they lie along a line, `index` has their places. Otherwise they are a field."""
+
+    name: str
+    columns: Indices
+    index: Array | None
+
+
+def curves_of(emulator: Emulator, least: int = LEAST_POINTS) -> list[Curve]:
+    """The curves and fields that have at least this many outputs.
+
+    Outputs whose names differ only in numbers belong together, as gain_100 and gain_200 do. So an emulator may have
+    several curves, and single outputs beside them.
+    """
+    names, block = emulator.outputs, emulator.blocks[0]
+    if len(names) < least:
+        return []
+    families: dict[str, list[int]] = {}
+    for column, name in enumerate(names):
+        families.setdefault(_NUMBER.sub("", str(name)).strip(" _-.=@[]()") or "output", []).append(column)
+    everything, name = np.arange(len(names)), next(iter(families)) if len(families) == 1 else "output"
+    if emulator.output_index is not None:
+        return [Curve(name, everything, emulator.output_index)]
+    found = [
+        Curve(family, np.array(columns), read_index(None, [names[column] for column in columns]))
+        for family, columns in families.items()
+        if least
+        <= len(columns)
+        < len(names)  # Had all the names been places on one curve, the fit would have an index.
+    ]
+    is_field = block.is_field and len(names) >= FIELD_FROM
+    return [curve for curve in found if curve.index is not None or is_field] or [
+        Curve(name, everything, None)
+    ] * is_field

@@ -1,0 +1,68 @@
+"""Designs whose runs share a few values of an input, and what such runs cannot show.
+
+A run of a grid shares each of its values with other runs, and a new point shares none. So only holding out a whole
+level tests the emulator between the levels, and with two or three levels nothing can.
+"""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from emulate.emulator.emulator import Emulator
+from emulate.gp.arrays import Array, Indices
+from emulate.notices import listing
+
+_MOST_LEVELS = 12  # An input with more is as good as continuous, unless the runs are a large grid.
+_SAME_LEVEL = 0.25  # Values that are closer than this over the number of runs count as one.
+
+
+def coarse_inputs(points: Array) -> dict[int, Indices]:
+    points = np.asarray(points)
+    runs, coarse = len(np.unique(points, axis=0)), {}
+    for column in range(points.shape[1]):
+        values, positions = np.unique(points[:, column], return_inverse=True)
+        levels = np.r_[0, np.cumsum(np.diff(values) > _SAME_LEVEL / max(runs, 2))][positions]
+        if 0 < levels.max() < runs / 2:
+            coarse[column] = levels
+    return coarse
+
+
+def stepped_inputs(emulator: Emulator) -> dict[int, Indices]:
+    """The inputs that the runs have at only a few levels, though they could lie between, with each run's level.
+
+    The keys are columns of the encoded points. Without a space, an input of consecutive whole numbers is a count or a
+    switch if other inputs are scattered. In a design that has nothing but levels, it is taken to be a coded level.
+    """
+    encoding, x, space = emulator.encoding, emulator.runs.used_x, emulator.space
+    coarse = coarse_inputs(emulator.encode(x)[:, : encoding.numeric_count])
+    is_grid, stepped = len(coarse) == encoding.numeric_count, {}
+    for column, levels in coarse.items():
+        name = input_name(emulator, column)
+        if name in encoding.levels or x[name].dtype.kind == "b" or levels.max() >= max(_MOST_LEVELS, np.sqrt(len(x))):
+            continue
+        values = np.unique(x[name].to_numpy(dtype=float))
+        is_consecutive = not (values % 1).any() and np.ptp(values) == len(values) - 1
+        is_continuous = space[str(name)].kind == "continuous" if space else is_grid
+        if is_continuous or not is_consecutive:
+            stepped[column] = levels
+    return stepped
+
+
+def input_name(emulator: Emulator, column: int) -> Hashable:
+    """The input that a column of the encoded points stands for."""
+    return emulator.inputs[emulator.encoding.active[column]]
+
+
+def blind_spot(emulator: Emulator, untested: list[int]) -> str:
+    """Why the emulator's own runs cannot test it, if they cannot. No level was held out of the `untested` inputs."""
+    points = emulator.encode(emulator.runs.used_x)[:, : emulator.encoding.numeric_count]
+    counted = (np.unique(column, return_counts=True) for column in points.T)
+    moved = (points != [values[counts.argmax()] for values, counts in counted]).astype(float)
+    for pair in np.argwhere(np.triu(moved.T @ moved == 0, 1)):
+        if all(input_name(emulator, column) not in emulator.encoding.levels for column in pair):
+            first, second = (input_name(emulator, column) for column in pair)
+            return f"no run moves {first} and {second} together, so nothing shows how the inputs interact"
+    if untested:
+        names = listing((input_name(emulator, column) for column in untested), 3)
+        return f"they have too few levels of {names} to show what happens between them"
+    return ""
