@@ -16,6 +16,7 @@ import typer
 from emulate.cli.command import with_shared_steps
 from emulate.cli.commands import analysing, designing, fitting, matching, optimizing, reporting, running, validating
 from emulate.cli.common import plain_failures
+from emulate.cli.idle_options import Command
 from emulate.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -55,6 +56,7 @@ app.command()(optimizing.optimize)
 app.command()(matching.match)
 app.command()(matching.calibrate)
 for _registered in app.registered_commands:
+    _registered.cls = Command
     if (_command := _registered.callback) and _command is not designing.init:  # which replaces no file
         _registered.callback = with_shared_steps(_command, _registered.name or _command.__name__)
 

@@ -44,7 +44,7 @@ def classify(
         seed: The same seed gives the same classifier.
 
     Returns:
-        The fitted `Classifier`.
+        The fitted `Classifier`. Its `notes` on the runs are also given as warnings.
 
     Examples:
         >>> import numpy as np, emulate
@@ -53,6 +53,8 @@ def classify(
         >>> classifier.predict([0.1, 0.9]).tolist()
         ['stable', 'unstable']
     """
+    if space is not None and not isinstance(space, Space):
+        space = Space(space)
     codes, classes = coded_labels(labels)
     runs = Runs.of(x, codes, space, (), exclude)
     require_labels(runs)
@@ -64,7 +66,10 @@ def classify(
     if runs.used.sum() > MOST_RUNS:
         raise InputError(f"A classifier takes at most {MOST_RUNS:,} runs, not {runs.used.sum():,}. Give it a sample.")
     runs.y.loc[runs.used] = renumbered.reshape(-1, 1).astype(float)
-    return Classifier(runs, classes, ClassModel.fitted(runs, space, whole_number(seed, "seed", 0)))
+    classifier = Classifier(runs, classes, ClassModel.fitted(runs, space, whole_number(seed, "seed", 0)))
+    for note in classifier.notes:
+        warn(note)
+    return classifier
 
 
 class Classifier(Printable):
@@ -107,6 +112,11 @@ class Classifier(Printable):
     def runs(self) -> Runs:
         """A copy of the runs. Their `y` holds each label's position in `classes`."""
         return self._runs.copy()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about the runs: which were left out, and what was guessed about their columns."""
+        return (*self._runs.remarks, *self._runs.set_aside(), *self._domain.notes)
 
     @property
     def counts(self) -> pd.Series:
@@ -183,6 +193,7 @@ class Classifier(Printable):
         fitted_to = f"{counted(len(self.chances.codes), 'run')} of {counted(len(self.inputs), 'input')}"
         return [
             f"Classifier of {self.output}, fitted to {fitted_to}: {counts}.",
+            *self.notes,
             "The inputs that matter most:",
             self.influence.head(_INPUTS_IN_SUMMARY).round(2).to_frame(),
         ]

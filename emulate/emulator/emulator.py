@@ -34,6 +34,7 @@ from emulate.emulator.storage.probes import Probes, medians, probe_points, probe
 from emulate.emulator.summary.description import describe_field
 from emulate.emulator.summary.details import Details
 from emulate.emulator.summary.suspects import suspicions
+from emulate.emulator.summary.unused import unused_options
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import counted, listing, suggestion, warn
 from emulate.threads import blas_threads_for
@@ -142,18 +143,17 @@ class Emulator(Printable):
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """What the user should know about the runs: which were set aside, and which look wrong."""
-        fixed = [repr(name) for column, name in enumerate(self.inputs) if column not in self.encoding.active]
-        constant = [f"The same in every run, and so ignored: {listing(fixed)}."] if fixed else []
+        """What the user should know about the runs: what was set aside or guessed, and what looks wrong."""
         chains = [
             f"The chains for {self.outputs[structure.columns[0]]!r} have not converged, so its error bars are "
             f"unreliable. Fit without inference='mcmc', or with more runs. {' '.join(structure.ensemble.complaints)}"
             for structure in self._structures
             if structure.ensemble.complaints
         ]
+        unused = unused_options(self.settings, self.encoding, self.blocks)
         with blas_threads_for(len(self.domain.points)):
             suspected = suspicions(self._runs, self.blocks, self.settings.kernel in KERNELS)
-        return (*self._runs.remarks, *self._runs.set_aside(), *constant, *self.domain.notes, *suspected, *chains)
+        return (*self._runs.remarks, *self._runs.set_aside(), *self.domain.notes, *unused, *suspected, *chains)
 
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
         """The distribution of the simulator's result at each point.
@@ -336,7 +336,7 @@ class Emulator(Printable):
             self.domain.require_same_inputs(self.encoding.values(more.used_x)[0])
         updated = Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
         updated.validation = self.validation and (self.validation.after_refit() if refit else self.validation)
-        for note in updated.notes if refit else updated._runs.set_aside():
+        for note in (*self._runs.unused_columns(x), *(updated.notes if refit else updated._runs.set_aside())):
             if note not in self.notes:
                 warn(note)
         return updated

@@ -9,8 +9,9 @@ from emulate import gp
 from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.fitting.related import FIELD_FROM
 from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths, read_units
-from emulate.notices import warn
+from emulate.notices import listing, warn
 from emulate_support.errors import InputError
 
 
@@ -65,7 +66,8 @@ def fit(
             runs. "mcmc" draws the hyperparameters from their posterior, so that error bars include their uncertainty.
         layout: "separate" fits each output by itself, and "field" fits them together through principal components.
             "auto" takes more than twenty outputs as a field, unless they are predicted clearly better one by one.
-        index: A number for each output, such as its year. By default it is read from names like mass_2020.
+        index: A number for each output, such as its year, if they form a curve: in order, or by name. By default it is
+            read from names like mass_2020. False says that they form none.
         executor: A `concurrent.futures` executor on which to fit the outputs.
         seed: For the search's starting points.
 
@@ -102,12 +104,13 @@ def fit(
         limits,
         inference,
         layout,
-        read_index(index, runs.y.columns),
+        read_index(index, runs.y.columns, layout == "field" or runs.y.shape[1] >= FIELD_FROM),
         seed,
         read_units(units, [*runs.x, *runs.y]),
     )
-    emulator = Emulator.fitted(runs, settings, None if start is None else _earlier_lengths(start, runs), executor)
-    for note in emulator.notes:
+    starts = None if start is None else _earlier_lengths(start, runs)
+    emulator = Emulator.fitted(runs, settings, starts, executor)
+    for note in (*emulator.notes, *([] if starts is None else _unused_start(starts, emulator))):
         warn(note)
     return emulator
 
@@ -120,3 +123,12 @@ def _earlier_lengths(start: Emulator, runs: Runs) -> dict[Hashable, Any]:
     if len(start.outputs) == 1:
         return dict.fromkeys(runs.y.columns, start.details().lengths)
     return {name: start.details(name).lengths for name in runs.y.columns.intersection(start.outputs)}
+
+
+def _unused_start(starts: Mapping[Hashable, Any], emulator: Emulator) -> list[str]:
+    if isinstance(emulator.settings.kernel, gp.Kernel):
+        return ["`start` has no effect on a kernel of your own, whose search starts from its parameters."]
+    if emulator.blocks[0].is_field:
+        return ["`start` has no effect on outputs that are fitted together as a field."]
+    idle = [repr(name) for name in emulator.outputs if not len(starts.get(name, ()))]
+    return [f"`start` has no lengths for {listing(idle)}, so the search began as usual there."] * bool(idle)

@@ -50,3 +50,8 @@ def test_a_file_per_run(tmp_path, pattern):
     curves = curves_from_files(paths)
     assert list(curves.incomplete) == [2]
     assert join_tables(INPUTS, curves.table)["y_0.5"].fillna(-1).tolist() == [2, -1, 8]
+
+
+def test_a_repeated_id_labels_curves_though_it_could_be_a_diameter():
+    table = parse_table("ID,time,mass\n21,1,5\n21,2,4\n25,1,7\n25,2,6\n")
+    assert curves_from_long(table, "time").table["ID"].tolist() == [21, 25]

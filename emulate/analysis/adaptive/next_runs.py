@@ -13,7 +13,7 @@ import designs
 from designs import cube
 from designs.space import Seed, Space, generator
 from emulate.analysis.adaptive.batches import CandidateCovariance, choose_batch
-from emulate.analysis.inputs.region import is_new, likely_to_run, space_of
+from emulate.analysis.inputs.region import is_new, likely_to_run, space_of, warn_of_whole_numbers
 from emulate.analysis.required import require_emulator
 from emulate.analysis.selection import modelled
 from emulate.display import number
@@ -74,6 +74,8 @@ def next_runs(
         (3, 2)
     """
     require_emulator(emulator)
+    if space is None:
+        warn_of_whole_numbers(emulator, space_of(emulator, None))
     space, n, rng = space_of(emulator, space), whole_number(n, "the number of runs"), generator(seed)
     runs = emulator.runs
     begun = space.select(runs.x.iloc[:0] if pending is None else pending)
@@ -92,6 +94,8 @@ def next_runs(
     if outputs is not None:
         outputs = list(outputs) if np.ndim(outputs) else [outputs]
         _by_output(emulator, dict.fromkeys(outputs, 0), "choice of outputs")
+        if hasattr(threshold, "keys") and (idle := [repr(name) for name in thresholds if name not in outputs]):
+            warn(f"The threshold of {listing(idle)} has no effect, since `outputs` leaves that out.")
     scales = {name: scales[name] for name in outputs or thresholds or emulator.outputs if scales[name] > 0}
 
     unit = cube.feasible_sobol(space, _SURVEYED + 8 * n, rng)

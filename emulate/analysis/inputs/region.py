@@ -8,11 +8,12 @@ import pandas as pd
 from designs.inputs import Categories, Ordinal
 from designs.space import Space
 from emulate.analysis.inputs.tied_space import TiedSpace
+from emulate.emulator.data.pairing import id_columns
 from emulate.emulator.data.ties import Tie, described
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Mask
 from emulate.gp.linalg.sites import Sites
-from emulate.notices import listing
+from emulate.notices import listing, warn
 from emulate_support.errors import InputError
 
 
@@ -57,16 +58,30 @@ def kept_ties(emulator: Emulator) -> list[Tie]:
     """The ties that analyses keep to by default.
 
     A space that the emulator was fitted with declares its inputs independent, which overrules a mere correlation. It
-    has no way to state an exact tie, so that stands. Nor does a space say anything if it only repeats the runs' ranges.
+    has no way to state an exact tie, so that stands.
     """
-    space, runs = emulator.space, emulator.runs
+    return [tie for tie in emulator.domain.ties if tie.is_exact or not _has_own_space(emulator)]
+
+
+def warn_of_whole_numbers(emulator: Emulator, space: Space) -> None:
+    """Say which inputs of a default space stay whole only because the runs' values are."""
+    x = emulator.runs.x
+    whole = [name for name in space if space[name].kind == "integer" and name in x]
+    # Two neighbouring values that were given as integers are a switch, which needs no warning that it stays whole.
+    counts = [name for name in whole if space[name].high - space[name].low > 1 or x[name].dtype.kind == "f"]
+    if counts and not _has_own_space(emulator):
+        warn(f"Only whole numbers are tried for {listing(counts)}, as in the runs. For other values, give a space.")
+
+
+def _has_own_space(emulator: Emulator) -> bool:
+    """Whether it was fitted with a space that does more than mark inputs of the runs' box as logarithmic or no ids."""
+    if (space := emulator.space) is None:
+        return False
+    runs = emulator.runs
     x = runs.x[~runs.excluded]
-
-    def is_declared(column: int) -> bool:
-        item, values = box_of(emulator)[str(x.columns[column])], x.iloc[:, column]
-        return not item.levels and (item.low, item.high) != (values.min(), values.max())
-
-    return [tie for tie in emulator.domain.ties if tie.is_exact or not (space and any(map(is_declared, tie.columns)))]
+    ranges = [(space[name], x[name]) for name in space if not space[name].levels and space[name].kind != "fixed"]
+    are_spanned = all((item.low, item.high) == (column.min(), column.max()) for item, column in ranges)
+    return not (are_spanned and (any(item.log for item, _ in ranges) or id_columns(x)))
 
 
 def kept_to(space: TiedSpace) -> list[str]:

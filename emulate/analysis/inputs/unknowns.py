@@ -10,13 +10,13 @@ import pandas as pd
 from designs import cube
 from designs.inputs import Fixed
 from designs.space import Space
-from emulate.analysis.inputs.region import likely_to_run, space_of
+from emulate.analysis.inputs.region import likely_to_run, space_of, warn_of_whole_numbers
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.analysis.required import require_usable
 from emulate.emulator.data.ties import described
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
-from emulate.notices import listing, suggestion, warn
+from emulate.notices import listing, suggestion
 from emulate_support.errors import InputError
 
 _STEP = 1e-6
@@ -40,11 +40,10 @@ def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, 
             inputs[name] = Fixed(int(held) if inputs[name].kind == "integer" and held.is_integer() else held)
         else:
             raise InputError(f"Input {name!r} must be held at a number, not at {value!r}.")
-    # An input with just two neighbouring values is a switch, which needs no warning that it stays whole.
-    counts = [name for name, item in inputs.items() if item.kind == "integer" and item.high - item.low > 1]
-    if counts and space is None and emulator.space is None:
-        warn(f"Only whole numbers are tried for {listing(counts)}, as in the runs. For other values, give a space.")
-    return whole.with_inputs(inputs)
+    searched = whole.with_inputs(inputs)
+    if space is None:
+        warn_of_whole_numbers(emulator, searched)
+    return searched
 
 
 class Unknowns:

@@ -46,7 +46,7 @@ class Measurements:
         errors = {f"{name}_{kind}" for name in outputs for kind in ("sd", "variance")} - set(outputs)
         known = {*outputs, *emulator.inputs, *errors}
         for name in table:
-            if name not in known and not is_run_id(name, table[name]):
+            if name not in known and not is_run_id(name, table):
                 choices = [*outputs, *emulator.inputs]
                 raise InputError(
                     f"The measurements name {name!r}, which is no output or input. {suggestion(name, choices)} "

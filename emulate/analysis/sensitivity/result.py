@@ -292,11 +292,16 @@ class Sensitivity(Printable):
         table, ranking = self.table(self.kinds[-1]), self.ranking()
         what = f"Shares of the variance of {self.subject.title}"
         if len(self.outputs) > 1:
-            what += ", taken together" if self.subject.is_curve else ", averaged"
+            what += (
+                ", taken as one quantity so that those which vary most count most"
+                if self.subject.is_curve
+                else ", averaged"
+            )
+        largest = np.fmax(table["high"], self.by_output().max())  # an input may matter only to a small output
         kind = "Sobol' indices" if self.subject.independent else "Shapley effects, as the inputs are dependent"
         text = f"{what} ({kind}), with {percent(self.subject.level)} intervals. {ranking[0]} has the largest."
-        if self.subject.independent and (idle := [name for name in ranking if table.loc[name, "high"] < _NOTABLE]):
-            overall = " overall" * (len(self.outputs) > 1)
+        if self.subject.independent and (idle := [name for name in ranking if largest[name] < _NOTABLE]):
+            overall = " in every output" * (len(self.outputs) > 1)
             text += f" Under {_NOTABLE:.0%}{overall}, interactions included: {listing(idle)}."
         return text
 

@@ -11,6 +11,7 @@ import typer
 import emulate
 from emulate.cli import options
 from emulate.cli.common import emit, emit_table, json_text, offering_correction, show, split, tell, tell_saved
+from emulate.cli.idle_options import warn_if_given
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import bounds_by_column, known_noise, noise_columns, read_for
 from emulate.notices import listing, suggestion
@@ -167,6 +168,7 @@ def classify(
 
 
 def predict(
+    context: typer.Context,
     model: options.ModelFile,
     points: Annotated[Path, typer.Argument(metavar="POINTS", help="A table with a column for each input.")],
     output: options.OutputFile = None,
@@ -184,6 +186,8 @@ def predict(
     """
     check_outputs([output], model, points)
     emulator = emulate.load(model)
+    if isinstance(emulator, emulate.Classifier):
+        warn_if_given(context, ["level", "noise"], "on a classifier")
     x = read_for(emulator, emulator.inputs, [points], run_id, decimal=decimal, sheet=sheet, encoding=encoding)
     emit_table(_predictions(emulator, x, noise, level), as_json, output)
 

@@ -12,6 +12,7 @@ import emulate
 from emulate.cli import options
 from emulate.cli.commands import analysing, validating
 from emulate.cli.common import source_names, split, tell
+from emulate.cli.idle_options import warn_if_given
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, load_emulator, read_check
 from emulate.notices import suggestion
@@ -84,6 +85,9 @@ def report(
     chosen = [name for name in dict.fromkeys(split(analyses) or known) if name != "none"]
     for name in set(chosen) - known.keys():
         raise InputError(f"There is no analysis {name!r}. {suggestion(name, [*known, 'none'])} For others, see --also.")
+    for name, own in {"sensitivity": ["group"], "uncertainty": ["threshold"]}.items():
+        warn_if_given(context, [] if name in chosen else own, f"unless --analyses has {name}")
+    warn_if_given(context, [] if chosen else ["space", "sample", "correlation", "outputs"], "with --analyses none")
     checks = read_check(emulator, tables, noise, run_id, along, missing=missing, sheet=sheet, **reading)
     results = {known[name][0]: known[name][1]() for name in chosen}
     for line, command in zip(also or (), commands, strict=True):

@@ -18,10 +18,11 @@ if TYPE_CHECKING:  # reading a table should not wait for Numba
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _COUNTED = "run|case|sample|sim|simulation|job|task|trial|experiment|exp|member|design|point|row|record|test|eval"
-# Both patterns match names as `plain` gives them. A RUN_NAME can only mean a run's id. A LABEL_NAME, such as "case" or
+# Both patterns match names as `plain` gives them. A RUN_NAME usually means a run's id. A LABEL_NAME, such as "case" or
 # "material id", may also be an input.
 RUN_NAME = re.compile(rf"id|#|unnamed 0|run|({_COUNTED}) ?(id|no|nr|num|number|index|idx|name|label|#)")
 LABEL_NAME = re.compile(rf"{RUN_NAME.pattern}|{_COUNTED}|index|idx|no|nr|name|label|uuid|.* id")
+_MOSTLY = 0.9  # labels that differ in this share of the runs may have been repeated by mistake
 
 
 def is_labelled(data: Any) -> bool:
@@ -160,16 +161,34 @@ def plain(name: Hashable) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", unicodedata.normalize("NFKC", str(name)).casefold()))
 
 
-def is_run_label(name: Hashable, column: pd.Series) -> bool:
+def is_run_label(name: Hashable, table: pd.DataFrame) -> bool:
     """Whether both the name and the values, whole numbers or words, mark a column as labelling the runs."""
-    if not LABEL_NAME.fullmatch(plain(name)) or (column.dtype.kind == "f" and (column.dropna() % 1 != 0).any()):
+    words = plain(name)
+    if not LABEL_NAME.fullmatch(words):
         return False
-    return bool(RUN_NAME.fullmatch(plain(name))) or column.nunique() > 0.9 * len(column)
+    column = table[name]
+    is_numeric = column.dtype.kind in "fiu"
+    if is_numeric and ((column.dropna() % 1 != 0).any() or is_inner_diameter(name, table)):
+        return False
+    if column.nunique() > _MOSTLY * len(column):
+        return True
+    return bool(RUN_NAME.fullmatch(words)) and (not is_numeric or words != "id" or is_count(column))
 
 
-def is_run_id(name: Hashable, column: pd.Series) -> bool:
+def is_inner_diameter(name: Hashable, table: pd.DataFrame) -> bool:
+    """Whether a name such as 'tube ID' has a 'tube OD' beside it."""
+    words = plain(name).split()
+    return words[-1:] == ["id"] and " ".join([*words[:-1], "od"]) in map(plain, table.columns)
+
+
+def is_count(column: pd.Series) -> bool:
+    """Whether the values are 0 or 1 and upwards, with few gaps and in any order."""
+    return bool(column.min() in (0, 1) and column.max() <= 2 * column.nunique())
+
+
+def is_run_id(name: Hashable, table: pd.DataFrame) -> bool:
     """Whether a column labels the runs and tells them all apart."""
-    return is_run_label(name, column) and column.nunique() == len(column)
+    return is_run_label(name, table) and table[name].nunique() == len(table)
 
 
 def rows_named(index: pd.Index, rows: Any) -> str:

@@ -38,8 +38,13 @@ class Domain:
 
     @property
     def notes(self) -> list[str]:
+        constant = listing(repr(self._encoding.names[column]) for column in self._constant)
         advice = "Other combinations count as outside the runs, and analyses avoid them unless given a space."
-        return [f"In the runs, {described(self.ties, self._encoding.names)}. {advice}"] if self.ties else []
+        notes = {
+            f"The same in every run, and so ignored: {constant}.": constant,
+            f"In the runs, {described(self.ties, self._encoding.names)}. {advice}": self.ties,
+        }
+        return [note for note, applies in notes.items() if applies]
 
     def outside(self, values: Array) -> Mask:
         """For each point, whether it lies beyond the runs in each input, and then whether it is off each tie."""

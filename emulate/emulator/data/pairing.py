@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from emulate.emulator.data.columns import LABEL_NAME, RUN_NAME, is_counting, is_run_label, plain
+from emulate.emulator.data.columns import RUN_NAME, is_counting, is_run_label, plain
 from emulate.gp.arrays import Indices
 from emulate.notices import counted
 from emulate_support.errors import InputError
@@ -14,8 +14,7 @@ from emulate_support.errors import InputError
 
 def id_columns(table: pd.DataFrame, keep: Collection[Hashable] = ()) -> list[Hashable]:
     """The columns of a table that label its runs, apart from those to `keep`."""
-    named_so = (name for name in table.columns if name not in keep and LABEL_NAME.fullmatch(plain(name)))
-    return [name for name in named_so if is_run_label(name, table[name])]
+    return [name for name in table.columns if name not in keep and is_run_label(name, table)]
 
 
 def pair(

@@ -13,7 +13,6 @@ import pandas as pd
 
 from designs.space import Space
 from emulate.emulator.data.columns import (
-    RUN_NAME,
     as_table,
     as_text,
     codes,
@@ -21,11 +20,11 @@ from emulate.emulator.data.columns import (
     is_counting,
     is_labelled,
     numbers,
-    plain,
     rows_named,
     select,
     with_defaults,
 )
+from emulate.emulator.data.guesses import guesses
 from emulate.emulator.data.noise import read_sds
 from emulate.emulator.data.pairing import id_columns, pair
 from emulate.gp.arrays import Indices, Mask
@@ -42,7 +41,7 @@ class Runs(Node):
     A run is `excluded` at the user's wish, has `failed` if an output is missing or one of the `failure_values`, and
     is a repeat if an earlier run is the same. The others are `used`. Three flags record the form that the
     user's data had, so that answers can take the same one. `sds` holds the noise of each entry of `y`, if it is known,
-    and `order` the row of the user's outputs that each run came from. `remarks` tell of columns that are not inputs.
+    and `order` the row of the user's outputs that each run came from. `remarks` tell of guesses about columns.
     """
 
     x: pd.DataFrame
@@ -66,15 +65,9 @@ class Runs(Node):
         x_ids = id_columns(inputs, space.names if space else ())
         y_ids = [name for name in id_columns(outputs) if name in (*x_ids, inputs.index.name) and not flat_output]
         index, order = pair(x, y, _first_of(inputs, x_ids), _first_of(outputs, y_ids), (len(inputs), len(outputs)))
+        remarks = guesses(inputs, x_ids, None if space is None else space.names if named_inputs else list(inputs))
         inputs, outputs = _without(inputs, x_ids).set_axis(index), _without(outputs, y_ids).take(order)
-        remarks = [
-            f"Column {name!r} was taken as a label of the runs. If it is an input, rename it or declare it in `space`."
-            for name in x_ids
-            if not RUN_NAME.fullmatch(plain(name))
-        ]
         if space is not None:
-            if left := [name for name in inputs if named_inputs and name not in space and inputs[name].nunique() > 1]:
-                remarks.append(f"Not in the space, and so not taken as inputs: {listing(map(repr, left))}.")
             declared = space.select(inputs if named_inputs else inputs.to_numpy()).set_axis(index)
             inputs = declared[list(dict.fromkeys([*inputs.columns.intersection(declared.columns), *declared]))]
         elif not named_inputs:
@@ -144,6 +137,14 @@ class Runs(Node):
         values = _output_values(outputs.iloc[order].set_axis(index), excluded)
         fresh: dict[str, Any] = {"repeated": False, "sds": None, "order": order, "remarks": ()}
         return replace(self, x=inputs.set_axis(index).copy(), y=values, excluded=excluded, **fresh)
+
+    def unused_columns(self, x: Any) -> list[str]:
+        """A sentence on any columns of further inputs `x` that vary, but that `like` leaves out."""
+        table = as_table(x, "inputs") if self.named_inputs and isinstance(x, pd.DataFrame) else pd.DataFrame()
+        known = {*self.x.columns, *self.y.columns, self.x.index.name, *id_columns(table)}
+        left = [repr(name) for name in table if name not in known and table[name].nunique() > 1]
+        left = [name for name in left if not any(name in remark for remark in self.remarks)]
+        return [f"Not inputs of the emulator, and so ignored: {listing(left)}. To use them, fit anew."] * bool(left)
 
     def followed_by(self, more: Runs) -> Runs:
         """These runs and then `more`. Unlabelled new runs are numbered on from the last of these."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from emulate.emulator.data.columns import LABEL_NAME, RUN_NAME, is_run_label, plain
+from emulate.emulator.data.columns import LABEL_NAME, RUN_NAME, is_inner_diameter, is_run_label, plain
 from emulate.notices import listing
 from emulate.study.tables.names import BATCH_NAME, ROW, Patterns, matching
 from emulate.study.text import is_word, to_number
@@ -34,7 +34,7 @@ def is_whole(column: pd.Series) -> bool:
 
 def named_labels(table: pd.DataFrame, columns: list[str]) -> list[str]:
     """The columns that both name and values mark as labels of runs, the likeliest id first."""
-    found = [name for name in columns if is_run_label(name, table[name])]
+    found = [name for name in columns if is_run_label(name, table)]
     return sorted(found, key=lambda name: not RUN_NAME.fullmatch(plain(name)))
 
 
@@ -49,7 +49,9 @@ def id_columns(table: pd.DataFrame, id: Patterns | None) -> list[str]:
     columns = list(table.columns)
     if id:
         return matching(id, columns)
-    labels = named_labels(table, columns)
+    # In a table of curves an id is repeated, as an inner diameter would be. But here one is needed.
+    repeated = [name for name in columns if plain(name) == "id" and is_whole(table[name])]
+    labels = named_labels(table, columns) or [name for name in repeated if not is_inner_diameter(name, table)]
     return with_batch(table, labels[0], columns) if labels else []
 
 
