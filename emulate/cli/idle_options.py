@@ -12,9 +12,7 @@ _DECODING = ("decimal", "encoding")
 _RUNNING: dict[str, tuple[str, ...]] = dict.fromkeys(("workers", "scheduler"), ("study",))
 # For each command, the parameters that matter only with one of some others.
 NEEDS: dict[str, dict[str, tuple[str, ...]]] = {
-    "study": {"allow_wide": ("strict",)},
     "validate": {
-        "allow_wide": ("strict",),
         **dict.fromkeys(("title", "units"), ("report",)),
         **dict.fromkeys(_READING + _DECODING, ("tables",)),
     },
