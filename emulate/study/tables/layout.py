@@ -62,43 +62,66 @@ def _uncommented(cells: list[str]) -> list[str]:
 
 
 def _without_remarks(top: list[FileRow], missing: Collection[str]) -> list[FileRow]:
-    """The rows without those of the opening comments that cannot be the header."""
-    comments = list(takewhile(lambda row: _COMMENT.match(row.cells[0]), top))
-    if len(comments) < 2 or not (rest := top[len(comments) :]):
-        return top
-    data = max(reversed(rest), key=lambda row: sum(map(is_number, row.cells[:_COLUMNS_JUDGED]))).cells
+    """The rows without those of the opening comments that are not the header, nor any short title above them."""
+    data = max(reversed(top), key=lambda row: 0 if _is_comment(row) else 1 + _count_numbers(row.cells)).cells
     width = max(place for place, cell in enumerate(data) if cell) + 1
+    start = len(list(takewhile(lambda row: not _is_comment(row) and _is_short_title(row.cells, width), top)))
+    comments = list(takewhile(_is_comment, top[start:]))
+    if len(comments) < 2 or not (rest := top[start + len(comments) :]):
+        return top
 
     def has_words_for_numbers(cells: list[str]) -> bool:
         return any(is_word(cell, missing) and is_number(value) for cell, value in zip(cells, data, strict=False))
 
     first = rest[0].cells
-    are_names = not any(map(is_number, first)) or LABEL_NAME.fullmatch(plain(first[0]))
-    if are_names and has_words_for_numbers(first) and not _are_units(first):
+    are_names = not _count_numbers(first) or LABEL_NAME.fullmatch(plain(first[0]))
+    if are_names and has_words_for_numbers(first) and not _is_units_line(first):
         return rest
-    units = []
-    for row in reversed(comments):
-        cells = [cell for cell in _uncommented(row.cells) if cell]
-        is_detail = any(cell == "=" or cell.endswith(":") for cell in cells)
-        if (
-            len(cells) < width
-            or is_detail
-            or not has_words_for_numbers(cells)
-            or not any(map(plain, cells[1:] or cells))
-        ):
-            continue
-        numbers = list(map(is_number, cells))
-        if any(numbers) and (len(cells) > width or numbers != sorted(numbers)):  # a date, or a run that is left out
-            continue
-        if _are_units(cells):
-            units.append(row)  # names such as `in` and `min` look like units
-            continue
-        last = _uncommented(comments[-1].cells)
-        are_numbered = len(cells) > 1 and all(cell[0].isdigit() for cell in cells[1:])
-        if are_numbered and len(last) == 1 and last[0].isalpha():  # "Probe 0 1" above "Time"
-            row = FileRow(row.number, [comments[-1].cells[0], *row.cells[1:]])
-        return [row, *rest]
-    return [*units[-1:], *rest]
+    words = {row.number: [cell for cell in _uncommented(row.cells) if cell] for row in comments}
+    able = [
+        row for row in comments if _could_name(words[row.number], width) and has_words_for_numbers(words[row.number])
+    ]
+    # Names such as `in` and `min` look like units, and `batch 2` like a remark. They serve if nothing else does.
+    likely = [
+        row for row in able if not _is_units_line(words[row.number]) and not _is_numbered_remark(words[row.number])
+    ]
+    if not able:
+        return rest
+    header, last = (likely or able[:1])[-1], words[comments[-1].number]
+    are_numbered = width > 1 and all(cell[0].isdigit() for cell in words[header.number][1:])
+    if are_numbered and len(last) == 1 and last[0].isalpha():  # "Probe 0 1" above "Time"
+        header = FileRow(header.number, [comments[-1].cells[0], *header.cells[1:]])
+    return [header, *rest]
+
+
+def _is_comment(row: FileRow) -> bool:
+    return bool(_COMMENT.match(row.cells[0]))
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(map(is_number, cells[:_COLUMNS_JUDGED]))
+
+
+def _is_short_title(cells: list[str], width: int) -> bool:
+    return sum(map(bool, cells)) < width - 1 and is_word(cells[0])
+
+
+def _could_name(words: list[str], width: int) -> bool:
+    """Whether a comment has words enough for the columns, and is no rule, `name: value`, date or row left out."""
+    if len(words) < width or not any(map(str.isalnum, "".join(words))):
+        return False
+    numbers = list(map(is_number, words))
+    if any(numbers) and (len(words) > width or numbers != sorted(numbers)):  # only the last names can be numbers
+        return False
+    return not any(word == "=" or word.endswith(":") for word in words)
+
+
+def _is_units_line(cells: list[str]) -> bool:
+    return _are_units(cells) and all(_UNIT.fullmatch(cell) for cell in cells if cell)
+
+
+def _is_numbered_remark(words: list[str]) -> bool:
+    return _count_numbers(words) == 1 and words[-1] != "0"  # a single probe is numbered 0
 
 
 def _find_header(top: list[FileRow], missing: Collection[str]) -> tuple[FileRow, int]:
@@ -131,14 +154,15 @@ def _find_header(top: list[FileRow], missing: Collection[str]) -> tuple[FileRow,
 
     # More rows of words may follow. Units and comments are skipped. Any other such row becomes the header, and the
     # one above it stays a rival unless it was clearly a title.
-    below, rival = place + 1, None
+    below, rival, has_units = place + 1, None, False
     for row, numbers in zip(top[below:], numbers_in[below:], strict=True):
         dashes = numeric and all(re.fullmatch("-*", cell) for cell in row.cells)
         if numbers or not (dashes or has_words_for_numbers(row)):
             break
         is_units = _are_units(row.cells) and _are_distinct(header.cells) and row.number <= header.number + 2
-        if not is_units and not (_COMMENT.match(row.cells[0]) and not names_every_column(row)):
-            is_title = numbers_in[place] or _COMMENT.match(header.cells[0]) or not _are_distinct(header.cells)
+        has_units |= is_units
+        if not is_units and not (_is_comment(row) and (has_units or not names_every_column(row))):
+            is_title = numbers_in[place] or _is_comment(header) or not _are_distinct(header.cells)
             settled = names_every_column(row) and (is_title or row.number > header.number + 1)
             place, header, rival = below, row, None if settled else header
         below += 1
