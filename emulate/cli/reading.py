@@ -64,7 +64,7 @@ def read_for(
     if is_nameless(paths, table) and set(table).isdisjoint(columns) and table.shape[1] == len(columns):
         table = table.set_axis([str(name) for name in columns], axis=1)
     absent = [name for name in emulator.encoding.constants if not called(str(name), list(table))]
-    table = table.assign(**{str(name): emulator.runs.used_x[name].iloc[0] for name in absent})
+    table = table.assign(**{str(name): column.iloc[0] for name, column in emulator.runs.used_x[absent].items()})
     with about_file(paths[0]):
         return select_columns(table, [str(name) for name in columns], id=run_id).set_axis(list(columns), axis=1)
 

@@ -26,7 +26,7 @@ _NUMBER = {
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
-def decode(content: bytes, encoding: str | None = None) -> str:
+def decode(content: bytes, encoding: str | None = None, errors: str = "strict") -> str:
     """The text in a file's bytes: in `encoding`, or else in the first of the usual encodings that fits them all."""
     from charset_normalizer import from_bytes  # most workers never need it
 
@@ -37,7 +37,7 @@ def decode(content: bytes, encoding: str | None = None) -> str:
         found = from_bytes(content, steps=1, chunk_size=0, cp_isolation=_USUAL_ENCODINGS, preemptive_behaviour=False)
         return str(found.best())
     try:
-        return content.decode(encoding).removeprefix("\ufeff")
+        return content.decode(encoding, errors).removeprefix("\ufeff")
     except LookupError:
         raise InputError(f"there is no encoding {encoding!r}. Give one such as utf-8, cp1251 or shift_jis.") from None
     except UnicodeError as error:

@@ -98,7 +98,8 @@ def _find(path: Path, output: Output, key: str, place: int, count: int) -> Any:
         from emulate.study.tables.reading import binary_table
 
         return _from_table(binary_table(path), output, key)
-    text = decode(path.read_bytes(), output.encoding).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode(path.read_bytes(), output.encoding, errors="replace")  # a log may hold stray bytes
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if re.match(r"([^\0]\0){2}", text):
         raise InputError('it has a zero byte after each letter, as UTF-16 does. Give the output encoding = "utf-16".')
     if output.pattern:

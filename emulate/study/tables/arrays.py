@@ -60,7 +60,7 @@ def _reading(kind: str) -> Iterator[None]:
         yield
     except (InputError, PermissionError, FileNotFoundError):
         raise
-    except (OSError, ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, TypeError, LookupError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise InputError(f"it cannot be read as {kind} ({str(error).partition('. ')[0]}). Save it again.") from None
 
 

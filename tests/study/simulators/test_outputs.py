@@ -116,6 +116,12 @@ def test_output_files_in_any_encoding(tmp_path, saved, given):
     assert read_outputs(tmp_path, {"Länge": Output("out", encoding=given)}) == ({"Länge": 1.5}, None)
 
 
+def test_a_stray_byte_in_a_log_does_no_harm(tmp_path):
+    (tmp_path / "out").write_bytes(b"\xe9\n" + "Δp = 1.5\ny = 2\n".encode())
+    outputs = {"Δp": Output("out", encoding="utf-8"), "y": Output("out")}
+    assert read_outputs(tmp_path, outputs) == ({"Δp": 1.5, "y": 2}, None)
+
+
 def test_utf16_without_its_mark_asks_for_the_encoding(tmp_path):
     (tmp_path / "out").write_bytes("y = 1.5\n".encode("utf-16-le"))
     assert 'encoding = "utf-16"' in read_outputs(tmp_path, {"y": Output("out")})[1]
