@@ -1,7 +1,7 @@
 """Design table in, runs table out: making the runs that are missing, and never one that is stored."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +23,7 @@ from emulate.study.execution.results import Results, SimulatorChanged
 from emulate.study.execution.store import RunRecord, Store
 from emulate.study.execution.worker import Worker
 from emulate.study.simulators.outputs import Output
-from emulate.study.simulators.placeholders import BUILT_IN, check_placeholders
+from emulate.study.simulators.placeholders import BUILT_IN, check_placeholders, refuse_varying
 from emulate.study.simulators.processes import STDOUT, Interrupted
 from emulate.study.simulators.rounding import Rounding
 from emulate.study.simulators.simulator import Simulator, function
@@ -90,7 +90,8 @@ class Runner:
         for name in [*space, *outputs]:
             if name in (*BUILT_IN, FAILURE) or (name in outputs and name in space.names):
                 raise InputError(f"The name {name!r} is already in use. Give that input or output another.")
-        check_placeholders(simulator.braced, space.names, [name for name in space if space[name].kind != "fixed"])
+        unused = check_placeholders(simulator.braced, space.names)
+        self._never_given = [name for name in unused if space[name].kind != "fixed"]
         outputs = {name: replace(output, file=output.file or simulator.output_file) for name, output in outputs.items()}
         refuse_copied_results(simulator.templates, {name: each.source for name, each in outputs.items()}, space.names)
         self._rounded = Rounding(space, simulator.braced)
@@ -247,6 +248,8 @@ class Runner:
         points = self._rounded(_checked(design, self.space))
         if to_run and (other := other_fixed_value(points, self.space)):
             raise InputError(f"The design has {other}. Delete that column, or make the design again.")
+        if to_run and self._never_given:
+            refuse_varying(self._never_given, [*self.store.plan().runs, *points.to_dict("records")])
         if to_run and not (feasible := self.space.feasible(points)).all():
             row = points.index[~feasible][0]
             raise InputError(f"Row {row} of the design breaks the constraint. Correct or delete it.")
@@ -285,13 +288,18 @@ class Runner:
         fullest = max((result.outputs for result in results), key=len, default={})
         columns = dict.fromkeys([*fullest, *(name for result in results for name in result.outputs)])
         outputs = pd.DataFrame([r.outputs for r in results], columns=list(columns or self._worker.outputs), dtype=float)
-        failures = [
-            result.failure or (f"it has {len(result.outputs)} of {len(columns)} values" if gaps else None)
-            for result, gaps in zip(results, outputs.isna().any(axis=1), strict=True)
-        ]
+        failures = [result.failure or _gaps(result, columns) for result in results]
         table = pd.concat([inputs, outputs, pd.Series(failures, name=FAILURE, dtype=object)], axis=1)
         index = pd.Index(runs, name="run") if labels is None else labels
         return table.set_axis(index[[run in finished for run in runs]]), [run for run in runs if run not in finished]
+
+
+def _gaps(result: RunRecord, columns: Collection[str]) -> str | None:
+    """Why a run counts as failed if its curve lacks points that the others have."""
+    if len(result.outputs) == len(columns):
+        return None
+    first = next(name for name in columns if name not in result.outputs)
+    return f"it has {len(result.outputs)} of {len(columns)} values, and no {first}"
 
 
 def failures_in_words(runs: pd.DataFrame) -> str:

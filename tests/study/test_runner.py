@@ -101,7 +101,7 @@ def test_a_corrected_pattern_reads_again_without_running(make_study, run, starts
 
 def test_a_truncated_curve_is_listed_and_not_padded(make_study, run):
     runs = run(make_study("echo t,y; echo 0,$1; [ $1 = 1.0 ] || echo 1,$1", "{along = 't'}"), 1, 2)
-    assert runs["failure"].tolist() == ["it has 1 of 2 values", None]
+    assert runs["failure"].tolist() == ["it has 1 of 2 values, and no y_1", None]
     assert runs["y_1"].isna().tolist() == [True, False]
 
 

@@ -63,7 +63,6 @@ def test_the_example_is_valid_with_and_without_its_comments(tmp_path):
         ("[1, 2]", "{range = [1, 2], unit = 3}", "inputs.radius: a unit is text"),
         ('{radius}"\n', '{radius}"\ntemplate = "case"\n[study]\nfolder = "case/runs"', "inside the template"),
         ("{radius}", "{raduis}", "Did you mean {radius}"),
-        ("{radius}", "1", "never given radius"),
         ("{radius}", "{radius} > out", "not run by a shell"),
         ("command", 'template = "absent.txt"\ncommand', "absent.txt"),
     ],
@@ -73,6 +72,17 @@ def test_a_mistake_is_named(tmp_path, old, new, message):
     (path := tmp_path / "study.toml").write_text(GOOD.replace(old, new))
     with pytest.raises(InputError, match=message):
         read_study(path).runner()
+
+
+def test_a_deck_can_be_tried_once_but_no_runs_differ_in_an_input_that_it_never_gets(tmp_path):
+    (path := tmp_path / "study.toml").write_text(GOOD.replace("{radius}", "1"))
+    runner = read_study(path).runner(workers=1)
+    with pytest.raises(InputError, match="never given radius"):
+        runner(pd.DataFrame({"radius": [1.2, 1.4]}))
+    assert runner(pd.DataFrame({"radius": [1.2]})).flow.tolist() == [1]
+    with pytest.raises(InputError, match="never given radius"):
+        runner(pd.DataFrame({"radius": [1.4]}))
+    assert len(runner.collect()) == 1
 
 
 def test_a_caret_in_a_constraint_is_a_power(tmp_path):

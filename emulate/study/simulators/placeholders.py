@@ -27,8 +27,8 @@ def formats_of(name: str, braced: Collection[str]) -> list[str]:
     return sorted(spec for found, spec in (_parts(each, [name]) for each in braced) if found == name and spec)
 
 
-def check_placeholders(braced: Collection[str], names: Sequence[str], varied: Sequence[str]) -> None:
-    """Refuse a misspelt placeholder, and an input that is varied but would never reach the program."""
+def check_placeholders(braced: Collection[str], names: Sequence[str]) -> list[str]:
+    """Refuse a misspelt placeholder or format, and return the names of the inputs that never reach the program."""
     known = {*names, *BUILT_IN}
     used = {_parts(each, known)[0] for each in braced}
     unused = [name for name in names if name not in used]
@@ -43,7 +43,12 @@ def check_placeholders(braced: Collection[str], names: Sequence[str], varied: Se
         for name in get_close_matches(word, unused, 1, 0.7) or get_close_matches(word, names, 1, 0.9):
             if re.fullmatch(r"\s*\w+(:\S*)?\s*", word):
                 raise InputError(f"The simulator has the placeholder {{{stray}}}. Did you mean {{{name}{ending}}}?")
-    if "inputs" not in used and (lost := [name for name in varied if name in unused]):
+    return [] if "inputs" in used else unused
+
+
+def refuse_varying(never_given: Sequence[str], runs: Sequence[Mapping[str, object]]) -> None:
+    """Refuse runs that differ in an input which never reaches the program. One trial run of a deck is allowed."""
+    if lost := [name for name in never_given if len({run[name] for run in runs}) > 1]:
         raise InputError(
             f"The simulator is never given {listing(lost)}. Put {{{lost[0]}}} in its command or template, "
             "or pass {inputs}, the name of a JSON file that holds them all."

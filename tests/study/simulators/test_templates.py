@@ -95,8 +95,10 @@ def test_rounding_keeps_a_point_within_its_constraint():
     ],
 )
 def test_a_format_that_does_not_suit_is_refused_before_any_run(tmp_path, placeholder, item, message):
+    space = designs.Space({"a": item})
     with pytest.raises(InputError, match=message):
-        runner_of(tmp_path, f"echo {placeholder}", [], designs.Space({"a": item}))
+        runner_of(tmp_path, f"echo {placeholder}", [], space)(space.sample(2))
+    assert not (tmp_path / "runs/1").exists()
 
 
 def test_a_misspelt_name_with_a_format_is_corrected(tmp_path):
