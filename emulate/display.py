@@ -1,6 +1,7 @@
 """How results show themselves, as text and in a notebook."""
 
 import html
+import math
 import textwrap
 from typing import TypeAlias
 
@@ -26,6 +27,14 @@ class Printable:
             f"<p>{html.escape(part)}</p>" if isinstance(part, str) else part.to_html(float_format=number, max_rows=40)
             for part in self.sections()
         )
+
+
+def with_error(value: float, error: float) -> str:
+    """'4.2 ± 0.3': the error to one figure, or two if it starts with a 1, and the value to the same place."""
+    if not 0 < error < math.inf:
+        return number(value)
+    places = -math.floor(math.log10(error / 2))
+    return f"{round(value, places):.12g} ± {round(error, places):g}"
 
 
 def number(value: float) -> str:

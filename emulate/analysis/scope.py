@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from emulate.analysis.inputs.distributions import DeclaredInputs, InputDistribut
 from emulate.analysis.intervals import checked_level
 from emulate.analysis.required import require_usable
 from emulate.analysis.selection import by_block
+from emulate.emulator.curves import LEAST_POINTS, Curve, curves_of
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice
 from emulate.emulator.model.paths import REGION_POINTS, BlockPaths
@@ -93,8 +95,15 @@ class Scope:
     @cached_property
     def index(self) -> Array | None:
         """Each output's place along a curve."""
-        index = self.emulator.output_index
-        return None if index is None else index[self._numbers]
+        if self.curve is None or self.curve.index is None:
+            return None
+        return self.curve.index[np.searchsorted(self.curve.columns, self._numbers)]
+
+    @cached_property
+    def curve(self) -> Curve | None:
+        """The curve or field that all the analysed outputs belong to, if there is one."""
+        curves = curves_of(self.emulator, LEAST_POINTS if self.emulator.output_index is None else 1)
+        return next((curve for curve in curves if np.isin(self._numbers, curve.columns).all()), None)
 
     @property
     def independent(self) -> DeclaredInputs | None:
@@ -114,8 +123,14 @@ class Scope:
 
     @property
     def is_curve(self) -> bool:
-        """Whether the outputs are one quantity at many places, so that their variances can be added."""
+        """Whether the outputs are a curve or were fitted as a field, so that they may be very many."""
         return self.index is not None or any(block.is_field for block in self.emulator.blocks)
+
+    @cached_property
+    def is_one_quantity(self) -> bool:
+        """Whether the outputs are one quantity at many places, so that their variances can be added."""
+        kinds = {re.sub(r"[\W\d_]", "", str(name)) for name in self.outputs}
+        return self.index is not None or (self.curve is not None and len(kinds) == 1)
 
     @cached_property
     def standing(self) -> Standing:
@@ -139,11 +154,14 @@ class Scope:
             yield OutputPaths(paths, columns, positions, *_representatives(self.run_variances[positions]))
 
     def listed(self, available: list[Hashable]) -> list[Hashable]:
-        """Of these outputs, as many as can be read in a table, evenly spread."""
+        """Of these outputs, as many as can be read in a table, evenly spread. A curve crowds out no single output."""
         if len(available) <= MOST_LISTED:
             return available
         steps = np.linspace(0, len(self.outputs) - 1, MOST_LISTED)[:, None]
-        return [available[at] for at in np.unique(np.abs(self.outputs.get_indexer(available) - steps).argmin(axis=1))]
+        spread = {available[at] for at in np.abs(self.outputs.get_indexer(available) - steps).argmin(axis=1)}
+        on_curves = [column for curve in curves_of(self.emulator) for column in curve.columns]
+        singles = self.outputs[~np.isin(self._numbers, on_curves)][: MOST_LISTED * bool(on_curves)]
+        return [name for name in self.outputs if name in spread or name in singles]
 
     @cached_property
     def _numbers(self) -> Indices:

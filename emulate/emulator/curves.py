@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from emulate.emulator.emulator import Emulator
 
 LEAST_POINTS = 13  # Fewer outputs than this can each have a page and a row of their own.
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_MOST_CURVES = 8  # More than this are taken to be the rows of one field.
+_LAST_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?=\D*$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +32,15 @@ class Curve:
 def curves_of(emulator: Emulator, least: int = LEAST_POINTS) -> list[Curve]:
     """The curves and fields that have at least this many outputs.
 
-    Outputs whose names differ only in numbers belong together, as gain_100 and gain_200 do. So an emulator may have
-    several curves, and single outputs beside them.
+    Outputs whose names differ only in their last number belong together, like gain_1 and gain_2. So an emulator may
+    have several curves, and single outputs beside them.
     """
     names, block = emulator.outputs, emulator.blocks[0]
     if len(names) < least:
         return []
     families: dict[str, list[int]] = {}
     for column, name in enumerate(names):
-        families.setdefault(_NUMBER.sub("", str(name)).strip(" _-.=@[]()") or "output", []).append(column)
+        families.setdefault(_LAST_NUMBER.sub("", str(name), 1).strip(" _-.=@[]()") or "output", []).append(column)
     everything, name = np.arange(len(names)), next(iter(families)) if len(families) == 1 else "output"
     if emulator.output_index is not None:
         return [Curve(name, everything, emulator.output_index)]
@@ -51,6 +52,5 @@ def curves_of(emulator: Emulator, least: int = LEAST_POINTS) -> list[Curve]:
         < len(names)  # Had all the names been places on one curve, the fit would have an index.
     ]
     is_field = block.is_field and len(names) >= FIELD_FROM
-    return [curve for curve in found if curve.index is not None or is_field] or [
-        Curve(name, everything, None)
-    ] * is_field
+    found = [curve for curve in found if curve.index is not None]
+    return [Curve(name, everything, None)] if is_field and not 0 < len(found) <= _MOST_CURVES else found

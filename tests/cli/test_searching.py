@@ -61,7 +61,7 @@ def test_match_over_two_waves(command, model):
     files = ["--design", "next.csv", "--points", "left.csv"]
     found = command("match", model, "seen.csv", "--observation-sd", 0.01, "--earlier", "first.emu", "--json", *files)
     first, second = (wave["share left"] for wave in json.loads(found.out)["waves"])
-    assert first == pytest.approx(0.03, rel=0.25)
+    assert first == pytest.approx(1.5 * 0.03, rel=0.25)  # an early wave cuts leniently
     assert 0 < second < first / 2
     assert pd.read_csv("next.csv").eval("a + 2 * b").between(1.16, 1.24).all()
     assert len(pd.read_csv("left.csv")) == 1000

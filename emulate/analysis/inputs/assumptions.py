@@ -73,6 +73,7 @@ def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[InputDi
 
     determined, notes = [follower.name for follower in whole.followers if follower.tie.is_exact], []
     for opening, names in {
+        "As given": [name for name in known if name not in kept],
         "As in the space that the emulator was fitted with": kept,
         "No distribution was given, so these are assumed from the runs": assumed,
     }.items():
@@ -83,7 +84,7 @@ def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[InputDi
             raise InputError("A correlation cannot be combined with a constraint. Give a sample of inputs instead.")
         order = list(named[0]) if named else emulator.inputs
         matrix = _correlation_matrix(correlation, emulator.inputs, order)
-        return CorrelatedInputs(emulator.encoding, whole, matrix), [*notes, "The inputs are correlated as given."]
+        return CorrelatedInputs(emulator.encoding, whole, matrix), [*notes, _correlations(matrix, emulator.inputs)]
     notes += kept_to(whole) + ["The inputs meet the space's constraint."] * bool(constraint)
     if whole.checked or (whole.ties and constraint) or len(whole.repeats) < len(whole.ties):
         return TiedInputs(emulator.encoding, whole), notes
@@ -145,7 +146,18 @@ def _described(items: Mapping[Hashable, Input], names: Any) -> str:
     alike: dict[str, list[Hashable]] = {}
     for name in names:
         alike.setdefault(words(items[name]), []).append(name)
-    return "; ".join(f"{listing(group, 20)} {description}" for description, group in alike.items())
+    return "; ".join(f"{listing(group, 100)} {description}" for description, group in alike.items())
+
+
+def space_in_words(opening: str, space: Space) -> str:
+    """A sentence that gives each input's range or distribution."""
+    items: dict[Hashable, Input] = dict(zip(space.names, space.inputs, strict=True))
+    return f"{opening}: {_described(items, items)}{', within the constraint' * bool(space.constraint)}."
+
+
+def _correlations(matrix: Array, names: list[Hashable]) -> str:
+    pairs = (f"{names[i]} with {names[j]} {matrix[i, j]:.3g}" for i, j in np.argwhere(np.triu(matrix, 1)))
+    return f"The inputs are correlated as given: {listing(pairs, 50) or 'not at all'}."
 
 
 def _dependence_in_runs(emulator: Emulator, assumed: list[Hashable], is_any_tied: bool) -> list[str]:

@@ -20,7 +20,7 @@ from emulate.analysis.inverse.posterior import InputPosterior, thinned
 from emulate.analysis.selection import Selection, modelled
 from emulate.analysis.simulating import SimulatorFunction, simulate
 from emulate.analysis.smc.particles import Particles, Score
-from emulate.display import Section, number
+from emulate.display import Section, number, with_error
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice
 from emulate.emulator.model.joint import student_scales
@@ -105,8 +105,9 @@ def abc(
         unknowns = Unknowns(emulator, whole)
         with blas_threads_for(len(emulator.runs.x)):
             score = _distances(unknowns, summaries, distance, accept, rng)
-            unit, share = (_by_smc if method == "smc" else _by_rejection)(unknowns.space, score, within, draws, rng)
-        return AbcPosterior(unknowns, unit, level, float(within), float(share), len(emulator.runs.x) - before)
+            sample = _by_smc if method == "smc" else _by_rejection
+            unit, share, error = sample(unknowns.space, score, within, draws, rng)
+        return AbcPosterior(unknowns, unit, level, float(within), share, error, len(emulator.runs.x) - before)
 
     if simulator is not None:
         count = 20 * len(whole) if runs is None else cube.run_count(runs, draws)
@@ -121,10 +122,14 @@ def abc(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AbcPosterior(InputPosterior):
-    """Equally weighted draws. `share` is the chance that a draw from the prior comes within the `threshold`."""
+    """Equally weighted draws. `share` is the chance that a draw from the prior comes within the `threshold`.
+
+    `share_error` is its Monte Carlo standard error.
+    """
 
     threshold: float
     share: float
+    share_error: float
     new_runs: int
 
     def _cautions(self) -> list[str]:
@@ -134,15 +139,22 @@ class AbcPosterior(InputPosterior):
 
     def sections(self) -> list[Section]:
         runs = int(self.emulator.runs.used.sum())
+        needed = with_error(1 / self.share, self.share_error / self.share**2)
         opening = (
             f"{counted(len(self.unit), 'draw')} within a distance of {number(self.threshold)}, with "
             f"{percent(self.level)} intervals from low to high. The emulator has {counted(runs, 'run')}, and the "
-            f"simulator alone would have needed about {number(1 / self.share)} for each draw."
+            f"simulator alone would have needed {needed} for each draw."
         )
         return [opening, *self.notes, *self._input_sections(), standing(self.emulator.validation)]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"threshold": self.threshold, "share": self.share, "new_runs": self.new_runs, **super().to_dict()}
+        return {
+            "threshold": self.threshold,
+            "share": self.share,
+            "share_error": self.share_error,
+            "new_runs": self.new_runs,
+            **super().to_dict(),
+        }
 
 
 def _runs_at(accepted: AbcPosterior, count: int) -> pd.DataFrame:
@@ -201,23 +213,25 @@ def _distances(
     return score
 
 
-def _by_smc(space: Space, score: Score, threshold: float, draws: int, rng: np.random.Generator) -> tuple[Array, float]:
+def _by_smc(
+    space: Space, score: Score, threshold: float, draws: int, rng: np.random.Generator
+) -> tuple[Array, float, float]:
     particles = Particles(space, score, rng.permutation(cube.feasible_sobol(space, 4 * draws, rng)), rng)
     if not particles.narrow(threshold, draws):
         raise InputError(_too_strict(threshold, particles.scores.min()))
-    return particles.unit, particles.share
+    return particles.unit, float(particles.share), float(particles.share * np.sqrt(particles.share_variance))
 
 
 def _by_rejection(
     space: Space, score: Score, threshold: float, draws: int, rng: np.random.Generator
-) -> tuple[Array, float]:
+) -> tuple[Array, float, float]:
     kept, least = np.empty((0, len(space))), np.inf
     for tried in track(range(_BLOCK, MOST_TRIALS + 1, _BLOCK), "Drawing"):
         unit = space.first_feasible(_BLOCK, lambda count: rng.random((count, len(space))))
         distances = score(unit)
         kept, least = np.vstack([kept, unit[distances <= threshold]]), min(least, distances.min())
         if len(kept) >= draws:
-            return kept[:draws], len(kept) / tried
+            return kept[:draws], len(kept) / tried, float(np.sqrt(len(kept) * (1 - len(kept) / tried)) / tried)
         if (len(kept) + 3 * np.sqrt(len(kept)) + 3) / tried < draws / MOST_TRIALS:
             break
     raise InputError(f'{_too_strict(threshold, least)} Or use method="smc", which reaches rarer points.')

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from designs.space import Space
+from emulate.analysis.inputs.assumptions import space_in_words
 from emulate.analysis.inputs.region import kept_to
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import checked_level
@@ -119,7 +120,14 @@ class InputPosterior(Printable):
             f"Probabilities of {name}: {listing((f'{level} {share:.0%}' for level, share in shares.items()), 20)}."
             for name, shares in self.level_probabilities.items()
         ]
-        return [*([table] if len(table) else []), *chances, *kept_to(self.unknowns.space)]
+        error = f"Each mean has a Monte Carlo error of about {self._effective_draws**-0.5:.1%} of its sd."
+        prior = space_in_words("The prior", self.unknowns.whole)
+        return [*([table, error] if len(table) else []), *chances, prior, *kept_to(self.unknowns.space)]
+
+    @property
+    def _effective_draws(self) -> float:
+        """How many independent draws these are worth. Particles that have moved are nearly independent."""
+        return len(np.unique(self.unit, axis=0))
 
     def _summarized(self, draws: Array, index: Any, level: float | None) -> pd.DataFrame:
         """The mean, sd and central interval of each column of draws."""

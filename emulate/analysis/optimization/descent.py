@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from designs import cube
+from designs.space import Space
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization.acquisition import Cost
 from emulate.analysis.selection import modelled
@@ -61,15 +62,20 @@ class RangeEnd:
         return self.values(points), np.tile(self.side * np.eye(points.shape[1])[self.column], (len(points), 1))
 
 
+def searched_range(space: Space) -> tuple[Array, Array]:
+    """The low and high corner, in the unit cube, of the part of a space that a search covers."""
+    tails = _TAIL * cube.columns_of(space, "continuous")
+    is_open_below = [item.low == -np.inf or (item.log and item.low == 0) for item in space.inputs]
+    return tails * is_open_below, 1 - tails * [item.high == np.inf for item in space.inputs]
+
+
 class Search:
     """Minimises the sum of `terms`, where no `limits` term is positive, the space allows and the simulator runs."""
 
     def __init__(self, unknowns: Unknowns, terms: Sequence[Term], limits: Sequence[Term], failure_risk: float) -> None:
         self.unknowns, self._terms, self._limits, self._failure_risk = unknowns, terms, limits, failure_risk
-        inputs = unknowns.space.inputs
         self._smooth = cube.columns_of(unknowns.space, "continuous")
-        self._low = _TAIL * self._smooth * [item.low == -np.inf or (item.log and item.low == 0) for item in inputs]
-        self._high = 1 - _TAIL * self._smooth * [item.high == np.inf for item in inputs]
+        self._low, self._high = searched_range(unknowns.space)
         self._can_fail = bool(unknowns.emulator.runs.failed.any())
         self._tolerated = 0.5
         # The bounds of L-BFGS do not hold an input that follows from others, so its range becomes two more limits.

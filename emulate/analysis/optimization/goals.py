@@ -13,7 +13,7 @@ import pandas as pd
 from designs import cube
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization import acquisition
-from emulate.analysis.optimization.descent import Search, Term
+from emulate.analysis.optimization.descent import Search, Term, searched_range
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice, read_bounds
 from emulate.emulator.model.block import Block
@@ -116,13 +116,18 @@ class Goal:
             if item.kind == "fixed" or item.levels:
                 kept &= x[name].isin(item.levels or item.from_unit(np.zeros(1))).to_numpy()
             else:
-                kept &= (item.low <= x[name].to_numpy()) & (x[name].to_numpy() <= item.high)
+                values = x[name].to_numpy(dtype=float)
+                kept &= (item.low <= values) & (values <= item.high) & ((item.kind != "integer") | (values % 1 == 0))
         for output, (low, high) in self.limits.items():
             kept &= y[output].between(low, high).to_numpy()
         values = y[self.output].to_numpy()[kept]
         costs = self.sign * (values if self.target is None else np.abs(values - self.target))
         table = pd.concat([x, y], axis=1)[kept].iloc[np.argsort(costs, kind="stable")]
-        return table, unknowns.space.to_unit(table)
+        unit, (least, most) = unknowns.space.to_unit(table), searched_range(unknowns.space)
+        is_searched = ((least - 1e-9 <= unit) & (unit <= most + 1e-9)).all(
+            axis=1
+        )  # not far out in a distribution's tail
+        return table[is_searched], unit[is_searched]
 
     def _modelled_limits(self, emulator: Emulator) -> Iterator[tuple[Block, float, float]]:
         """For each finite limit: its output's block, its value on the modelled scale, and -1 if lower or 1 if upper."""

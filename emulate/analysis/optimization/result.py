@@ -11,6 +11,7 @@ import pandas as pd
 
 from designs import cube
 from designs.space import Seed, Space, generator
+from emulate.analysis.inputs.assumptions import space_in_words
 from emulate.analysis.inputs.region import kept_to
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import percent
@@ -169,7 +170,12 @@ class Optimization(Printable):
         if any(remarks := self._remarks()):
             inputs["note"] = remarks
         sections: list[Section] = [self._headline(), *self.notes, inputs, *kept_to(self.unknowns.whole), shown]
-        return [*sections, *self._other_optima(), standing(self.guide.validation)]
+        return [
+            *sections,
+            *self._other_optima(),
+            space_in_words("Searched", self.unknowns.whole),
+            standing(self.guide.validation),
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, for JSON.

@@ -109,7 +109,9 @@ def _analyse(scope: Scope, groups: dict[str, list[Hashable]]) -> Sensitivity:
             estimates.append(_as_shares(effects))
             positions.append(part.positions)
             # Outputs of different kinds count equally, and a curve's count by their variances.
-            weights = np.divide(1.0, 1.0 if scope.is_curve else effects[0], where=effects[0] > 0, out=0 * effects[0])
+            weights = np.divide(
+                1.0, 1.0 if scope.is_one_quantity else effects[0], where=effects[0] > 0, out=0 * effects[0]
+            )
             pooled.append((effects @ weights, changes @ (part.weights * weights[chosen])))
     effects, changes = (np.sum(each, axis=0)[..., None] for each in zip(*pooled, strict=True))
     overall = _table(effects, changes, scope.level)[:, 0]

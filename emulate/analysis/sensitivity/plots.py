@@ -1,7 +1,8 @@
 """Plots of a `Sensitivity`."""
 
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import cycle, product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,17 +31,23 @@ def one_output(scope: Scope, shares: Shares, curves: list[pd.DataFrame], units: 
 
 
 def several_outputs(
-    scope: Scope, shares: Shares, by_output: pd.DataFrame, intervals: dict[Hashable, pd.DataFrame]
+    scope: Scope, shares: Shares, by_output: pd.DataFrame, intervals: dict[Hashable, pd.DataFrame], along: str | None
 ) -> Figure:
-    """The overall shares, and below them the last kind of share `by_output`, with the `intervals` that are at hand."""
-    (label, ranked), are_many = list(shares.items())[-1], len(by_output) > MOST_LISTED
-    with _below_bars(scope, shares, 3.2 if are_many else 1.3 + 0.3 * len(by_output)) as (figure, bottom):
-        ax = bottom.subplots()
-        if are_many:
-            _along(ax, scope, by_output[_largest(by_output.mean(), MOST_CURVES, ranked.index)], intervals)
+    """The last kind of share `by_output`, with the `intervals` at hand. One quantity has its `shares` above."""
+    label, is_line = list(shares)[-1], len(by_output) > MOST_LISTED and scope.is_one_quantity
+    rows = by_output if is_line else by_output.loc[scope.listed(list(by_output.index))]
+    height = 3.2 if is_line else 1.3 + 0.3 * len(rows)
+    with ExitStack() as stack:
+        if scope.is_one_quantity:
+            figure, bottom = stack.enter_context(_below_bars(scope, shares, height))
         else:
-            _across(ax, by_output[_largest(by_output.max(), _MOST_BARS, ranked.index)])
-        ax.set_title(f"{'Output by output' if are_many else 'For each output'}: {label}")
+            figure = bottom = stack.enter_context(canvas(8.5, height))
+        ax = bottom.subplots()
+        if is_line:
+            _along(ax, scope, rows, intervals, along)
+        else:
+            _across(ax, rows)
+        ax.set_title(f"{'Output by output' if is_line else 'For each output'}: {label}")
     return figure
 
 
@@ -77,11 +84,6 @@ def _below_bars(scope: Scope, shares: Shares, height: float) -> Iterator[tuple[F
         ax.set_xlabel(f"Share of the variance, with {percent(scope.level)} intervals")
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
         yield figure, figure.add_subfigure(halves[1])
-
-
-def _largest(sizes: pd.Series, count: int, ranking: pd.Index) -> pd.Index:
-    """The inputs that have the `count` largest sizes, in the order of the ranking."""
-    return ranking[ranking.isin(sizes.nlargest(count).index)]
 
 
 def _curves(axes: list[Axes], scope: Scope, curves: list[pd.DataFrame], units: Units) -> None:
@@ -132,11 +134,16 @@ def _across(ax: Axes, shares: pd.DataFrame) -> None:
     ax.set_yticks(range(len(shares)), [short(name) for name in shares.index])
 
 
-def _along(ax: Axes, scope: Scope, shares: pd.DataFrame, intervals: dict[Hashable, pd.DataFrame]) -> None:
-    (places, order), is_dense = along_outputs(ax, scope), len(shares) > 5000
-    for name, colour in zip(shares, PALETTE, strict=False):
-        ax.plot(places[order], shares[name].to_numpy()[order], color=colour, label=str(name), rasterized=is_dense)
+def _along(
+    ax: Axes, scope: Scope, shares: pd.DataFrame, intervals: dict[Hashable, pd.DataFrame], along: str | None
+) -> None:
+    (places, order), is_dense = along_outputs(ax, scope, along), len(shares) > 5000
+    styles = cycle(product(["-", "--", ":"], PALETTE))
+    for name, (dashes, colour) in zip(shares, styles, strict=False):
+        ax.plot(
+            places[order], shares[name].to_numpy()[order], dashes, color=colour, label=str(name), rasterized=is_dense
+        )
         low, high = np.transpose([table.loc[name, ["low", "high"]] for table in intervals.values()])
         ax.vlines(places[scope.outputs.get_indexer(list(intervals))], low, high, color=colour, alpha=0.4, linewidth=2.5)
     ax.set(ylim=(0, 1.02), ylabel="Share of the variance")
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + shares.shape[1] // 15)

@@ -25,14 +25,16 @@ if TYPE_CHECKING:
 
 LABELS = {"first_order": "alone", "total": "with interactions", "shapley": "Shapley effect"}
 _NOTABLE = 0.01  # of the variance
-_MOST_PAIRS, _MOST_INPUTS, _MOST_ACROSS = 6, 30, 6
+_MOST_PAIRS, _MOST_INPUTS, _FEWEST_ACROSS = 6, 30, 6
+_COLUMNS_IN_A_TABLE = 4  # as many as fit across a page, each with its interval
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(Printable):
     """Shares of the variance, as tables with the columns estimate, low and high. From `emulate.sensitivity`.
 
-    With several outputs the tables are overall figures. Then `s[output]` is one output's own result, and
+    With several outputs the tables are overall figures: a curve's outputs count by their variances, and others count
+    equally. Then `s[output]` is one output's own result, and
     `by_output` gives every output's estimates. An output that does not vary has NaN for its shares.
 
     Attributes:
@@ -199,11 +201,12 @@ class Sensitivity(Printable):
         """
         return self._effects.joint(first, second)[1]
 
-    def plot(self, units: Mapping[Any, str] | None = None) -> Figure:
+    def plot(self, units: Mapping[Any, str] | None = None, along: str | None = None) -> Figure:
         """Plot the shares with their intervals, and below them the main effects or the shares of each output.
 
         Args:
             units: The unit of each input or output, by name, for the axes.
+            along: The label of a curve's axis, such as "frequency (Hz)".
 
         Returns:
             A Matplotlib figure.
@@ -214,7 +217,7 @@ class Sensitivity(Printable):
         shares = {LABELS[kind]: self.table(kind).loc[ranking] for kind in self.kinds}
         if len(self.outputs) > 1:
             intervals = {name: self[name].table(self.kinds[-1]) for name in self.stations}
-            return plots.several_outputs(self.subject, shares, self.by_output(), intervals)
+            return plots.several_outputs(self.subject, shares, self.by_output()[self._notable()], intervals, along)
         leading = ranking[: plots.MOST_CURVES] if self.subject.independent else []
         shown = [name for name in leading if self.total.loc[name, "high"] > 0.001]
         return plots.one_output(self.subject, shares, self.main_effects(shown) if shown else [], units or {})
@@ -275,28 +278,74 @@ class Sensitivity(Printable):
     def sections(self) -> list[Section]:
         if np.isnan(self._overall[1:, 0]).all():
             return [f"No variance to share out: {self.subject.title} stayed the same.", *self.subject.notes]
-        ranking = self.ranking()
-        sections: list[Section] = [self._headline(), self._worded("").loc[ranking[:_MOST_INPUTS]]]
-        if len(ranking) > _MOST_INPUTS:
-            sections.append(f"{len(ranking) - _MOST_INPUTS} less important inputs are not listed.")
+        sections = self._each_output() if self._are_apart else self._as_a_whole()
         if self.subject.held:
             sections.append(f"Held fixed, so their influence is not measured: {listing(self.subject.held)}.")
+        if len(constant := self.subject.outputs[np.isnan(self._by_output[1:]).all(axis=0)]):
+            sections.append(f"These do not vary: {listing(constant)}.")
+        return [*sections, *self.subject.notes, self.subject.standing]
+
+    @property
+    def _are_apart(self) -> bool:
+        """Whether the outputs are different quantities, so that no figure stands for them all."""
+        return len(self.outputs) > 1 and not self.subject.is_one_quantity
+
+    def _notable(self, fewest: int = _FEWEST_ACROSS) -> list[Hashable]:
+        """In the order of the ranking, the `fewest` first inputs and every other that matters to some output."""
+        largest = self.by_output().max()
+        return [name for place, name in enumerate(self.ranking()) if place < fewest or largest[name] >= _NOTABLE]
+
+    def _as_a_whole(self) -> list[Section]:
+        shown = self._notable(_MOST_INPUTS)
+        sections: list[Section] = [self._headline(), self._worded("").loc[shown], *self._left_out(shown)]
         if self.groups:
             sections.append(self._worded("group_"))
         if self.subject.independent and len(pairs := self.notable_pairs()):
             labels = pd.Index([f"{first} with {second}" for first, second in pairs.index], name="pair")
             sections.append(pd.DataFrame({"interaction": worded(pairs, _share)}, labels))
-        return sections + self._across_outputs() + [*self.subject.notes, self.subject.standing]
+        if len(self.outputs) > 1:
+            varying = self.by_output().dropna(how="all")[self._notable()]
+            listed = varying.loc[self.subject.listed(varying.index.tolist())]
+            table = pd.concat([listed, varying.max().to_frame("largest of all").T]).map(_share)
+            text = f"For {'each output' if len(listed) == len(varying) else 'some of the outputs'}"
+            sections.append(text + (", with interactions:" if self.subject.independent else ":"))
+            sections += _in_pieces(table.rename_axis(index="output", columns=None), 2 * _COLUMNS_IN_A_TABLE)
+        return sections
+
+    def _each_output(self) -> list[Section]:
+        shares, shown, kind = self.by_output().dropna(how="all"), self._notable(_MOST_INPUTS), self.kinds[-1]
+        listed = self.subject.listed([name for name in self.stations if name in shares.index])
+        led = shares.drop(columns=self.subject.held).idxmax(axis=1)
+        leaders = listing((f"{name} for {listing(those.index, 3)}" for name, those in led.groupby(led, sort=False)), 6)
+        what = (
+            "Sobol' indices, with interactions"
+            if self.subject.independent
+            else "Shapley effects, as the inputs are dependent"
+        )
+        headline = (
+            f"Shares of the variance of each of {self.subject.title} ({what}), with {percent(self.subject.level)} "
+            f"intervals. The largest is that of {leaders}."
+        )
+        if len(listed) < len(shares):
+            headline += f" {len(listed)} of the outputs are listed."
+        tables = []
+        for prefix, rows in {"": shown, "group_": list(self.groups)}.items():
+            cells = {name: worded(self[name].table(prefix + kind).loc[rows], _share) for name in listed}
+            if len(listed) < len(shares):
+                cells["largest of all"] = self.by_output(prefix + kind).max()[rows].map(_share).tolist()
+            table = pd.DataFrame(cells, pd.Index(rows, name="group" if prefix else "input"))
+            tables += _in_pieces(table, _COLUMNS_IN_A_TABLE) if rows else []
+        return [headline, *tables, *self._left_out(shown)]
+
+    def _left_out(self, shown: list[Hashable]) -> list[str]:
+        count = len(self.ranking()) - len(shown)
+        return [f"{count} more inputs each have under {_NOTABLE:.0%} of every output's variance."] * bool(count)
 
     def _headline(self) -> str:
         table, ranking = self.table(self.kinds[-1]), self.ranking()
         what = f"Shares of the variance of {self.subject.title}"
         if len(self.outputs) > 1:
-            what += (
-                ", taken as one quantity so that those which vary most count most"
-                if self.subject.is_curve
-                else ", averaged"
-            )
+            what += ", taken as one quantity so that those which vary most count most"
         largest = np.fmax(table["high"], self.by_output().max())  # an input may matter only to a small output
         kind = "Sobol' indices" if self.subject.independent else "Shapley effects, as the inputs are dependent"
         text = f"{what} ({kind}), with {percent(self.subject.level)} intervals. {ranking[0]} has the largest."
@@ -309,18 +358,6 @@ class Sensitivity(Printable):
         tables = {LABELS[kind]: self.table(prefix + kind) for kind in self.kinds}
         labels = self._place(prefix + self.kinds[0])[1]
         return pd.DataFrame({label: worded(table, _share) for label, table in tables.items()}, labels)
-
-    def _across_outputs(self) -> list[Section]:
-        if len(self.outputs) == 1:
-            return []
-        shares = self.by_output()
-        constant, varying = shares.index[shares.isna().all(axis=1)], shares.dropna(how="all")
-        listed = varying.loc[self.subject.listed(varying.index.tolist())]
-        shown = [name for name in self.ranking() if name in listed.max().nlargest(_MOST_ACROSS).index]
-        text = f"For {'each output' if len(listed) == len(varying) else 'some of the outputs'}"
-        text += ", with interactions:" if self.subject.independent else ":"
-        still = [f"These do not vary: {listing(constant)}."] if len(constant) else []
-        return [text, listed[shown].map(_share).rename_axis(index="output", columns=None), *still]
 
     def _tables(self) -> dict[str, Any]:
         tables = {kind: self.table(kind) for kind, (_, labels) in self._layout.items() if len(labels)}
@@ -354,6 +391,11 @@ class Sensitivity(Printable):
         if not self.subject.independent:
             raise InputError("Main effects and interactions need independent inputs. For these, see `shapley`.")
         return MainEffects(self.subject.only(self.subject.output), self.subject.independent, self._part)
+
+
+def _in_pieces(table: pd.DataFrame, width: int) -> list[pd.DataFrame]:
+    """A table that is too wide for the page, as several."""
+    return [table.iloc[:, start : start + width] for start in range(0, table.shape[1], width)]
 
 
 def _share(value: float) -> str:

@@ -37,13 +37,14 @@ class Particles:
         unit: The particles, as points of the space's unit cube.
         scores: Each particle's score.
         share: The probability of the region that `narrow` has confined them to.
+        share_variance: The variance of the logarithm of `share`, from the finite number of particles.
         trail: The particles at the start, and after each level of `narrow`.
     """
 
     def __init__(self, space: Space, score: Score, unit: Array, rng: np.random.Generator) -> None:
         self._space, self._score, self._rng = space, score, rng
         self.unit, self.scores, self.share = unit, score(unit), 1.0
-        self.trail = [unit]
+        self.trail, self.share_variance = [unit], 0.0
         self._recent = deque([unit], maxlen=8)
         self._steps = {self._differential_evolution: 1 / np.sqrt(len(space)), self._crank_nicolson: 0.7}
         self._mixture: StudentMixture | None = None
@@ -62,6 +63,7 @@ class Particles:
                 break
             kept = self.scores <= level
             self.share *= kept.mean()
+            self.share_variance += (1 - kept.mean()) / max(kept.sum(), 1)  # binomial, as the particles have mixed
             if level == threshold and kept.sum() >= size:
                 self.unit, self.scores = self.unit[kept][:size], self.scores[kept][:size]
                 return True

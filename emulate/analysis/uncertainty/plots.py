@@ -33,13 +33,18 @@ def distributions(scope: Scope, found: dict[Hashable, OutputStatistics], units: 
 
 
 def along_curve(
-    scope: Scope, estimates: pd.DataFrame, tables: dict[Hashable, pd.DataFrame], probabilities: Array, units: Units
+    scope: Scope,
+    estimates: pd.DataFrame,
+    tables: dict[Hashable, pd.DataFrame],
+    probabilities: Array,
+    units: Units,
+    along: str | None,
 ) -> Figure:
     """The mean and the outer quantiles of every output, with intervals at the outputs that have `tables`."""
     quantiles, dense = list(estimates.columns[2 + np.argsort(probabilities)]), len(estimates) > 5000
     ends = np.array([each.loc[["mean", *quantiles[:1], *quantiles[-1:]], ["low", "high"]] for each in tables.values()])
     with panels(1, size=(8.5, 3.6)) as (figure, [ax]):
-        places, order = along_outputs(ax, scope)
+        places, order = along_outputs(ax, scope, along)
         if len(quantiles) > 1:
             low, high = (estimates[label].to_numpy()[order] for label in (quantiles[0], quantiles[-1]))
             label = f"{quantiles[0].split()[0]} to {quantiles[-1]}"

@@ -114,11 +114,12 @@ class Uncertainty(Printable):
         """
         return self._estimates.copy()
 
-    def plot(self, units: Mapping[Any, str] | None = None) -> Figure:
+    def plot(self, units: Mapping[Any, str] | None = None, along: str | None = None) -> Figure:
         """Plot the distribution with a band for the emulator's uncertainty, or the quantiles along a curve.
 
         Args:
             units: The unit of each input or output, by name, for the axes.
+            along: The label of a curve's axis, such as "frequency (Hz)".
 
         Returns:
             A Matplotlib figure.
@@ -127,7 +128,7 @@ class Uncertainty(Printable):
 
         if len(self.outputs) > MOST_LISTED:
             tables = {name: self[name].to_frame() for name in self.stations}
-            return plots.along_curve(self.subject, self._estimates, tables, self.question.quantiles, units or {})
+            return plots.along_curve(self.subject, self._estimates, tables, self.question.quantiles, units or {}, along)
         return plots.distributions(self.subject, self._by_representative, units or {})
 
     def to_dict(self) -> dict[str, Any]:

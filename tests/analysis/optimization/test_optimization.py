@@ -174,3 +174,11 @@ def test_a_whole_number_at_the_end_of_its_range_is_pointed_out():
     x = designs.sobol(space, 32)
     emulator = emulate.fit(x, x["count"] + x["shift"] ** 2 - x["size"], space=space, kernel="gaussian")
     assert emulate.optimize(emulator).sections()[1]["note"].tolist() == ["at its lower end", "", "at its upper end"]
+
+
+@pytest.mark.parametrize(("item", "low", "high"), [(stats.norm(7, 0.5), 5.8, 8.2), (designs.Integer(2, 8), 2, 8)])
+def test_the_best_run_lies_in_the_space_that_was_given(item, low, high):
+    x = pd.DataFrame({"a": np.arange(0.5, 10, 0.5)})
+    best = emulate.optimize(emulate.fit(x, x["a"].rename("y"), kernel="matern52"), space={"a": item})
+    assert low <= best.x["a"] <= best.best_run["a"] <= high and best.best_run["a"] == np.ceil(low)
+    assert "Searched: a " in str(best)

@@ -139,7 +139,8 @@ def test_a_constraint_makes_the_inputs_dependent(plane):
 def test_it_says_what_it_assumed_and_where_it_extrapolates(plane):
     with pytest.warns(emulate.EmulatorWarning, match="outside the range of the runs in 'a'"):
         notes = " ".join(emulate.sensitivity(plane, {"a": (0, 100)}).subject.notes)
-    assert f"b uniform from {plane.runs.x['b'].min():.4g} to" in notes and "a uniform" not in notes
+    assert f"b uniform from {plane.runs.x['b'].min():.4g} to" in notes
+    assert notes.startswith("As given: a uniform from 0 to 100.") and notes.count("a uniform") == 1
 
 
 def test_runs_that_move_together_are_not_silently_taken_as_independent():
@@ -231,3 +232,26 @@ def test_main_effect_bands_agree_with_brute_force_on_paths():
         low, high = np.quantile(averages, [0.025, 0.975], axis=1)
         np.testing.assert_allclose(some["high"] - some["low"], high - low, rtol=0.3)
         np.testing.assert_allclose(some["estimate"], np.mean(averages, axis=1), atol=0.02)
+
+
+def test_different_quantities_are_not_averaged_and_lose_no_input():
+    x = pd.DataFrame(designs.sobol(9, 32), columns=list("abcdefghi"))
+    y = pd.DataFrame(
+        {"force": x.iloc[:, :4].sum(axis=1), "mass": x.iloc[:, 4:7].sum(axis=1), "cost": x["h"] * 3 + x["i"]}
+    )
+    result = emulate.sensitivity(emulate.fit(x, y, kernel="matern52", trend="linear"), dict.fromkeys(x, (0, 1)))
+    headline, table = result.sections()[:2]
+    assert "h for cost" in headline and "averaged" not in str(result)
+    assert table.loc["i", "cost"].startswith("0.100") and set(table.index) == set(x)
+    assert {label.get_text() for label in result.plot().axes[0].get_xticklabels()} == set(x)
+    assert "As given: a, b, c, d, e, f, g, h and i uniform from 0 to 1." in result.subject.notes
+
+
+def test_a_curve_beside_other_outputs_is_drawn_along_its_own_axis():
+    x, hertz = pd.DataFrame(designs.sobol(2, 16), columns=["a", "b"]), 10.0 ** np.arange(14)
+    y = pd.DataFrame({"power": x["a"]} | {f"gain_{at:g}": x["a"] + x["b"] * np.log10(at) for at in hertz})
+    em = emulate.fit(x, y, kernel="matern52", trend="linear", layout="field")
+    ax = emulate.sensitivity(em, outputs=list(y)[1:]).plot(along="frequency").axes[-1]
+    assert (ax.get_xscale(), ax.get_xlabel()) == ("log", "frequency")
+    np.testing.assert_array_equal(ax.lines[0].get_xdata(), hertz)
+    assert "b for gain" in str(emulate.sensitivity(em)).replace("\n", " ")

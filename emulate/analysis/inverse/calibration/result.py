@@ -61,6 +61,10 @@ class Calibration(InputPosterior):
         return Chains(self.chains.names, values, self.chains.divergent)
 
     @property
+    def _effective_draws(self) -> float:
+        return float(np.nanmin(self._in_unit_cube.ess))
+
+    @property
     def converged(self) -> bool:
         """Whether the chains pass the checks of R-hat and the effective sample size."""
         return self._in_unit_cube.converged

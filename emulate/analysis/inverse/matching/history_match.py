@@ -66,7 +66,7 @@ def history_match(
         space: By default that of `previous`, or the emulator's, or the region that its runs span.
         fixed: Values of the inputs that are known.
         cutoff: The implausibility above which a point is ruled out: 3, or more if there are over ten measurements.
-            With a simulator, the waves before the last then take 1.5 times that.
+            The waves before the last then take 1.5 times that, whether they are made here or given as `previous`.
         nth: 1 judges a point by its largest implausibility, and 2 by its second largest.
         previous: The wave before this one, whose cuts are kept.
         simulator: Makes the runs for further waves: a table of inputs in, the outputs out.
@@ -103,11 +103,15 @@ def history_match(
         raise InputError(f"The cutoff must be a positive number, such as 3, not {cutoff}.")
     if not 100 <= whole_number(samples, "samples") <= MOST_SAMPLES:
         raise InputError(f"The number of samples must lie between 100 and {MOST_SAMPLES:,}, not {samples:,}.")
-    wave = Wave(Unknowns(emulator, whole, measured.settings), measured, float(cutoff), nth, noise)
+    wave = Wave(
+        Unknowns(emulator, whole, measured.settings), measured, float(cutoff), nth, noise, float(cutoff * early_factor)
+    )
     if previous is not None and previous.space.names != wave.unknowns.space.names:
         raise InputError(f"The earlier waves left {listing(previous.space)} to be found, and so must this one.")
     further = 0 if simulator is None else whole_number(3 if waves is None else waves, "waves") - 1
-    cutoffs = [wave.cutoff * early_factor] * further + [wave.cutoff]
+    cutoffs = [wave.early_cutoff] * further + [wave.cutoff]
+    if previous is not None and (last := previous.waves[-1]).cutoff < last.early_cutoff:
+        previous = _cut(previous.earlier, replace(last, cutoff=last.early_cutoff), samples, rng)
     match = _cut(previous, replace(wave, cutoff=cutoffs[0]), samples, rng)
     if simulator is not None:
         match = _further_waves(match, simulator, cutoffs[1:], 10 * len(whole) if runs is None else runs, samples, rng)
@@ -134,7 +138,7 @@ def _further_waves(
 
 
 def _cut(previous: HistoryMatch | None, wave: Wave, samples: int, rng: np.random.Generator) -> HistoryMatch:
-    space = wave.unknowns.space
+    space, earlier = wave.unknowns.space, previous
     if previous is None:
         unit = rng.permutation(cube.feasible_sobol(space, 4 * samples, rng))
         previous = HistoryMatch((), (), unit, np.empty((0, len(space))))
@@ -146,4 +150,5 @@ def _cut(previous: HistoryMatch | None, wave: Wave, samples: int, rng: np.random
         found = particles.narrow(1.0, samples)
     share = float(particles.share * (previous.shares or (1.0,))[-1])
     trail = np.vstack([previous.trail, *particles.trail])
-    return HistoryMatch(waves, (*previous.shares, share), particles.unit if found else trail[:0], trail)
+    error = float(np.hypot(share * np.sqrt(particles.share_variance), particles.share * previous.share_error))
+    return HistoryMatch(waves, (*previous.shares, share), particles.unit if found else trail[:0], trail, error, earlier)

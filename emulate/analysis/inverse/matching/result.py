@@ -14,12 +14,13 @@ from scipy.spatial import KDTree
 from designs import cube
 from designs.extension import farthest_first
 from designs.space import Seed, generator
+from emulate.analysis.inputs.assumptions import space_in_words
 from emulate.analysis.inputs.region import kept_to, likely_to_run
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.analysis.inverse.matching.waves import Wave, over_waves, relative_implausibility, score
 from emulate.analysis.inverse.measurements import abridged
 from emulate.analysis.smc.particles import Particles
-from emulate.display import Printable, Section, number
+from emulate.display import Printable, Section, with_error
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.record import standing, standing_as_data
 from emulate.gp.arrays import Array
@@ -41,12 +42,16 @@ class HistoryMatch(Printable):
         shares: The part of the space that is left after each wave.
         unit: A uniform sample of what is left, in the unit cube.
         trail: The points of the unit cube that were visited on the way there.
+        share_error: The Monte Carlo standard error of `share`.
+        earlier: What was left before the last wave, if there were others.
     """
 
     waves: tuple[Wave, ...]
     shares: tuple[float, ...]
     unit: Array
     trail: Array
+    share_error: float = 0.0
+    earlier: HistoryMatch | None = None
 
     @property
     def share(self) -> float:
@@ -186,10 +191,11 @@ class HistoryMatch(Printable):
         wave, table = self.waves[-1], self.measurements
         rule = {1: "largest", 2: "second largest", 3: "third largest"}.get(wave.nth, f"least of the {wave.nth} largest")
         verdict = (
-            f"After {counted(len(self.waves), 'wave')}, {number(100 * self.share)}% of the space is left: where the "
-            f"{rule} implausibility is at most {wave.cutoff:g}."
+            f"After {counted(len(self.waves), 'wave')}, {with_error(100 * self.share, 100 * self.share_error)}% of the "
+            f"space is left: where the {rule} implausibility is at most {wave.cutoff:g}."
         )
         sections: list[Section] = [verdict if self.share else self._why_nothing(), *self.notes, *kept_to(self.space)]
+        ending = [space_in_words("The whole space", self.waves[0].unknowns.whole), standing(self.emulator.validation)]
         if len(self.waves) > 1:
             sections.append(self._waves_table())
         if self.share:
@@ -197,12 +203,8 @@ class HistoryMatch(Printable):
             for name, left in self._levels().items():
                 sections.append(f"Levels of {name} that are left: {listing(left, 20)}.")
             listed = abridged(table, self._relative_emulator_error, "for which the emulator's error matters most")
-            return [*sections, self._advice(), *listed, standing(self.emulator.validation)]
-        return [
-            *sections,
-            *abridged(table, table["at the best point"], "that are missed most"),
-            standing(self.emulator.validation),
-        ]
+            return [*sections, self._advice(), *listed, *ending]
+        return [*sections, *abridged(table, table["at the best point"], "that are missed most"), *ending]
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, for JSON.
@@ -212,6 +214,7 @@ class HistoryMatch(Printable):
         """
         return {
             "share": self.share,
+            "share_error": self.share_error,
             "waves": self._waves_table().reset_index().to_dict("records"),
             "ranges": self.ranges.to_dict("index"),
             "levels": self._levels(),

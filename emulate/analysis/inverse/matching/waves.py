@@ -13,13 +13,14 @@ from emulate.gp.arrays import Array, Mask
 
 @dataclass(frozen=True, eq=False)
 class Wave:
-    """One emulator's cut."""
+    """One emulator's cut. If another wave follows, it cuts at `early_cutoff` instead."""
 
     unknowns: Unknowns
     measured: Measurements
     cutoff: float
     nth: int
     noise: bool
+    early_cutoff: float
 
     def followed_by(self, emulator: Emulator, cutoff: float) -> "Wave":
         """The same measurements, put to a later emulator."""

@@ -66,7 +66,7 @@ def test_waves_keep_earlier_cuts_and_the_truth(rough):
     assert match.plausible(truth).item()
     assert len(match.emulator.runs.x) == 36
 
-    first = emulate.history_match(rough, {"f": 1.0}, observation_sd=0.02)
+    first = emulate.history_match(rough, {"f": 1.0}, observation_sd=0.02, cutoff=3)
     second = emulate.history_match(rough, {"h": 1.0}, observation_sd=0.02, previous=first)
     assert first.plausible(second.points).all()
     assert second.plausible(first.points).mean() == pytest.approx(second.share / first.share, rel=0.15)
@@ -137,3 +137,26 @@ def test_waves_before_the_last_are_lenient_unless_a_cutoff_is_given():
     options = {"observation_sd": 0.02, "simulator": plane, "runs": 5, "samples": 200}
     assert [wave.cutoff for wave in emulate.history_match(emulator, {"y": 1.2}, **options).waves] == [4.5, 4.5, 3]
     assert [wave.cutoff for wave in emulate.history_match(emulator, {"y": 1.2}, cutoff=2, **options).waves] == [2] * 3
+
+
+@pytest.fixture(scope="module")
+def disc():
+    x = pd.DataFrame(designs.sobol(2, 64), columns=["a", "b"])
+    return emulate.fit(x, ((x - 0.5) ** 2).sum(axis=1).rename("r"), kernel="matern52", trend="quadratic")
+
+
+def test_a_wave_that_is_continued_by_hand_cuts_leniently(disc):
+    first = emulate.history_match(disc, {"r": 0.0}, observation_sd=0.01)
+    wider = emulate.history_match(disc, {"r": 0.0}, observation_sd=0.05, previous=first)
+    assert [wave.cutoff for wave in wider.waves] == [4.5, 3.0]
+    assert wider.share == pytest.approx(1.5 * first.share, rel=0.2)  # the disc's area is in proportion to the cutoff
+    chosen = emulate.history_match(disc, {"r": 0.0}, observation_sd=0.01, cutoff=3)
+    assert emulate.history_match(disc, {"r": 0.0}, observation_sd=0.05, previous=chosen).waves[0].cutoff == 3
+
+
+@pytest.mark.parametrize("sd", [0.01, 0.0002])
+def test_the_share_comes_with_its_monte_carlo_error(disc, sd):
+    found = [emulate.history_match(disc, {"r": 0.0}, observation_sd=sd, samples=200, seed=seed) for seed in range(16)]
+    scatter, stated = np.std([each.share for each in found]), np.mean([each.share_error for each in found])
+    assert stated / 4 < scatter < 1.5 * stated
+    assert " ± " in str(found[0])
