@@ -15,13 +15,13 @@ def note_written(path: Path, command: str) -> None:
     """Record that the command wrote this file. If that fails, the only harm is that replacing it needs --force."""
     path = path.resolve()
     with suppress(OSError), (path.parent / _LEDGER).open("ab") as ledger:  # appending is safe without a lock
-        ledger.write(json.dumps([path.name, command, _checksum(path)]).encode() + b"\n")
+        ledger.write(json.dumps([path.name, command, checksum(path)]).encode() + b"\n")
 
 
 def writers(path: Path) -> set[str]:
     """The commands that wrote exactly what the file now holds."""
-    checksum = _checksum(path)
-    return {command for _, command, written in _entries(path) if written == checksum}
+    now = checksum(path)
+    return {command for _, command, written in _entries(path) if written == now}
 
 
 def is_edited(path: Path) -> bool:
@@ -34,11 +34,17 @@ def _entries(path: Path) -> list[tuple[str, str, str]]:
     with suppress(OSError):
         for line in (path.resolve().parent / _LEDGER).read_bytes().splitlines():
             with suppress(ValueError, TypeError):  # a line that a full disk cut short
-                name, command, checksum = json.loads(line)
-                entries.append((name, command, checksum))
+                name, command, written = json.loads(line)
+                entries.append((name, command, written))
     return entries
 
 
-def _checksum(path: Path) -> str:
+def with_checksum(path: Path) -> str:
+    """The file's name and hash, as a report records them."""
+    return f"{path.name} ({checksum(path)})" if path.is_file() else path.name
+
+
+def checksum(path: Path) -> str:
+    """The first 16 digits of the file's SHA-256 hash."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -68,11 +68,6 @@ def json_text(data: Any) -> str:
     return json.dumps(_plain(data), indent=2, default=str)
 
 
-def source_names(model: Path, tables: list[Path] | None) -> dict[str, str]:
-    """The files that a report says it was made from."""
-    return {"Model file": model.name} | ({"Validation file": tables[0].name} if tables else {})
-
-
 def split(values: list[str] | None) -> list[str]:
     """The items of an option that may be repeated, and may hold several with commas between them."""
     return [item.strip() for value in values or () for item in value.split(",") if item.strip()]

@@ -49,6 +49,10 @@ Folds = Annotated[str | None, typer.Option(metavar="N|loo", help="For cross-vali
 FoldWorkers = Annotated[
     int | None, typer.Option(min=1, help="Processes for the folds. By default, all cores if it pays.")
 ]
+SourceStudy = Annotated[
+    Path | None,
+    typer.Option(help="For the report: the study that made the runs, to record its files' hashes and units."),
+]
 Title = Annotated[str | None, typer.Option(help="The report's heading.")]
 Units = Annotated[list[str] | None, typer.Option(metavar="COLUMN=UNIT", help="For the report, such as flow=m3/yr.")]
 

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import emulate
-from emulate.cli.common import draw, emit_table, source_names, tell
+from emulate.cli.common import draw, emit_table, tell
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, load_emulator, read_study_for
+from emulate.cli.recording import report_labels
 from emulate_support.errors import InputError
 
 Answer = tuple[str, Any]  # a heading and a result, which a command returns for `emulate report --also`
@@ -30,6 +31,7 @@ class InputSearch:
         if space and study:
             raise InputError("Give --study to run the simulator, or else --space, but not both.")
         self.model, self.plot, self.save, self.report = model, plot, save, report
+        self.files: dict[str, list[Path | None]] = {"Model file": [model], "Space": [space], "Other files read": read}
         self.emulator = load_emulator(model)
         self.study, self.runs_simulator = read_study_for(self.emulator, space or study), study is not None
 
@@ -48,8 +50,9 @@ class InputSearch:
             tell(f"Wrote {self.save}")
         draw(result, self.plot)
         if self.report:
-            sources = source_names(self.model, None)
-            emulate.write_report(self.report, result.emulator, None, {heading: result}, sources=sources)
+            study_file = self.study.path if self.study and self.runs_simulator else None
+            labels = report_labels(result.emulator, self.files, study_file)
+            emulate.write_report(self.report, result.emulator, None, {heading: result}, **labels)
             tell(f"Wrote {self.report}")
         return heading, result
 

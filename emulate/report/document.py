@@ -90,7 +90,7 @@ def write_report(
             reading_guide(),
         ]
         names = [name for name in validation.parts if name != "output"]
-        title = title or f"Emulator of {listing(names) if 0 < len(names) <= 3 else counted(len(outputs), 'output')}"
+        title = title or f"Emulator of {listing(names) if 0 < len(names) <= 5 else counted(len(outputs), 'output')}"
     else:
         raise InputError("The validation is of another kind of model. Give the one that emulate.validate made of this.")
     template = _JINJA.get_template("report.html")

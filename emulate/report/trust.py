@@ -78,6 +78,7 @@ def reading_guide() -> ReportSection:
         "the left mean that the simulator varies more than assumed; on the right, that it is rougher.",
         "Mahalanobis distance": "The sum of the squared pivoted errors: one test of all the errors together. It "
         "should be near the number of runs. p is the chance that a sound emulator would stray as far from that.",
+        "Hashes": "The 16 digits after a file's name are the start of its SHA-256 hash.",
         "CRPS, log score": "They reward both small errors and honest error bars. Lower is better; use them to compare "
         "emulators on the same runs.",
     }

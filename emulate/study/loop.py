@@ -28,6 +28,7 @@ from emulate.report.document import write_report
 from emulate.study.execution.executors import open_executor
 from emulate.study.journal import Batch, Journal, Purpose, with_errors_found
 from emulate.study.outcome import Outcome, errors_in_words
+from emulate.study.provenance import axis_labels, provenance
 from emulate.study.runner import FAILURE, Runner
 from emulate.study.study_file import Study, read_study
 from emulate.study.tables.reading import FilePath
@@ -100,8 +101,9 @@ def run_study(
     outcome = Outcome(emulator, validation, loop.runs, loop.batches, loop.budget, study.accuracy, measured, *files)
     emulator.save(outcome.model)
     outcome = replace(outcome, table=_write_runs(outcome.runs, outcome.table))
-    sources = {"Study file": study.path.name, "Model file": outcome.model.name}
-    write_report(outcome.report, validation.emulator, validation, {"How the study went": outcome}, sources=sources)
+    sources = provenance(study, runner, emulator) | {"Saved model": ledger.with_checksum(outcome.model)}
+    analyses, along = {"How the study went": outcome}, axis_labels(study, emulator)
+    write_report(outcome.report, validation.emulator, validation, analyses, along=along, sources=sources)
     return outcome
 
 

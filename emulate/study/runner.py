@@ -95,7 +95,7 @@ class Runner:
         outputs = {name: replace(output, file=output.file or simulator.output_file) for name, output in outputs.items()}
         refuse_copied_results(simulator.templates, {name: each.source for name, each in outputs.items()}, space.names)
         self._rounded = Rounding(space, simulator.braced)
-        self.space, self.workers, self.scheduler = space, workers, scheduler
+        self.simulator, self.space, self.workers, self.scheduler = simulator, space, workers, scheduler
         self.store = Store(Path(folder).resolve())
         self._worker = Worker(self.store, simulator, outputs, time_limit)
 

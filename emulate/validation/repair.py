@@ -71,7 +71,7 @@ def repair(emulator: Emulator, checks: Runs | None, outputs: Sequence[Diagnostic
         changes.append(f"the error bars were widened ({listing(widened, 4)}), so that they hold those runs")
     elif is_narrow.any():
         changes.append("its error bars were found to hold those runs point by point")
-    since = f"Since then {listing(changes)}. No further runs have tested that." if changes else ""
+    since = f"Afterwards {listing(changes)}. No new runs have tested the result." if changes else ""
     is_mended = is_narrow.any() and all(rulings[d].accuracy.severity < Ground.UNTESTABLE.severity for d in outputs)
     record = replace(record, since=since, is_mended=bool(is_mended))
     return carrying(emulator, record, _inflations(emulator, record, x, factors) if widened else ())

@@ -82,3 +82,18 @@ def test_a_constant_output_without_a_joint_test(tmp_path):
 def test_a_misspelt_unit_is_refused(em, tmp_path):
     with pytest.raises(emulate.InputError, match="Did you mean 'casing'"):
         emulate.write_report(tmp_path / "report.html", em, units={"casings": "m"})
+
+
+@pytest.mark.parametrize(("points", "layout"), [(6, "separate"), (14, "separate"), (24, "field")])
+def test_a_curve_is_shown_as_a_curve_however_it_was_fitted(tmp_path, points, layout):
+    x, hertz = np.linspace(1, 2, 12), np.geomspace(1, 1e6, points)
+    y = pd.DataFrame({"power": x**2} | {f"gain_{at:g}": np.log(x + at / 100) for at in hertz})
+    em = emulate.fit(x, y, kernel="matern52", layout=layout, bounds=(0, None), units={"power": "W"})
+    labels = {"units": {"gain": "dB"}, "along": {"gain": "frequency"}}
+    emulate.write_report(tmp_path / "report.html", em, emulate.validate(em, folds="loo"), **labels)
+    page, plots = read(tmp_path / "report.html")
+    assert any(
+        {"gain (dB)", "frequency", "simulated", "1000"} <= plot or {"gain (dB)", "frequency", "100"} <= plot
+        for plot in plots
+    )
+    assert "power" in [heading.text for heading in page("h2")] and "power at least 0 W" in page.text

@@ -1,3 +1,4 @@
+import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -130,3 +131,14 @@ def test_a_folder_of_other_files_is_left_alone(planned, tmp_path):
     with pytest.raises(emulate.InputError, match="holds other files"):
         run(planned(16), folder=tmp_path)
     assert (tmp_path / "runs.csv").read_text() == "mine"
+
+
+def test_the_report_records_what_made_the_runs(planned, monkeypatch, tmp_path):
+    written = {}
+    monkeypatch.setattr(loop, "write_report", lambda *_, **options: written.update(options["sources"]))
+    study = planned(16)
+    outcome = run(study)
+    [script] = tmp_path.glob("*.sh")
+    for heading, path in {"Study file": study.path, "Simulator's files": script, "Saved model": outcome.model}.items():
+        assert f"{path.name} ({hashlib.sha256(path.read_bytes()).hexdigest()[:16]})" in written[heading]
+    assert script.name in written["Simulator"] and "16 runs, 16 have" in written["Stored runs"]

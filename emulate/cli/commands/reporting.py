@@ -1,7 +1,9 @@
 """`emulate report`. To add an analysis, give it an entry in `known`."""
 
+from __future__ import annotations
+
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,10 +13,11 @@ import typer
 import emulate
 from emulate.cli import options
 from emulate.cli.commands import analysing, validating
-from emulate.cli.common import source_names, split, tell
+from emulate.cli.common import split, tell
 from emulate.cli.idle_options import warn_if_given
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, load_emulator, read_check
+from emulate.cli.recording import report_labels
 from emulate.notices import suggestion
 from emulate.shell import split_command
 from emulate_support.errors import InputError
@@ -39,6 +42,7 @@ def report(
     ] = None,
     title: options.Title = None,
     units: options.Units = None,
+    study: options.SourceStudy = None,
     space: options.Distributions = None,
     sample: options.Sample = None,
     correlation: options.Correlation = None,
@@ -61,24 +65,22 @@ def report(
 
     Validation is on new runs if you give some, and otherwise by cross-validation.
     """
-    check_outputs([], model, space, sample, *tables or (), report=output)
+    check_outputs([], model, study, space, sample, *tables or (), report=output)
     commands = [_parsed(context, line, model) for line in also or ()]
     emulator = load_emulator(model)
-    columns = [*emulator.inputs, *emulator.outputs]
-    named_units, limits = by_column(units, columns), by_column(tolerance, emulator.outputs)
+    files = {"Model file": [model], "Validation file": [*(tables or ())], "Inputs' distributions": [space or sample]}
+    labels, limits = report_labels(emulator, files, study, units, along), by_column(tolerance, emulator.outputs)
     reading = {"decimal": decimal, "encoding": encoding}
 
-    def question() -> dict[str, Any]:
-        return analysing.read_question(emulator, space, sample, correlation, outputs, **reading) | {"seed": seed}
+    def sensitivity(asked: dict[str, Any]) -> Any:
+        return emulate.sensitivity(emulator, groups=analysing.read_groups(group, emulator), **asked)
 
-    def sensitivity() -> Any:
-        return emulate.sensitivity(emulator, groups=analysing.read_groups(group, emulator), **question())
+    def uncertainty(asked: dict[str, Any]) -> Any:
+        given = analysing.read_thresholds(threshold, question["outputs"]) or {}
+        own = {name: values for name, values in given.items() if name in asked["outputs"]}
+        return emulate.uncertainty(emulator, threshold=own, **asked)
 
-    def uncertainty() -> Any:
-        asked = question()
-        return emulate.uncertainty(emulator, threshold=analysing.read_thresholds(threshold, asked["outputs"]), **asked)
-
-    known: dict[str, tuple[str, Callable[[], Any]]] = {
+    known: dict[str, tuple[str, Callable[[dict[str, Any]], Any]]] = {
         "sensitivity": ("Which inputs matter", sensitivity),
         "uncertainty": ("How much the output varies", uncertainty),
     }
@@ -89,21 +91,33 @@ def report(
         warn_if_given(context, [] if name in chosen else own, f"unless --analyses has {name}")
     warn_if_given(context, [] if chosen else ["space", "sample", "correlation", "outputs"], "with --analyses none")
     checks = read_check(emulator, tables, noise, run_id, along, missing=missing, sheet=sheet, **reading)
-    results = {known[name][0]: known[name][1]() for name in chosen}
+    results: dict[str, Any] = {}
+    question: dict[str, Any]
+    for heading, analyse in map(known.__getitem__, chosen):
+        question = analysing.read_question(emulator, space, sample, correlation, outputs, **reading) | {"seed": seed}
+        for suffix, names in _analysed_together(emulator, question["outputs"]).items():
+            results[heading + suffix] = analyse(question | {"outputs": names})
     for line, command in zip(also or (), commands, strict=True):
         with command, redirect_stdout(io.StringIO()):
             heading, result = command.command.invoke(command)
         results[f"{heading}: {line}" if heading in results else heading] = result
     count = validating.read_folds(folds)
     validation = emulate.validate(emulator, **checks, tolerance=limits, folds=count, seed=seed, workers=workers)
-    sources = source_names(model, tables)
-    if distributions := space or sample:
-        sources["Inputs' distributions"] = distributions.name
     if also:
-        sources["Further analyses"] = "; ".join(also)
-    labels: dict[str, Any] = {"title": title, "units": named_units, "along": validating.axis_labels(emulator, along)}
-    emulate.write_report(output, emulator, validation, results, sources=sources, **labels)
+        labels["sources"]["Further analyses"] = "; ".join(also)
+    emulate.write_report(output, emulator, validation, results, title=title, **labels)
     tell(f"{validation.decision.headline}\nWrote {output}")
+
+
+def _analysed_together(emulator: emulate.Emulator, outputs: list[Hashable]) -> dict[str, list[Hashable]]:
+    """The single outputs, and each curve by itself so that it is drawn as one. The keys are added to the headings."""
+    from emulate.emulator.curves import curves_of
+
+    names, sets = emulator.outputs, dict[str, list[Hashable]]()
+    suffixes = {names[column]: f": {curve.name}" for curve in curves_of(emulator) for column in curve.columns}
+    for name in outputs:
+        sets.setdefault(suffixes.get(name, ""), []).append(name)
+    return sets if len(sets) > 1 else {"": outputs}
 
 
 def _parsed(context: Any, line: str, model: Path) -> Any:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 import emulate
 from emulate.cli import options
-from emulate.cli.common import show, source_names, tell
+from emulate.cli.common import show, tell
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, outputs_of, read_check
+from emulate.cli.recording import report_labels
 from emulate.cli.searching import write_design
 from emulate_support.errors import InputError
 
@@ -45,6 +46,7 @@ def validate(
     workers: options.FoldWorkers = None,
     title: options.Title = None,
     units: options.Units = None,
+    study: options.SourceStudy = None,
     seed: options.Seed = 0,
     run_id: options.RunId = None,
     along: options.Along = None,
@@ -59,14 +61,14 @@ def validate(
 
     It is tested on new runs if you give some, and otherwise by cross-validation, which fits it again several times.
     """
-    check_outputs([output, design], model, *tables or (), model=save, report=report)
+    check_outputs([output, design], model, study, *tables or (), model=save, report=report)
     if output and output.suffix.lower() in (".html", ".htm"):
         raise InputError(f"-o is for the printed result. For a report, give --report {output}.")
     emulator = emulate.load(model)
     if (save or design) and isinstance(emulator, emulate.Classifier):
         raise InputError(f"--save and --design are for emulators, and {model} is a classifier. Leave them out.")
     outputs = outputs_of(emulator)
-    named_units = by_column(units, [*emulator.inputs, *outputs])
+    labels = report_labels(emulator, {"Model file": [model], "Validation file": [*(tables or ())]}, study, units, along)
     reading = {"missing": missing, "decimal": decimal, "sheet": sheet, "encoding": encoding}
     validation = emulate.validate(
         emulator,
@@ -78,8 +80,7 @@ def validate(
     )
     show(validation, as_json, output)
     if report:
-        labels: dict[str, Any] = {"title": title, "units": named_units, "along": axis_labels(emulator, along)}
-        emulate.write_report(report, emulator, validation, sources=source_names(model, tables), **labels)
+        emulate.write_report(report, emulator, validation, title=title, **labels)
         tell(f"Wrote {report}")
     if design:
         write_design(validation, None, seed, design)
@@ -95,13 +96,6 @@ def fail_strictly(fault: str) -> NoReturn:
     """End with status 1, as --strict asks."""
     tell(f"Failed under --strict: {fault}")
     raise typer.Exit(1)
-
-
-def axis_labels(model: emulate.Emulator | emulate.Classifier, along: str | None) -> dict[str, str]:
-    """The column that --along names, as the label of each curve's axis."""
-    from emulate.emulator.curves import curves_of
-
-    return {curve.name: along for curve in curves_of(model, 2)} if along and isinstance(model, emulate.Emulator) else {}
 
 
 def read_folds(option: str | None) -> int | str | None:

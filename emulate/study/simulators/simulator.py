@@ -71,6 +71,11 @@ class Simulator:
         return replace(self, sources=sources)
 
     @property
+    def is_function(self) -> bool:
+        """Whether it was made by `function`."""
+        return self.command[: len(_CALL)] == _CALL
+
+    @property
     def braced(self) -> frozenset[str]:
         """Whatever stands in braces in the command and the templates."""
         in_command = (in_braces(as_bytes(word)) for word in self.command)

@@ -93,7 +93,11 @@ def decide(outputs: Sequence[Diagnostics], rulings: Rulings) -> Decision:
     those = [d for d, each in zip(outputs, grounds, strict=True) if each is ground]
     worst = max(those, key=lambda d: _badness(d, rulings[d], ground))
     is_own = ground in (Ground.TOLERANCE_MISSED, Ground.TOLERANCE_UNSURE) or rulings[worst].tested is worst
-    at_worst = f" at worst ({worst.output})" if len(those) > 1 and (is_own or rulings.among > 1) else ""
+    at_worst = (
+        f" at worst ({worst.output})"
+        if len(those) > 1 and (is_own or len({rulings[d].explained for d in those}) > 1)
+        else ""
+    )
     if ground is Ground.SOUND:
         reason = _why_sound(outputs, rulings, worst)
     else:
@@ -123,7 +127,7 @@ def _why_sound(outputs: Sequence[Diagnostics], rulings: Rulings, worst: Diagnost
     elif worst.tolerance is not None:
         on_accuracy.append("every tolerance is met")
     if shares:
-        least = "at least " * (len(outputs) > 1 and rulings.among > 1)
+        least = "at least " * (len(set(shares) - {1.0}) > 1)
         on_accuracy.append(
             f"the emulator explains {least}{_share(worst, min(shares))}{' elsewhere' * len(on_accuracy)}"
         )
