@@ -8,7 +8,7 @@ import tempfile
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,9 @@ class InMemory:
     def __call__(self, design, **_):
         """The function is cheap, so `collect` evaluates it afresh."""
 
+    def as_written(self, design):
+        return design
+
     def collect(self, design=None):
         if design is None:  # no run was made outside the study
             return pd.DataFrame()
@@ -43,7 +46,10 @@ def measure(function, d, seed, folder):
     path.write_text(
         f"inputs = {{{inputs}}}\noutputs.y.accuracy = {wanted}\nstudy = {{budget = {50 * d}, seed = {seed}}}"
     )
-    with ThreadPoolExecutor(1) as executor, patch("emulate.study.loop.write_report"):
+    with (
+        ThreadPoolExecutor(1) as executor,
+        patch.multiple("emulate.study.loop", write_report=DEFAULT, provenance=DEFAULT),
+    ):
         outcome = emulate.run_study(read_study(path), runner=InMemory(function, folder), executor=executor)
     error = np.sqrt(np.mean((outcome.emulator.mean(test, quiet=True)[:, 0] - truth) ** 2))
     return {
@@ -53,7 +59,7 @@ def measure(function, d, seed, folder):
         "reached": outcome.reached,
         "true / wanted": error / wanted,
         "true / expected": error / outcome.history["y expected"].iloc[-1],
-        "error bars": outcome.validation.to_frame()["error_bars"].iloc[0],
+        "decision": str(outcome.validation.decision),
     }
 
 

@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 import designs
 import emulate
 from emulate import borehole
+from emulate.validation.verdict.error_bars import assess_error_bars
 
 ONE_BY_ONE = {"kernel": "matern52", "layout": "separate"}
 
@@ -33,7 +34,10 @@ def own_model(runs, checks, inputs, length, count):
 
 
 def shares(found):
-    verdicts = found if isinstance(found, pd.Series) else found.to_frame()["verdict"]
+    """Each output of a validation is a truth of its own here, so it is judged with no allowance for the others."""
+    verdicts = (
+        found if isinstance(found, pd.Series) else pd.Series(assess_error_bars(d).label for d in found.diagnostics)
+    )
     return f"{(verdicts != 'valid').mean():.1%} ({(verdicts == 'invalid').mean():.1%})"
 
 

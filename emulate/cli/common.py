@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,8 @@ def plain_failures() -> Iterator[None]:
     """Show warnings as one line each, and end with a message and status 2 on bad input or a refusal by the system."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", EmulatorWarning)
-        warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+        tell_once = cache(tell)  # several analyses in one report may give the same warning
+        warnings.showwarning = lambda message, *_, **__: tell_once(f"Warning: {message}")
         try:
             yield
         except (InputError, OSError) as error:

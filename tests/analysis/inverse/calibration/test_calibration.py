@@ -95,9 +95,9 @@ def test_a_long_curve_prints_only_its_worst_measurements():
     assert some.share > none.share == 0
     for result in posterior, some, none:
         assert "8 of the 30 measurements" in str(result)
-        assert len([part for part in result.sections() if isinstance(part, pd.DataFrame)][-1]) == 8
+        table = [part for part in result.sections() if isinstance(part, pd.DataFrame)][-1]
+        assert len(table) == 8 and (result is some or posterior.fit.index[17] in table.index)
         assert len(result.to_dict()["measurements"]) == 30
-    assert all(posterior.fit.index[17] in result.sections()[-1].index for result in (posterior, none))
 
 
 def test_the_probability_of_a_category():
