@@ -34,11 +34,21 @@ def refuse_lost_constraint(emulator: emulate.Emulator) -> None:
 def read_study_for(emulator: emulate.Emulator, path: Path | None) -> Study | None:
     """The study file that says where to search, or None to search the emulator's own region."""
     if path:
-        return emulate.read_study(path)
+        return read_matching_study(emulator, path)
     refuse_lost_constraint(emulator)
     if not emulator.space:
         tell("The inputs stay within the range of the runs. For other ranges, add --space study.toml.")
     return None
+
+
+def read_matching_study(emulator: emulate.Emulator, path: Path) -> Study:
+    """A study file, unless it has changed an input that was the same in all the emulator's runs."""
+    from emulate.emulator.data.fixed import other_fixed_value
+
+    study, runs = emulate.read_study(path), emulator.runs.x
+    if other := other_fixed_value(runs.loc[:, runs.nunique() == 1], study.space):
+        raise InputError(f"The emulator's runs have {other} in {path}. Put the value back, or make runs with this one.")
+    return study
 
 
 def read_for(

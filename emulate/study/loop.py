@@ -31,7 +31,7 @@ from emulate.study.outcome import Outcome, errors_in_words
 from emulate.study.provenance import axis_labels, provenance
 from emulate.study.runner import FAILURE, Runner
 from emulate.study.study_file import Study, read_study
-from emulate.study.tables.reading import FilePath
+from emulate.study.tables.reading import FilePath, read_table
 from emulate.study.tables.writing import write_table
 from emulate.validation.result import Validation
 from emulate.validation.validating import validate
@@ -111,13 +111,23 @@ def _write_runs(runs: pd.DataFrame, wanted: Path) -> Path:
     """Write the table, under another name if the usual file has been edited or is open in a spreadsheet."""
     for path in [wanted, *(wanted.with_stem(f"{wanted.stem}-{number}") for number in range(2, _MOST_TABLES))]:
         with suppress(PermissionError):
-            if not ledger.is_edited(path):
+            if not _is_edited(path, runs):
                 write_table(runs, path)
                 ledger.note_written(path, "study")
                 if path != wanted:
                     warn(f"{wanted} has been edited or is open in another program, so the runs are in {path.name}.")
                 return path
     raise InputError(f"Cannot write {wanted}, or a table beside it. Close or move them, and run the study again.")
+
+
+def _is_edited(table: Path, runs: pd.DataFrame) -> bool:
+    """A table of which the ledger knows nothing is judged by whether it has columns of its own."""
+    if not table.is_file() or ledger.writers(table):
+        return False
+    try:
+        return ledger.is_edited(table) or not set(read_table(table)) <= {runs.index.name, *runs}
+    except InputError:
+        return True
 
 
 class _Loop:

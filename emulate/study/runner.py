@@ -142,7 +142,7 @@ class Runner:
                 if retry_failed and stored and stored.failure and stored == self.store.result(run, inputs):
                     self.store.set_aside(run)
                 if not (self.store.run_folder(run) / STDOUT).exists():
-                    self._worker.simulator.prepare(self.store.run_folder(run), run, inputs)
+                    self._worker.prepare(run, inputs)
         return list(pending)
 
     def tasks(self, design: Any, *, retry_failed: bool = False) -> dict[int, list[int]]:
@@ -253,10 +253,8 @@ class Runner:
         if to_run and not (feasible := self.space.feasible(points)).all():
             row = points.index[~feasible][0]
             raise InputError(f"Row {row} of the design breaks the constraint. Correct or delete it.")
-        return self.store.register(points.to_dict("records")), None if points.index.name in (
-            None,
-            ROW,
-        ) else points.index
+        labels = None if points.index.name in (None, ROW) else points.index
+        return self.store.register(points.to_dict("records")), labels
 
     def _pending(self, runs: list[int], retry_failed: bool = False) -> Pending:
         plan = self.store.plan()

@@ -121,3 +121,12 @@ def test_the_indexes_of_tasks_stay_within_slurm_s_limit(command):
     assert table(command("run", "study.toml", "--collect")).index.tolist() == [2, 1002]
     assert command("run", "study.toml", "design.csv", "--tasks").out == "1,3-1000\n"
     assert "--tasks" in command("run", "study.toml", "design.csv", "--prepare").err
+
+
+def test_no_analysis_takes_an_emulator_of_another_fixed_value(command):
+    command("design", "study.toml", "-n", 10, "-o", "design.csv")
+    command("run", "study.toml", "design.csv", "-o", "runs.csv")
+    assert command("fit", "runs.csv", "--space", "study.toml", "--kernel", "matern52", "-o", "m.emu").status == 0
+    Path("study.toml").write_text(STUDY.replace("9.8", "1.6"))
+    for name, option in [("uncertainty", "--space"), ("next", "--space"), ("optimize", "--study")]:
+        assert "g = 9.8, but g is fixed at 1.6" in command(name, "m.emu", option, "study.toml").err

@@ -12,7 +12,14 @@ import emulate
 from emulate.cli import options
 from emulate.cli.common import draw, show, split
 from emulate.cli.overwriting import check_outputs
-from emulate.cli.reading import by_column, columns_named, load_emulator, read_for, refuse_lost_constraint
+from emulate.cli.reading import (
+    by_column,
+    columns_named,
+    load_emulator,
+    read_for,
+    read_matching_study,
+    refuse_lost_constraint,
+)
 from emulate_support.errors import InputError
 
 
@@ -91,7 +98,7 @@ def read_question(
             raise InputError(f"--correlation takes two inputs and a number, as in a,b=0.5, not {option!r}.")
         pairs[tuple(split([names]))] = value
     return {
-        "space": emulate.read_study(space).space if space else None,
+        "space": read_matching_study(emulator, space).space if space else None,
         "sample": read_for(emulator, emulator.inputs, [sample], **reading) if sample else None,
         "correlation": pairs or None,
         "outputs": columns_named(outputs or ["*"], emulator.outputs),

@@ -21,7 +21,7 @@ from emulate.study.simulators.outputs import Output, read_outputs
 from emulate.study.simulators.processes import STDERR, STDOUT, Interrupted, Killed, end_abandoned, run_program
 from emulate.study.simulators.simulator import Inputs, Simulator
 from emulate.study.simulators.sources import is_code
-from emulate.study.simulators.versions import Version, differences, digest, read_version, since
+from emulate.study.simulators.versions import Version, digest, read_version, since, times_written
 from emulate_support.errors import InputError
 
 # One kill says nothing about a run's inputs, and two may be bad luck. After this many the run counts as failed.
@@ -94,6 +94,18 @@ class Worker:
         finally:
             lock.release()
 
+    def prepare(self, run: int, inputs: Inputs) -> list[str]:
+        """Write the run's files, and give its command. No file is left over from templates that have changed since."""
+        marker = self.store.run_folder(run) / f".prepared-{self.simulator.definition}"
+        if any(other != marker for other in marker.parent.glob(".prepared-*")):
+            self.store.set_aside(run)
+        command = self.simulator.prepare(marker.parent, run, inputs)
+        marker.touch()
+        return command
+
+    def is_data(self, name: str) -> bool:
+        return name in self.files and not is_code(self.files[name])
+
     def read_again(self, run: int, result: RunRecord) -> RunRecord:
         """Read the outputs again if their description has changed, so that a corrected pattern needs no new run."""
         if result.reading in (None, self.reading):
@@ -103,13 +115,15 @@ class Worker:
 
     def _attempt(self, run: int, inputs: Inputs, is_wanted: Callable[[], bool]) -> RunRecord:
         folder, before = self.store.run_folder(run), read_version(self.simulator.definition, self.files)
-        if edited := [name for name in differences(before, self.version) if not self.is_data(name)]:
+        changed = (name for name, state in self.version.items() if before.get(name) != state)
+        if edited := [name for name in changed if not self.is_data(name)]:
             raise Superseded(f"{edited[0]} was changed while the runs were being made")
         if (folder / STDOUT).exists() or self.store.result(run, inputs):
             end_abandoned(folder)
             self.store.set_aside(run)
-        command = self.simulator.prepare(folder, run, inputs)
-        (folder / _BEGUN_UNDER).write_text(json.dumps(before))
+        command = self.prepare(run, inputs)
+        times = times_written(self.files)
+        (folder / _BEGUN_UNDER).write_text(json.dumps([before, times]))
         try:
             status = run_program(command, folder, self.time_limit, is_wanted)
         except TimeoutError:
@@ -125,18 +139,15 @@ class Worker:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
         if not result.failure:
             self._completion_marker(run, inputs).touch()
-        return replace(result, version=since(before, self.files))
+        return replace(result, version=since(before, self.files, times))
 
     def _recover(self, run: int, inputs: Inputs) -> RunRecord:
         """The result of a run that completed, but could not be stored at the time."""
         result = self._read(run, inputs)
         with suppress(FileNotFoundError):
-            before = json.loads((self.store.run_folder(run) / _BEGUN_UNDER).read_bytes())
-            return replace(result, version=since(before, self.files))
+            before, times = json.loads((self.store.run_folder(run) / _BEGUN_UNDER).read_bytes())
+            return replace(result, version=since(before, self.files, times))
         return result
-
-    def is_data(self, name: str) -> bool:
-        return name in self.files and not is_code(self.files[name])
 
     def _completion_marker(self, run: int, inputs: Inputs) -> Path:
         """The file that says that the run's outputs are complete. It is empty, so that it fits on a full disk."""

@@ -22,6 +22,7 @@ _CODE_ENDINGS = SCRIPTS | {".cmd", ".exe", ".dll"}
 _MODULES = {".py", ".so", ".pyd"}
 _CALLED_WITHOUT_ENDING = {".m", ".lua", ".js", ".rb", ".pm", ".bat", ".cmd", ".exe"}
 _NOT_SOURCES = ("locks/plan.lock", "results/1.json", "pyvenv.cfg")  # these mark stored runs and virtual environments
+_SYSTEM_PROGRAMS = ("/bin", "/usr/bin")  # such as /bin/sh, which may differ between the nodes of a cluster
 _LARGEST_SCRIPT = 2**20  # bytes. A larger file is a mesh or a table, which is watched but not searched for names.
 _LIBRARIES = [
     *(Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "platstdlib")),
@@ -29,7 +30,7 @@ _LIBRARIES = [
 ]
 
 _WORD = re.compile(r"[\w.+-]+")
-_VARIABLE = re.compile(r"\$\w+|%[ds\d]\b")
+_VARIABLE_OR_REMARK = re.compile(r"\$\w+|%[ds\d]\b|\s# .*")
 _COMMENT_OR_NUMBERS = re.compile(r"^[ \t]*(?:(?:#(?!include)|% |//|::|\*\*|@?rem\s).*|[-+\d \t\r.,e()]*)$", re.I | re.M)
 _IMPORT = re.compile(r"""(?:\b(?:from|import|using)\s+|(?<!\S)-m\s+)([\w.]+)""")
 _OUTSIDE = re.compile(r"(?<![\w.])(?:\.\.[/\\]+)+[\w./\\+-]*")
@@ -124,8 +125,10 @@ class _Search:
 
     def read(self, mentions: _Mentions, folder: Path | None) -> None:
         self.words |= mentions.words
-        self.modules |= {part for module in mentions.modules for part in module.split(".")}
-        for file in map(module_file, mentions.modules):  # the user's own packages may be anywhere on Python's path
+        for module in mentions.modules:
+            # The user's own packages may be anywhere on Python's path. A library's parts are not the user's namesakes.
+            parts, file = module.split("."), module_file(module)
+            self.modules.update(parts[:1] if file and is_library(file) else parts)
             if file and not is_library(file):
                 self._add(file)
         for start in filter(None, (folder, self.sources.home)):
@@ -167,7 +170,11 @@ class _Search:
 
     def _add(self, path: Path) -> None:
         path = _normal(path)
-        if path in self.files or not self.unwatched.isdisjoint((path, *path.parents)):
+        if (
+            path in self.files
+            or str(path.parent) in _SYSTEM_PROGRAMS
+            or not self.unwatched.isdisjoint((path, *path.parents))
+        ):
             return
         with suppress(OSError):
             if not path.is_file():
@@ -193,7 +200,7 @@ class _Search:
 @lru_cache(maxsize=256)
 def _mentions(content: bytes) -> _Mentions:
     text = _COMMENT_OR_NUMBERS.sub("", content.decode(errors="replace"))
-    words = (word.rstrip(".") for word in _WORD.findall(_VARIABLE.sub(" ", text)))
+    words = (word.rstrip(".") for word in _WORD.findall(_VARIABLE_OR_REMARK.sub(" ", text)))
     return _Mentions(frozenset(words), frozenset(_IMPORT.findall(text)), frozenset(_OUTSIDE.findall(text)))
 
 

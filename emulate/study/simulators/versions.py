@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -9,12 +10,13 @@ from pathlib import Path
 
 from emulate.study.simulators.sources import is_code
 
-Version = dict[str, str]  # by name, each file's size and hash, or one of the marks below
+Version = dict[str, str]  # by name, each file's hash, or one of the marks below
 
 DEFINITION = "the command, a template or the function"  # the entry for all that is held in memory
-# The marks of a file that changed while the run was under way: code, and data that grew or was replaced.
-_EDITED, _APPENDED, _REWRITTEN = "edited", "appended", "rewritten"
-_BLOCK = 2**20  # bytes
+# The marks of a file that changed while the run was under way: one for code, and one for data.
+_EDITED, _WRITTEN = "edited", "written"
+_LOG = re.compile(r"(?:^|[/._-])logs?(?:$|[/._-])", re.IGNORECASE)
+_LARGE = 2**20  # bytes
 
 
 def digest(*parts: object) -> str:
@@ -32,20 +34,28 @@ def read_version(definition: str, files: Mapping[str, Path]) -> Version:
     for name, path in files.items():
         with suppress(OSError):
             status = path.stat()
-            stamp = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-            is_large = status.st_size > _BLOCK
-            version[name] = _large_state(path, status.st_size, stamp) if is_large else _state(path, status.st_size)
+            stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            version[name] = _large_state(path, stamp) if status.st_size > _LARGE else _state(path)
     return version
 
 
-def since(before: Version, files: Mapping[str, Path]) -> Version:
-    """What made a run that began under the version `before` and has just ended."""
-    marks = {}
-    for name in differences(before, now := read_version(before[DEFINITION], files)):
-        size, path = int(before[name].partition(":")[0]), files[name]
-        has_grown = int(now[name].partition(":")[0]) > size and _state(path, size) == before[name]
-        marks[name] = _EDITED if is_code(path) else _APPENDED if has_grown else _REWRITTEN
-    return before | marks
+def times_written(files: Mapping[str, Path]) -> dict[str, int]:
+    times = {}
+    for name, path in files.items():
+        with suppress(OSError):
+            times[name] = path.stat().st_mtime_ns
+    return times
+
+
+def since(before: Version, files: Mapping[str, Path], times: Mapping[str, int]) -> Version:
+    """What made a run that has just ended. It began under the version `before`, whose files had these `times`.
+
+    Data that was written again unchanged is left out, as it shows neither an edit nor a file that runs leave alone.
+    """
+    changed = differences(before, read_version(before[DEFINITION], files))
+    marks = {name: _EDITED if is_code(files[name]) else _WRITTEN for name in changed}
+    touched = [name for name, time in times_written(files).items() if times.get(name, time) != time]
+    return {name: state for name, state in before.items() if name not in touched or is_code(files[name])} | marks
 
 
 def differences(one: Version, other: Version) -> list[str]:
@@ -55,30 +65,27 @@ def differences(one: Version, other: Version) -> list[str]:
 
 def changed_midway(version: Version, name: str) -> bool:
     """Whether this file changed during the run, so that nobody can tell which of its states the run saw."""
-    return version.get(name) in (_EDITED, _APPENDED, _REWRITTEN)
+    return version.get(name) in (_EDITED, _WRITTEN)
 
 
 def written_by_simulator(succeeded: Iterable[Version], failed: Iterable[Version]) -> set[str]:
     """The data files that are the simulator's products and not its sources, judging by the versions of its runs.
 
-    A file that grew during any run is a log. One that was replaced is a product unless a successful run left it alone.
+    A file that changes during runs is a product, unless a successful run left it alone: then a person may have edited
+    it. A log need not change in every run.
     """
     succeeded = list(succeeded)
     states = {entry for version in (*succeeded, *failed) for entry in version.items()}
     steady = {name for version in succeeded for name in version if not changed_midway(version, name)}
-    return {name for name, state in states if state == _APPENDED or (state == _REWRITTEN and name not in steady)}
+    return {name for name, state in states if state == _WRITTEN and (name not in steady or _LOG.search(name))}
 
 
-def _state(path: Path, size: int) -> str:
-    """The state of a file's first `size` bytes."""
-    found = hashlib.sha256()
+def _state(path: Path) -> str:
     with path.open("rb") as file:
-        for start in range(0, size, _BLOCK):
-            found.update(file.read(min(_BLOCK, size - start)))
-    return f"{size}:{found.hexdigest()[:16]}"
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 @lru_cache(maxsize=1024)
-def _large_state(path: Path, size: int, stamp: object) -> str:
+def _large_state(path: Path, stamp: object) -> str:
     """A mesh of gigabytes is read again only when its `stamp` changes."""
-    return _state(path, size)
+    return _state(path)

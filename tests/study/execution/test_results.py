@@ -58,9 +58,20 @@ def test_data_that_is_replaced_during_a_run_is_not_mixed(make_study, tmp_path):
     assert stop.value.table["y"].tolist() == [2] and run(study.runner(), 1, 2)["y"].tolist() == [2, 2]
 
 
+def test_a_line_that_is_added_to_a_table_during_a_run_does_not_make_it_a_log(make_study, tmp_path):
+    (tmp_path / "k.dat").write_text("1\n")
+    study = make_study('tail -n 1 "$2/k.dat"; [ $1 = 2.0 ] && echo 2 >> "$2/k.dat"; true')
+    with pytest.raises(SimulatorChanged, match=r"k\.dat"):
+        run(study.runner(), 1, 2, 3)
+
+
 def test_what_the_simulator_writes_beside_the_study_is_no_change(make_study, tmp_path, starts):
-    study = make_study('echo $1 > "$2/latest"; [ $1 = 3.0 ] && echo odd >> "$2/remarks"; echo $1; : study.toml')
-    (tmp_path / "remarks").touch()
+    study = make_study("""
+        sleep 0.02; echo $1 > "$2/latest"; echo $((${1%.0} / 4)) > "$2/stage"
+        [ $1 = 3.0 ] && echo odd >> "$2/odd.log"
+        echo $1; : study.toml
+    """)
+    (tmp_path / "odd.log").touch()
     for last in range(1, 6):
         study.path.write_text(study.path.read_text() + "\n")
         run(study.runner(), *range(1, last + 1))
@@ -73,16 +84,18 @@ def test_a_moved_study_keeps_its_runs(make_study, tmp_path, tmp_path_factory):
     assert len(emulate.read_study(moved / "study.toml").runner().collect()) == 1
 
 
-def test_every_template_counts(tmp_path):
+def test_every_file_of_a_case_folder_counts_and_none_is_left_over(tmp_path):
     def runner():
-        return Runner(
-            program("echo {x}", templates=["a", "b"], home=tmp_path), Space({"x": (0, 1)}), "y", tmp_path / "r"
-        )
+        simulator = program(["sh", "-c", "cat case/*/* # {x}"], templates=["case"], home=tmp_path)
+        return Runner(simulator, Space({"x": (0, 1)}), "y", tmp_path / "runs")
 
-    for name in "ab":
-        (tmp_path / name).write_text("")
-    run(runner(), 1)
-    (tmp_path / "b").write_text("edited")
+    (system := tmp_path / "case" / "system").mkdir(parents=True)
+    (system / "a").write_text("y = 1\n")
+    (system / "b").write_text("y = 2\n")
+    runner().prepare([[1.0]])
+    (system / "b").unlink()
+    assert run(runner(), 1)["y"].tolist() == [1]
+    (system / "a").write_text("y = 3\n")
     with pytest.raises(SimulatorChanged, match="template"):
         runner().collect()
 
