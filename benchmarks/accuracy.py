@@ -1,9 +1,9 @@
 """The default emulator on problems that it was not tuned to.
 
-    python benchmarks/accuracy.py [--development] [RUNS PER INPUT ...]
+    python benchmarks/accuracy.py [--development] [real] [RUNS PER INPUT ...]
 
-Each figure is over two random Latin hypercubes and 1,000 random test points. The peer's error is, for each
-problem, the lowest of five set-ups of scikit-learn and libKriging.
+For formulas, each figure is over two random Latin hypercubes and 1,000 random test points. Real simulators have their
+own runs and test runs. The peer's error on a problem is the lowest of five set-ups of scikit-learn and libKriging.
 """
 
 import sys
@@ -11,8 +11,9 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from outputs import read
 from peers import libkriging, scikit_learn
-from problems import DEVELOPMENT, HELD_OUT
+from problems import DEVELOPMENT, HELD_OUT, REAL_DEVELOPMENT, REAL_HELD_OUT
 from scipy.stats import gmean, qmc
 
 import emulate
@@ -26,9 +27,23 @@ PEERS = {
 }
 
 
-def measure(function, inputs, runs, seed):
-    x, new = qmc.LatinHypercube(inputs, rng=seed).random(runs), np.random.default_rng(seed).random((1000, inputs))
-    y, truth = function(x), function(new)
+def formula_cases(problems, per_input):
+    for function, inputs in problems.items():
+        for seed in (0, 1):
+            x = qmc.LatinHypercube(inputs, rng=seed).random(per_input * inputs)
+            new = np.random.default_rng(seed).random((1000, inputs))
+            yield function.__name__, x, function(x), new, function(new)
+
+
+def real_cases(problems):
+    for source, outputs in problems.items():
+        x, y, new, truth = read(source)
+        x, new = (((points - x.min()) / (x.max() - x.min())).to_numpy() for points in (x, new))
+        for output in outputs:
+            yield f"{source}:{output}", x, y[output].to_numpy(), new, truth[output].to_numpy()
+
+
+def measure(problem, x, y, new, truth):
     prediction = emulate.fit(x, y).predict(new)
     answers = {"emulate": (prediction.mean, *prediction.interval())}
     for name, fit in PEERS.items():
@@ -36,11 +51,11 @@ def measure(function, inputs, runs, seed):
         answers[name] = mean, mean - 1.96 * sd, mean + 1.96 * sd
     for name, (mean, low, high) in answers.items():
         error = max(np.sqrt(np.mean((mean - truth) ** 2)) / truth.std(), 1e-3)
-        yield function.__name__, name, error, np.mean((low <= truth) & (truth <= high))
+        yield problem, name, error, np.mean((low <= truth) & (truth <= high))
 
 
-def table(problems, per_input):
-    rows = [row for f, d in problems.items() for seed in (0, 1) for row in measure(f, d, per_input * d, seed)]
+def table(cases):
+    rows = [row for case in cases for row in measure(*case)]
     scores = pd.DataFrame(rows, columns=["problem", "method", "error", "coverage"])
     scores = scores.groupby(["problem", "method"], as_index=False).agg({"error": gmean, "coverage": "mean"})
     ours, peers = scores[scores.method == "emulate"].set_index("problem"), scores[scores.method != "emulate"]
@@ -50,12 +65,12 @@ def table(problems, per_input):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    problems = DEVELOPMENT if "--development" in sys.argv else HELD_OUT
-    for per_input in [int(word) for word in sys.argv[1:] if word.isdigit()] or (3, 10, 30):
-        result = table(problems, per_input)
+    formulas, real = (DEVELOPMENT, REAL_DEVELOPMENT) if "--development" in sys.argv else (HELD_OUT, REAL_HELD_OUT)
+    for group in [word for word in sys.argv[1:] if word != "--development"] or ("3", "10", "30", "real"):
+        result = table(real_cases(real) if group == "real" else formula_cases(formulas, int(group)))
         print(result.to_string(float_format="{:.3g}".format))
         print(
-            f"{per_input} runs per input: error {gmean(result.ratio):.2f} of the best peer's, worst "
+            f"{group}: error {gmean(result.ratio):.2f} of the best peer's, worst "
             f"{result.ratio.max():.2f}; 95% intervals cover {result.coverage.mean():.3f}, lowest "
             f"{result.coverage.min():.2f} (the best peer's cover {result.peer_coverage.mean():.3f})\n",
             flush=True,

@@ -284,3 +284,23 @@ DEVELOPMENT = {
     column_margin: 6,
     fin_loss: 9,
 }
+
+# Outputs of the public simulators in ../shared/data, divided in the same way.
+REAL_HELD_OUT = {
+    "bwr_core": ["Max4Pin", "Max-Fxy"],
+    "marthe_plume": ["p102K", "p2.76", "p29K", "p35K", "p37K", "p38", "p4b"],
+    "rod_ejection": ["max_Tf", "avg_Tcool"],
+}
+REAL_DEVELOPMENT = {
+    "air_ingress": ["time_to_onc", "T_after_onc"],
+    "al5083_flyer": ["shot104_V6", "shot105_V4", "shot106_V4"],
+    "b777_engine": ["thrust", "sfc"],
+    "building_energy": ["heating_load", "cooling_load"],
+    "bwr_core": ["K-eff", "Max3Pin", "F-delta-H"],
+    "diamond": ["casualties_day2", "casualties_day4", "casualties_day6"],
+    "marthe_plume": ["p104", "p106", "p31K"],
+    "mhd_generator_grad": ["u_avg", "B_ind"],
+    "onera_m6_grad": ["lift", "drag"],
+    "rod_ejection": ["max_power", "burst_width"],
+    "supercompressible": ["sigma_crit"],
+}

@@ -6,7 +6,7 @@ from typing import Any
 from emulate.gp.arrays import Array
 
 
-def mixture_moments(components: Iterable[tuple[float, Array, Any]]) -> tuple[Array, Any]:
+def mixture_moments(components: Iterable[tuple[Any, Array, Any]]) -> tuple[Array, Any]:
     """m = sum(w_k m_k) and v = sum(w_k (v_k + (m_k - m)^2)), from each component's (w_k, m_k, v_k).
 
     The weights are normalised here. The sums are running ones, so only one component is held at a time, and components

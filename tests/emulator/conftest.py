@@ -36,8 +36,8 @@ def table():
 
 @pytest.fixture(scope="session")
 def skewed():
-    """A default emulator that has a transform and several members."""
+    """An emulator of several members, with one transform for them all."""
     x = _design(22, 2, seed=3)
-    emulator = emulate.fit(x, np.exp(2 * _wave(x)))
+    emulator = emulate.fit(x, np.exp(2 * _wave(x)), transform="boxcox")
     assert emulator.blocks[0].transform.box_cox and len(emulator.details().members) > 1
     return emulator

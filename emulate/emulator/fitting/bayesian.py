@@ -4,25 +4,25 @@ import warnings
 from dataclasses import replace
 
 from emulate import gp
-from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.model.structure import Ensemble, Member
+from emulate.emulator.model.structure import Ensemble
 from emulate.gp.hyperparameters.parameters import free_parameters
 from emulate.notices import EmulatorWarning
 
 _KEPT_DRAWS = 23  # each costs as much in prediction as a whole classical emulator
 
 
-def with_sampled_parameters(problem: Problem, ensemble: Ensemble, box_cox: LearnedBoxCox | None) -> Ensemble:
+def with_sampled_parameters(problem: Problem, ensemble: Ensemble) -> Ensemble:
     """The heaviest member shares its weight with draws from its parameters' posterior. The transform is held."""
     lead, *others = ensemble.members
     if not free_parameters(lead.model):
         return ensemble
-    values = problem.transform(box_cox).forward(problem.values)
+    points, values = problem.points, lead.transform.forward(problem.values) if lead.transform else problem.values
+    if lead.regimes:  # The model describes one regime, so it is sampled on the runs of the larger.
+        labels = lead.regimes.labels_of(lead.model, points, values)
+        points, values = (each[labels == labels.mean().round()] for each in (points, values))
     with warnings.catch_warnings(action="ignore", category=EmulatorWarning):  # the emulator's notes will say it
-        sampled = gp.sample(
-            lead.model, problem.points, values, problem.inference, draws=500, seed=problem.settings.seed
-        )
+        sampled = gp.sample(lead.model, points, values, problem.inference, draws=500, seed=problem.settings.seed)
     models = [lead.model, *(model for model, _ in sampled.members(_KEPT_DRAWS))]
-    members = (*(Member(model, lead.weight / len(models)) for model in models), *others)
+    members = (*(replace(lead, model=model, weight=lead.weight / len(models)) for model in models), *others)
     return replace(ensemble, members=members, draws=len(models), complaints=tuple(sampled.chains.complaints))

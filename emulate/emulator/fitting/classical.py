@@ -18,7 +18,7 @@ from emulate.gp.hyperparameters.parameters import Flat
 _SHORTEST, _LONGEST = 1e-3, 1e4  # of the runs' range
 _ROUGH = 1e-2  # nats; the tolerance of the optimisations from the starts
 _FIRST_STARTS = 8  # the others are looked at only if the best of these leaves doubt
-_SEARCH_RUNS = 150  # starts are compared on this many runs; the winner then optimisations on more
+_SEARCH_RUNS = 150  # starts are compared on this many runs; the winner is then optimised on more
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ def _length_prior(problem: Problem) -> gp.Prior | None:
 
 def _jitter_handicap(problem: Problem, candidate: Candidate) -> float:
     """A penalty on a false optimum, where the variance is so vast that the jitter acts as visible noise."""
-    posterior, jitter = problem.posterior(candidate), candidate.model().jitter
+    posterior, jitter = problem.predictor(candidate).posterior, candidate.model().jitter
     is_visible = jitter * posterior.variance.max() > 1e-6
     return 0.5 * float((jitter / posterior.leave_one_out()[1]).sum()) if is_visible else 0.0
 

@@ -11,7 +11,7 @@ from emulate import gp
 from emulate.emulator.data.encoding import Encoding, find_levels
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting import solvers
-from emulate.emulator.fitting.automatic.search import fit_automatic, shared_recipes
+from emulate.emulator.fitting.automatic.ensemble import fit_automatic, shared_recipes
 from emulate.emulator.fitting.bayesian import with_sampled_parameters
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.classical import fit_classical
@@ -57,10 +57,12 @@ def estimate(
 ) -> tuple[Encoding, tuple[Structure, ...]]:
     """`starts` holds, by output, earlier lengths in the user's units."""
     encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic)
-    points = encoding.encode(runs.used_x)
+    points, outputs, names = encoding.encode(runs.used_x), runs.y.to_numpy()[runs.used], runs.y.columns
+    # Sorting makes every sample, fold and rounding error the same, whatever the order of the rows.
+    order = np.lexsort([*outputs.T, *points.T])
+    points, outputs = points[order], outputs[order]
     mean = regression_mean(settings.trend, encoding, points)
     runs.require(mean(points[:1]).shape[1] + _SPARE_RUNS, "for this trend. Add runs, or choose a simpler trend")
-    outputs, names = runs.y.to_numpy()[runs.used], runs.y.columns
     whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings)
     inference = solvers.for_posteriors(settings, len(points), whole.size, min(len(names), FIELD_FROM))
     with blas_threads_for(len(points)):
@@ -73,7 +75,7 @@ def estimate(
             whole = replace(
                 whole, shared_recipes=shared_recipes(shared_problem(whole, whole.values).thinned(solvers.MOST_SEARCHED))
             )
-        sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used].T
+        sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used][order].T
         problems = [_one_output(whole, outputs[:, [j]], sds[j], starts.get(name)) for j, name in enumerate(names)]
         structures = []
         for column, (ensemble, box_cox) in enumerate(_fit_each(problems, executor)):
@@ -126,14 +128,12 @@ def _fit(whole: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
         return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean, problem.likelihood())),)), None
     with blas_threads_for(len(problem.points)):
         ensemble, box_cox = (fit_automatic if settings.is_automatic else fit_classical)(problem)
+        problem = problem.transformed(box_cox)
         if settings.noise == "varying":
-            values = problem.transform(box_cox).forward(problem.values)
-            models = _with_varying_noise([member.model for member in ensemble.members], problem.points, values)
+            models = _with_varying_noise([member.model for member in ensemble.members], problem.points, problem.values)
             members = (replace(member, model=model) for member, model in zip(ensemble.members, models, strict=True))
             ensemble = replace(ensemble, members=tuple(members))
-        return with_sampled_parameters(
-            problem, ensemble, box_cox
-        ) if settings.inference == "mcmc" else ensemble, box_cox
+        return with_sampled_parameters(problem, ensemble) if settings.inference == "mcmc" else ensemble, box_cox
 
 
 def _with_varying_noise(models: list[gp.Model], points: Array, values: Array) -> list[gp.Model]:

@@ -9,31 +9,37 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting import solvers
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.settings import Settings
+from emulate.emulator.model.members import Predictor, predictor
+from emulate.emulator.model.paths import region_of
+from emulate.emulator.model.regimes import Regimes, labelled
+from emulate.emulator.model.structure import Member
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.hyperparameters.parameters import Flat, Node, ParameterGradients
 from emulate.gp.linalg.sites import Groups
 
 _STEPS = 2.0**24
-_MOST_IN_A_CROWD = 3
-_PROBES = 200
+_ENDS = np.array([[-1.0], [1.0]])  # of the values
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate(Node):
-    """A model and an optional output transform, with the parameters that fitting adjusts.
+    """A model, perhaps with an output transform or within two regimes, and the hyperparameters that fitting adjusts.
 
     The `variance` is integrated out unless the noise is known, and only then is it used. `curvature` is what the
     optimisation that led here learned, per observation, for the next one to start from.
     """
 
     box_cox: LearnedBoxCox | None = field(default=None, kw_only=True)
+    regimes: Regimes | None = field(default=None, kw_only=True)
     variance: gp.Parameter | None = field(default=None, kw_only=True)
     curvature: gp.Curvature | None = field(default=None, kw_only=True)
 
@@ -49,7 +55,8 @@ class Problem:
     """Encoded `points`, and `values` scaled onto -1 to 1 with a column per output.
 
     An output of 0 scales to `zero`. `start` holds lengths to start from, and `shared_recipes` holds models that were
-    fitted to related outputs. `noise` is each run's variance, if known.
+    fitted to related outputs. `noise` is each run's variance, if known. If the problem `is_shared`, its models will
+    be used for other values than these.
     """
 
     points: Array
@@ -61,6 +68,7 @@ class Problem:
     start: Array | None = None
     shared_recipes: tuple[Any, ...] = ()
     noise: Array | None = None
+    is_shared: bool = False
 
     def __post_init__(self) -> None:
         # A search magnifies rounding errors. Far below the jitter they are dropped, so that units change nothing.
@@ -78,8 +86,8 @@ class Problem:
 
     def optimize_roughly(self, start: AnyCandidate, evaluations: int) -> gp.Optimum[AnyCandidate]:
         """With few runs, where steps are cheap and a nat matters, it goes on longer, to end where any path would."""
-        care = np.clip(60 / self.size, 1.0, 2.5)
-        return self.optimize(start, 0.15 / care**3, int(evaluations * care))
+        care = np.clip(c.CAREFUL_RUNS / self.size, 1.0, c.MOST_CARE)
+        return self.optimize(start, c.TOLERANCE / care**3, int(evaluations * care))
 
     def likelihood(self) -> gp.Noise:
         """The likelihood from which a search starts."""
@@ -104,69 +112,84 @@ class Problem:
 
     @cached_property
     def probes(self) -> Array:
-        """Points between the runs. Each numeric input lies midway between two neighbouring values that it takes."""
-        ordered, numeric = np.sort(self.points, axis=0), self.encoding.numeric_count
-        ordered[1:, :numeric] = (ordered[1:, :numeric] + ordered[:-1, :numeric]) / 2
-        rows = np.random.default_rng(0).integers(len(ordered), size=(_PROBES, ordered.shape[1]))
-        return np.take_along_axis(ordered, rows, 0)
+        """New points in the box around the runs, at which models are told apart."""
+        return region_of(self.points, self.encoding.numeric_count, np.random.default_rng(0))[: c.PROBES]
+
+    @cached_property
+    def crowds(self) -> Indices:
+        """A number for each run, which it shares with those that are far nearer to it than a new point would be."""
+        tree, rng = KDTree(self.points), np.random.default_rng(0)
+        ends, others = rng.choice(self.points, (2, c.PROBES))
+        between = ends + rng.random((c.PROBES, 1)) * (others - ends)
+        radius = c.CROWD_RADIUS * np.sqrt(np.mean(tree.query(between)[0] ** 2))
+        leaders = np.full(len(self.points), -1)
+        for run, point in enumerate(self.points):
+            if leaders[run] < 0:
+                near = np.array(tree.query_ball_point(point, radius))
+                leaders[near[leaders[near] < 0]] = run
+        return np.unique(leaders, return_inverse=True)[1]
 
     @property
-    def temper(self) -> int:
-        """How many observations a difference in evidence is spread over when models are weighted.
-
-        Noise makes the evidence a fairer judge, and leaves less of it per run to go by.
-        """
-        return min(self.values.size, 40) if self.settings.noise else self.values.size
+    def may_transform(self) -> bool:
+        """A transform would change the shape of any noise too, so then it has to be asked for."""
+        return self.settings.transform == "boxcox" or (self.settings.transform == "auto" and not self.settings.noise)
 
     @property
     def inference(self) -> gp.Inference:
         return solvers.for_posteriors(self.settings, len(self.points), self.size)
 
     def objective(self, start: Candidate) -> Callable[[Candidate], tuple[float, ParameterGradients]]:
-        """The log evidence and its slopes, for candidates near `start`."""
-        inference = solvers.for_search(self.settings, len(self.points), self.size).held(self.model(start), self.points)
+        """The log marginal likelihood and its gradient, for candidates near `start`."""
+        points = self.points
+        if start.regimes:
+            points = labelled(points, start.regimes.labels_of(self.model(start), points, self.values))
+
+        def model(candidate: Candidate) -> gp.Model:
+            within = self.model(candidate)
+            return candidate.regimes.across(within, points[:, -1]) if candidate.regimes else within
+
+        inference = solvers.for_search(self.settings, len(points), self.size).held(model(start), points)
 
         def evidence(candidate: Candidate) -> tuple[float, ParameterGradients]:
             if candidate.box_cox:
-                return candidate.box_cox.evidence(self.model(candidate), self.points, self.values, inference)
-            return inference.evidence(self.model(candidate), self.points, self.values)[:2]
+                return candidate.box_cox.evidence(model(candidate), points, self.values, inference)
+            return inference.evidence(model(candidate), points, self.values)[:2]
 
         return evidence
 
-    def evidence(self, candidate: Candidate) -> float:
-        return self.objective(candidate)(candidate)[0]
-
     def log_posterior(self, candidate: Candidate) -> float:
-        """What a optimisation from here would start at."""
+        """The value at which an optimisation from here would start."""
         flat = Flat(candidate := self._with_variance(candidate))
         return flat.log_posterior(flat.start, self.objective(candidate))[0]
 
-    def transform(self, box_cox: LearnedBoxCox | None) -> OutputTransform:
-        return OutputTransform.of(self.values, box_cox.transform_of(self.values) if box_cox else None)
+    def transformed(self, box_cox: LearnedBoxCox | None) -> Problem:
+        """The problem on the scale of a transform that has been settled."""
+        values = _transform(box_cox).forward(self.values) if box_cox else self.values
+        return replace(self, values=values, settings=replace(self.settings, transform="none"))
 
-    def posterior(self, candidate: Candidate) -> gp.Posterior:
-        values = self.transform(candidate.box_cox).forward(self.values)
-        return self.inference.posterior(self.model(candidate), self.points, values)
+    def member(self, candidate: Candidate, weight: float = 1.0) -> Member:
+        transform = _transform(candidate.box_cox) if candidate.box_cox else None
+        return Member(self.model(candidate), weight, transform, candidate.regimes)
+
+    def predictor(self, candidate: Candidate) -> Predictor:
+        return predictor(self.member(candidate), self.inference, self.points, self.values)
 
     def box_cox_starts(self) -> list[LearnedBoxCox]:
         """Starts for a transform that spreads out the low outputs, and for one that spreads out the high ones."""
         return [LearnedBoxCox.starting(self.values, self.zero, side) for side in (1, -1)]
 
-    def uncrowded(self) -> Problem:
-        """Without runs that nearly coincide with several earlier ones, which would count as evidence but add none."""
+    def uncrowded(self, most: int) -> Problem:
+        """With at most this many runs of each crowd. Under noise all are kept, since each then adds something."""
         if self.settings.noise:
             return self
-        runs, inputs = self.points.shape
-        radius = min(0.005, 0.05 * runs ** (-1 / inputs))
-        cells = np.unique(np.floor(self.points / radius + 0.5), axis=0, return_inverse=True)[1]
-        kept = pd.Series(cells.ravel()).groupby(cells.ravel()).cumcount().to_numpy() < _MOST_IN_A_CROWD
-        return self if kept.all() else self._sample(np.flatnonzero(kept))
+        kept = pd.Series(self.crowds).groupby(self.crowds).cumcount().to_numpy() < most
+        return self if kept.all() else self.on(np.flatnonzero(kept))
 
     def thinned(self, count: int) -> Problem:
         """The problem on about `count` of the sites."""
         if count >= self.size:
             return self
-        return self._sample(
+        return self.on(
             np.flatnonzero(np.random.default_rng(self.settings.seed).permutation(self.size)[self.sites] < count)
         )
 
@@ -174,11 +197,6 @@ class Problem:
         if self.noise is None or candidate.variance:
             return candidate
         return replace(candidate, variance=gp.Parameter(1.0, 1e-8, 1e8))
-
-    def _sample(self, rows: Indices) -> Problem:
-        return self.on(
-            np.union1d(rows, [*self.values.argmin(axis=0), *self.values.argmax(axis=0)])
-        )  # a transform's ends
 
     def on(self, rows: Indices) -> Problem:
         """The problem on these runs, or whole if they are all alike or would not determine the regression."""
@@ -195,6 +213,11 @@ class Problem:
             values=self.values[rows],
             noise=None if self.noise is None else self.noise[rows],
         )
+
+
+def _transform(box_cox: LearnedBoxCox) -> OutputTransform:
+    """It is the same for any part of the runs, since it is set by the ends of all the values."""
+    return OutputTransform.of(_ENDS, box_cox.transform_of(_ENDS))
 
 
 def _rounded(values: Array) -> Array:

@@ -27,7 +27,8 @@ def shared_problem(problem: Problem, values: Array, least_size: float = 1e-3, mo
     """
     scores = principal_components(values - values.mean(axis=0), 0.0)[0][:, :most]
     sizes = np.linalg.norm(scores, axis=0)
-    return component_problem(problem, scores[:, sizes >= least_size * sizes.max()] if len(sizes) else values[:, :1])
+    kept = scores[:, sizes >= least_size * sizes.max()] if len(sizes) else values[:, :1]
+    return replace(component_problem(problem, kept), is_shared=True)
 
 
 def component_problem(problem: Problem, scores: Array) -> Problem:

@@ -7,6 +7,7 @@ import numpy as np
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
+from emulate.emulator.model.members import predictor
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.process import Process
 from emulate.emulator.model.structure import Basis, Ensemble, Structure
@@ -21,7 +22,7 @@ def conditioned(structure: Structure, runs: Runs, encoding: Encoding, points: Ar
     values = structure.transform.forward(runs.y.to_numpy()[np.ix_(rows, np.array(structure.columns))])
     if structure.basis is None:
         noise = _known_noise(structure, runs, encoding)
-        processes = [_process(structure.ensemble, structure.inference, points, values, noise)]
+        processes = [process_of(structure.ensemble, structure.inference, points, values, noise)]
         mixing = Mixing.identity(len(structure.columns))
     else:
         processes, mixing = _field(structure, structure.basis, points, values)
@@ -35,16 +36,16 @@ def principal_components(values: Array, least: float) -> tuple[Array, Array]:
     return left[:, kept] * sizes[kept], components[kept]
 
 
-def _process(
+def process_of(
     ensemble: Ensemble,
     inference: Inference,
     points: Array,
     values: Array,
     noise: tuple[KnownNoise, KnownNoise] | None = None,
 ) -> Process:
-    models = [replace(member.model, likelihood=noise[0]) if noise else member.model for member in ensemble.members]
-    posteriors = [inference.posterior(model, points, values) for model in models]
-    return Process(ensemble, posteriors, [noise[1] if noise else model.likelihood for model in models])
+    members = [replace(m, model=replace(m.model, likelihood=noise[0])) if noise else m for m in ensemble.members]
+    likelihoods = [noise[1] if noise else member.model.likelihood for member in members]
+    return Process(ensemble, [predictor(member, inference, points, values) for member in members], likelihoods, points)
 
 
 def _known_noise(structure: Structure, runs: Runs, encoding: Encoding) -> tuple[KnownNoise, KnownNoise] | None:
@@ -74,7 +75,7 @@ def _field(structure: Structure, basis: Basis, points: Array, values: Array) -> 
     processes, loadings = [], []
     for ensemble, scores, components in parts:
         size = np.abs(scores).max(axis=0) + 1e-300  # a process expects values of about unit size
-        processes.append(_process(ensemble, structure.inference, points, scores / size))
+        processes.append(process_of(ensemble, structure.inference, points, scores / size))
         loadings.append(size[:, None] * components)
     mixing = Mixing(offset, np.vstack(loadings), np.ones(len(offset)))
     return processes, replace(mixing, error_scales=_error_scales(processes, mixing))

@@ -9,10 +9,9 @@ import pandas as pd
 
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.model.block import Block
+from emulate.emulator.model.members import central_differences
 from emulate.emulator.model.transforms import SCORE_WEIGHTS, OutputTransform, unit_nodes
 from emulate.gp.arrays import Array
-
-_NOISE_STEP = 1e-5
 
 
 class InputGradients(NamedTuple):
@@ -38,8 +37,8 @@ class Tangent(NamedTuple):
         """On the scale on which the output is a Student t."""
         mean, variance = (moment[:, column] for moment in block.predict(points, noise))
         by_variance = block.variance_gradient(points, column)
-        if noise:
-            by_variance = by_variance + _noise_gradient(block, column, points)
+        if noise:  # Likelihoods have no gradients in the inputs.
+            by_variance = by_variance + central_differences(lambda x: block.noise(x)[:, column], points)
         sd = np.sqrt(variance)
         return cls(mean, sd, block.mean_gradient(points, column), _over(by_variance, 2 * sd))
 
@@ -72,13 +71,6 @@ class Tangent(NamedTuple):
         return InputGradients(
             *(each if index is None else pd.DataFrame(each, index, encoding.names) for each in gradients)
         )
-
-
-def _noise_gradient(block: Block, column: int, points: Array) -> Array:
-    """By central differences, as likelihoods have no input gradients."""
-    steps = _NOISE_STEP * np.eye(points.shape[1])
-    ahead, behind = (block.noise((points[:, None] + way).reshape(-1, len(steps)))[:, column] for way in (steps, -steps))
-    return (ahead - behind).reshape(points.shape) / (2 * _NOISE_STEP)
 
 
 def _over(gradient: Array, divisor: Array) -> Array:

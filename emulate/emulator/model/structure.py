@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from emulate.emulator.model.blind_spots import BlindSpots
+from emulate.emulator.model.regimes import Regimes
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array
 from emulate.gp.hyperparameters.parameters import Node
@@ -10,10 +12,15 @@ from emulate.gp.model import Inference, Model
 
 @dataclass(frozen=True, eq=False)
 class Member(Node):
-    """One model with fitted hyperparameters, and its weight in an ensemble."""
+    """One model with fitted hyperparameters, and its weight in an ensemble.
+
+    The model may describe the output through a `transform` of its own, or within each of two `regimes`.
+    """
 
     model: Model
     weight: float = 1.0
+    transform: OutputTransform | None = None
+    regimes: Regimes | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +30,14 @@ class Ensemble(Node):
     Attributes:
         members: The models and their weights, which add up to 1.
         variance_inflation: Multiplies the averaged covariance, but not the noise.
-        extrapolation_inputs: A structure that was chosen by the runs is untested beyond them. So a point that lies e
-            outside their range, in one of this many first inputs, gets a further error with standard deviation e^2.
+        blind_spots: The sizes of further errors, of kinds that the runs could not have shown.
         draws: The first this many members are one model, at hyperparameters drawn by Markov chains.
         complaints: Signs that those chains have not converged.
     """
 
     members: tuple[Member, ...]
     variance_inflation: float = 1.0
-    extrapolation_inputs: int = 0
+    blind_spots: BlindSpots | None = None
     draws: int = 0
     complaints: tuple[str, ...] = ()
 

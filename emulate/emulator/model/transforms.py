@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -88,6 +88,12 @@ class OutputTransform(Node):
 
     def column(self, position: int | Indices) -> OutputTransform:
         return self._copy_with({"centre": self.centre[position], "spread": self.spread[position]})
+
+    def then(self, later: OutputTransform) -> OutputTransform:
+        """For one output, this linear transform followed by one that has a `box_cox`, as a single transform."""
+        assert later.box_cox and not self.box_cox
+        origin, unit = self.centre + self.spread * later.box_cox.origin, self.spread * later.box_cox.unit
+        return replace(later.column(0), box_cox=replace(later.box_cox, origin=float(origin), unit=float(unit)))
 
     def forward(self, y: Array) -> Array:
         return ((self.box_cox.forward(y) if self.box_cox else y) - self.centre) / self.spread

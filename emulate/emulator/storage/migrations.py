@@ -12,7 +12,7 @@ Entry = dict[str, Any]
 _TAGS_FROM_1 = {"Transform": "output_transform", "FieldStructure": "structure", "_ModerateLengths": "moderate_lengths"}
 _FIELDS_FROM_1 = {
     "output_transform": {"curve": "box_cox"},
-    "ensemble": {"widening": "variance_inflation", "doubted_inputs": "extrapolation_inputs"},
+    "ensemble": {"widening": "variance_inflation"},
     "model": {"roughness": "nugget"},
 }
 
@@ -23,6 +23,9 @@ def _from_1_to_2(entry: Entry) -> Entry:
         return entry
     tag = _TAGS_FROM_1.get(entry["name"]) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", entry["name"]).lower()
     fields = {_FIELDS_FROM_1.get(tag, {}).get(name, name): value for name, value in entry["fields"].items()}
+    if inputs := fields.pop("doubted_inputs", 0):  # Extrapolation was the only blind spot.
+        sizes = dict.fromkeys(["curvatures", "interactions"], [0.0] * inputs)
+        fields["blind_spots"] = {"type": "node", "tag": "blind_spots", "fields": sizes}
     if entry["name"] == "FieldStructure":
         basis = {"components": fields.pop("patterns"), "ensembles": fields.pop("pattern_ensembles")}
         fields["basis"] = {"type": "node", "tag": "basis", "fields": basis}

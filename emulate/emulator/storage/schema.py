@@ -17,6 +17,8 @@ from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting.priors import ModerateLengths
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.trend import UserTerms
+from emulate.emulator.model.blind_spots import BlindSpots
+from emulate.emulator.model.regimes import Regimes
 from emulate.emulator.model.structure import Basis, Ensemble, Member, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
 from emulate.emulator.record import ValidationRecord
@@ -30,8 +32,10 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "encoding": (Encoding, "names by_name levels categorical low span stretch active"),
     "structure": (Structure, "columns transform ensemble inference basis"),
     "basis": (Basis, "components ensembles"),
-    "ensemble": (Ensemble, "members variance_inflation extrapolation_inputs draws complaints"),
-    "member": (Member, "model weight"),
+    "ensemble": (Ensemble, "members variance_inflation blind_spots draws complaints"),
+    "member": (Member, "model weight transform regimes"),
+    "blind_spots": (BlindSpots, "curvatures interactions"),
+    "regimes": (Regimes, "points labels length classifier"),
     "output_transform": (OutputTransform, "centre spread box_cox low high"),
     "box_cox": (BoxCox, "origin unit power floor ceiling least_slope"),
     "class_model": (ClassModel, "encoding process space seed repeatable"),

@@ -1,6 +1,7 @@
 """What was fitted, in plain words."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from emulate.emulator.fitting.kernels import parts
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.process import Process
 from emulate.emulator.model.structure import Ensemble, Member
+from emulate.emulator.model.transforms import BoxCox
 from emulate.notices import counted, listing
 
 _SMOOTHNESS = {
@@ -22,9 +24,9 @@ _SMOOTHNESS = {
 _VISIBLE_NUGGET = 1e-6  # a variance, for outputs scaled onto -1 to 1
 
 
-def describe(output: Hashable, block: Block, process: Process, encoding: Encoding) -> str:
-    """`process` is the one of the block's that matters most to this output."""
-    ensemble, box_cox = process.ensemble, block.transform.box_cox
+def describe(output: Hashable, block: Block, process: Process, box_cox: BoxCox | None, encoding: Encoding) -> str:
+    """`process` is the one of the block's that matters most to this output, and `box_cox` its heaviest member's."""
+    ensemble = process.ensemble
     sentences = [
         f"{output} is modelled through {box_cox.describe(output)}."
         if box_cox
@@ -34,7 +36,7 @@ def describe(output: Hashable, block: Block, process: Process, encoding: Encodin
         sentences += [describe_field(block), "What follows is about the part that matters most to this output."]
     if logarithmic := [repr(encoding.names[column]) for column in np.flatnonzero(encoding.stretch)]:
         sentences.append(f"Taken on a logarithmic scale: {listing(logarithmic)}.")
-    traits = "; ".join(_traits(process.posteriors[0], encoding))
+    traits = "; ".join(_traits(ensemble.members[0], process.posteriors[0], encoding))
     weights = member_table(ensemble)["weight"]
     if len(weights) == 1:
         sentences.append(f"The response is {traits}.")
@@ -62,26 +64,30 @@ def describe_field(field: Block) -> str:
 def member_table(ensemble: Ensemble) -> pd.DataFrame:
     """A row for each model that is averaged."""
     drawn, rest = ensemble.members[: ensemble.draws], ensemble.members[ensemble.draws :]
-    members = [Member(drawn[0].model, sum(member.weight for member in drawn)), *rest] if drawn else rest
+    members = [replace(drawn[0], weight=sum(member.weight for member in drawn)), *rest] if drawn else rest
     names = {gp.Anova: "near-additive", gp.Warped: "warps", gp.Projected: "combinations", gp.Linear: "trend"}
     rows = []
     for member in members:
         kernels = [type(kernel).__name__ for kernel in parts(member.model.kernel, gp.Radial)]
         extras = [name for kind, name in names.items() if parts(member.model.kernel, kind)]
+        extras += ["transform"] * bool(member.transform) + ["regimes"] * bool(member.regimes)
         rows.append((round(member.weight, 2), " + ".join(kernels), ", ".join(extras)))
     return pd.DataFrame(rows, range(1, len(rows) + 1), ["weight", "kernel", "with"]).rename_axis(columns="model")
 
 
-def _traits(posterior: gp.Posterior, encoding: Encoding) -> list[str]:
-    model, names = posterior.model, np.array([repr(name) for name in encoding.axes().index])
+def _traits(member: Member, posterior: gp.Posterior, encoding: Encoding) -> list[str]:
+    model, names = member.model, np.array([repr(name) for name in encoding.axes().index])
     radial = parts(model.kernel, gp.Radial)
     traits = [
         _SMOOTHNESS.get(type(radial[0]) if radial else gp.Radial, f"drawn from a {type(model.kernel).__name__} kernel")
     ]
     if len(radial) > 1:
         traits[0] += ", with a second kernel for finer detail"
-    if len(posterior.coefficients) > 1:
-        traits.append(f"it varies about a regression mean of {len(posterior.coefficients)} terms")
+    if member.regimes:
+        sizes = np.sort(np.bincount(member.regimes.labels.astype(int)))
+        traits.append(f"it jumps between two regimes, which hold {sizes[1]} and {sizes[0]} of the runs examined")
+    if (terms := model.mean(posterior.x[:1]).size) > 1:
+        traits.append(f"it varies about a regression mean of {terms} terms")
     elif parts(model.kernel, gp.Linear):
         traits.append("it has a linear trend, which is part of the kernel")
     for anova in parts(model.kernel, gp.Anova):

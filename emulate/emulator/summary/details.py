@@ -69,26 +69,28 @@ class Details(Printable):
         Returns:
             The details, in the user's units.
         """
-        transform = block.transform.column(position)
+        transform, first = block.transform.column(position), block.structure.ensemble.members[0]
+        transform = transform.then(first.transform) if first.transform else transform
         shares = block.by_process(transform.spread * block.mixing.loadings[:, position])
         sources = [(process, process.posteriors[0], mix) for process, mix in shares]
         process, posterior, mix = max(sources, key=lambda source: np.var(source[1].mean(source[1].x) @ source[2]))
-        model, variance = posterior.model, float(posterior.variance @ mix**2)
+        model, variance = process.ensemble.members[0].model, float(posterior.variance @ mix**2)
         terms = in_user_units(model.mean, encoding)
-        estimates = terms @ sum(part.coefficients @ mix for _, part, mix in sources)
+        own = slice(terms.shape[1])  # A model of two regimes has one more coefficient, for the jump.
+        estimates = terms @ sum(part.coefficients[own] @ mix for _, part, mix in sources)
         estimates.iloc[0] += transform.centre + transform.spread * block.mixing.offset[position]
-        covariance = sum(part.variance @ mix**2 * part.coefficient_covariance for _, part, mix in sources)
+        covariance = sum(part.variance @ mix**2 * part.coefficient_covariance[own, own] for _, part, mix in sources)
         errors = np.sqrt(((terms @ covariance) * terms).sum(axis=1))
         return cls(
             output,
-            describe(output, block, process, encoding),
+            describe(output, block, process, transform.box_cox, encoding),
             member_table(process.ensemble),
             pd.DataFrame({"estimate": estimates, "standard_error": errors}),
-            variance if model.integrate_variance else variance * float(model.kernel.diagonal(posterior.x).mean()),
+            variance if model.integrate_variance else variance * float(model.kernel.diagonal(block.points).mean()),
             block.dof,
             model.jitter,
             float(np.sqrt(variance * model.roughness.value)) if model.roughness else 0.0,
-            float(np.sqrt(variance * model.likelihood.evaluate(posterior.x)[0].mean())),
+            float(np.sqrt(variance * posterior.model.likelihood.evaluate(posterior.x)[0].mean())),
             _lengths(model, encoding),
             _level_correlations(model, encoding),
         )

@@ -6,6 +6,7 @@ search among related models more than half of its evaluations.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Generic
 
@@ -16,6 +17,7 @@ from emulate.gp.arrays import Array, Mask
 from emulate.gp.hyperparameters.parameters import Entry, Flat, Objective, Tree
 from emulate_support.compiling import njit
 
+_STEP_BITS = 8  # Finer steps are changed by rounding errors more often, and coarser ones slow the search.
 _LARGEST_RADIUS = 3.0  # The trust radius limits a step's largest change in any one searched coordinate.
 _BOUND_TOLERANCE = 1e-9  # An entry this near a bound counts as on it, since a step to it would gain less than rounding.
 _PATIENCE = 6  # Convergence is judged by the gain over this many evaluations.
@@ -131,7 +133,7 @@ def maximize(
         predicted_gains.append(0.5 * gradient.dot(step))
         if predicted_gains[-1] <= 0 or _has_converged(best_values, predicted_gains, tolerance):
             break
-        step = step * min(1.0, radius / np.abs(step).max())
+        step = _shortened_and_rounded(step, radius)
         there = _within_bounds(here, step, flat.low, flat.high, gradient, curvature.matrix)
         new_value, new_gradient = evaluate(there)
         radius = _update_bfgs(curvature.matrix, there - here, new_value - value, gradient, new_gradient, radius)
@@ -146,6 +148,16 @@ def _has_converged(best_values: list[float], predicted_gains: list[float], toler
     if len(best_values) > _PATIENCE // 2 and max(predicted_gains[-2:]) < tolerance:
         return best_values[-1] - best_values[-1 - _PATIENCE // 2] < tolerance
     return len(best_values) > 2 * _PATIENCE and best_values[-1] - best_values[-1 - _PATIENCE] < tolerance
+
+
+def _shortened_and_rounded(step: Array, radius: float) -> Array:
+    """The step within the trust radius, in whole multiples of a small share of its length.
+
+    Otherwise each step would magnify the rounding errors of the last, until another processor found another optimum.
+    """
+    length = np.abs(step).max()
+    unit = 2.0 ** (math.frexp(min(length, radius) / math.sqrt(2))[1] - _STEP_BITS)
+    return np.rint(step * (min(1.0, radius / length) / unit)) * unit
 
 
 def _within_bounds(here: Array, step: Array, low: Array, high: Array, gradient: Array, matrix: Array) -> Array:

@@ -32,6 +32,7 @@ MIXED = designs.Space(
         "g": 9.8,
     }
 )
+STAR = pd.DataFrame({"a": [0, 0.2, 0.5, 0.8, 1, 0.5, 0.5], "b": [3, 3, 3, 3, 3, 2, 4]})
 
 
 class Cauchy(gp.Radial):
@@ -81,6 +82,8 @@ MODELS = {
     "additive": lambda: fitted(lambda x: np.sin(6 * x.a) + np.abs(x.b - 0.4) + x.c**3 + np.cos(5 * x.d), 30, CUBE),
     "directions": lambda: fitted(lambda x: np.sin(3 * (x.a + x.b - x.c + 0.5 * x.d)), 30, CUBE),
     "skewed": lambda: fitted(lambda x: np.exp(2 * wave(x.assign(a=x.a**3))), 22),
+    "jump": lambda: fitted(lambda x: wave(x) + 9 * (x.a + x.b > 3.5), 24),
+    "one_at_a_time": lambda: emulate.fit(STAR, wave(STAR), space=PLANE),
     "mixed_inputs": lambda: fitted(
         lambda x: np.log(x.a) + x.b * (x.metal == "tin") + x.coils / 3 + 0.2 * (x.mesh == "fine"), 24, MIXED
     ),

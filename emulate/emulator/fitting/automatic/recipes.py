@@ -1,29 +1,27 @@
-"""The family of models that the automatic emulator chooses from, and the steps between them.
-
-Every parameter has a proper prior, so that the evidence of one recipe compares with that of another.
-"""
+"""The family of models that the default fit chooses from, and the steps between them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from emulate import gp
+from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting.kernels import level_kernels, with_levels
 from emulate.emulator.fitting.problem import Candidate, Problem
 from emulate.gp.arrays import Array
 from emulate.gp.likelihoods.gaussian import Noise
 
-_WARP_SDS = np.array([[1.5], [0.7], [0.4]])  # of a warp's rates: a plain tilt is likelier than a wiggle
-
 
 @dataclass(frozen=True, eq=False)
 class Recipe(Candidate):
-    """A radial kernel with optional parts. Each step returns a start for a neighbouring recipe, or None if none.
+    """A radial kernel with optional parts.
 
-    `weights` make the kernel an ANOVA product. `directions` add combinations of inputs to what it sees. `slopes`
-    add a linear trend and `detail` a second, finer kernel. All of these act on the inputs as warped by `rates`.
+    `weights` make the kernel an ANOVA product. `directions` add combinations of inputs to what it sees. `trend` adds a
+    linear kernel and `detail` a second, finer one. All of these act on the inputs as warped by `rates`.
     """
 
     smoothness: type[gp.Radial]
@@ -34,106 +32,183 @@ class Recipe(Candidate):
     nugget: gp.Parameter | None
     weights: gp.Parameter | None = None
     directions: gp.Parameter | None = None
-    slopes: gp.Parameter | None = None
+    trend: gp.Parameter | None = None
     detail: gp.Kernel | None = None
     rates: gp.Parameter | None = None
 
     @classmethod
     def plain(cls, problem: Problem, lengths: Array) -> Recipe:
+        """A Matern 5/2 kernel with a length for each input."""
         levels = level_kernels(problem.encoding, np.random.default_rng(problem.settings.seed))
-        noise, nugget = problem.likelihood(), None if problem.settings.noise else _nugget(1e-4)
-        return cls(gp.Matern52, _radial_lengths(lengths, len(lengths)), levels, problem.mean, noise, nugget)
+        nugget = None if problem.settings.noise else hyperparameter(c.NUGGET)
+        return cls(gp.Matern52, _lengths(problem, lengths), levels, problem.mean, problem.likelihood(), nugget)
 
     def model(self) -> gp.Model:
         radial = self.smoothness(self.lengths)
         kernel: gp.Kernel = gp.Anova(radial, self.weights) if self.weights else radial
         kernel = gp.Projected(kernel, self.directions) if self.directions else kernel
-        kernel = kernel + gp.Linear(self.slopes) if self.slopes else kernel
+        kernel = kernel + gp.Linear(self.trend) if self.trend else kernel
         kernel = kernel + self.detail if self.detail else kernel
         kernel = gp.Warped(kernel, self.rates) if self.rates else kernel
         return gp.Model(with_levels(kernel, self.levels), self.mean, self.likelihood, self.nugget)
 
     def restarted(self) -> Recipe:
-        """With a large enough nugget to have a gradient, so that a changed model can take more if it needs it."""
-        return replace(self, nugget=self.nugget and _nugget(max(self.nugget.value, 1e-7)))
-
-    def smoother(self) -> Recipe | None:
-        return replace(self, smoothness=gp.Gaussian) if self.smoothness is gp.Matern52 else None
-
-    def rougher(self) -> Recipe | None:
-        next_kind = {gp.Gaussian: gp.Matern52, gp.Matern52: gp.Matern32, gp.Matern32: gp.Matern12}.get(self.smoothness)
-        return replace(self, smoothness=next_kind) if next_kind else None
-
-    def warped(self, order: int) -> Recipe | None:
-        """With `order` rates for each input."""
-        if not self._inputs or (self.rates and len(self.rates.value) >= order):
-            return None
-        rates = np.zeros((order, self._inputs))
-        rates[:1] = self.rates.value if self.rates else 0.0
-        return replace(self, rates=gp.Parameter(rates, -10.0, 10.0, gp.Normal(0.0, _WARP_SDS[:order]), positive=False))
-
-    def additive(self) -> Recipe | None:
-        if self._inputs < 2 or self.weights:
-            return None
-        weights = _weights(np.clip(self.lengths.value**-2, 1e-3, 0.5))
-        return replace(self, weights=weights, lengths=_anova_lengths(np.minimum(self.lengths.value, 0.5), self._inputs))
-
-    def with_trend(self) -> Recipe | None:
-        if not self._inputs or self.slopes or self.mean(np.zeros((1, self._inputs + len(self.levels)))).size > 1:
-            return None
-        return replace(self, slopes=gp.Parameter(np.full(self._inputs, 0.05), 1e-8, 1e4))
-
-    def with_detail(self, lengths: Array) -> Recipe | None:
-        if not self._inputs or self.detail:
-            return None
-        kernel = gp.Matern32(_radial_lengths(np.clip(lengths[: self._inputs] / 3, 0.1, 10.0), self._inputs))
-        return replace(self, detail=kernel * gp.Parameter(1e-3, 1e-10, 10.0))
-
-    def with_direction(self, problem: Problem) -> Recipe | None:
-        """Adds the direction, across the present ones, in which the fitted surface changes most."""
-        inputs = self._inputs
-        known = self.directions.value if self.directions else np.empty((inputs, 0))
-        if known.shape[1] >= inputs - 1:
-            return None
-        points = problem.points[:, :inputs]
-        points, stretch = gp.Warped(gp.Gaussian(), self.rates).warp(points) if self.rates else (points, 1.0)
-        first_output = np.eye(problem.values.shape[1])[0]
-        gradients = problem.posterior(self).mean_gradient(problem.points, first_output)[:, :inputs] / stretch
-        basis = np.linalg.qr(known)[0]
-        direction = np.linalg.svd(gradients - gradients @ basis @ basis.T, full_matrices=False)[2][0]
-        direction *= 0.3 / (1 + known.shape[1]) / max((points @ direction).std(), 0.03)
-        directions = gp.Parameter(np.column_stack([known, direction]), prior=gp.Normal(), positive=False)
-        if self.weights:
-            lengths, weights = (
-                _anova_lengths(np.r_[self.lengths.value, 1.0], inputs),
-                _weights(np.r_[self.weights.value, 0.2]),
-            )
-            return replace(self, directions=directions, lengths=lengths, weights=weights)
-        longer = np.r_[1.5 * self.lengths.value[:inputs], np.ones(known.shape[1] + 1)]
-        return replace(self, directions=directions, lengths=_radial_lengths(longer, inputs))
-
-    @property
-    def is_plain(self) -> bool:
-        return not (self.weights or self.directions or self.slopes or self.detail or self.rates)
-
-    @property
-    def _inputs(self) -> int:
-        return len(self.directions.value) if self.directions else self.lengths.value.size
+        """With a nugget large enough to have a gradient."""
+        return replace(
+            self, nugget=self.nugget and hyperparameter(c.NUGGET, max(self.nugget.value, c.RESTARTED_NUGGET))
+        )
 
 
-def _radial_lengths(lengths: Array, inputs: int) -> gp.Parameter:
-    """Those after the inputs' own are held, as a direction's size already sets its length."""
-    prior = gp.LogNormal(0.7 * np.sqrt(max(inputs, 1)), 2.0)
-    return gp.Parameter(lengths, 1e-2, 1e3, prior, fixed=np.arange(len(lengths)) >= inputs)
+Step: TypeAlias = Callable[[Recipe, Problem], Recipe | None]
+"""Gives the start for a neighbouring recipe, or None if there is none. It looks only at the problem that it is given,
+so that a fold can repeat it without the held-out runs."""
 
 
-def _anova_lengths(lengths: Array, inputs: int) -> gp.Parameter:
-    return gp.Parameter(lengths, 2e-2, 1e2, gp.LogNormal(1.0, 1.2), fixed=np.arange(len(lengths)) >= inputs)
+def hyperparameter(kind: c.Hyperparameter, value: Any = None, **options: Any) -> gp.Parameter:
+    return gp.Parameter(kind.start if value is None else value, kind.low, kind.high, kind.prior, **options)
 
 
-def _weights(weights: Array) -> gp.Parameter:
-    return gp.Parameter(weights, 1e-7, 1.0, gp.LogNormal(0.05, 3.0))
+# Steps towards more flexible models
 
 
-def _nugget(variance: float) -> gp.Parameter:
-    return gp.Parameter(variance, 1e-11, 10.0)
+def tilted(recipe: Recipe, problem: Problem) -> Recipe | None:
+    """Warps each input by one rate, so that the output may change faster at one end."""
+    return _warped(recipe, problem, 1)
+
+
+def fully_warped(recipe: Recipe, problem: Problem) -> Recipe | None:
+    return _warped(recipe, problem, len(c.WARP_SDS))
+
+
+def low_outputs_spread(recipe: Recipe, problem: Problem) -> Recipe:
+    """Adds a Box-Cox transform whose origin lies below the outputs, as a logarithm's does."""
+    return replace(recipe, box_cox=problem.box_cox_starts()[0])
+
+
+def high_outputs_spread(recipe: Recipe, problem: Problem) -> Recipe:
+    return replace(recipe, box_cox=problem.box_cox_starts()[1])
+
+
+def additive(recipe: Recipe, problem: Problem) -> Recipe | None:
+    if problem.encoding.numeric_count < 2 or recipe.weights:
+        return None
+    weights = hyperparameter(c.ANOVA_WEIGHTS, np.clip(recipe.lengths.value**-2, *c.ANOVA_STARTS))
+    lengths = np.minimum(recipe.lengths.value, c.ANOVA_LENGTHS.start)
+    return replace(recipe, weights=weights, lengths=_lengths(problem, lengths, c.ANOVA_LENGTHS))
+
+
+def smoother(recipe: Recipe, problem: Problem) -> Recipe | None:
+    return replace(recipe, smoothness=gp.Gaussian) if recipe.smoothness is gp.Matern52 else None
+
+
+def rougher(recipe: Recipe, problem: Problem) -> Recipe | None:
+    kind = {gp.Gaussian: gp.Matern52, gp.Matern52: gp.Matern32, gp.Matern32: gp.Matern12}.get(recipe.smoothness)
+    return replace(recipe, smoothness=kind) if kind else None
+
+
+def with_trend(recipe: Recipe, problem: Problem) -> Recipe | None:
+    if recipe.trend or not _may_add_trend(problem):
+        return None
+    return replace(recipe, trend=hyperparameter(c.TREND, np.full(problem.encoding.numeric_count, c.TREND.start)))
+
+
+def with_detail(recipe: Recipe, problem: Problem) -> Recipe | None:
+    if recipe.detail or not (inputs := problem.encoding.numeric_count):
+        return None
+    lengths = np.clip(recipe.lengths.value[:inputs] / c.DETAIL_SHORTENING, *c.DETAIL_LENGTHS)
+    return replace(recipe, detail=gp.Matern32(_lengths(problem, lengths)) * hyperparameter(c.DETAIL))
+
+
+def with_first_direction(recipe: Recipe, problem: Problem) -> Recipe | None:
+    return None if recipe.directions else _with_direction(recipe, problem)
+
+
+def with_second_direction(recipe: Recipe, problem: Problem) -> Recipe | None:
+    return _with_direction(recipe, problem) if recipe.directions else None
+
+
+# Steps to sturdy models, which have too little freedom to fit the runs by coincidence
+
+
+def untransformed(recipe: Recipe, problem: Problem) -> Recipe | None:
+    return replace(recipe, box_cox=None) if recipe.box_cox else None
+
+
+def isotropic(recipe: Recipe, problem: Problem) -> Recipe | None:
+    """One length for all inputs, about a linear trend."""
+    if problem.encoding.numeric_count < 2 or problem.settings.prior != "robust":
+        return None
+    return _shrunk(recipe, problem, 1, 1.0, c.SHRUNK_LOG_SD)
+
+
+def shrunk(recipe: Recipe, problem: Problem) -> Recipe | None:
+    """Lengths that stay close to a typical one, about a linear trend."""
+    return _shrunk(recipe, problem, problem.encoding.numeric_count, 1.0, c.SHRUNK_LOG_SD)
+
+
+def rough(recipe: Recipe, problem: Problem) -> Recipe | None:
+    """A Matern 1/2 kernel, which follows kinks and steps without ringing."""
+    start = _shrunk(recipe, problem, problem.encoding.numeric_count, c.ROUGH_LENGTH, c.ROUGH_LOG_SD)
+    return start and replace(start, smoothness=gp.Matern12, trend=None)
+
+
+STURDY: tuple[Step, ...] = isotropic, shrunk, rough
+
+
+def _shrunk(recipe: Recipe, problem: Problem, count: int, longer: float, log_sd: float) -> Recipe | None:
+    if not count:
+        return None
+    kind = c.LENGTHS._replace(prior=gp.LogNormal(median := longer * _typical_length(problem), log_sd))
+    start = replace(Recipe.plain(problem, np.full(count, median)), levels=recipe.levels)
+    trend = hyperparameter(c.TREND) if _may_add_trend(problem) else None
+    return replace(start, lengths=_lengths(problem, start.lengths.value, kind), trend=trend)
+
+
+def _warped(recipe: Recipe, problem: Problem, order: int) -> Recipe | None:
+    """With `order` rates for each input. One with only two values stays as it is, since they say nothing of a warp."""
+    inputs = problem.encoding.numeric_count
+    held = np.tile([len(np.unique(column)) <= 2 for column in problem.points.T[:inputs]], (order, 1))
+    if held.all() or (recipe.rates and len(recipe.rates.value) >= order):
+        return None
+    rates, prior = np.zeros((order, inputs)), gp.Normal(0.0, np.array(c.WARP_SDS[:order])[:, None])
+    rates[:1] = recipe.rates.value if recipe.rates else 0.0
+    return replace(recipe, rates=gp.Parameter(rates, -c.WARP_LIMIT, c.WARP_LIMIT, prior, held, positive=False))
+
+
+def _with_direction(recipe: Recipe, problem: Problem) -> Recipe | None:
+    """Adds the direction, across the present ones, in which the fitted surface changes most."""
+    inputs = problem.encoding.numeric_count
+    known = recipe.directions.value if recipe.directions else np.empty((inputs, 0))
+    if known.shape[1] >= inputs - 1 or isinstance(problem.settings.prior, gp.Prior):  # it would evade the user's prior
+        return None
+    points = problem.points[:, :inputs]
+    points, stretch = gp.Warped(gp.Gaussian(), recipe.rates).warp(points) if recipe.rates else (points, 1.0)
+    posterior, first_output = problem.predictor(recipe).posterior, np.eye(problem.values.shape[1])[0]
+    gradients = posterior.mean_gradient(problem.points, first_output)[:, :inputs] / stretch
+    basis = np.linalg.qr(known)[0]
+    direction = np.linalg.svd(gradients - gradients @ basis @ basis.T, full_matrices=False)[2][0]
+    direction *= c.DIRECTION_SPREAD / (1 + known.shape[1]) / max((points @ direction).std(), c.DIRECTION_SPREAD / 10)
+    directions = gp.Parameter(np.column_stack([known, direction]), prior=gp.Normal(), positive=False)
+    if recipe.weights:
+        weights = hyperparameter(c.ANOVA_WEIGHTS, np.r_[recipe.weights.value, c.ANOVA_WEIGHTS.start])
+        lengths = _lengths(problem, np.r_[recipe.lengths.value, 1.0], c.ANOVA_LENGTHS)
+        return replace(recipe, directions=directions, lengths=lengths, weights=weights)
+    longer = np.r_[c.DIRECTION_LENGTHENING * recipe.lengths.value[:inputs], np.ones(known.shape[1] + 1)]
+    return replace(recipe, directions=directions, lengths=_lengths(problem, longer))
+
+
+def _lengths(problem: Problem, lengths: Array, kind: c.Hyperparameter | None = None) -> gp.Parameter:
+    """The user's prior overrides any other. Lengths after the inputs' own are held, as a direction's size sets them."""
+    kind = kind or c.LENGTHS._replace(prior=gp.LogNormal(_typical_length(problem), c.LENGTHS_LOG_SD))
+    if (given := problem.settings.prior) != "robust":
+        kind = kind._replace(prior=given if isinstance(given, gp.Prior) else None)
+    return hyperparameter(kind, lengths, fixed=np.arange(len(lengths)) >= problem.encoding.numeric_count)
+
+
+def _typical_length(problem: Problem) -> float:
+    return c.TYPICAL_LENGTH * max(problem.encoding.numeric_count, 1) ** 0.5
+
+
+def _may_add_trend(problem: Problem) -> bool:
+    """Not if the regression mean has terms already."""
+    return bool(problem.encoding.numeric_count) and problem.mean(problem.points[:1]).size == 1

@@ -64,7 +64,8 @@ def test_rounded_outputs_are_reproduced_yet_smoothed(design, wave):
 def test_units_change_nothing(skewed, design, input_power, output_power, shift):
     scale, unit, new = np.array([10.0**input_power, 3.0]), 10.0**output_power, design(30, 2, 9)
     x, y = skewed.runs.x.to_numpy(), skewed.runs.y.to_numpy()[:, 0]
-    expected, got = skewed.predict(new), emulate.fit((x + shift) * scale, y * unit).predict((new + shift) * scale)
+    expected = emulate.fit(x, y).predict(new)
+    got = emulate.fit((x + shift) * scale, y * unit).predict((new + shift) * scale)
     assert_allclose(got.mean / unit, expected.mean, atol=1e-4 * expected.sd.max())
     assert_allclose(got.sd / unit, expected.sd, rtol=1e-3)
 
@@ -203,7 +204,6 @@ def test_a_transform_never_magnifies_errors_beyond_the_outputs_range():
     assert error(emulate.fit(x, peak(x)), new, peak(new)) < 0.5
 
 
-@pytest.mark.xfail(strict=True, reason="no member models a jump that runs across several inputs")
 def test_an_oblique_jump_is_followed():
     def tipping(u):
         return np.where(u[:, 0] + 0.3 * u[:, 1] > 0.45, 15 + 6 * u[:, 0] + u[:, 1], -40 + 12 * u[:, 0] - 8 * u[:, 2])

@@ -1,0 +1,75 @@
+"""Weighting the contenders, and keeping the few members that matter."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from emulate.emulator.fitting import constants as c
+from emulate.emulator.fitting.automatic.cross_validation import Contender, typical_error
+from emulate.emulator.fitting.automatic.recipes import Recipe
+from emulate.emulator.fitting.problem import Problem
+from emulate.emulator.model.blind_spots import unvaried_pairs
+from emulate.gp.arrays import Array
+
+
+class Weighted(NamedTuple):
+    weight: float
+    recipe: Recipe
+
+
+def weights_of(contenders: Sequence[Contender], problem: Problem) -> Array:
+    """By held-out error. Under noise that error is mostly the noise, so the marginal likelihood has a say too."""
+    errors = np.array([contender.error for contender in contenders])
+    logits = -c.ERROR_POWER * np.log(errors * _untested_departures(contenders, problem))
+    logits -= c.STURDY_HANDICAP * np.array([contender.trial.is_sturdy for contender in contenders])
+    if problem.settings.noise:
+        least, per_run = c.SCORE_TEMPER
+        temper = least + per_run * min(problem.values.size, c.NOISY_TEMPER_RUNS)
+        logits += np.array([contender.trial.score for contender in contenders]) / temper
+    return softmax(logits)
+
+
+def _untested_departures(contenders: Sequence[Contender], problem: Problem) -> Array:
+    """A factor on each held-out error, for what a contender does at new points that no run tests. The first is plain.
+
+    Beside a jump, a steep transform throws predictions far beyond all the runs. And where inputs were varied one at a
+    time, a contender can fit a little better by assuming interactions. It then lies many times further from the plain
+    one at new points than at held-out runs.
+    """
+    plain = contenders[0]
+    predictions = np.array([problem.predictor(each.trial.recipe).mean(problem.probes) for each in contenders])
+    overshoots = np.sqrt(np.mean(np.maximum(np.abs(predictions) - 1, 0) ** 2, axis=(1, 2)))
+    factors = np.hypot(1, np.maximum(overshoots - overshoots[0], 0) / plain.error)
+    if unvaried_pairs(problem.points)[1].any():
+        at_new = [typical_error(prediction - predictions[0]) for prediction in predictions]
+        at_runs = [typical_error(each.errors - plain.errors) for each in contenders]
+        factors *= np.maximum(np.divide(at_new, at_runs), 1)
+    return factors
+
+
+def with_draws(contenders: Sequence[Contender], weights: Array, share: float) -> list[Weighted]:
+    """Each contender gives this share of its weight to its draws, so that what the runs leave open counts as error."""
+    members = []
+    for contender, weight in zip(contenders, weights, strict=True):
+        if weight >= c.LEAST_WEIGHT:
+            draws = [Weighted(weight * share / len(contender.draws), draw) for draw in contender.draws if share]
+            members += [Weighted(weight - sum(draw.weight for draw in draws), contender.trial.recipe), *draws]
+    return members
+
+
+def merged(members: Sequence[Weighted], problem: Problem, most: int) -> list[Weighted]:
+    """At most `most` members, the heaviest first. One that goes gives its weight to the one most like it."""
+    predictions = [problem.predictor(member.recipe).mean(problem.probes).ravel() for member in members]
+    distances, weights = cdist(predictions, predictions, "sqeuclidean"), np.array([m.weight for m in members])
+    negligible = c.NEGLIGIBLE_MERGE * weights @ distances @ weights
+    np.fill_diagonal(distances, np.inf)
+    while len(kept := np.flatnonzero(weights)) > 1:
+        costs = weights[kept, None] * distances[np.ix_(kept, kept)]
+        if len(kept) <= most and costs.min() > negligible:
+            break
+        gone, heir = kept[list(np.unravel_index(costs.argmin(), costs.shape))]
+        weights[heir], weights[gone] = weights[heir] + weights[gone], 0.0
+    return [Weighted(float(weights[i] / weights.sum()), members[i].recipe) for i in kept[np.argsort(-weights[kept])]]

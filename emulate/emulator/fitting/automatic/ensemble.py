@@ -1,0 +1,112 @@
+"""The default fit from start to end: search, cross-validate, average, and size the error bars."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from emulate.emulator.fitting import constants as c
+from emulate.emulator.fitting.automatic import error_bars
+from emulate.emulator.fitting.automatic.averaging import Weighted, merged, weights_of, with_draws
+from emulate.emulator.fitting.automatic.cross_validation import Contender, CrossFit, cross_fitted, typical_error
+from emulate.emulator.fitting.automatic.folds import Fold, folds_for
+from emulate.emulator.fitting.automatic.search import Trial, best_of, search
+from emulate.emulator.fitting.box_cox import LearnedBoxCox
+from emulate.emulator.fitting.problem import Problem
+from emulate.emulator.model.conditioning import process_of
+from emulate.emulator.model.process import Process
+from emulate.emulator.model.structure import Ensemble
+
+
+def fit_automatic(problem: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
+    """The members have transforms of their own. A transform for all of them is returned only if one was asked for."""
+    box_cox = None
+    if problem.settings.transform == "boxcox":
+        box_cox = best_of(trial for trial in search(_sample(problem)) if trial.recipe.box_cox).recipe.box_cox
+        problem = problem.transformed(box_cox)
+    return Contest.of(problem).ensemble(), box_cox
+
+
+def shared_recipes(shared: Problem) -> tuple[CrossFit, ...]:
+    """The best recipes for several outputs at once. They rest on more data than any one output's own."""
+    if shared.values.shape[1] < 2:
+        return ()
+    contest = Contest.of(shared)
+    best = np.argsort([contender.error for contender in contest.contenders])[: c.PATHS_REPEATED]
+    return tuple(contest.cross_fits[index] for index in best)
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """The recipes that were found on a `sample` of the `whole` problem, and how they fare on held-out runs."""
+
+    whole: Problem
+    sample: Problem
+    folds: list[Fold]
+    cross_fits: list[CrossFit]
+    contenders: list[Contender]
+
+    @classmethod
+    def of(cls, whole: Problem) -> Contest:
+        """Under noise there are no folds, as hyperparameters can fit little of it and leave-one-out errors are fair."""
+        sample = _sample(whole)
+        trials = search(sample)
+        if whole.settings.noise:
+            contenders = [Contender(each, sample.predictor(each.recipe).leave_one_out()[0], {}, []) for each in trials]
+            return cls(whole, sample, [], [], contenders)
+        folds = folds_for(sample)
+        cross_fits = cross_fitted(sample, trials, folds)
+        lead = max(cross_fits, key=lambda cross_fit: cross_fit.trial.score)
+        cross_fits += [shared.borrowed_by(lead) for shared in whole.shared_recipes]
+        spaced = sample.uncrowded(1)
+        return cls(whole, sample, folds, cross_fits, [Contender.of(spaced, each, folds) for each in cross_fits])
+
+    def ensemble(self) -> Ensemble:
+        """The few members that stand for all the contenders, with error bars that should hold."""
+        whole, sample, contenders = self.whole, self.sample, self.contenders
+        problem, spaced, weights = (
+            whole.uncrowded(c.MOST_IN_A_CROWD),
+            sample.uncrowded(1),
+            weights_of(contenders, sample),
+        )
+        has_more_runs = problem.size > sample.size
+        candidates = with_draws(contenders, weights, 0.0 if has_more_runs else c.DRAWS_SHARE)
+        members = merged(candidates, sample, c.MOST_MEMBERS_OF_MANY_RUNS if has_more_runs else c.MOST_MEMBERS)
+        process = _process(members, spaced)
+        if whole.settings.noise:
+            optimism = error_bars.akaike_optimism(contenders, weights, problem)
+        else:  # Optimism fades as the runs outnumber those that chose the recipes.
+            optimism = error_bars.cross_validated_optimism(contenders, weights, process) ** (sample.size / problem.size)
+        curvatures = error_bars.level_curvatures(contenders, weights, self.folds, spaced)
+        if has_more_runs:
+            members, spaced = _refitted(members, sample, problem), whole.uncrowded(1)
+            process = _process(members, spaced)
+        inflation = error_bars.variance_inflation(process, spaced, optimism)
+        if spaced is not whole:  # Runs that add nothing dilute the estimate of the variance.
+            inflation *= (process.posteriors[0].variance / whole.predictor(members[0].recipe).posterior.variance).mean()
+        blind_spots = error_bars.blind_spots(process, spaced, curvatures)
+        return replace(process.ensemble, variance_inflation=float(inflation), blind_spots=blind_spots)
+
+
+def _sample(problem: Problem) -> Problem:
+    return problem.uncrowded(c.MOST_IN_A_CROWD).thinned(c.SEARCH_RUNS)
+
+
+def _process(members: list[Weighted], problem: Problem) -> Process:
+    ensemble = Ensemble(tuple(problem.member(recipe, weight) for weight, recipe in members))
+    return process_of(ensemble, problem.inference, problem.points, problem.values)
+
+
+def _refitted(members: list[Weighted], sample: Problem, problem: Problem) -> list[Weighted]:
+    """The members fitted to all the runs. Each one's weight moves as its error has since the sample."""
+    recipes = [member.recipe for member in members]
+    for stage in [problem.thinned(problem.size // 3), problem] if problem.size > 4 * sample.size else [problem]:
+        evaluations = int(np.clip(c.REFIT_BUDGET / stage.size, *c.REFIT_EVALUATIONS))
+        recipes = [Trial.fitted(stage, recipe, (), evaluations).recipe for recipe in recipes]
+    before = [typical_error(sample.predictor(member.recipe).leave_one_out()[0]) for member in members]
+    after = [typical_error(problem.predictor(recipe).leave_one_out()[0]) for recipe in recipes]
+    weights = softmax(np.log([member.weight for member in members]) - c.ERROR_POWER * np.log(np.divide(after, before)))
+    kept = [Weighted(*pair) for pair in zip(weights, recipes, strict=True) if pair[0] >= c.LEAST_WEIGHT]
+    return merged(kept, sample, len(kept))

@@ -1,0 +1,50 @@
+"""Which runs to hold out, so that predicting them is like predicting new points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emulate.emulator.fitting import constants as c
+from emulate.emulator.fitting.problem import Problem
+from emulate.gp.arrays import Array, Indices, Mask
+from emulate.gp.linalg.sites import Sites
+
+
+class Fold(NamedTuple):
+    """The `points` of some runs. If they are all the runs at some levels of one input, `input` is its column."""
+
+    points: Array
+    input: int | None = None
+
+    def holds(self, problem: Problem) -> Mask:
+        return Sites(self.points).find(problem.points) >= 0
+
+
+def folds_for(problem: Problem) -> list[Fold]:
+    """Random folds that keep near repeats together, and on a grid also folds that each hold out whole levels.
+
+    A run of a grid shares each of its inputs' values with other runs, and a new point shares none. So only holding out
+    a level shows how well the output is known between the levels.
+    """
+    points, crowds = problem.points, problem.crowds
+    numbers = np.random.default_rng(problem.settings.seed).permutation(crowds.max() + 1)[crowds] % c.FOLDS
+    folds = [Fold(points[numbers == number]) for number in np.unique(numbers)]
+    by_level = []
+    for column, levels in sorted(coarse_inputs(problem).items(), key=lambda item: item[1].max()):
+        # Each level that is held out keeps both its neighbours.
+        chosen = np.arange(1, levels.max(), 2)
+        held = np.isin(levels, chosen)
+        if levels.max() < c.MOST_LEVELS and len(chosen) < held.sum() <= c.MOST_HELD * len(points):
+            by_level.append(Fold(points[held], column))
+    return folds + by_level[: c.LEVEL_FOLDS]
+
+
+def coarse_inputs(problem: Problem) -> dict[int, Indices]:
+    """The numeric inputs with two runs or more for each value that they take, and the level of each run in them."""
+    runs, coarse = len(problem.points), {}
+    for column in range(problem.encoding.numeric_count):
+        values, positions = np.unique(problem.points[:, column], return_inverse=True)
+        levels = np.r_[0, np.cumsum(np.diff(values) > c.SAME_LEVEL / max(problem.crowds.max() + 1, 2))][positions]
+        if 0 < levels.max() < min(runs, problem.crowds.max() + 1) / 2:
+            coarse[column] = levels
+    return coarse
