@@ -22,6 +22,7 @@ from emulate_support.progress import track
 
 _DRAWS = 200
 _NEGLIGIBLE = 0.2  # an integration error of this share of the emulator's adds 2% to the whole
+_UNSEEN_TERMS = 3  # a slope, a bend and a twist are what the runs could still hide of an input's effect
 _RESOLUTION = 1e-6  # no index is known better than this, since the inputs' distributions are cut into cells
 _MOST_IN_MATRICES = 2**24
 
@@ -121,10 +122,11 @@ def _analyse(scope: Scope, groups: dict[str, list[Hashable]]) -> Sensitivity:
 
 
 def _estimate(scope: Scope, part: OutputPaths, estimator: Estimator) -> tuple[Array, Array]:
-    """The effects on every column, and two sets of draws of their errors at the representative columns.
+    """The effects on every column, and three sets of draws of their errors at the representative columns.
 
     A path is rougher than the median prediction, and that adds to every effect. The second set includes this addition.
     The first leaves it out, because the simulator may be as smooth as the prediction and an input may have no effect.
+    The third allows for effects that are too small for the runs to show, which the fit takes to be absent.
     """
     linear, quadratic = estimator.changes().swapaxes(1, 2)
 
@@ -137,7 +139,21 @@ def _estimate(scope: Scope, part: OutputPaths, estimator: Estimator) -> tuple[Ar
     integrate = _by_latent_functions if is_linear_field and fits else _by_columns
     effects, replicates = integrate(part, estimator, is_enough)
     linear = linear + integration_errors(np.array(replicates), _DRAWS, scope.rng(6))
-    return effects, np.array([linear, linear + quadratic])
+    unseen = _unseen_effects(effects[:, part.representatives], quadratic[:, 0].mean(axis=0), part, scope.rng(8))
+    return effects, np.array([linear, linear + quadratic, linear + quadratic + unseen])
+
+
+def _unseen_effects(effects: Array, error_variance: Array, part: OutputPaths, rng: np.random.Generator) -> Array:
+    """Draws of the change in each effect from a few terms that are lost among the emulator's errors.
+
+    With n runs and an error variance v, a term's coefficient has an error e ~ N(0, v / n), as in a regression.
+    One term lies along the effect E, so the change is 2 sqrt(E) e_1 + the sum of the e_k².
+    """
+    sd = np.sqrt(np.maximum(error_variance, 0.0) / len(part.paths.block.points))
+    errors = rng.standard_normal((_UNSEEN_TERMS, _DRAWS, len(effects), 1)) * sd
+    changes = 2 * np.sqrt(np.maximum(effects, 0.0)) * errors[0] + (errors**2).sum(axis=0)
+    changes[:, 0] = 0.0  # the whole variance
+    return changes
 
 
 def _by_columns(part: OutputPaths, estimator: Estimator, is_enough: _Stop) -> tuple[Array, list[Array]]:
