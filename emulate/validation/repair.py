@@ -17,7 +17,9 @@ from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.folds import cross_validate
 from emulate.validation.held_out.forecasts import LEVEL
 from emulate.validation.held_out.runs import HeldOutRuns
+from emulate.validation.verdict.causes import likely_causes
 from emulate.validation.verdict.decision import decide
+from emulate.validation.verdict.findings import size
 from emulate.validation.verdict.rulings import Ground, Rulings
 from emulate_support.errors import InputError
 
@@ -57,7 +59,7 @@ def repair(emulator: Emulator, checks: Runs | None, outputs: Sequence[Diagnostic
     errors, x = np.transpose([d.forecasts.standardized for d in outputs]), held_out.x
     if checks is not None:
         emulator, rows = _with_runs(emulator, checks, held_out.rows)
-        changes.append(f"those {counted(len(rows), 'run')} were added")
+        changes.append(f"it learned from {counted(len(rows), 'more run')}")
         if is_narrow.any():
             errors = _errors_when_held_out(emulator, rows)
     factors, widened, share = np.ones(len(emulator.blocks)), [], min(LEVEL * (1 + 1 / len(errors)), 1.0)
@@ -66,13 +68,16 @@ def repair(emulator: Emulator, checks: Runs | None, outputs: Sequence[Diagnostic
             sizes = np.abs(errors[:, [column for column in block.columns if is_narrow[column]]])
             factors[at] = max(1.0, np.quantile(sizes, share, method="inverted_cdf") / narrow[0].critical_value())
             if factors[at] > 1:
-                widened.append(f"{factors[at]:.3g} times" + f" for {rulings.named(narrow)}" * (len(outputs) > 1))
+                widened.append(f"{size(factors[at])} times" + f" for {rulings.named(narrow)}" * (len(outputs) > 1))
     if widened:
-        changes.append(f"the error bars were widened ({listing(widened, 4)}), so that they hold those runs")
+        changes.append(f"its error bars were widened {listing(widened, 4)}, to hold the runs that tested it")
     elif is_narrow.any():
-        changes.append("its error bars were found to hold those runs point by point")
-    since = f"Afterwards {listing(changes)}. No new runs have tested the result." if changes else ""
+        changes.append("its error bars were found to hold point by point")
+    since = f"Afterwards, {listing(changes)}. No new runs have tested the result." if changes else ""
     is_mended = is_narrow.any() and all(rulings[d].accuracy.severity < Ground.UNTESTABLE.severity for d in outputs)
+    # Runs that seem to be in other units, or from another version of the simulator, leave a doubt that no repair lifts.
+    narrowest = min(outputs, key=lambda d: d.coverage)
+    is_mended &= not any(cause.doubts_the_runs for cause in likely_causes(narrowest, rulings[narrowest].bars))
     record = replace(record, since=since, is_mended=bool(is_mended))
     return carrying(emulator, record, _inflations(emulator, record, x, factors) if widened else ())
 

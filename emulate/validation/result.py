@@ -19,7 +19,7 @@ from emulate.notices import suggestion
 from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.mahalanobis import Mahalanobis
 from emulate.validation.diagnostics.output import Diagnostics
-from emulate.validation.held_out.new_points import spanned_space
+from emulate.validation.held_out.new_points import space_to_test
 from emulate.validation.held_out.runs import HeldOutRuns
 from emulate.validation.repair import carrying, record_of, repair
 from emulate.validation.verdict.decision import Decision, SummaryRow, decide
@@ -185,7 +185,7 @@ class Validation(Printable):
         return carrying(self.emulator, record_of(self.diagnostics, self.rulings))
 
     def design(self, n: int | None = None, seed: int = 0) -> pd.DataFrame:
-        """Choose new validation runs, in the emulator's space or else in the region that its runs span.
+        """Choose new validation runs, in the emulator's space or else the region that its runs span.
 
         Args:
             n: How many. By default, enough for a firm decision.
@@ -194,7 +194,7 @@ class Validation(Printable):
         Returns:
             A table of inputs, with a row for each run.
         """
-        space = self.emulator.space or spanned_space(self.emulator)
+        space = space_to_test(self.emulator)
         made = pd.concat([self.emulator.runs.used_x, *[self.evidence.x] * (self.checks is not None)])
         return designs.validation(space, made.rename(columns=str), n, seed).set_axis(self.emulator.inputs, axis=1)
 

@@ -25,7 +25,7 @@ def test_a_repair_adds_the_runs_and_makes_the_bars_hold(em, simulator, points, t
     assert len(repaired.runs.x) == 70 and repaired.runs.x.index.is_unique
     assert coverage(repaired, new, rougher(new)) > 0.85
     assert repaired.validation.decision == "do not use" and not repaired.validation.failed
-    assert "30 runs were added" in str(emulate.uncertainty(repaired)).replace("\n", " ")
+    assert "learned from 30 more runs" in str(emulate.uncertainty(repaired)).replace("\n", " ")
     assert em.validation is None and "carries no validation" in str(emulate.optimize(em))
 
 
@@ -88,3 +88,8 @@ def test_failed_runs_are_added_and_repeats_are_not(em, own_runs):
     assert (len(runs.x), runs.failed.sum()) == (52, 1) and runs.x.index.is_unique
     with pytest.raises(emulate.InputError, match="cannot be joined"):
         emulate.validate(em, table.assign(f=table["f"] + 1)).repaired()
+
+
+def test_runs_that_seem_to_come_from_another_simulator_leave_a_warning(em, own_runs):
+    x, y = own_runs(20)
+    assert emulate.validate(em, x, y + 2, tolerance=10).repaired().validation.failed

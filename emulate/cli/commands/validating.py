@@ -82,12 +82,12 @@ def validate(
     if report:
         emulate.write_report(report, emulator, validation, title=title, **labels)
         tell(f"Wrote {report}")
-    if design:
-        write_design(validation, None, seed, design)
     if save:
         repaired = validation.repaired()
         repaired.save(save)
         tell(f"Wrote {save}. {repaired.validation.since or 'It carries this validation, and is otherwise the same.'}")
+    if design:
+        write_design(validation, None, seed, design)
     if strict and validation.failed:
         fail_strictly(validation.decision.headline)
 

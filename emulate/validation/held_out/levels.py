@@ -5,6 +5,7 @@ level tests the emulator between the levels, and with two or three levels nothin
 """
 
 from collections.abc import Hashable
+from math import prod
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import listing
 
-_MOST_LEVELS = 12  # An input with more is as good as continuous, unless the runs are a large grid.
+_MOST_LEVELS = 12  # An input with more is as good as continuous, unless the runs fill a grid.
+_MOST_CODED = 5  # Designs code their levels as -2 to 2 at most. More whole numbers than that are a count.
 _SAME_LEVEL = 0.25  # Values that are closer than this over the number of runs count as one.
 
 
@@ -31,18 +33,19 @@ def stepped_inputs(emulator: Emulator) -> dict[int, Indices]:
     """The inputs that the runs have at only a few levels, though they could lie between, with each run's level.
 
     The keys are columns of the encoded points. Without a space, an input of consecutive whole numbers is a count or a
-    switch if other inputs are scattered. In a design that has nothing but levels, it is taken to be a coded level.
+    switch if other inputs are scattered. In a design that has nothing but levels, a few are taken to be coded levels.
     """
     encoding, x, space = emulator.encoding, emulator.runs.used_x, emulator.space
     coarse = coarse_inputs(emulator.encode(x)[:, : encoding.numeric_count])
     is_grid, stepped = len(coarse) == encoding.numeric_count, {}
+    fills_grid = is_grid and prod(int(levels.max()) + 1 for levels in coarse.values()) <= 2 * len(x)
     for column, levels in coarse.items():
         name = input_name(emulator, column)
-        if name in encoding.levels or x[name].dtype.kind == "b" or levels.max() >= max(_MOST_LEVELS, np.sqrt(len(x))):
+        if name in encoding.levels or x[name].dtype.kind == "b" or (levels.max() >= _MOST_LEVELS and not fills_grid):
             continue
         values = np.unique(x[name].to_numpy(dtype=float))
         is_consecutive = not (values % 1).any() and np.ptp(values) == len(values) - 1
-        is_continuous = space[str(name)].kind == "continuous" if space else is_grid
+        is_continuous = space[str(name)].kind == "continuous" if space else is_grid and len(values) <= _MOST_CODED
         if is_continuous or not is_consecutive:
             stepped[column] = levels
     return stepped
@@ -58,7 +61,9 @@ def blind_spot(emulator: Emulator, untested: list[int]) -> str:
     points = emulator.encode(emulator.runs.used_x)[:, : emulator.encoding.numeric_count]
     counted = (np.unique(column, return_counts=True) for column in points.T)
     moved = (points != [values[counts.argmax()] for values, counts in counted]).astype(float)
-    for pair in np.argwhere(np.triu(moved.T @ moved == 0, 1)):
+    # Switches that exclude each other are a category that was written as several columns.
+    is_ranged = np.array([len(np.unique(column)) > 2 for column in points.T], dtype=bool)
+    for pair in np.argwhere(np.triu(moved.T @ moved == 0, 1) & np.outer(is_ranged, is_ranged)):
         if all(input_name(emulator, column) not in emulator.encoding.levels for column in pair):
             first, second = (input_name(emulator, column) for column in pair)
             return f"no run moves {first} and {second} together, so nothing shows how the inputs interact"

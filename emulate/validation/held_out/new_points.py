@@ -1,12 +1,16 @@
 """The points at which an emulator will be used, and how well the held-out runs stand for them."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from designs.inputs import Categories, Input, LogRange, Range
+from designs.inputs import Range
 from designs.nearby import are_close
 from designs.space import Space
+from emulate.analysis.inputs.region import likely_to_run, space_of
+from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array
 from emulate.validation.held_out.forecasts import LEVEL
@@ -18,32 +22,29 @@ _FEWEST_PROBES = 20
 _BEYOND_CHANCE = 0.005
 
 
-def spanned_space(emulator: Emulator) -> Space:
-    """The region that the runs span. An input that they have at a few levels may lie anywhere between."""
-    x, encoding = emulator.runs.used_x, emulator.encoding
-    stepped = {input_name(emulator, column) for column in stepped_inputs(emulator)}
-    inputs: dict[str, Input] = {}
-    for (name, values), stretch in zip(x.items(), encoding.stretch, strict=True):
-        inputs[str(name)] = Space.spanning(values.to_frame("input")).inputs[0]
-        if name in encoding.levels and values.nunique() > 1:
-            inputs[str(name)] = Categories(values.unique().tolist())
-        elif name in stepped or (stretch and values.min() > 0 and inputs[str(name)].kind == "continuous"):
-            inputs[str(name)] = (LogRange if stretch and values.min() > 0 else Range)(values.min(), values.max())
-    return Space(inputs)
+def space_to_test(emulator: Emulator, keep_correlations: bool = True) -> Space:
+    """The space that analyses use by default. An input that the runs have at a few levels may lie anywhere between."""
+    space, x = space_of(emulator, None), emulator.runs.used_x
+    inputs = {name: space[name] for name in space}
+    for name in (input_name(emulator, column) for column in stepped_inputs(emulator)):
+        if emulator.space is None and inputs[str(name)].kind == "integer":
+            inputs[str(name)] = Range(float(x[name].min()), float(x[name].max()))
+    ties = [tie for tie in space.ties if tie.is_exact or keep_correlations]
+    return TiedSpace(inputs, space.constraint, emulator.encoding, ties)
 
 
-def new_points(emulator: Emulator, seed: int) -> pd.DataFrame:
-    """A sample of the points that the emulator claims to predict: within its runs' range, and likely to run."""
+def new_points(emulator: Emulator, seed: int, keep_correlations: bool) -> pd.DataFrame:
+    """A sample of the points at which the emulator may be used: within the range of its runs, and likely to run.
+
+    If none can be drawn, the runs themselves stand in. That is so for a model file, which holds no constraint.
+    """
     count = int(np.clip(_MOST_PREDICTIONS // len(emulator.outputs), _PROBES // 10, _PROBES))
-    try:
-        points = (emulator.space or spanned_space(emulator)).sample(count, seed)
-    except InputError:  # A model file holds no constraint, and the runs' own region then stands in for the space.
-        points = spanned_space(emulator).sample(count, seed)
-    points = points.set_axis(emulator.inputs, axis=1)
-    prediction = emulator.predict(points, quiet=True)
-    is_claimed = ~(prediction.outside | prediction.near_failed)
-    # Runs may lie in a sliver of the space. They are then the only sample of it that there is.
-    return points[is_claimed] if is_claimed.sum() >= _FEWEST_PROBES else emulator.runs.used_x.iloc[:count]
+    with suppress(InputError):
+        points = space_to_test(emulator, keep_correlations).sample(count, seed).set_axis(emulator.inputs, axis=1)
+        beyond = emulator.domain.outside(emulator.encoding.values(points)[0])[:, : len(emulator.inputs)].any(axis=1)
+        if len(points := points[~beyond & likely_to_run(emulator, points)]) >= _FEWEST_PROBES:
+            return points
+    return emulator.runs.used_x.iloc[:count]
 
 
 def close_run_weights(emulator: Emulator, points: Array, probes: pd.DataFrame) -> Array | None:

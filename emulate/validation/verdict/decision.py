@@ -144,7 +144,7 @@ def _why_not(d: Diagnostics, ruling: Ruling, ground: Ground, at_worst: str) -> s
     improve = "add runs or narrow the inputs' ranges" + ("" if is_fresh else f", or first check on {firm} new runs")
     repair = "repair it with v.repaired() or `emulate validate --save`"
     if ruling.bars.is_narrow:
-        factor = f"by a factor of about {_narrowness(ruling.tested):.2g}"
+        factor = f"by a factor of about {size(_narrowness(ruling.tested), 2)}"
         factor += " between nearby points" * bool(ruling.tested.stretch <= ABOUT_RIGHT[1])
         if any(cause.doubts_the_runs for cause in likely_causes(d, ruling.bars)):
             improve = repair = "check first that these runs have the same units and settings as the others"

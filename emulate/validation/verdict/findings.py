@@ -21,9 +21,9 @@ def percent(share: float) -> str:
     return f"{100 * share:.0f}%" if abs(share) >= 0.1 else f"{100 * share:.2g}%"
 
 
-def size(value: float) -> str:
-    """Three significant figures."""
-    return "-" if np.isnan(value) else number(float(f"{value:.3g}"))
+def size(value: float, figures: int = 3) -> str:
+    """With this many significant figures."""
+    return "-" if np.isnan(value) else number(float(f"{value:.{figures}g}"))
 
 
 def chance(p_value: float) -> str:

@@ -70,3 +70,23 @@ def test_validation_runs_at_the_same_levels_test_only_those():
     em = emulate.fit(x[:95], twist(x[:95]), kernel="matern52")
     decision = emulate.validate(em, x[95:], twist(x[95:]), tolerance=10).decision
     assert decision == "use with care" and "between the levels" in decision.reason
+
+
+def test_a_category_that_is_written_as_switches_can_be_tested():
+    x = pd.DataFrame({"a": np.linspace(0, 1, 30), "steel": np.arange(30) % 3 == 0, "tin": np.arange(30) % 3 == 1}) * 1
+    assert validated(x, folds=3).decision != "untested"
+
+
+@pytest.mark.filterwarnings("ignore:In the runs")
+def test_new_runs_keep_to_an_exact_tie():
+    x = pd.DataFrame(np.random.default_rng(0).dirichlet([2, 2, 2], 30), columns=["a", "b", "c"])
+    np.testing.assert_allclose(validated(x, folds="loo").design().sum(axis=1), 1)
+
+
+@pytest.mark.filterwarnings("ignore:In the runs")
+def test_correlated_runs_do_not_vouch_for_the_combinations_that_they_lack():
+    x, new = np.random.default_rng(0).random((2, 1000, 3))
+    x = np.column_stack([x[:30, 0], x[:30, 0] + 0.05 * x[:30, 1], x[:30, 2]])
+    v = validated(x)
+    true = np.sqrt(np.mean((v.emulator.mean(new, quiet=True) - twist(new)) ** 2))
+    assert v.held_out_rmse < true / 3 < v.rmse
