@@ -194,7 +194,7 @@ class Validation(Printable):
         Returns:
             A table of inputs, with a row for each run.
         """
-        space = space_to_test(self.emulator)
+        space = space_to_test(self.emulator, keep_correlations=False)
         made = pd.concat([self.emulator.runs.used_x, *[self.evidence.x] * (self.checks is not None)])
         return designs.validation(space, made.rename(columns=str), n, seed).set_axis(self.emulator.inputs, axis=1)
 

@@ -97,8 +97,7 @@ def validate(  # type: ignore[misc]
     known = training.y.to_numpy()[training.used]
     spans = pd.Series(np.ptp(known, axis=0), training.y.columns)
     tolerances = _tolerances(tolerance, spans)
-    # Correlated runs say nothing of the combinations that they lack, so cross-validation must allow for those.
-    probes, runs = new_points(emulator, seed, keep_correlations=x is not None), None
+    probes, runs = new_points(emulator, seed), None
     if x is not None:
         outputs = x if y is None else y
         runs = training.like(x, outputs) if noise is None else training.like(x, outputs).with_noise(noise, outputs)

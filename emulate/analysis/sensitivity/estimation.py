@@ -140,18 +140,17 @@ def _estimate(scope: Scope, part: OutputPaths, estimator: Estimator) -> tuple[Ar
     effects, replicates = integrate(part, estimator, is_enough)
     linear = linear + integration_errors(np.array(replicates), _DRAWS, scope.rng(6))
     unseen = _unseen_effects(effects[:, part.representatives], quadratic[:, 0].mean(axis=0), part, scope.rng(8))
-    return effects, np.array([linear, linear + quadratic, linear + quadratic + unseen])
+    return effects, np.array([linear, linear + quadratic, unseen])
 
 
 def _unseen_effects(effects: Array, error_variance: Array, part: OutputPaths, rng: np.random.Generator) -> Array:
-    """Draws of the change in each effect from a few terms that are lost among the emulator's errors.
+    """Draws of how far each effect lies below one that would be lost among the emulator's errors, if it does.
 
-    With n runs and an error variance v, a term's coefficient has an error e ~ N(0, v / n), as in a regression.
-    One term lies along the effect E, so the change is 2 sqrt(E) e_1 + the sum of the e_k².
+    With n runs and an error variance v, a regression on k idle terms finds an effect of v / n times a chi-square with k
+    degrees of freedom. So the runs cannot show that an effect is smaller than that.
     """
-    sd = np.sqrt(np.maximum(error_variance, 0.0) / len(part.paths.block.points))
-    errors = rng.standard_normal((_UNSEEN_TERMS, _DRAWS, len(effects), 1)) * sd
-    changes = 2 * np.sqrt(np.maximum(effects, 0.0)) * errors[0] + (errors**2).sum(axis=0)
+    unseen = rng.chisquare(_UNSEEN_TERMS, (_DRAWS, 1, 1)) * error_variance / len(part.paths.block.points)
+    changes = np.maximum(unseen - effects, 0.0)
     changes[:, 0] = 0.0  # the whole variance
     return changes
 

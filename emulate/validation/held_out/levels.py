@@ -67,6 +67,8 @@ def blind_spot(emulator: Emulator, untested: list[int]) -> str:
         if all(input_name(emulator, column) not in emulator.encoding.levels for column in pair):
             first, second = (input_name(emulator, column) for column in pair)
             return f"no run moves {first} and {second} together, so nothing shows how the inputs interact"
+    if correlations := [tie for tie in emulator.domain.ties if not tie.is_exact]:
+        return f"{correlations[0].describe(emulator.inputs)} in them, so nothing shows the other combinations"
     if untested:
         names = listing((input_name(emulator, column) for column in untested), 3)
         return f"they have too few levels of {names} to show what happens between them"

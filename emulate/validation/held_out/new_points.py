@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 from designs.inputs import Range
 from designs.nearby import are_close
 from designs.space import Space
-from emulate.analysis.inputs.region import likely_to_run, space_of
+from emulate.analysis.inputs.region import space_of
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array
@@ -22,7 +22,7 @@ _FEWEST_PROBES = 20
 _BEYOND_CHANCE = 0.005
 
 
-def space_to_test(emulator: Emulator, keep_correlations: bool = True) -> Space:
+def space_to_test(emulator: Emulator, *, keep_correlations: bool) -> Space:
     """The space that analyses use by default. An input that the runs have at a few levels may lie anywhere between."""
     space, x = space_of(emulator, None), emulator.runs.used_x
     inputs = {name: space[name] for name in space}
@@ -33,16 +33,16 @@ def space_to_test(emulator: Emulator, keep_correlations: bool = True) -> Space:
     return TiedSpace(inputs, space.constraint, emulator.encoding, ties)
 
 
-def new_points(emulator: Emulator, seed: int, keep_correlations: bool) -> pd.DataFrame:
+def new_points(emulator: Emulator, seed: int) -> pd.DataFrame:
     """A sample of the points at which the emulator may be used: within the range of its runs, and likely to run.
 
     If none can be drawn, the runs themselves stand in. That is so for a model file, which holds no constraint.
     """
     count = int(np.clip(_MOST_PREDICTIONS // len(emulator.outputs), _PROBES // 10, _PROBES))
     with suppress(InputError):
-        points = space_to_test(emulator, keep_correlations).sample(count, seed).set_axis(emulator.inputs, axis=1)
-        beyond = emulator.domain.outside(emulator.encoding.values(points)[0])[:, : len(emulator.inputs)].any(axis=1)
-        if len(points := points[~beyond & likely_to_run(emulator, points)]) >= _FEWEST_PROBES:
+        points = space_to_test(emulator, keep_correlations=True).sample(count, seed).set_axis(emulator.inputs, axis=1)
+        prediction = emulator.predict(points, quiet=True)
+        if len(points := points[~(prediction.outside | prediction.near_failed)]) >= _FEWEST_PROBES:
             return points
     return emulator.runs.used_x.iloc[:count]
 

@@ -16,7 +16,8 @@ def advice(outputs: Sequence[Diagnostics], bars: ErrorBars, causes: list[Cause],
         return (
             f"Make {held_out.firm_size} runs that are spread between the others, and validate on those. v.design() and "
             "`emulate validate --design FILE` choose them. If an input can take no values but those of the runs, "
-            "declare it as a category and fit again."
+            "declare it as a category and fit again. If only points like the runs matter, keep some of those back to "
+            "validate on."
         )
     missed = accuracy.label == "do not use"
     is_usable = bars.risk <= Risk.CAUTIOUS or bars is ErrorBars.POINTWISE

@@ -86,7 +86,8 @@ def test_new_runs_keep_to_an_exact_tie():
 @pytest.mark.filterwarnings("ignore:In the runs")
 def test_correlated_runs_do_not_vouch_for_the_combinations_that_they_lack():
     x, new = np.random.default_rng(0).random((2, 1000, 3))
-    x = np.column_stack([x[:30, 0], x[:30, 0] + 0.05 * x[:30, 1], x[:30, 2]])
+    x = np.column_stack([x[:30, 0], x[:30, 0] + 0.2 * x[:30, 1], x[:30, 2]])
     v = validated(x)
     true = np.sqrt(np.mean((v.emulator.mean(new, quiet=True) - twist(new)) ** 2))
-    assert v.held_out_rmse < true / 3 < v.rmse
+    assert v.held_out_rmse < true / 3 and v.decision == "untested" and "move together" in v.decision.reason
+    assert v.design().corr().abs().loc["x1", "x2"] < 0.5
