@@ -135,7 +135,7 @@ class Validation(Printable):
 
     @cached_property
     def decision(self) -> Decision:
-        """ "use", "use with care", "do not use" or "untested", with its `reason`. It is the worst output's."""
+        """One of "use", "use with care", "do not use" and "untested", with its `reason`. It is the worst output's."""
         return decide(self.diagnostics, self.rulings)
 
     @property

@@ -22,10 +22,12 @@ def advice(outputs: Sequence[Diagnostics], bars: ErrorBars, causes: list[Cause],
     missed = accuracy.label == "do not use"
     is_usable = bars.risk <= Risk.CAUTIOUS or bars is ErrorBars.POINTWISE
     steps = [cause.remedy for cause in causes if bars is not ErrorBars.POINTWISE]
-    if missed and not any(cause.doubts_the_runs for cause in causes):
+    if any(d.tolerance and d.accuracy.noise >= d.tolerance**2 for d in outputs):
+        steps.append("The RMSE includes the noise of a single run, which no emulator can bring within this tolerance.")
+    elif missed and not any(cause.doubts_the_runs for cause in causes):
         aim = "meet the tolerance" if accuracy is Ground.TOLERANCE_MISSED else "explain more"
         steps.append(f"To {aim}, add runs or narrow the inputs' ranges.")
-    elif is_usable and not missed:
+    if is_usable and not missed:
         has_tolerances = all(d.tolerance is not None for d in outputs)
         use = "Use" if has_tolerances and accuracy is Ground.SOUND else "If errors of this size are acceptable, use"
         steps.append(f"{use} the emulator within the range of its runs.")

@@ -102,7 +102,9 @@ def decide(outputs: Sequence[Diagnostics], rulings: Rulings) -> Decision:
         reason = _why_sound(outputs, rulings, worst)
     else:
         reason = _why_not(worst, rulings[worst], ground, at_worst)
-    return Decision.of(ground.label, rulings.about(those, outputs, reason))
+    others = [d for d, each in zip(outputs, grounds, strict=True) if each.label == ground.label and each is not ground]
+    also = f" The decision is the same for {rulings.named(others)}, on other grounds." if others else ""
+    return Decision.of(ground.label, rulings.about(those, outputs, reason) + also)
 
 
 def _badness(d: Diagnostics, ruling: Ruling, ground: Ground) -> tuple[float, float]:
@@ -145,7 +147,7 @@ def _why_not(d: Diagnostics, ruling: Ruling, ground: Ground, at_worst: str) -> s
     repair = "repair it with v.repaired() or `emulate validate --save`"
     if ruling.bars.is_narrow:
         factor = f"by a factor of about {size(_narrowness(ruling.tested), 2)}"
-        factor += " between nearby points" * bool(ruling.tested.stretch <= ABOUT_RIGHT[1])
+        factor += " between nearby points" * bool(_narrowness(ruling.tested) != ruling.tested.stretch)
         if any(cause.doubts_the_runs for cause in likely_causes(d, ruling.bars)):
             improve = repair = "check first that these runs have the same units and settings as the others"
         # A fault of accuracy comes first, but must not hide that the error bars mislead too.

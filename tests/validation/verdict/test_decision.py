@@ -61,6 +61,15 @@ def test_narrow_bars_are_given_their_factor_and_wide_ones_pass(em, own_runs):
     assert "too narrow" in emulate.validate(em, *own_runs(200, 3), tolerance=1e-9).decision.reason
 
 
+def test_every_output_that_fails_is_named(em, own_runs):
+    (x, sound), (_, narrow), runs = own_runs(20), own_runs(20, 4), em.runs
+    several = emulate.fit(runs.x, pd.DataFrame(dict.fromkeys("pqr", runs.y["f"])), kernel="matern32", lengths=0.4)
+    reason = emulate.validate(
+        several, x.assign(p=sound, q=narrow, r=sound), tolerance={"p": 1e-9, "q": 9}
+    ).decision.reason
+    assert reason.startswith("For p: the RMSE") and "the same for q," in reason
+
+
 def test_thin_evidence_earns_no_more_than_care(em, own_runs):
     for v in (emulate.validate(em, *own_runs(5), tolerance=10), emulate.validate(em, folds="loo", tolerance=10)):
         assert v.decision == "use with care"
