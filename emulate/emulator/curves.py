@@ -38,12 +38,13 @@ def curves_of(emulator: Emulator, least: int = LEAST_POINTS) -> list[Curve]:
     names, block = emulator.outputs, emulator.blocks[0]
     if len(names) < least:
         return []
-    families: dict[str, list[int]] = {}
-    for column, name in enumerate(names):
-        families.setdefault(_LAST_NUMBER.sub("", str(name), 1).strip(" _-.=@[]()") or "output", []).append(column)
-    everything, name = np.arange(len(names)), next(iter(families)) if len(families) == 1 else "output"
+    everything, first, last = np.arange(len(names)), _stem(names[0]), _stem(names[-1])
+    name = first if first == last else "output"
     if emulator.output_index is not None:
         return [Curve(name, everything, emulator.output_index)]
+    families: dict[str, list[int]] = {}
+    for column, output in enumerate(names):
+        families.setdefault(_stem(output), []).append(column)
     found = [
         Curve(family, np.array(columns), read_index(None, [names[column] for column in columns]))
         for family, columns in families.items()
@@ -54,3 +55,7 @@ def curves_of(emulator: Emulator, least: int = LEAST_POINTS) -> list[Curve]:
     is_field = block.is_field and len(names) >= FIELD_FROM
     found = [curve for curve in found if curve.index is not None]
     return [Curve(name, everything, None)] if is_field and not 0 < len(found) <= _MOST_CURVES else found
+
+
+def _stem(name: object) -> str:
+    return _LAST_NUMBER.sub("", str(name), 1).strip(" _-.=@[]()") or "output"

@@ -111,10 +111,8 @@ def validate(  # type: ignore[misc]
     accuracy, disputes = Accuracy.of(emulator, held_out, table.whole(), probes), held_out.contradictions
     noisy = rests_on_constant_noise(emulator, accuracy.noise, table.whole().errors)
     diagnostics = tuple(
-        Diagnostics(
-            name, table.column(at), held_out, span, accuracy.only(at), tolerances.get(name), disputes.get(at), noisy[at]
-        )
-        for at, (name, span) in enumerate(spans.items())
+        Diagnostics(name, table.column(at), held_out, span, own, tolerances.get(name), disputes.get(at), noisy[at])
+        for at, (name, span, own) in enumerate(zip(spans.index, spans, map(Accuracy, *accuracy), strict=True))
     )
     curves = [
         FieldDiagnostics(

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from emulate.emulator.emulator import Emulator
-from emulate.gp.arrays import Array, Mask
+from emulate.gp.arrays import Array, Indices, Mask
 from emulate.validation.diagnostics.associations import noise_and_own_variances
 from emulate.validation.held_out.forecasts import LEVEL, Forecasts
 from emulate.validation.held_out.new_points import squared_widths
@@ -68,8 +68,8 @@ class Accuracy(NamedTuple):
         q2 = 1 - rmse**2 / variance
         return cls(rmse, found / reach, at_most * reach, q2, 1 - unexplained, 1 - at_worst, noise, is_exact)
 
-    def only(self, columns: Any) -> Accuracy:
-        """The figures of one output, or of some."""
+    def only(self, columns: Indices) -> Accuracy:
+        """The figures of some of the outputs."""
         return Accuracy(*(figure[columns] for figure in self))
 
 

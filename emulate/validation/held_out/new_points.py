@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 from designs.inputs import Range
 from designs.nearby import are_close
 from designs.space import Space
-from emulate.analysis.inputs.region import space_of
+from emulate.analysis.inputs.region import likely_to_run, space_of
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array
@@ -41,8 +41,8 @@ def new_points(emulator: Emulator, seed: int) -> pd.DataFrame:
     count = int(np.clip(_MOST_PREDICTIONS // len(emulator.outputs), _PROBES // 10, _PROBES))
     with suppress(InputError):
         points = space_to_test(emulator, keep_correlations=True).sample(count, seed).set_axis(emulator.inputs, axis=1)
-        prediction = emulator.predict(points, quiet=True)
-        if len(points := points[~(prediction.outside | prediction.near_failed)]) >= _FEWEST_PROBES:
+        outside = emulator.domain.outside(emulator.encoding.values(points)[0]).any(axis=1)
+        if len(points := points[~outside & likely_to_run(emulator, points)]) >= _FEWEST_PROBES:
             return points
     return emulator.runs.used_x.iloc[:count]
 

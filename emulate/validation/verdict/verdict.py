@@ -107,7 +107,8 @@ def judge(outputs: Sequence[Diagnostics], rulings: Rulings, field: FieldDiagnost
     found = [rulings[d].bars for d in outputs]
     bars = max(found, key=lambda each: each.severity)
     riskiest = max(found, key=lambda each: (each.risk, each.severity))
-    worst = min((d for d, each in zip(outputs, found, strict=True) if each is riskiest), key=lambda d: d.coverage)
+    coverages = field.coverage if field else [d.coverage for d in outputs]
+    worst = outputs[min((at for at, each in enumerate(found) if each is riskiest), key=coverages.__getitem__)]
     is_general = riskiest.risk is Risk.CAUTIOUS or riskiest in (ErrorBars.HETEROSCEDASTIC, ErrorBars.CONTRADICTED)
     causes = likely_causes(rulings[worst].tested if is_general else worst, riskiest)
     cause, is_silent = " ".join(each.finding for each in causes), bars in (ErrorBars.EXACT, ErrorBars.UNTESTED)
