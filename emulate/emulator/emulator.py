@@ -377,7 +377,8 @@ class Emulator(Printable):
             The `Details`, which print as a summary.
         """
         block, position = self.block_of(output)
-        return Details.of(self._runs.y.columns[block.columns[position]], block, position, self.encoding)
+        name = self._runs.y.columns[block.columns[position]]
+        return Details.of(name, block, position, self.encoding, not self.settings.is_automatic)
 
     def block_of(self, output: Hashable | None = None) -> tuple[Block, int]:
         """Find the model of an output.

@@ -24,8 +24,13 @@ _SMOOTHNESS = {
 _VISIBLE_NUGGET = 1e-6  # a variance, for outputs scaled onto -1 to 1
 
 
-def describe(output: Hashable, block: Block, process: Process, box_cox: BoxCox | None, encoding: Encoding) -> str:
-    """`process` is the one of the block's that matters most to this output, and `box_cox` its heaviest member's."""
+def describe(
+    output: Hashable, block: Block, process: Process, box_cox: BoxCox | None, encoding: Encoding, idle: set[Hashable]
+) -> str:
+    """`process` is the one of the block's that matters most to this output, and `box_cox` its heaviest member's.
+
+    The `idle` inputs hardly move the output, so whatever their parameters are, they are not named.
+    """
     ensemble = process.ensemble
     sentences = [
         f"{output} is modelled through {box_cox.describe(output)}."
@@ -36,13 +41,13 @@ def describe(output: Hashable, block: Block, process: Process, box_cox: BoxCox |
         sentences += [describe_field(block), "What follows is about the part that matters most to this output."]
     if logarithmic := [repr(encoding.names[column]) for column in np.flatnonzero(encoding.stretch)]:
         sentences.append(f"Taken on a logarithmic scale: {listing(logarithmic)}.")
-    traits = "; ".join(_traits(ensemble.members[0], process.posteriors[0], encoding))
+    traits = "; ".join(_traits(ensemble.members[0], process.posteriors[0], encoding, idle))
     weights = member_table(ensemble)["weight"]
     if len(weights) == 1:
         sentences.append(f"The response is {traits}.")
     else:
         sentences.append(f"{len(weights)} models are averaged.")
-        sentences.append(f"In the heaviest ({weights.iloc[0]:.0%}), whose figures are given, the response is {traits}.")
+        sentences.append(f"In the heaviest ({weights.iloc[0]:.0%}), the response is {traits}.")
     if isinstance(block.structure.inference, gp.Vecchia):
         sentences.append("Each prediction rests on the few hundred runs nearest to it (Vecchia's approximation).")
     if ensemble.draws:
@@ -75,9 +80,9 @@ def member_table(ensemble: Ensemble) -> pd.DataFrame:
     return pd.DataFrame(rows, range(1, len(rows) + 1), ["weight", "kernel", "with"]).rename_axis(columns="model")
 
 
-def _traits(member: Member, posterior: gp.Posterior, encoding: Encoding) -> list[str]:
+def _traits(member: Member, posterior: gp.Posterior, encoding: Encoding, idle: set[Hashable]) -> list[str]:
     model, names = member.model, np.array([repr(name) for name in encoding.axes().index])
-    radial = parts(model.kernel, gp.Radial)
+    radial, matters = parts(model.kernel, gp.Radial), ~encoding.axes().index.isin(idle)
     traits = [
         _SMOOTHNESS.get(type(radial[0]) if radial else gp.Radial, f"drawn from a {type(model.kernel).__name__} kernel")
     ]
@@ -95,9 +100,10 @@ def _traits(member: Member, posterior: gp.Posterior, encoding: Encoding) -> list
         traits.append("the inputs' effects mostly add up" if is_additive else "some inputs interact more than others")
     for projected in parts(model.kernel, gp.Projected):
         sizes = np.abs(projected.directions.value[:, 0])
-        traits.append(f"it follows a combination of inputs, chiefly {listing(names[sizes > 0.3 * sizes.max()], 5)}")
+        if len(chief := names[matters & (sizes > 0.3 * sizes.max())]) > 1:
+            traits.append(f"it follows a combination of inputs, chiefly {listing(chief, 5)}")
     for warped in parts(model.kernel, gp.Warped):
-        if len(uneven := names[np.abs(np.atleast_2d(warped.rates.value)).sum(axis=0) > 0.7]):
+        if len(uneven := names[matters & (np.abs(np.atleast_2d(warped.rates.value)).sum(axis=0) > 0.7)]):
             traits.append(f"it changes faster in one part of the range of {listing(uneven, 5)}")
     noises = {
         gp.ConstantNoise: "at one level",

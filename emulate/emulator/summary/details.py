@@ -15,6 +15,7 @@ from emulate.emulator.fitting.kernels import parts
 from emulate.emulator.fitting.trend import in_user_units
 from emulate.emulator.model.block import Block
 from emulate.emulator.summary.description import describe, member_table
+from emulate.emulator.summary.effects import IDLE, effects
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +27,8 @@ class Details(Printable):
     Attributes:
         output: The output's name.
         description: The model in plain words.
+        effects: For each input: its `range` in the runs, the `effect` of crossing that on the output, on average and in
+            the output's units, and the `response` in words. This describes the whole emulator.
         members: The weight and kernel of each model that is averaged.
         coefficients: The regression terms, with the columns estimate and standard_error.
         variance: The variance of the process about the regression.
@@ -34,6 +37,7 @@ class Details(Printable):
         roughness: The standard deviation of the nugget, which stands for variation finer than the runs can show.
         noise: The standard deviation of a run's noise, as a root mean square over the runs.
         lengths: The correlation lengths, in each input's units, or those of its logarithm if it is logarithmic.
+        is_classical: Whether it is one named model. Only then are its coefficients, variance and lengths printed.
         level_correlations: For each categorical input, the correlations between its levels.
 
     Examples:
@@ -46,6 +50,7 @@ class Details(Printable):
 
     output: Hashable
     description: str
+    effects: pd.DataFrame
     members: pd.DataFrame
     coefficients: pd.DataFrame
     variance: float
@@ -55,9 +60,10 @@ class Details(Printable):
     noise: float
     lengths: pd.Series
     level_correlations: dict[Hashable, pd.DataFrame]
+    is_classical: bool
 
     @classmethod
-    def of(cls, output: Hashable, block: Block, position: int, encoding: Encoding) -> Details:
+    def of(cls, output: Hashable, block: Block, position: int, encoding: Encoding, is_classical: bool) -> Details:
         """Gather the details of one of a block's outputs.
 
         Args:
@@ -65,6 +71,7 @@ class Details(Printable):
             block: The block that models it.
             position: Its column in the block's answers.
             encoding: The emulator's encoding.
+            is_classical: Whether the emulator is one named model.
 
         Returns:
             The details, in the user's units.
@@ -81,9 +88,12 @@ class Details(Printable):
         estimates.iloc[0] += transform.centre + transform.spread * block.mixing.offset[position]
         covariance = sum(part.variance @ mix**2 * part.coefficient_covariance[own, own] for _, part, mix in sources)
         errors = np.sqrt(((terms @ covariance) * terms).sum(axis=1))
+        moves = effects(block.only(np.array([position])), encoding)
+        idle = set(moves.index[moves["response"] == IDLE])
         return cls(
             output,
-            describe(output, block, process, transform.box_cox, encoding),
+            describe(output, block, process, transform.box_cox, encoding, idle),
+            moves,
             member_table(process.ensemble),
             pd.DataFrame({"estimate": estimates, "standard_error": errors}),
             variance if model.integrate_variance else variance * float(model.kernel.diagonal(block.points).mean()),
@@ -93,6 +103,7 @@ class Details(Printable):
             float(np.sqrt(variance * posterior.model.likelihood.evaluate(posterior.x)[0].mean())),
             _lengths(model, encoding),
             _level_correlations(model, encoding),
+            is_classical,
         )
 
     @property
@@ -101,26 +112,33 @@ class Details(Printable):
         return (np.sqrt(2) * self.lengths).rename("delta")
 
     def sections(self) -> list[Section]:
-        figures = {
-            "variance": self.variance,
-            "degrees of freedom": self.dof,
-            "jitter (as a share of the variance)": self.jitter,
-            "fine-scale roughness (sd)": self.roughness,
-            "noise (sd)": self.noise,
-        }
-        sections: list[Section] = [
-            self.description,
-            *([self.members] if len(self.members) > 1 else []),
-            "Residual process: " + ", ".join(f"{name} {number(size)}" for name, size in figures.items() if size) + ".",
-            self.coefficients.rename_axis(columns="coefficient"),
+        sections: list[Section] = [self.description, *([self.members] if len(self.members) > 1 else [])]
+        sections += [
+            f"The effect is how far {self.output} moves, on average, as one input crosses its range.",
+            self.effects.rename_axis(columns="input"),
         ]
+        # Among warps, directions and trends, one kernel's parameters say nothing about the simulator.
+        sections += self._parameters() if self.is_classical else self._residual({})
+        return sections + [table.rename_axis(columns=name) for name, table in self.level_correlations.items()]
+
+    def _residual(self, figures: dict[str, float]) -> list[Section]:
+        figures = figures | {"fine-scale roughness (sd)": self.roughness, "noise (sd)": self.noise}
+        listed = ", ".join(f"{name} {number(size)}" for name, size in figures.items() if size)
+        return [f"Residual process: {listed}."] if listed else []
+
+    def _parameters(self) -> list[Section]:
+        figures = {"variance": self.variance, "degrees of freedom": self.dof}
+        sections = self._residual(figures | {"jitter (as a share of the variance)": self.jitter})
+        sections.append(self.coefficients.rename_axis(columns="coefficient"))
         if len(self.lengths):
             is_textbook = self.members["kernel"].iloc[0] == "Gaussian" and not self.members["with"].iloc[0]
             table = pd.concat([self.lengths, self.delta] if is_textbook else [self.lengths], axis=1)
             note = " delta is the textbook's form of it, in exp(-(dx / delta)^2)." * is_textbook
-            sections.append(f"An input must move by about its length before the output changes much.{note}")
+            sections.append(
+                f"A long correlation length means that an input's effect is smooth, not that it is small.{note}"
+            )
             sections.append(table.rename_axis(columns="correlation"))
-        return sections + [table.rename_axis(columns=name) for name, table in self.level_correlations.items()]
+        return sections
 
 
 def _lengths(model: gp.Model, encoding: Encoding) -> pd.Series:

@@ -67,7 +67,7 @@ def _level_groups(emulator: Emulator, levels: Indices, inputs: int) -> list[Mask
     inner, points = np.arange(1, levels.max()), emulator.encode(emulator.runs.used_x)
     count = min(len(inner), max(2, FOLDS // inputs))
     groups = [np.isin(levels, inner[start::count]) for start in range(count)]
-    terms = emulator.blocks[0].posteriors[0].model.mean(points)
+    terms = emulator.blocks[0].structure.ensemble.members[0].model.mean(points)
 
     def leaves_enough(group: Mask) -> bool:
         has_rank = np.linalg.matrix_rank(terms[~group]) == np.linalg.matrix_rank(terms)

@@ -10,23 +10,13 @@ from math import prod
 import numpy as np
 
 from emulate.emulator.emulator import Emulator
-from emulate.gp.arrays import Array, Indices
+from emulate.emulator.fitting.automatic.folds import few_levels
+from emulate.emulator.fitting.constants import MOST_LEVELS
+from emulate.emulator.model.blind_spots import unvaried_pairs
+from emulate.gp.arrays import Indices
 from emulate.notices import listing
 
-_MOST_LEVELS = 12  # An input with more is as good as continuous, unless the runs fill a grid.
 _MOST_CODED = 5  # Designs code their levels as -2 to 2 at most. More whole numbers than that are a count.
-_SAME_LEVEL = 0.25  # Values that are closer than this over the number of runs count as one.
-
-
-def coarse_inputs(points: Array) -> dict[int, Indices]:
-    points = np.asarray(points)
-    runs, coarse = len(np.unique(points, axis=0)), {}
-    for column in range(points.shape[1]):
-        values, positions = np.unique(points[:, column], return_inverse=True)
-        levels = np.r_[0, np.cumsum(np.diff(values) > _SAME_LEVEL / max(runs, 2))][positions]
-        if 0 < levels.max() < runs / 2:
-            coarse[column] = levels
-    return coarse
 
 
 def stepped_inputs(emulator: Emulator) -> dict[int, Indices]:
@@ -36,12 +26,13 @@ def stepped_inputs(emulator: Emulator) -> dict[int, Indices]:
     switch if other inputs are scattered. In a design that has nothing but levels, a few are taken to be coded levels.
     """
     encoding, x, space = emulator.encoding, emulator.runs.used_x, emulator.space
-    coarse = coarse_inputs(emulator.encode(x)[:, : encoding.numeric_count])
+    points = emulator.encode(x)
+    coarse = few_levels(points[:, : encoding.numeric_count], len(np.unique(points, axis=0)))
     is_grid, stepped = len(coarse) == encoding.numeric_count, {}
     fills_grid = is_grid and prod(int(levels.max()) + 1 for levels in coarse.values()) <= 2 * len(x)
     for column, levels in coarse.items():
         name = input_name(emulator, column)
-        if name in encoding.levels or x[name].dtype.kind == "b" or (levels.max() >= _MOST_LEVELS and not fills_grid):
+        if name in encoding.levels or x[name].dtype.kind == "b" or (levels.max() >= MOST_LEVELS and not fills_grid):
             continue
         values = np.unique(x[name].to_numpy(dtype=float))
         is_consecutive = not (values % 1).any() and np.ptp(values) == len(values) - 1
@@ -59,11 +50,9 @@ def input_name(emulator: Emulator, column: int) -> Hashable:
 def blind_spot(emulator: Emulator, untested: list[int]) -> str:
     """Why the emulator's own runs cannot test it, if they cannot. No level was held out of the `untested` inputs."""
     points = emulator.encode(emulator.runs.used_x)[:, : emulator.encoding.numeric_count]
-    counted = (np.unique(column, return_counts=True) for column in points.T)
-    moved = (points != [values[counts.argmax()] for values, counts in counted]).astype(float)
     # Switches that exclude each other are a category that was written as several columns.
     is_ranged = np.array([len(np.unique(column)) > 2 for column in points.T], dtype=bool)
-    for pair in np.argwhere(np.triu(moved.T @ moved == 0, 1) & np.outer(is_ranged, is_ranged)):
+    for pair in np.argwhere(np.triu(unvaried_pairs(points)[1]) & np.outer(is_ranged, is_ranged)):
         if all(input_name(emulator, column) not in emulator.encoding.levels for column in pair):
             first, second = (input_name(emulator, column) for column in pair)
             return f"no run moves {first} and {second} together, so nothing shows how the inputs interact"

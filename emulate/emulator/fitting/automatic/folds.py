@@ -40,11 +40,16 @@ def folds_for(problem: Problem) -> list[Fold]:
 
 
 def coarse_inputs(problem: Problem) -> dict[int, Indices]:
-    """The numeric inputs with two runs or more for each value that they take, and the level of each run in them."""
-    runs, coarse = len(problem.points), {}
-    for column in range(problem.encoding.numeric_count):
-        values, positions = np.unique(problem.points[:, column], return_inverse=True)
-        levels = np.r_[0, np.cumsum(np.diff(values) > c.SAME_LEVEL / max(problem.crowds.max() + 1, 2))][positions]
-        if 0 < levels.max() < min(runs, problem.crowds.max() + 1) / 2:
+    """The problem's numeric inputs that have few levels, and the level of each run in them."""
+    return few_levels(problem.points[:, : problem.encoding.numeric_count], problem.crowds.max() + 1)
+
+
+def few_levels(inputs: Array, sites: int) -> dict[int, Indices]:
+    """The columns that take at most about half as many values as there are `sites`, and each run's level in them."""
+    coarse = {}
+    for column, taken in enumerate(inputs.T):
+        values, positions = np.unique(taken, return_inverse=True)
+        levels = np.r_[0, np.cumsum(np.diff(values) > c.SAME_LEVEL / max(sites, 2))][positions]
+        if 0 < levels.max() < sites / 2:
             coarse[column] = levels
     return coarse
