@@ -1,6 +1,6 @@
-"""How often validation raises a false alarm, what it catches, and how near cross-validation comes to the true error.
+"""How often validation raises a false alarm, and what it catches.
 
-python benchmarks/validation_statistics.py alarms | power | fields | noise | folds [KERNEL]
+python benchmarks/validation_statistics.py alarms | power | fields | noise
 """
 
 import sys
@@ -13,7 +13,6 @@ from scipy.spatial.distance import cdist
 
 import designs
 import emulate
-from emulate import borehole
 from emulate.validation.verdict.error_bars import assess_error_bars
 
 ONE_BY_ONE = {"kernel": "matern52", "layout": "separate"}
@@ -104,44 +103,8 @@ def noise():
     return pd.DataFrame(columns)
 
 
-def ishigami(u):
-    a, b, c = np.pi * (2 * u.T - 1)
-    return np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2
-
-
-def friedman(u):
-    return 10 * np.sin(np.pi * u[:, 0] * u[:, 1]) + 20 * (u[:, 2] - 0.5) ** 2 + 10 * u[:, 3] + 5 * u[:, 4]
-
-
-PROBLEMS = {
-    "borehole": (8, lambda u: borehole.flow(borehole.SPACE.from_unit(u)).to_numpy()),
-    "Ishigami": (3, ishigami),
-    "Friedman": (5, friedman),
-    "Sobol' g": (4, lambda u: ((np.abs(4 * u - 2) + np.arange(4)) / (1 + np.arange(4))).prod(axis=1)),
-    "corner peak": (4, lambda u: (1 + u @ [0.9, 0.6, 0.3, 0.1]) ** -5),
-    "ripple": (2, lambda u: np.cos(9 * u[:, 0] + 4 * u[:, 1]) * np.exp(-u[:, 1])),
-}
-
-
-def folds(kernel="auto"):
-    """The cross-validated RMSE over the RMSE on 2,000 new runs, at ten runs per input."""
-    rows = {}
-    for name, (inputs, simulator) in PROBLEMS.items():
-        ratios = []
-        for seed in range(4):
-            x, new = designs.maximin(inputs, 10 * inputs, seed=seed), np.random.default_rng(seed).random((2000, inputs))
-            emulator = emulate.fit(x, simulator(x), kernel=kernel)
-            true = np.sqrt(np.mean((emulator.mean(new) - simulator(new)) ** 2))
-            validation = emulate.validate(emulator, workers=1)
-            ratios.append([validation.rmse / true, validation.held_out_rmse / true])
-        rows[name] = stats.gmean(ratios)
-    table = pd.DataFrame(rows, ["rmse", "held_out_rmse"]).T
-    table.loc["geometric mean"], table.loc["median"] = stats.gmean(table), table.median()
-    return table.round(2)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", emulate.EmulatorWarning)
-    studies = {study.__name__: study for study in (alarms, power, fields, noise, folds)}
+    studies = {study.__name__: study for study in (alarms, power, fields, noise)}
     for name in sys.argv[1:2] or studies:
-        print(studies[name].__doc__, studies[name](*sys.argv[2:]).to_string(), "", sep="\n")
+        print(studies[name].__doc__, studies[name]().to_string(), "", sep="\n")

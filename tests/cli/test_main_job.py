@@ -128,6 +128,7 @@ def test_bad_input_gets_a_message_and_harms_no_file(command, runs, line, words):
 def test_the_demo_ends_in_a_report_and_steps_that_work(command, monkeypatch):
     result = command("demo", "here")
     assert result.status == 0
+    assert result.out.startswith("USE. ") and "do not use" in result.err  # the second emulator has too few runs
     assert "Flow through a borehole" in Path("here/report.html").read_text("utf-8")
     monkeypatch.chdir("here")
     assert command(*shlex.split(result.err.splitlines()[-1])[1:]).out.startswith("run,well_radius")

@@ -118,18 +118,24 @@ class Details(Printable):
             self.effects.rename_axis(columns="input"),
         ]
         # Among warps, directions and trends, one kernel's parameters say nothing about the simulator.
-        sections += self._parameters() if self.is_classical else self._residual({})
+        if self.is_classical:
+            sections += self._parameters()
+        elif self.noise:
+            sections.append(f"A run's noise has a standard deviation of {number(self.noise)}.")
         return sections + [table.rename_axis(columns=name) for name, table in self.level_correlations.items()]
 
-    def _residual(self, figures: dict[str, float]) -> list[Section]:
-        figures = figures | {"fine-scale roughness (sd)": self.roughness, "noise (sd)": self.noise}
-        listed = ", ".join(f"{name} {number(size)}" for name, size in figures.items() if size)
-        return [f"Residual process: {listed}."] if listed else []
-
     def _parameters(self) -> list[Section]:
-        figures = {"variance": self.variance, "degrees of freedom": self.dof}
-        sections = self._residual(figures | {"jitter (as a share of the variance)": self.jitter})
-        sections.append(self.coefficients.rename_axis(columns="coefficient"))
+        figures = {
+            "variance": self.variance,
+            "degrees of freedom": self.dof,
+            "jitter (as a share of the variance)": self.jitter,
+            "fine-scale roughness (sd)": self.roughness,
+            "noise (sd)": self.noise,
+        }
+        sections: list[Section] = [
+            "Residual process: " + ", ".join(f"{name} {number(size)}" for name, size in figures.items() if size) + ".",
+            self.coefficients.rename_axis(columns="coefficient"),
+        ]
         if len(self.lengths):
             is_textbook = self.members["kernel"].iloc[0] == "Gaussian" and not self.members["with"].iloc[0]
             table = pd.concat([self.lengths, self.delta] if is_textbook else [self.lengths], axis=1)
