@@ -76,7 +76,11 @@ def kill_dask_workers(study: Study, runs: int, times: int) -> None:
 
 def fill_disk(study: Study, runs: int, times: int, disk: Path) -> None:
     def fill() -> None:
-        time.sleep(random.uniform(0.3, 1))
+        # On a busy machine, a fixed wait would fill the disk before any run had begun.
+        before, deadline = set(disk.glob("results/*.json")), time.monotonic() + 120
+        while set(disk.glob("results/*.json")) == before and time.monotonic() < deadline:
+            time.sleep(0.02)
+        time.sleep(random.uniform(0, 0.5))
         with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
             while True:
                 ballast.write(bytes(4096))
