@@ -46,7 +46,11 @@ def curves_of(emulator: Emulator, least: int = LEAST_POINTS) -> list[Curve]:
     for column, output in enumerate(names):
         families.setdefault(_stem(output), []).append(column)
     found = [
-        Curve(family, np.array(columns), read_index(None, [names[column] for column in columns]))
+        Curve(
+            family,
+            np.array(columns),
+            read_index(None, [names[column] for column in columns], len(columns) >= FIELD_FROM),
+        )
         for family, columns in families.items()
         if least
         <= len(columns)

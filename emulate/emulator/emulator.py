@@ -29,6 +29,7 @@ from emulate.emulator.model.paths import Paths, region_of
 from emulate.emulator.model.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.model.structure import Structure
 from emulate.emulator.record import ValidationRecord, standing
+from emulate.emulator.model.together import Together
 from emulate.emulator.storage import archive
 from emulate.emulator.storage.probes import Probes, medians, probe_points, probes_of
 from emulate.emulator.summary.description import describe_field
@@ -245,7 +246,7 @@ class Emulator(Printable):
         return Tangent.of(*self.block_of(output), points, noise).by_input(self.encoding, values, index)
 
     def sample(self, x: Any, draws: int, seed: int | np.random.Generator | None = 0, *, noise: bool = True) -> Array:
-        """Joint draws of the simulator's results at the points.
+        """Joint draws of the simulator's results at the points. Outputs that err together are drawn together.
 
         Args:
             x: The points, as an array or a table.
@@ -261,6 +262,8 @@ class Emulator(Printable):
         is_field = any(block.is_field for block in self.blocks)  # only paths keep a field's outputs correlated
         if len(points) > MOST_JOINT_POINTS or (is_field and len(points)):
             return self._paths(rng.permutation(points), count, rng).at(points, noise=rng if noise else None)
+        if self._together:
+            return self._together.sample(points, count, rng, noise)
         samples = [self._joint(points, output, noise).sample(count, rng) for output in self.outputs]
         return samples[0] if self._runs.flat_output else np.stack(samples, axis=2)
 
@@ -279,19 +282,31 @@ class Emulator(Printable):
         region = region_of(self.domain.points, self.encoding.numeric_count, rng)
         return self._paths(region, whole_number(count, "count"), rng)
 
-    def covariance(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Any:
-        """One output's covariance between the points, in the user's units.
+    def covariance(
+        self, x: Any, output: Hashable | None = None, other: Hashable | None = None, *, noise: bool = True
+    ) -> Any:
+        """One output's covariance between the points, or its covariance with another output, in the user's units.
 
         Args:
             x: The points, as an array or a table.
             output: The output's name, which can be left out if there is only one.
+            other: The output that the columns are for. By default it is the same one.
             noise: Whether to include a new run's noise, if the simulator is noisy.
 
         Returns:
             A square matrix, with a row and a column for each point.
         """
         points, form = self._points_and_form(x, quiet=False)
-        covariance = self._joint(points, output, noise).output_covariance()
+        joint, first = self._joint(points, output, noise), self.block_of(output)
+        if other is None or (second := self.block_of(other)) == first:
+            covariance = joint.output_covariance()
+        else:
+            between = (
+                self._together.covariance(points, first, second, noise)
+                if self._together
+                else first[0].cross_covariance(points, first[1], second[1], noise)
+            )
+            covariance = joint.output_covariance(self._joint(points, other, noise), between)
         return covariance if form.rows is None else pd.DataFrame(covariance, form.rows, form.rows)
 
     def joint(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Joint:
@@ -424,6 +439,11 @@ class Emulator(Printable):
         return tuple(block.structure for block in self.blocks)
 
     @cached_property
+    def _together(self) -> Together | None:
+        """This is None if there is only one output, or a field, whose block keeps its outputs together by itself."""
+        return None if len(self.outputs) == 1 or self.blocks[0].is_field else Together(self.blocks)
+
+    @cached_property
     def _places(self) -> dict[int, tuple[Block, int]]:
         return {column: (block, at) for block in self.blocks for at, column in enumerate(block.columns)}
 
@@ -460,7 +480,9 @@ class Emulator(Printable):
         return block.only(np.array([position]))
 
     def _paths(self, region: Array, count: int, rng: np.random.Generator) -> Paths:
-        return Paths(self.blocks, self.block_of, self.encoding, self._runs.flat_output, region, count, rng)
+        return Paths(
+            self.blocks, self._together, self.block_of, self.encoding, self._runs.flat_output, region, count, rng
+        )
 
     def _joint(self, points: Array, output: Hashable | None, noise: bool) -> Joint:
         if len(points) > MOST_JOINT_POINTS:

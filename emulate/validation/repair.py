@@ -122,4 +122,5 @@ def _inflated(structure: Structure, inflation: float) -> Structure:
         return replace(ensemble, variance_inflation=inflation * ensemble.variance_inflation)
 
     basis = structure.basis and replace(structure.basis, ensembles=tuple(map(times, structure.basis.ensembles)))
-    return replace(structure, ensemble=times(structure.ensemble), basis=basis)
+    links = structure.links and replace(structure.links, ensembles=tuple(map(times, structure.links.ensembles)))
+    return replace(structure, ensemble=times(structure.ensemble), basis=basis, links=links)

@@ -116,6 +116,10 @@ def _analyse(scope: Scope, groups: dict[str, list[Hashable]]) -> Sensitivity:
             pooled.append((effects @ weights, changes @ (part.weights * weights[chosen])))
     effects, changes = (np.sum(each, axis=0)[..., None] for each in zip(*pooled, strict=True))
     overall = _table(effects, changes, scope.level)[:, 0]
+    if len(varying := [(own, drawn) for own, drawn in pooled if own[0] > 0]) > 1:
+        # Each block has paths of its own, but related outputs err together. Averaging the ends allows for the worst.
+        ends = [_table(own[:, None], drawn[..., None], scope.level)[1:, 0, 1:3] for own, drawn in varying]
+        overall[1:, 1:3] = np.average(ends, axis=0, weights=[own[0] for own, _ in varying])
     by_output = np.hstack(estimates)[:, np.argsort(np.concatenate(positions))]
     only_part = part if len(scope.outputs) == 1 else None
     return Sensitivity(scope, groups, overall, by_output, tables, partial(_analyse, groups=groups), only_part)

@@ -1,7 +1,7 @@
 """Finding the ties among the inputs of a set of runs.
 
 Each input is regressed on those before it: linearly, linearly in the logarithms (a power law), and as a polynomial
-in any one of them. The extended Bayesian information criterion (Chen and Chen 2008) chooses among those regressions.
+in any one of them. The extended Bayesian information criterion chooses among those regressions.
 The choice is a tie if independent inputs would hardly ever lie in so narrow a band about it.
 """
 
@@ -9,13 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import Legendre, legendre
-from scipy.special import betainc, betaln
+from scipy.special import betainc
 
 from emulate.emulator.data.evenness import unevenness
+from emulate.emulator.data.stepwise import criterion, log_subsets, stepwise
 from emulate.emulator.data.ties import Curve, Lookup, Tie
 from emulate.gp.arrays import Array
 
@@ -28,7 +28,6 @@ _SCREEN = 0.01  # the p-value of an input's regression on all earlier ones, belo
 _MOST_DEGREE = 8  # enough to follow a smooth relation to within rounding
 _VALUES_PER_DEGREE = 3  # a polynomial with fewer to go by could pass through anything
 _MOST_SEARCHED = 2000  # runs; the chosen regression is then fitted to them all
-_ROUNDING = 1e-12  # of a variance, in sums of squares
 _MINOR = 0.25  # a term with under this share of the largest one's range can hide in the band of the others
 
 
@@ -81,37 +80,12 @@ def _on_several(values: Array, axes: list[tuple[int, bool]]) -> Iterator[_Regres
         spare = runs - at - 1
         if spare > 2 and betainc(spare / 2, at / 2, min(unexplained[at], 1.0)) > _SCREEN:
             continue
-        chosen, left = _stepwise(correlation[: at + 1, : at + 1], runs, at if spare > 0 else runs // 3)
+        chosen, left = stepwise(correlation[: at + 1, : at + 1], runs, at if spare > 0 else runs // 3)
         if left < _MOST_UNEXPLAINED:
-            tries = _log_subsets(at, len(chosen))
-            yield _Regression(_cost(left, runs, len(chosen), tries), axes[at], tuple(axes[i] for i in chosen), tries)
-
-
-def _stepwise(correlation: Array, runs: int, most: int) -> tuple[list[int], float]:
-    """The predictors of the last variable, by forward selection and then pruning, and the variance that they leave."""
-    count = len(correlation) - 1
-
-    def cost(left: float, size: int) -> float:
-        return float(_cost(left, runs, size, _log_subsets(count, size)))
-
-    factor, order, lefts = np.empty((0, count + 1)), list[int](), [1.0]
-    variances, covariances = np.ones(count + 1), correlation[-1].copy()
-    while len(order) < most and lefts[-1] > _ROUNDING and (is_new := variances[:-1] > _ROUNDING).any():
-        best = int(np.argmax(np.where(is_new, covariances[:-1] ** 2 / np.maximum(variances[:-1], _ROUNDING), -1.0)))
-        row = (correlation[best] - factor[:, best] @ factor) / np.sqrt(variances[best])
-        factor, variances, covariances = np.vstack([factor, row]), variances - row**2, covariances - row[-1] * row
-        order.append(best)
-        lefts.append(float(variances[-1]))
-    size = min(range(len(lefts)), key=lambda size: cost(lefts[size], size))
-    chosen, left = sorted(order[:size]), lefts[size]
-    while len(chosen) > 1:
-        inverse = np.linalg.inv(correlation[np.ix_(chosen, chosen)])
-        losses = (inverse @ correlation[chosen, -1]) ** 2 / inverse.diagonal()
-        if cost(left + losses.min(), len(chosen) - 1) > cost(left, len(chosen)):
-            break
-        left += float(losses.min())
-        del chosen[losses.argmin()]
-    return chosen, left
+            tries = log_subsets(at, len(chosen))
+            yield _Regression(
+                criterion(left, runs, len(chosen), tries), axes[at], tuple(axes[i] for i in chosen), tries
+            )
 
 
 def _on_one(values: Array, axes: list[tuple[int, bool]], coded: list[tuple[int, bool]]) -> Iterator[_Regression]:
@@ -124,7 +98,7 @@ def _on_one(values: Array, axes: list[tuple[int, bool]], coded: list[tuple[int, 
         basis = _indicators(along)[:, 1:] if axis in coded else _polynomials(along, degree)
         orthonormal = np.linalg.qr(basis - basis.mean(axis=0))[0]
         lefts = 1 - np.cumsum((orthonormal.T @ scaled) ** 2, axis=0)
-        costs = _cost(lefts, runs, np.arange(1, len(lefts) + 1)[:, None], tries)
+        costs = criterion(lefts, runs, np.arange(1, len(lefts) + 1)[:, None], tries)
         for at in np.flatnonzero(lefts[-1] < _MOST_UNEXPLAINED):
             best = 0 if axis in coded else int(costs[:, at].argmin())
             # A straight line is the same either way round, so only the later input is regressed on the earlier.
@@ -208,15 +182,6 @@ def _completes(tie: Tie, rough: Tie) -> bool:
     added = [size for column, size in zip(tie.columns, tie.sizes, strict=True) if column not in rough.columns]
     is_finer = tie.is_exact and np.ptp(tie.band) / tie.sizes.max() < rough.width / 2
     return is_finer and set(rough.columns) < set(tie.columns) and max(added) < _MINOR * tie.sizes.max()
-
-
-def _cost(unexplained: Any, runs: int, size: Any, log_tries: float) -> Any:
-    """The criterion, with the residual degrees of freedom in place of the runs so that few runs are not overfitted."""
-    return (runs - size - 1) * np.log(np.maximum(unexplained, _ROUNDING)) + size * np.log(runs) + 2 * log_tries
-
-
-def _log_subsets(count: int, size: int) -> float:
-    return float(-np.log(count + 1) - betaln(count - size + 1, size + 1))
 
 
 def _along(values: Array, axis: tuple[int, bool]) -> Array:

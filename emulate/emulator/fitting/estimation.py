@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from emulate.emulator.fitting.automatic.ensemble import fit_automatic, shared_re
 from emulate.emulator.fitting.bayesian import with_sampled_parameters
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.classical import fit_classical
+from emulate.emulator.fitting.links import can_link, linked
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.related import FIELD_FROM, Decomposition, decompose, shared_problem
 from emulate.emulator.fitting.settings import Settings
@@ -81,6 +83,8 @@ def estimate(
         for column, (ensemble, box_cox) in enumerate(_fit_each(problems, executor)):
             transform = _scaling(outputs[:, [column]], settings, settings.bounds.get(names[column], ()), box_cox)
             structures.append(Structure((column,), transform, ensemble, inference))
+        if can_link(settings, len(names)):
+            structures = linked(structures, whole, outputs, partial(_scaling, settings=settings), _fit)
     return encoding, tuple(structures)
 
 

@@ -67,9 +67,9 @@ def decompose(problem: Problem, separate_allowed: bool) -> Decomposition | None:
 
     def errors(basis: Decomposition) -> Array:
         *own, rest = basis.problems(problem)
-        total = _left_out_errors(rest, basis.rest)
+        total = left_out_errors(rest, basis.rest)
         for part, score, component in zip(own, basis.scores.T, basis.components, strict=True):
-            total += _left_out_errors(part, score[:, None]) * component
+            total += left_out_errors(part, score[:, None]) * component
         return total[:, varying].std(axis=0) / spreads[varying]
 
     # Patterns gain more from the full search than plain fits can show, so they win a near tie.
@@ -79,11 +79,11 @@ def decompose(problem: Problem, separate_allowed: bool) -> Decomposition | None:
         return basis
     sample = np.unique(np.linspace(0, len(varying) - 1, _SAMPLED_COLUMNS).astype(int))
     columns = (values[:, [column]] for column in varying[sample])
-    by_separate = [_left_out_errors(component_problem(problem, y), y).std() / y.std() for y in columns]
+    by_separate = [left_out_errors(component_problem(problem, y), y).std() / y.std() for y in columns]
     return None if by_basis[sample].mean() > 1.5 * np.mean(by_separate) + 1e-3 else basis
 
 
-def _left_out_errors(problem: Problem, values: Array) -> Array:
+def left_out_errors(problem: Problem, values: Array) -> Array:
     """Of `values`, under the plain model fitted to `problem`."""
     start = Recipe.plain(problem, np.ones(problem.encoding.numeric_count))
     model = problem.thinned(300).optimize(start, 0.3, 40).best.model()

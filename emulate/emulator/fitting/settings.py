@@ -114,7 +114,7 @@ def read_units(units: Any, columns: Collection[Hashable]) -> dict[Hashable, str]
     return dict(units or {})
 
 
-def read_index(index: Any, outputs: Collection[Hashable], may_be_field: bool = False) -> Array | None:
+def read_index(index: Any, outputs: Collection[Hashable], may_be_field: bool) -> Array | None:
     """A number for each output: as given, or else from names that differ only in a number, such as mass_2020.
 
     Names such as y1, y2 and y3 only count the outputs, so they make no curve unless the outputs `may_be_field`.

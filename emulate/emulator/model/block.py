@@ -8,6 +8,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from emulate.emulator.model.error_correlation import covariance_of_sums
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.process import Process
 from emulate.emulator.model.structure import Structure
@@ -18,10 +19,10 @@ from emulate.gp.model import Posterior
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Outputs that are mixed from the latent functions of independent processes, and share one kind of transform.
+    """Outputs that are mixed from the latent functions of processes, and share one kind of transform.
 
     An output that was fitted by itself is a block with one latent function. A field has one for each principal
-    component. Answers are on the modelled scale, with a column for each output.
+    component, and linked outputs have one each. Answers are on the modelled scale, with a column for each output.
 
     Attributes:
         structure: What was fitted.
@@ -90,8 +91,18 @@ class Block:
 
     def covariance(self, points: Array, others: Array, column: int) -> Array:
         """One output's covariance, without noise."""
+        if self.mixing.root is not None:
+            weights = self.mixing.error_loadings[:, column]
+            return covariance_of_sums(self.processes, self.mixing.root, (points, weights), (others, weights))
         shares = self.by_process(self.mixing.error_loadings[:, column])
         return reduce(np.add, (process.covariance(points, others, loadings) for process, loadings in shares))
+
+    def cross_covariance(self, points: Array, first: int, second: int, noise: bool) -> Array:
+        """The covariance between two outputs of a field, from the variances of their sum and their difference."""
+        one, other = self.mixing.error_loadings[:, [first, second]].T
+        signed = ((sign, *share) for sign in (1, -1) for share in self.by_process((one + sign * other) / 2))
+        covariance = reduce(np.add, (sign * process.covariance(points, points, own) for sign, process, own in signed))
+        return covariance + np.diag(self.latent_noise(points) @ (one * other) * noise)
 
     def mean_gradient(self, points: Array, column: int) -> Array:
         shares = self.by_process(self.mixing.loadings[:, column])
@@ -99,8 +110,13 @@ class Block:
 
     def variance_gradient(self, points: Array, column: int) -> Array:
         """The gradient of one output's variance, without noise."""
-        shares = self.by_process(self.mixing.error_loadings[:, column])
-        return reduce(np.add, (process.variance_gradient(points, loadings) for process, loadings in shares))
+        weights, root = self.mixing.error_loadings[:, column], self.mixing.root
+        if root is None:
+            return reduce(np.add, (process.variance_gradient(points, own) for process, own in self.by_process(weights)))
+        sds = np.sqrt(self.latent_moments(points, False)[1])
+        by_latent = np.divide(sds * weights @ root @ root.T * weights, sds, out=np.zeros_like(sds), where=sds > 0)
+        gradients = [process.variance_gradient(points, np.ones(1)) for process in self.processes]
+        return np.einsum("pk,kpi->pi", by_latent, gradients)
 
     def latent_mean(self, points: Array) -> Array:
         return _joined([process.mean(points) for process in self.processes])

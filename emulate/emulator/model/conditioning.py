@@ -7,10 +7,11 @@ import numpy as np
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
+from emulate.emulator.model.error_correlation import error_correlation, matrix_power
 from emulate.emulator.model.members import predictor
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.process import Process
-from emulate.emulator.model.structure import Basis, Ensemble, Structure
+from emulate.emulator.model.structure import Basis, Ensemble, Links, Structure
 from emulate.gp.arrays import Array
 from emulate.gp.likelihoods.gaussian import KnownNoise
 from emulate.gp.model import Inference
@@ -20,7 +21,9 @@ def conditioned(structure: Structure, runs: Runs, encoding: Encoding, points: Ar
     """The block for the used runs, whose encoded inputs are `points`."""
     rows = np.flatnonzero(runs.used)
     values = structure.transform.forward(runs.y.to_numpy()[np.ix_(rows, np.array(structure.columns))])
-    if structure.basis is None:
+    if structure.links:
+        processes, mixing = _linked(structure, structure.links, points, values)
+    elif structure.basis is None:
         noise = _known_noise(structure, runs, encoding)
         processes = [process_of(structure.ensemble, structure.inference, points, values, noise)]
         mixing = Mixing.identity(len(structure.columns))
@@ -56,6 +59,14 @@ def _known_noise(structure: Structure, runs: Runs, encoding: Encoding) -> tuple[
     points, used, column = encoding.encode(runs.x[rows]), runs.used[rows], structure.columns[0]
     variances = (runs.sds[rows, column] * structure.transform.column(0).slope(runs.y.to_numpy()[rows, column])) ** 2
     return KnownNoise(points[used], variances[used]), KnownNoise(points, variances)
+
+
+def _linked(structure: Structure, links: Links, points: Array, values: Array) -> tuple[list[Process], Mixing]:
+    """A process for each latent function. Inverting the links gives the outputs."""
+    parts = zip((structure.ensemble, *links.ensembles), (values @ links.weights + links.offsets).T, strict=True)
+    processes = [process_of(ensemble, structure.inference, points, column[:, None]) for ensemble, column in parts]
+    loadings, root = np.linalg.inv(links.weights), matrix_power(error_correlation(processes), 0.5)
+    return processes, Mixing(-links.offsets @ loadings, loadings, np.ones(len(loadings)), root)
 
 
 def _field(structure: Structure, basis: Basis, points: Array, values: Array) -> tuple[list[Process], Mixing]:

@@ -33,26 +33,33 @@ class Joint:
         factor, order, rank, _ = lapack.dpstrf(self.covariance, lower=True)
         return np.tril(factor[:, :rank]), order - 1
 
-    def output_covariance(self) -> Array:
-        """The covariance in the user's units.
+    def output_covariance(self, other: "Joint | None" = None, between: Array | None = None) -> Array:
+        """The covariance in the user's units: with itself, or with an `other` output, given that `between` the two.
 
         With a Box-Cox transform or bounds it is Mehler's series in the correlations. The variances are exact. The
         rest treats the dependence as Gaussian, which is close for all but very few degrees of freedom.
         """
-        if self.transform.is_linear:
-            return self.transform.spread**2 * self.covariance
-        sd = np.sqrt(np.maximum(self.covariance.diagonal(), 0.0))
-        correlation = np.divide(
-            self.covariance, np.outer(sd, sd), out=np.zeros_like(self.covariance), where=np.outer(sd, sd) > 0
-        )
-        mean, output_sd = self.transform.moments(self.mean, sd, self.dof)
-        weighted = SCORE_WEIGHTS[:, None] * (self.transform.at_scores(self.mean, sd, self.dof) - mean)
-        terms = [eval_hermitenorm(order, NORMAL_SCORES) @ weighted / sqrt(factorial(order)) for order in range(1, 7)]
-        terms.append(np.sqrt(np.maximum(output_sd**2 - np.square(terms).sum(axis=0), 0.0)))
+        other, between = other or self, self.covariance if between is None else between
+        if self.transform.is_linear and other.transform.is_linear:
+            return self.transform.spread * other.transform.spread * between
+        scale = np.outer(self._sd, other._sd)
+        correlation = np.divide(between, scale, out=np.zeros_like(between), where=scale > 0)
         covariance = np.zeros_like(correlation)
-        for term in reversed(terms):
-            covariance = (covariance + np.outer(term, term)) * correlation
+        for left, right in zip(self._hermite_terms[::-1], other._hermite_terms[::-1], strict=True):
+            covariance = (covariance + np.outer(left, right)) * correlation
         return covariance
+
+    @property
+    def _sd(self) -> Array:
+        return np.sqrt(np.maximum(self.covariance.diagonal(), 0.0))
+
+    @property
+    def _hermite_terms(self) -> list[Array]:
+        """The output's coefficients on the orthonormal Hermite polynomials. The last takes all that is left."""
+        mean, output_sd = self.transform.moments(self.mean, self._sd, self.dof)
+        weighted = SCORE_WEIGHTS[:, None] * (self.transform.at_scores(self.mean, self._sd, self.dof) - mean)
+        terms = [eval_hermitenorm(order, NORMAL_SCORES) @ weighted / sqrt(factorial(order)) for order in range(1, 7)]
+        return [*terms, np.sqrt(np.maximum(output_sd**2 - np.square(terms).sum(axis=0), 0.0))]
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Draws in the user's units, shape (count, points)."""

@@ -1,4 +1,4 @@
-"""From independent latent functions to a block's outputs."""
+"""From latent functions to a block's outputs."""
 
 from dataclasses import astuple, dataclass
 from functools import cached_property
@@ -12,14 +12,16 @@ from emulate.gp.arrays import Array, Indices
 class Mixing:
     """On the modelled scale, the outputs' mean is `offset` + the latent mean @ `loadings`.
 
-    The latent functions are taken as independent. Their errors do in fact add up in some outputs and cancel in others,
-    so each output's deviation from its mean is multiplied by its entry in `error_scales`. Methods take a column
-    for each latent function, and give a column for each output.
+    The latent errors add up in some outputs and cancel in others. For linked outputs, they are correlated through
+    `root`, as `error_correlation` describes. A field's are too many for that, so they are taken as independent, and each
+    output's deviation from its mean is multiplied by its entry in `error_scales`. Methods take a column for each
+    latent function, and give a column for each output.
     """
 
     offset: Array
     loadings: Array
     error_scales: Array
+    root: Array | None = None
 
     @classmethod
     def identity(cls, outputs: int) -> "Mixing":
@@ -32,7 +34,7 @@ class Mixing:
 
     def of_columns(self, columns: Indices) -> "Mixing":
         """The mixing for some of the outputs."""
-        return Mixing(self.offset[columns], self.loadings[:, columns], self.error_scales[columns])
+        return Mixing(self.offset[columns], self.loadings[:, columns], self.error_scales[columns], self.root)
 
     @cached_property
     def error_loadings(self) -> Array:
@@ -46,7 +48,10 @@ class Mixing:
         return np.tensordot(latent, self.error_loadings, 1)
 
     def variance(self, latent: Array) -> Array:
-        return latent.dot(self._squared_error_loadings)
+        if self.root is None:
+            return latent.dot(self._squared_error_loadings)
+        sds = np.sqrt(latent)
+        return np.transpose([np.square(sds * each @ self.root).sum(axis=1) for each in self.error_loadings.T])
 
     @cached_property
     def _squared_error_loadings(self) -> Array:

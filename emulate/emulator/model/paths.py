@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.joint import student_scales
 from emulate.emulator.model.process import Process
+from emulate.emulator.model.together import Together
 from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.threads import blas_threads_for
 from emulate_support.progress import track
@@ -42,16 +44,16 @@ class ErrorDraws:
         self._frequencies = self._fourier_frequencies(region[-_TEST_POINTS:], rng)
         shape = (len(self._inducing) + 2 * _FREQUENCIES, count, variances.shape[1])
         self._weights = rng.standard_normal(shape, dtype=np.float32)
-        self._weights *= student_scales(process.dof, count * shape[2], rng).reshape(shape[1:])
+        self.student_scales = student_scales(process.dof, count * shape[2], rng).reshape(shape[1:])
 
-    def __call__(self, points: Array) -> Array:
-        """Shape (points, draws, columns)."""
+    def __call__(self, points: Array) -> tuple[Array, Array]:
+        """Standard normal scores of shape (points, draws, columns), and the standard deviations that they go with."""
         variances = self._process.predict(points, False)[1]
         kriged, left = self._kriged(points, variances)
         phases, amplitude = points @ self._frequencies, np.sqrt(left / _FREQUENCIES)[:, None]
         features = np.hstack([kriged, amplitude * np.cos(phases), amplitude * np.sin(phases)])
         features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-300
-        return np.tensordot(features.astype(np.float32), self._weights, 1) * np.sqrt(variances)[:, None]
+        return np.tensordot(features.astype(np.float32), self._weights, 1), np.sqrt(variances)[:, None]
 
     def _kriged(self, points: Array, variances: Array) -> tuple[Array, Array]:
         """A factor of the covariance that the inducing points explain, and the variance that they leave."""
@@ -83,6 +85,32 @@ def _whitening(covariance: Array, inducing: Array) -> tuple[Array, Array]:
     return inducing[kept], solve_triangular(factor[:rank, :rank], np.diag(scale[kept]), lower=True).T
 
 
+class LatentDraws:
+    """Draws of the errors of several processes side by side, which are correlated through `root` if there is one."""
+
+    def __init__(
+        self, processes: Sequence[Process], root: Array | None, region: Array, count: int, rng: np.random.Generator
+    ) -> None:
+        self._processes, self._root = processes, root
+        self._each = [ErrorDraws(process, region, count, rng) for process in processes]
+        # Correlated functions share their Student t factors, which makes them one multivariate t.
+        heaviest = self._each[int(np.argmin([process.dof for process in processes]))]
+        self._scales = np.hstack([(each if root is None else heaviest).student_scales for each in self._each])
+
+    def __call__(self, points: Array) -> Array:
+        """Shape (points, draws, latent functions)."""
+        scores, sds = (np.dstack(part) for part in zip(*(each(points) for each in self._each), strict=True))
+        return self._correlated(scores) * sds * self._scales
+
+    def noise(self, points: Array, rng: np.random.Generator) -> Array | float:
+        """A new run's noise for each point and draw."""
+        sds = np.sqrt(np.hstack([process.noise(points) for process in self._processes]))[:, None]
+        return sds * self._correlated(rng.standard_normal((len(points), *self._scales.shape))) if sds.any() else 0.0
+
+    def _correlated(self, scores: Array) -> Array:
+        return scores if self._root is None else scores @ self._root.T
+
+
 class BlockPaths:
     """`count` draws of one block's outputs. A field is drawn on its few latent functions, which are then mixed."""
 
@@ -94,11 +122,7 @@ class BlockPaths:
 
         The deviations have the shape of the mean, or (points, draws, latent functions).
         """
-        block = self.block.only(columns)
-        values = block.mixing.mean(mean)
-        if deviations is not None:
-            values = (values if deviations.ndim == 2 else values[:, None]) + block.mixing.deviation(deviations)
-        return block.transform.inverse(values)
+        return _outputs(self.block.only(columns), mean, deviations)
 
     def central(self, points: Array, columns: Indices) -> Array:
         """The median of the draws, of shape (points, columns)."""
@@ -106,17 +130,15 @@ class BlockPaths:
 
     def draws(self, points: Array, columns: Indices, noise: Array | float = 0.0) -> Array:
         """Shape (points, draws, columns). `noise` is added to the latent functions."""
-        errors = np.concatenate([errors(points) for errors in self._errors], axis=2)
-        return self.outputs(columns, self.block.latent_mean(points), errors + noise)
+        return self.outputs(columns, self.block.latent_mean(points), self._errors(points) + noise)
 
     def batches(self, rows: int, columns: Indices, points_per_row: int = 1) -> list[slice]:
         """Slices of rows whose draws take little memory."""
-        width = max(self.count * max(len(columns), len(self.block.mixing.loadings)), _MOST_INDUCING)
-        return row_blocks(rows, width * points_per_row, 2**23)
+        return _batches(rows, self.count * max(len(columns), len(self.block.mixing.loadings)), points_per_row)
 
     @cached_property
-    def _errors(self) -> list[ErrorDraws]:
-        return [ErrorDraws(process, self._region, self.count, self._rng) for process in self.block.processes]
+    def _errors(self) -> LatentDraws:
+        return LatentDraws(self.block.processes, self.block.mixing.root, self._region, self.count, self._rng)
 
 
 class Paths:
@@ -125,6 +147,7 @@ class Paths:
     def __init__(
         self,
         blocks: Sequence[Block],
+        together: Together | None,
         block_of: Callable[[Hashable | None], tuple[Block, int]],
         encoding: Encoding,
         is_flat: bool,
@@ -133,8 +156,11 @@ class Paths:
         rng: np.random.Generator,
     ) -> None:
         self._block_of, self._encoding, self._is_flat, self.count = block_of, encoding, is_flat, count
-        streams = zip(blocks, rng.spawn(len(blocks)), strict=True)
-        self._blocks = {block: BlockPaths(block, region, count, stream) for block, stream in streams}
+        self._blocks, self._parts = blocks, together.parts if together else {blocks[0]: slice(None)}
+        processes = [process for block in blocks for process in block.processes]
+        root = together.root if together else None
+        with blas_threads_for(len(blocks[0].points)):
+            self._errors = LatentDraws(processes, root, region, count, rng.spawn(1)[0])
 
     def __call__(self, x: Any, output: Hashable | None = None) -> Array:
         """Noise-free values in the shape of `Emulator.sample`'s, or of shape (draws, points) for one `output`."""
@@ -142,23 +168,33 @@ class Paths:
 
     def at(self, points: Array, output: Hashable | None = None, noise: np.random.Generator | None = None) -> Array:
         """The values at encoded points. If `noise` is a generator, each value gets a new run's noise."""
-        if output is not None or self._is_flat:
-            block, column = self._block_of(output)
-            return self._values(self._blocks[block], points, np.array([column]), noise)[:, :, 0]
-        values = np.empty((self.count, len(points), sum(len(block.columns) for block in self._blocks)))
-        for block, paths in self._blocks.items():
-            columns = list(block.columns)
-            values[:, :, columns] = self._values(paths, points, np.arange(len(columns)), noise)
+        if output is None and not self._is_flat:
+            return self._values({block: block for block in self._blocks}, points, noise)
+        block, column = self._block_of(output)
+        return self._values({block: replace(block.only(np.array([column])), columns=(0,))}, points, noise)[:, :, 0]
+
+    def _values(self, wanted: dict[Block, Block], points: Array, rng: np.random.Generator | None) -> Array:
+        """For each block, `wanted` holds the part of it to evaluate, whose `columns` are its place in the answer."""
+        values = np.empty((self.count, len(points), sum(len(part.columns) for part in wanted.values())))
+        width = max(values.shape[2], sum(len(block.mixing.loadings) for block in self._blocks))
+        with blas_threads_for(len(self._blocks[0].points)):
+            for rows in track(_batches(len(points), self.count * width), "Drawing"):
+                errors = self._errors(points[rows]) + (self._errors.noise(points[rows], rng) if rng else 0.0)
+                for block, part in wanted.items():
+                    drawn = _outputs(part, block.latent_mean(points[rows]), errors[:, :, self._parts[block]])
+                    values[:, rows, list(part.columns)] = drawn.swapaxes(0, 1)
         return values
 
-    def _values(self, paths: BlockPaths, points: Array, columns: Indices, rng: np.random.Generator | None) -> Array:
-        values = np.empty((self.count, len(points), len(columns)))
-        with blas_threads_for(len(paths.block.points)):
-            for rows in track(paths.batches(len(points), columns), "Drawing"):
-                sd = np.sqrt(paths.block.latent_noise(points[rows]))[:, None]
-                noise = sd * rng.standard_normal((len(sd), self.count, sd.shape[2])) if rng and sd.any() else 0.0
-                values[:, rows] = paths.draws(points[rows], columns, noise).swapaxes(0, 1)
-        return values
+
+def _outputs(block: Block, mean: Array, deviations: Array | None) -> Array:
+    values = block.mixing.mean(mean)
+    if deviations is not None:
+        values = (values if deviations.ndim == 2 else values[:, None]) + block.mixing.deviation(deviations)
+    return block.transform.inverse(values)
+
+
+def _batches(rows: int, width: int, points_per_row: int = 1) -> list[slice]:
+    return row_blocks(rows, max(width, _MOST_INDUCING) * points_per_row, 2**23)
 
 
 def region_of(runs: Array, numeric: int, rng: np.random.Generator) -> Array:

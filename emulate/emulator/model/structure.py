@@ -51,11 +51,24 @@ class Basis(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Links(Node):
+    """Tightly related outputs are modelled through as many latent functions: their values @ `weights` + `offsets`.
+
+    Each function is either an output itself, or what is left of one without multiples of others. The first has the
+    structure's ensemble, and the others have these `ensembles`.
+    """
+
+    weights: Array
+    offsets: Array
+    ensembles: tuple[Ensemble, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Structure(Node):
     """All that fitting finds out about the output `columns` of one block.
 
     The outputs of a field have a `basis`. All that its components leave over then shares the correlation of `ensemble`,
-    so nothing is truncated.
+    so nothing is truncated. Outputs that are tightly related have `links`.
     """
 
     columns: tuple[int, ...]
@@ -63,3 +76,4 @@ class Structure(Node):
     ensemble: Ensemble
     inference: Inference
     basis: Basis | None = None
+    links: Links | None = None

@@ -19,7 +19,7 @@ from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.trend import UserTerms
 from emulate.emulator.model.blind_spots import BlindSpots
 from emulate.emulator.model.regimes import Regimes
-from emulate.emulator.model.structure import Basis, Ensemble, Member, Structure
+from emulate.emulator.model.structure import Basis, Ensemble, Links, Member, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
 from emulate.emulator.record import ValidationRecord
 from emulate.emulator.storage.probes import Probes
@@ -30,7 +30,8 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "runs": (Runs, "x y excluded failure_values repeated named_inputs named_outputs flat_output sds order remarks"),
     "settings": (Settings, "space kernel trend transform noise prior lengths bounds inference layout index seed units"),
     "encoding": (Encoding, "names by_name levels categorical low span stretch active"),
-    "structure": (Structure, "columns transform ensemble inference basis"),
+    "structure": (Structure, "columns transform ensemble inference basis links"),
+    "links": (Links, "weights offsets ensembles"),
     "basis": (Basis, "components ensembles"),
     "ensemble": (Ensemble, "members variance_inflation blind_spots draws complaints"),
     "member": (Member, "model weight transform regimes"),
