@@ -67,6 +67,7 @@ nav:
   - Fit and check:
       - docs/fitting.md
       - docs/tied-inputs.md
+      - docs/related-outputs.md
       - docs/failures.md
       - docs/validation.md
       - docs/diagnostics.md

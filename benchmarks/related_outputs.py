@@ -1,7 +1,7 @@
 """Intervals for sums and differences of outputs: python benchmarks/related_outputs.py [SEEDS]
 
-Each line compares joint draws with draws that take separately fitted outputs as independent. The width is that of the
-95% interval for the combination, over that of an emulator which was fitted to the combination itself.
+Each line compares the default's joint draws with independent draws of separate fits ("alone"), and with an emulator
+that was fitted to the combination itself ("direct"). A width is that of the 95% interval, over the combination's sd.
 """
 
 import json
@@ -79,7 +79,8 @@ def measure(x, y, new, truth, weights):
     for label, draws in {"": joint.sample(new, DRAWS), " alone": alone}.items():
         ends = np.quantile(draws @ weights, [0.025, 0.975], axis=0)
         found[f"holds{label}"] = np.mean((ends[0] <= target) & (target <= ends[1]))
-        found[f"width{label}"] = np.mean(ends[1] - ends[0]) / np.mean(high - low)
+        found[f"width{label}"] = np.mean(ends[1] - ends[0]) / target.std()
+    found["width direct"] = np.mean(high - low) / target.std()
     errors = []
     for label, emulator in {"": joint, " alone": separate}.items():
         prediction = emulator.predict(new)
@@ -93,10 +94,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", emulate.EmulatorWarning)
     cases = {
         f"{simulator.__name__}, {runs} runs": (simulated, simulator, runs)
-        for simulator, sizes in {tank: (15, 30), pipe: (20, 40), reactor: (15, 30), resonance: (20, 40)}.items()
-        for runs in sizes
+        for simulator, runs in {tank: 15, pipe: 20, reactor: 20, resonance: 30, wall: 40, unrelated: 20}.items()
     }
-    cases |= {"wall, 40 runs": (simulated, wall, 40), "unrelated, 20 runs": (simulated, unrelated, 20)}
     for name, first, second in (("diamond", 2, 3), ("al5083_flyer", 1, 2), ("bwr_core", 1, 2)):
         cases[f"{name}, 60 runs"] = (public, name, first, second, 60)
     seeds, rows = range(int(sys.argv[1]) if len(sys.argv) > 1 else 5), {}
@@ -104,4 +103,4 @@ if __name__ == "__main__":
         table = pd.DataFrame([measure(*make(*arguments, seed)) for seed in seeds])
         ratios = [name for name in table if "width" in name or "error" in name]
         rows[label] = {**table.mean(), **np.exp(np.log(table[ratios]).mean())}
-    print(pd.DataFrame(rows).T.to_string(float_format="%.2f"))
+    print(pd.DataFrame(rows).T.to_string(float_format="%.3f"))

@@ -28,11 +28,11 @@ from emulate.emulator.model.joint import Joint
 from emulate.emulator.model.paths import Paths, region_of
 from emulate.emulator.model.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.model.structure import Structure
-from emulate.emulator.record import ValidationRecord, standing
 from emulate.emulator.model.together import Together
+from emulate.emulator.record import ValidationRecord, standing
 from emulate.emulator.storage import archive
 from emulate.emulator.storage.probes import Probes, medians, probe_points, probes_of
-from emulate.emulator.summary.description import describe_field
+from emulate.emulator.summary.description import describe_field, describe_links
 from emulate.emulator.summary.details import Details
 from emulate.emulator.summary.suspects import suspicions
 from emulate.emulator.summary.unused import unused_options
@@ -430,6 +430,7 @@ class Emulator(Printable):
         sections += [standing(self.validation)] if self.validation else []
         if self.blocks[0].is_field:
             sections.append(describe_field(self.blocks[0]))
+        sections += describe_links(self.blocks, self.outputs)
         if len(self.outputs) > _OUTPUTS_IN_SUMMARY:
             return [*sections, "For what was fitted to one output, see details(output)."]
         return sections + [section for output in self.outputs for section in self.details(output).sections()]

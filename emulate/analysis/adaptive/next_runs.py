@@ -219,7 +219,7 @@ def _why_uninformed(emulator: Emulator, x: pd.DataFrame, scales: dict[Hashable, 
         unseen = [level for level in x[name].unique() if level not in emulator.encoding.levels.get(name, [level])]
         if unseen:
             return f"There are no runs with {name} = {listing(unseen)}"
-        if column not in emulator.encoding.active and x[name].nunique() > 1 and not runs.failed.any():
+        if not emulator.encoding.varies[column] and x[name].nunique() > 1 and not runs.failed.any():
             return f"The runs do not vary {name!r}"
     return None if scales else "The outputs are the same in every run"
 

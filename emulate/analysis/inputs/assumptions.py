@@ -128,7 +128,7 @@ def _check(emulator: Emulator, name: Hashable, item: Input) -> None:
         raise InputError(
             f"The runs have {name!r} only at {listing(map(repr, levels))}. List some of these in the space."
         )
-    if item.kind != "fixed" and len(wanted) != 1 and emulator.inputs.index(name) not in emulator.encoding.active:
+    if item.kind != "fixed" and len(wanted) != 1 and not emulator.encoding.varies[emulator.inputs.index(name)]:
         raise InputError(
             f"{name!r} is the same in every run, so its effect is unknown. Fix it in the space, or vary it."
         )

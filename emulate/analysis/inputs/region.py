@@ -8,6 +8,7 @@ import pandas as pd
 from designs.inputs import Categories, Ordinal
 from designs.space import Space
 from emulate.analysis.inputs.tied_space import TiedSpace
+from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.pairing import id_columns
 from emulate.emulator.data.ties import Tie, described
 from emulate.emulator.emulator import Emulator
@@ -35,8 +36,6 @@ def is_new(emulator: Emulator, table: pd.DataFrame, *begun: pd.DataFrame) -> Mas
 
 def space_of(emulator: Emulator, space: Space | None) -> TiedSpace:
     """The space given. Or else the emulator's own or the box that its runs span, kept to the ties among the runs."""
-    if isinstance(space, TiedSpace):
-        return space
     if space is None:
         own = box_of(emulator)
         return TiedSpace({name: own[name] for name in own}, own.constraint, emulator.encoding, kept_ties(emulator))
@@ -46,7 +45,10 @@ def space_of(emulator: Emulator, space: Space | None) -> TiedSpace:
             f"The space has the inputs {listing(space, 25)}, but the emulator has {listing(emulator.inputs, 25)}. "
             "Give both the same ones."
         )
-    return TiedSpace({name: space[name] for name in space}, space.constraint, emulator.encoding)
+    ties = list(space.ties) if isinstance(space, TiedSpace) else []  # as from an earlier wave of history matching
+    if isinstance(space, TiedSpace) and ties and _coding(space.encoding) != _coding(emulator.encoding):
+        ties = kept_ties(emulator)
+    return TiedSpace({name: space[name] for name in space}, space.constraint, emulator.encoding, ties)
 
 
 def box_of(emulator: Emulator) -> Space:
@@ -71,6 +73,11 @@ def warn_of_whole_numbers(emulator: Emulator, space: Space) -> None:
     counts = [name for name in whole if space[name].high - space[name].low > 1 or x[name].dtype.kind == "f"]
     if counts and not _has_own_space(emulator):
         warn(f"Only whole numbers are tried for {listing(counts)}, as in the runs. For other values, give a space.")
+
+
+def _coding(encoding: Encoding) -> tuple[Any, ...]:
+    """What a tie's columns and codes refer to."""
+    return encoding.names, encoding.levels
 
 
 def _has_own_space(emulator: Emulator) -> bool:

@@ -212,7 +212,7 @@ def _failure_value(text: str) -> float:
 
 def _description(emulator: emulate.Emulator) -> str:
     """One output's model in full, a field's in a sentence, or the first sentence of each of several."""
-    from emulate.emulator.summary.description import describe_field
+    from emulate.emulator.summary.description import describe_field, describe_links
 
     if len(emulator.outputs) == 1:
         return str(emulator.details())
@@ -220,6 +220,7 @@ def _description(emulator: emulate.Emulator) -> str:
         return textwrap.fill(describe_field(emulator.blocks[0]), 100)
     lines = [emulator.details(name).description.partition(". ")[0] + "." for name in emulator.outputs[:_MOST_DESCRIBED]]
     lines += ["..."] * (len(emulator.outputs) > _MOST_DESCRIBED)
+    lines += describe_links(emulator.blocks, emulator.outputs)[:_MOST_DESCRIBED]
     return "\n".join([*lines, "The report of `emulate validate --report` describes the models in full."])
 
 

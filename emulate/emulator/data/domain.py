@@ -24,7 +24,9 @@ class Domain:
         # A design stops about 1 / n short of the edges of its region, and predicting up to them is no extrapolation.
         margin = np.clip(4 / len(values), 0.01, 0.1) * ~encoding.categorical[encoding.active]
         corners = encoding.values_at(np.array([self.points.min(axis=0) - margin, self.points.max(axis=0) + margin]))
-        self._constant = np.delete(np.arange(len(encoding.names)), encoding.active)
+        self._constant = np.flatnonzero(~encoding.varies)
+        self._repeats = np.setdiff1d(np.flatnonzero(encoding.varies), encoding.active)
+        corners[:, self._repeats] = [[-np.inf], [np.inf]]  # their ties hold them
         corners[:, self._constant] += [[-1e-12], [1e-12]] * np.abs(corners[:, self._constant])
         self._low, self._high = corners
         self._levels = {column: np.unique(values[:, column]) for column in np.flatnonzero(encoding.categorical)}
@@ -38,11 +40,13 @@ class Domain:
 
     @property
     def notes(self) -> list[str]:
-        constant = listing(repr(self._encoding.names[column]) for column in self._constant)
+        names = self._encoding.names
+        constant, repeats = (listing(repr(names[at]) for at in each) for each in (self._constant, self._repeats))
         advice = "Other combinations count as outside the runs, and analyses avoid them unless given a space."
         notes = {
             f"The same in every run, and so ignored: {constant}.": constant,
-            f"In the runs, {described(self.ties, self._encoding.names)}. {advice}": self.ties,
+            f"In the runs, {described(self.ties, names)}. {advice}": self.ties,
+            f"Left out of the model, as only repeating another input: {repeats}.": repeats,
         }
         return [note for note, applies in notes.items() if applies]
 
@@ -62,9 +66,14 @@ class Domain:
                 raise InputError(f"Every run with {name!r} = {level!r} failed or was left out. Add runs at that level.")
 
     def require_same_inputs(self, values: Array) -> None:
-        """Refuse new runs that vary an input which was constant, since the encoding has dropped it."""
+        """Refuse new runs that vary an input which was constant or a repeat, since the encoding has dropped it."""
         for column in self._constant[self.outside(values)[:, self._constant].any(axis=0)]:
             raise InputError(f"{self._encoding.names[column]!r} never varied before. Update with refit=True.")
+        for tie in self.ties:
+            if np.isin(tie.columns, self._repeats).any() and tie.broken(values).any():
+                raise InputError(
+                    f"It no longer holds that {tie.describe(self._encoding.names)}. Update with refit=True."
+                )
 
     def where(self, outside: Mask) -> str:
         """A phrase for the ways in which any of these points lie `outside`."""

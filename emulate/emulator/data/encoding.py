@@ -12,6 +12,7 @@ import pandas as pd
 from designs.space import Space
 from emulate.emulator.data.columns import codes, is_labelled, rows_named, select, with_defaults
 from emulate.emulator.data.runs import Runs
+from emulate.emulator.data.tie_search import find_ties
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.hyperparameters.parameters import Node
 from emulate_support.compiling import njit
@@ -22,7 +23,7 @@ _LOG_FLOOR = 0.01  # below this share of the lowest run's value, a logarithmic a
 
 @dataclass(frozen=True, eq=False)
 class Encoding(Node):
-    """Scales each input so that the runs span 0 to 1, and drops those that never vary.
+    """Scales each input so that the runs span 0 to 1, and drops those that never vary or only repeat another.
 
     An input with `levels` counts as its position among them. Three or more levels without an order are
     `categorical`, and stay whole-number codes. Where `stretch` c is positive, the scaled value u becomes
@@ -39,7 +40,7 @@ class Encoding(Node):
     active: Indices
 
     @classmethod
-    def of(cls, runs: Runs, space: Space | None, find_stretch: bool) -> Encoding:
+    def of(cls, runs: Runs, space: Space | None, find_stretch: bool, drop_repeats: bool = False) -> Encoding:
         names = tuple(runs.x.columns)
         levels = find_levels(runs, space)
         values = codes(runs.used_x, levels)
@@ -47,7 +48,7 @@ class Encoding(Node):
             [len(levels.get(name, ())) > 2 and not _is_ordered(runs.x, name, space) for name in names]
         )
         low, span, stretch = values.min(axis=0), np.ptp(values, axis=0), np.zeros(len(names))
-        varies = span > 1e-14 * np.abs(low)
+        varies = _varies(low, span)
         for column in np.flatnonzero(varies):
             name = names[column]
             if space is not None and space[str(name)].log:
@@ -59,6 +60,10 @@ class Encoding(Node):
                 stretch[column] = _likeliest_stretch((values[:, column] - low[column]) / span[column])
         if not varies.any():
             raise InputError("No input differs between the runs. Vary at least one.")
+        if drop_repeats:
+            ties = find_ties(values, {names.index(name): len(known) for name, known in levels.items()})
+            for repeat, source in (tie.columns for tie in ties if tie.is_repeat):
+                varies[repeat] &= not varies[source]  # so that one input of a chain of repeats is always kept
         active = np.concatenate([np.flatnonzero(varies & ~categorical), np.flatnonzero(varies & categorical)])
         return cls(names, runs.named_inputs, levels, categorical, low, span, stretch, active)
 
@@ -68,11 +73,16 @@ class Encoding(Node):
         return int((~self.categorical[self.active]).sum())
 
     @property
+    def varies(self) -> Mask:
+        """Whether each input differs between the runs. One that does and is not `active` repeats another."""
+        return _varies(self.low, self.span)
+
+    @property
     def constants(self) -> dict[Hashable, Any]:
         """The value of each input that never varied. Points that are given by name may leave these out."""
         if len(self.active) == len(self.names):
             return {}
-        values = {self.names[j]: float(self.low[j]) for j in range(len(self.names)) if j not in self.active}
+        values = {self.names[j]: float(self.low[j]) for j in np.flatnonzero(~self.varies)}
         return {name: self.levels[name][int(v)] if name in self.levels else v for name, v in values.items()}
 
     def values(self, x: Any) -> tuple[Array, pd.Index | None]:
@@ -100,7 +110,7 @@ class Encoding(Node):
         return np.divide(stretch, np.log1p(stretch), out=np.ones(len(span)), where=stretch > 0) / (span * ratio)
 
     def values_at(self, points: Array) -> Array:
-        """The inverse of `points`."""
+        """The inverse of `points`. Inputs that are not `active` get their lowest values."""
         values = np.tile(self.low, (len(points), 1))
         for position, column in enumerate(self.active):
             scaled, stretch = points[:, position], self.stretch[column]
@@ -178,6 +188,10 @@ def _scaled(values: Array, active: Indices, categorical: Mask, low: Array, span:
                 value = (np.log(held) + (ratio - held) / _LOG_FLOOR) / np.log1p(stretch[column])
             points[row, position] = value
     return points
+
+
+def _varies(low: Array, span: Array) -> Mask:
+    return span > 1e-14 * np.abs(low)
 
 
 def _is_word(value: Any) -> bool:

@@ -7,7 +7,7 @@ The choice is a tie if independent inputs would hardly ever lie in so narrow a b
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.polynomial import Legendre, legendre
 from scipy.special import betainc
 
 from emulate.emulator.data.evenness import unevenness
+from emulate.emulator.data.rounding import rounding_steps
 from emulate.emulator.data.stepwise import criterion, log_subsets, stepwise
 from emulate.emulator.data.ties import Curve, Lookup, Tie
 from emulate.gp.arrays import Array
@@ -23,10 +24,11 @@ _FALSE_ALARMS = 1e-4  # the chance, for each input, of a tie that is only a coin
 _MOST_INSIDE = 0.75  # a band that holds more of the combinations of the runs' values than this is no restriction
 _NARROW = 0.25  # no ordinary design has a band that holds less than this
 _DESIGNED, _CLEARLY = 0.7, 0.1  # an `unevenness` below that of most random samples, and a difference beyond rounding
+_COARSER = 3  # one input must be rounded this many times more coarsely than another to have been derived from it
 _MOST_UNEXPLAINED = 0.6  # a regression that leaves more of the variance than this cannot have so narrow a band
 _SCREEN = 0.01  # the p-value of an input's regression on all earlier ones, below which subsets of them are searched
 _MOST_DEGREE = 8  # enough to follow a smooth relation to within rounding
-_VALUES_PER_DEGREE = 3  # a polynomial with fewer to go by could pass through anything
+_VALUES_PER_DEGREE = 3  # of each of two inputs; a polynomial with fewer to go by could pass through anything
 _MOST_SEARCHED = 2000  # runs; the chosen regression is then fitted to them all
 _MINOR = 0.25  # a term with under this share of the largest one's range can hide in the band of the others
 
@@ -92,15 +94,15 @@ def _on_one(values: Array, axes: list[tuple[int, bool]], coded: list[tuple[int, 
     """For each axis, its best polynomial in each other input, and its mean at each level of a `coded` input."""
     runs, scaled = len(values), _standardized(values, axes)
     tries = np.log(len(axes) + len(coded))
+    degrees = np.clip([len(np.unique(column)) // _VALUES_PER_DEGREE for column in values.T], 1, _MOST_DEGREE)
     for axis in axes + coded:
         along = _along(values, axis)
-        degree = min(max(len(np.unique(along)) // _VALUES_PER_DEGREE, 1), _MOST_DEGREE)
-        basis = _indicators(along)[:, 1:] if axis in coded else _polynomials(along, degree)
+        basis = _indicators(along)[:, 1:] if axis in coded else _polynomials(along, degrees[axis[0]])
         orthonormal = np.linalg.qr(basis - basis.mean(axis=0))[0]
         lefts = 1 - np.cumsum((orthonormal.T @ scaled) ** 2, axis=0)
         costs = criterion(lefts, runs, np.arange(1, len(lefts) + 1)[:, None], tries)
         for at in np.flatnonzero(lefts[-1] < _MOST_UNEXPLAINED):
-            best = 0 if axis in coded else int(costs[:, at].argmin())
+            best = 0 if axis in coded else int(costs[: degrees[axes[at][0]], at].argmin())
             # A straight line is the same either way round, so only the later input is regressed on the earlier.
             if axes[at][0] > axis[0] or axis in coded or (best and axes[at][0] != axis[0]):
                 yield _Regression(float(costs[-1 if axis in coded else best, at]), axes[at], (axis,), tries, best + 1)
@@ -130,11 +132,13 @@ def _tested(regression: _Regression, values: Array, level_counts: Mapping[int, i
 
 
 def _cause_last(tie: Tie, values: Array) -> Tie:
-    """Of a diameter and an area, the one that is spread evenly was chosen, and the other follows from it."""
-    if len(tie.terms) == 2 and tie.is_exact and tie.terms[1].is_invertible:
-        first, second = (unevenness(values[:, column], or_log=False) for column in tie.columns)
-        if second > first + _CLEARLY:
-            return replace(tie, terms=tie.terms[::-1], sizes=tie.sizes[::-1])
+    """Of two inputs that repeat each other, one was rounded from the other, or else the more even one was chosen."""
+    if not tie.is_repeat:
+        return tie
+    first, second = (unevenness(values[:, column], or_log=False) for column in tie.columns)
+    is_by_rounding = _COARSER * np.ptp(tie.band) > tie.rounding.max() > _COARSER * tie.rounding.min()
+    if tie.rounding[1] > tie.rounding[0] if is_by_rounding else second > first + _CLEARLY:
+        return replace(tie, terms=tie.terms[::-1], sizes=tie.sizes[::-1], rounding=tie.rounding[::-1])
     return tie
 
 
@@ -159,7 +163,7 @@ def _fitted(regression: _Regression, values: Array, level_counts: Mapping[int, i
     residuals = heights + basis @ coefficients
     left_out = residuals / np.maximum(1 - np.einsum("ij,ji->i", basis, inverse), 1e-3)
     sizes = np.array([np.ptp(term(values[:, term.column])) for term in terms])
-    tie = Tie(tuple(terms), sizes, (residuals.min(), residuals.max()), np.abs(left_out).max())
+    tie = Tie(tuple(terms), sizes, (residuals.min(), residuals.max()), np.abs(left_out).max(), _rounding(terms, values))
     shares = None if first in level_counts else _as_shares(tie, values)
     return (shares, 1) if shares else (tie, basis.shape[1])
 
@@ -172,9 +176,21 @@ def _as_shares(tie: Tie, values: Array) -> Tie | None:
     reach, middles = np.abs(sums - total).max(), (low + high) / 2 - total / len(low)
     lines = (Legendre([middle, (b - a) / 2], [a, b]) for middle, a, b in zip(middles, low, high, strict=True))
     terms = tuple(Curve(column, False, line) for column, line in zip(tie.columns, lines, strict=True))
-    summed = Tie(terms, high - low, (sums.min() - total, sums.max() - total), reach, total)
+    summed = Tie(terms, high - low, (sums.min() - total, sums.max() - total), reach, _rounding(terms, values), total)
     is_as_good = reach / summed.sizes.max() <= 2 * tie.reach / tie.sizes.max() + 1e-9
     return summed if is_as_good and summed.is_exact else None
+
+
+def _rounding(terms: Sequence[Curve | Lookup], values: Array) -> Array:
+    """For each term, the most by which half a step of its input's last digit moves it."""
+    distinct, moves = len(np.unique(values[:, [term.column for term in terms]], axis=0)), []
+    for term in terms:
+        levels = np.unique(values[:, term.column])
+        steps = rounding_steps(levels) * isinstance(term, Curve)
+        # A few values that lie well apart, and that several runs share, were chosen and not rounded.
+        is_chosen = len(levels) < distinct and (np.diff(levels) > 2 * steps[1:]).all()
+        moves.append(0.0 if is_chosen else np.abs(term(levels + steps / 2) - term(levels)).max())
+    return np.array(moves)
 
 
 def _completes(tie: Tie, rough: Tie) -> bool:

@@ -11,8 +11,8 @@ from numpy.polynomial import Legendre
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import listing
 
-EXACT = 0.05
-"""A tie is exact if its band is under this share of the range of what it determines. Rounding leaves that much."""
+_WIDEST_EXACT = 0.05  # a tie's `width`. Coarser rounding than this is as good as a variation of its own
+_UNSEEN = 1e-3  # a `width` that a polynomial may leave of a smooth relation, or a solver of its own arithmetic
 _LEAST_MARGIN = 0.01  # of the largest term's range, so that shares typed as 33.3 still add up to 100
 _MARGIN = 0.5  # of the band's half width: a new point from the runs' own source may lie a little beyond them all
 _STEPS = 4097  # at which a curve is tabulated to invert it
@@ -69,6 +69,7 @@ class Tie:
         sizes: Each term's range over the runs.
         band: The least and the greatest sum among the runs.
         reach: The largest size of the sum for a run that is left out of the regression.
+        rounding: For each term, the most by which rounding its input can have moved it.
         total: What the inputs add up to, if they are shares.
     """
 
@@ -76,6 +77,7 @@ class Tie:
     sizes: Array
     band: tuple[float, float]
     reach: float
+    rounding: Array
     total: float | None = None
 
     @property
@@ -84,8 +86,17 @@ class Tie:
 
     @property
     def is_exact(self) -> bool:
-        """Whether any one input is as good as determined by the others. If not, they are strongly correlated."""
-        return self.width <= EXACT
+        """Whether the band is only rounding. If not, it matters however narrow it is, as a thin wall's thickness does.
+
+        A regression on rounded values is itself a little off, which may widen the band by half.
+        """
+        is_rounding = self.band[1] - self.band[0] <= 1.5 * 2 * self.rounding.sum()
+        return bool(self.width <= _UNSEEN or (is_rounding and self.width <= _WIDEST_EXACT))
+
+    @property
+    def is_repeat(self) -> bool:
+        """Whether the first input says all that the second does and no more, as the same quantity in other units."""
+        return self.is_exact and len(self.terms) == 2 and all(term.is_invertible for term in self.terms)
 
     @property
     def width(self) -> float:

@@ -58,7 +58,8 @@ def estimate(
     runs: Runs, settings: Settings, starts: Mapping[Hashable, pd.Series], executor: Executor | None
 ) -> tuple[Encoding, tuple[Structure, ...]]:
     """`starts` holds, by output, earlier lengths in the user's units."""
-    encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic)
+    drop_repeats = settings.is_automatic and not callable(settings.trend)  # a user's function may need them
+    encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic, drop_repeats=drop_repeats)
     points, outputs, names = encoding.encode(runs.used_x), runs.y.to_numpy()[runs.used], runs.y.columns
     # Sorting makes every sample, fold and rounding error the same, whatever the order of the rows.
     order = np.lexsort([*outputs.T, *points.T])

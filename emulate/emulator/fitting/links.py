@@ -22,8 +22,8 @@ from emulate.emulator.model.structure import Ensemble, Links, Structure
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array
 
-_TIGHT = 0.02  # of the errors' variance, left by the regression. Correlated draws serve where more is left
-_TOLERATED = 1.15  # times an output's own leave-one-out error. Sampling alone moves that figure by as much
+_TIGHT = 0.1  # of the errors' variance, left by the regression. Correlated draws serve where more is left
+_TOLERATED = 1.15  # times the error of an output's own model. Another seed moves that figure by as much
 _EXACT = 1e-7  # of an output's range. A smaller remainder is rounding error, and has nothing to teach
 
 Fit = Callable[[Array], tuple[Ensemble, Array]]
@@ -56,7 +56,10 @@ def linked(
     values, inference = scaling(outputs).forward(outputs), separate[0].inference
 
     def errors_of(ensemble: Ensemble, column: Array) -> Array:
-        return process_of(ensemble, inference, whole.points, column).leave_one_out()[0]
+        """Few runs say little of how large the errors are, so they are scaled to the process's own error bars."""
+        process = process_of(ensemble, inference, whole.points, column)
+        errors = process.leave_one_out()[0]
+        return errors * np.sqrt(process.predict(whole.probes, False)[1].mean() / (np.mean(errors**2) + 1e-300))
 
     def fitted(column: Array) -> tuple[Ensemble, Array]:
         ensemble = fit(replace(whole, values=column))[0]
@@ -88,7 +91,7 @@ def _remainders(values: Array, own: Array, shared: Array, groups: Sequence[objec
         groups: Only outputs with equal entries here are linked.
         fit: Fits a remainder.
     """
-    sizes, errors, found = np.linalg.norm(own, axis=0), own.copy(), {}
+    sizes, errors, found = np.linalg.norm(own, axis=0), own.copy(), dict[int, Remainder]()
     varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
     # The outputs whose own models gain the most on the shared one come first, and keep those models.
     waiting = varying[np.argsort(sizes[varying] / np.linalg.norm(shared[:, varying], axis=0), kind="stable")].tolist()
@@ -96,19 +99,18 @@ def _remainders(values: Array, own: Array, shared: Array, groups: Sequence[objec
     while waiting:
         output = waiting.pop(0)
         multiples = _multiples(shared, output, [other for other in done if groups[other] == groups[output]])
-        allowed, largest = (
-            _TOLERATED * sizes[output],
-            int(np.argmax(np.abs(multiples) * np.linalg.norm(errors, axis=0))),
-        )
-        if multiples.any() and np.linalg.norm(errors @ multiples) <= allowed:
-            remainder, left = _fitted(values, np.eye(len(sizes))[output] - multiples, fit)
-            if np.linalg.norm(linked := errors @ multiples + left) <= allowed:
-                found[output], errors[:, output] = remainder, linked
-        elif multiples.any() and largest not in deferred and not any(each.weights[largest] for each in found.values()):
+        parts, allowed = np.abs(multiples) * np.linalg.norm(errors, axis=0), _TOLERATED * sizes[output]
+        largest = int(parts.argmax())
+        is_movable = largest not in deferred and not any(each.weights[largest] for each in found.values())
+        if parts[largest] > sizes[output] and is_movable:
             # A small leak is no good as inflow minus outflow, but inflow may be good as outflow plus the leak.
             deferred.add(largest)
             done.remove(largest)
             waiting.insert(0, largest)
+        elif multiples.any() and np.linalg.norm(errors @ multiples) <= allowed:
+            remainder, left = _fitted(values, np.eye(len(sizes))[output] - multiples, fit)
+            if np.linalg.norm(total := errors @ multiples + left) <= allowed:
+                found[output], errors[:, output] = remainder, total
         done.append(output)
     return found
 

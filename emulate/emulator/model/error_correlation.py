@@ -10,6 +10,7 @@ This is a linear model of coregionalization (Gelfand, Schmidt, Banerjee and Sirm
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
 from emulate.emulator.model.process import Process
 from emulate.gp.arrays import Array
@@ -38,8 +39,9 @@ def correlation_factor(errors: Array) -> Array:
     folds = np.arange(len(errors)) % _FOLDS
     deviance = np.sum([_deviance(errors[folds != fold], errors[folds == fold]) for fold in range(_FOLDS)], axis=0)
     variances, components = _principal_components(errors)
-    factor = np.zeros((len(sizes), len(variances)))
-    factor[varies] = components.T * np.sqrt((1 - _SHRINKAGES[deviance.argmin()]) * variances)
+    # Few runs hardly tell the amounts apart, so they are averaged by their likelihoods.
+    factor, shrinkage = np.zeros((len(sizes), len(variances))), softmax(-deviance / 2) @ _SHRINKAGES
+    factor[varies] = components.T * np.sqrt(np.maximum(1 - shrinkage, 0.0) * variances)
     return factor
 
 

@@ -13,8 +13,8 @@ class Mixing:
     """On the modelled scale, the outputs' mean is `offset` + the latent mean @ `loadings`.
 
     The latent errors add up in some outputs and cancel in others. For linked outputs, they are correlated through
-    `root`, as `error_correlation` describes. A field's are too many for that, so they are taken as independent, and each
-    output's deviation from its mean is multiplied by its entry in `error_scales`. Methods take a column for each
+    `root`, as `error_correlation` describes. A field's are too many for that, so they are taken as independent, and
+    each output's deviation from its mean is multiplied by its entry in `error_scales`. Methods take a column for each
     latent function, and give a column for each output.
     """
 

@@ -1,7 +1,8 @@
 """What was fitted, in plain words."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,8 @@ def describe(
         if box_cox
         else f"{output} is modelled as it is, with no transform."
     ]
+    if block.structure.links:
+        sentences.append("It is modelled together with related outputs, and what follows is about its largest part.")
     if block.is_field:
         sentences += [describe_field(block), "What follows is about the part that matters most to this output."]
     if logarithmic := [repr(encoding.names[column]) for column in np.flatnonzero(encoding.stretch)]:
@@ -64,6 +67,17 @@ def describe_field(field: Block) -> str:
         f"{outputs} are modelled together: through {counted(components, 'principal component')}, each with a model "
         "of its own, and one shared correlation for all that those leave over."
     )
+
+
+def describe_links(blocks: Sequence[Block], outputs: Sequence[Hashable]) -> list[str]:
+    """A sentence for each output that is modelled through others."""
+    sentences = []
+    for block in blocks:
+        weights = block.structure.links.weights.T if block.structure.links else ()
+        for column, own in zip(block.columns, weights, strict=False):
+            if others := [outputs[at] for at in compress(block.columns, own) if at != column]:
+                sentences.append(f"{outputs[column]} is modelled as a multiple of {listing(others)}, plus a remainder.")
+    return sentences
 
 
 def member_table(ensemble: Ensemble) -> pd.DataFrame:

@@ -62,6 +62,37 @@ def test_the_input_that_was_spread_evenly_is_taken_as_the_cause():
     assert clauses(pd.DataFrame({"area": diameter**2, "diameter": diameter})) == ["'area' follows from 'diameter'"]
 
 
+@pytest.mark.parametrize("inner", [np.linspace(100, 300, 30).round(), np.repeat([100.0, 200.0, 300.0], 10)])
+def test_a_thin_wall_is_not_taken_for_rounding(inner):
+    outer = inner + np.random.default_rng(0).integers(2, 9, 30)
+    assert clauses(pd.DataFrame({"inner": inner, "outer": outer})) == ["'inner' and 'outer' move together"]
+
+
+def test_three_significant_digits_are_taken_for_rounding():
+    pascals = np.geomspace(1e3, 1e7, 25)
+    psi = [float(f"{value / 6894.76:.3g}") for value in pascals]
+    assert clauses(pd.DataFrame({"psi": psi, "pascals": pascals})) == ["'psi' follows from 'pascals'"]
+
+
+@pytest.mark.parametrize("repeat", [lambda x: 25.4 * x.q + 3, lambda x: (x.q / 2.54).round(2)])
+def test_an_input_that_repeats_another_costs_the_default_fit_nothing(repeat, tmp_path):
+    x, new = free_inputs(16, 0)[["p", "q"]], free_inputs(50, 1)[["p", "q"]]
+    y, both = (np.sin(x.p) * x.q).rename("y"), x.assign(z=repeat)
+    with pytest.warns(emulate.EmulatorWarning, match="follows from 'q'|only repeating another input: 'z'"):
+        emulate.fit(both, y).save(tmp_path / "m.emu")
+    em = emulate.load(tmp_path / "m.emu")
+    found, plain = em.predict(new.assign(z=repeat), quiet=True), emulate.fit(x, y).predict(new, quiet=True)
+    pd.testing.assert_frame_equal(found.to_frame(), plain.to_frame())
+    assert em.predict(both.assign(z=both.z * 1.2), quiet=True).outside.all()
+    with pytest.raises(emulate.InputError, match="no longer holds"):
+        em.update(both[:1] * [1.1, 1, 1.5], y[:1], refit=False)
+    # A distribution that is given for the repeat reaches the model through the input that it repeats.
+    low, high = repeat(pd.DataFrame({"q": [2.0, 3.0]}))
+    spread = emulate.uncertainty(em, {"p": 2.0, "z": (low, high)})
+    assert spread.mean["estimate"] == pytest.approx(2.5 * np.sin(2.0), abs=0.05)
+    assert emulate.sensitivity(em, {"p": 2.0, "z": (low, high)}).total["estimate"]["z"] == pytest.approx(1, abs=0.01)
+
+
 def test_strong_correlation_is_a_band_that_holds_new_points_from_the_same_source():
     x, new = np.split(np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.97], [0.97, 1]], 1050), [50])
     (tie,) = find_ties(x, {})

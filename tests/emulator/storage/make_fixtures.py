@@ -88,6 +88,7 @@ MODELS = {
         lambda x: np.log(x.a) + x.b * (x.metal == "tin") + x.coils / 3 + 0.2 * (x.mesh == "fine"), 24, MIXED
     ),
     "several_outputs": lambda: fitted(lambda x: pd.DataFrame({"p": wave(x), "q": x.a / x.b})),
+    "linked_outputs": lambda: fitted(lambda x: pd.DataFrame({"p": wave(x), "q": wave(x) + 0.02 * x.b})),
     "field": lambda: fitted(
         lambda x: pd.DataFrame({f"t_{t}": np.sin(x.a * t / 4) * np.exp(-t / x.b**2) for t in range(1, 23)}),
         layout="field",
