@@ -46,6 +46,12 @@ def test_shares_are_named_with_their_total(decimals):
     assert clauses(x) == ["'a', 'b' and 'c' add up to 100"]
 
 
+def test_rounded_shares_stay_tied_when_runs_are_added_that_are_not_rounded():
+    shares = 100 * np.random.default_rng(1).dirichlet([1, 1, 1], 100)
+    x = pd.DataFrame(np.vstack([shares[:20].round(1), shares[20:]]), columns=list("abc"))
+    assert clauses(x) == ["'a', 'b' and 'c' add up to 100"]
+
+
 def test_a_small_simplex_design_is_a_mixture():
     x = pd.DataFrame([*np.eye(3), *(1 - np.eye(3)) / 2, [0.333] * 3], columns=list("abc"))
     assert clauses(x) == ["'a', 'b' and 'c' add up to 1"]
