@@ -25,6 +25,7 @@ _MOST_INSIDE = 0.75  # a band that holds more of the combinations of the runs' v
 _NARROW = 0.25  # no ordinary design has a band that holds less than this
 _DESIGNED, _CLEARLY = 0.7, 0.1  # an `unevenness` below that of most random samples, and a difference beyond rounding
 _COARSER = 3  # one input must be rounded this many times more coarsely than another to have been derived from it
+_SHOWS = 0.01  # of the rounding; with a narrower band, the round values were the very ones that were run
 _MOST_UNEXPLAINED = 0.6  # a regression that leaves more of the variance than this cannot have so narrow a band
 _SCREEN = 0.01  # the p-value of an input's regression on all earlier ones, below which subsets of them are searched
 _MOST_DEGREE = 8  # enough to follow a smooth relation to within rounding
@@ -136,7 +137,7 @@ def _cause_last(tie: Tie, values: Array) -> Tie:
     if not tie.is_repeat:
         return tie
     first, second = (unevenness(values[:, column], or_log=False) for column in tie.columns)
-    is_by_rounding = _COARSER * np.ptp(tie.band) > tie.rounding.max() > _COARSER * tie.rounding.min()
+    is_by_rounding = np.ptp(tie.band) / _SHOWS > tie.rounding.max() > _COARSER * tie.rounding.min()
     if tie.rounding[1] > tie.rounding[0] if is_by_rounding else second > first + _CLEARLY:
         return replace(tie, terms=tie.terms[::-1], sizes=tie.sizes[::-1], rounding=tie.rounding[::-1])
     return tie
