@@ -1,6 +1,7 @@
 """`emulate.write_report`."""
 
 import os
+import re
 from collections.abc import Hashable, Mapping
 from datetime import date
 from typing import Any
@@ -32,6 +33,7 @@ _JINJA = jinja2.Environment(
     lstrip_blocks=True,
 )
 _JINJA.filters["kind"] = lambda part: type(part).__name__
+_JINJA.filters["commands"] = lambda text: re.split(r"`(emulate [\w -]+)`", str(text))  # every second piece is one
 
 
 def write_report(

@@ -185,7 +185,7 @@ def _summary(validation: Validation, units: Units, pages: int) -> list[Part]:
             "RMSE": f"up to {rmse}" if len(rulings) > 1 else rmse,
             "Of range": percent(row.relative_rmse),
             "Explained": percent(max(ruling.explained, 0.0)),
-            "Coverage": percent(row.coverage),
+            "Coverage": "-" if row.decision == "untested" else percent(row.coverage),
             "Error bars": max((each.bars for each in rulings), key=lambda bars: (bars.risk, bars.severity)).words,
         }
     selection = (

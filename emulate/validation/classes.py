@@ -38,6 +38,7 @@ class ClassValidation(Printable):
         shares: Each class's share of the training runs, which is what one would predict without the inputs.
         evidence: A few sentences on which runs were held out, and how.
         seed: The seed of the simulation behind `p_value`.
+        is_leave_one_out: Whether the runs were held out without fitting again, which is optimistic.
 
     Examples:
         >>> import numpy as np
@@ -54,6 +55,7 @@ class ClassValidation(Printable):
     shares: Array
     evidence: str
     seed: int
+    is_leave_one_out: bool = False
 
     @property
     def errors(self) -> int:
@@ -143,6 +145,8 @@ class ClassValidation(Printable):
             return Decision.of("use with care", f"{gain}, so use its probabilities and not its labels, or add runs.")
         if np.bincount(self.codes, minlength=len(self.shares)).min() < _FEW_IN_CLASS:
             return Decision.of("use with care", "No fault was found, but one class has few runs, so validate on more.")
+        if self.is_leave_one_out:
+            return Decision.of("use with care", "No fault was found, but leave-one-out is optimistic, so use folds.")
         return Decision.of("use", f"{gain} and is no surer than it should be, so use it within the range of its runs.")
 
     @property

@@ -132,7 +132,8 @@ def validate(  # type: ignore[misc]
 def _validate_classifier(classifier: Classifier, x: Any, y: Any, folds: int | str | None, seed: int) -> ClassValidation:
     found = forecast_own_runs(classifier, folds, seed) if x is None else forecast_new_runs(classifier, x, y)
     chances, counts = pd.DataFrame(found.chances, found.names, list(classifier.classes)), classifier.counts.to_numpy()
-    return ClassValidation(chances, found.codes.astype(int), counts / counts.sum(), found.description, seed)
+    shares = counts / counts.sum()
+    return ClassValidation(chances, found.codes.astype(int), shares, found.description, seed, folds == "loo")
 
 
 def _tolerances(tolerance: Any, spans: pd.Series) -> dict[Hashable, float]:

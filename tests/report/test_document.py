@@ -49,7 +49,8 @@ def test_one_output(em, tmp_path):
     titles = ["Decision", "Diagnostics", "More", "The design", "What was fitted", "How to read this report"]
     assert [heading.text for heading in page("h2")] == titles
     assert page.select_one(".decision strong").text == v.decision
-    assert all(text in page.text for text in [*v.verdict.findings.values(), *INPUTS, "<i>Title", "A <finding>."])
+    findings = [text.replace("`", "") for text in v.verdict.findings.values()]
+    assert all(text in page.text for text in [*findings, *INPUTS, "<i>Title", "A <finding>."])
     assert not page(["script", "b", "i", "link"])
     assert all(link["href"].startswith("#") for link in page("a"))
     assert f"simulated {OUTPUT} (<€>)" in plots[0]

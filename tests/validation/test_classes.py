@@ -80,3 +80,13 @@ def test_the_report_says_where_the_simulator_fails(failed, words, tmp_path):
         em = emulate.fit(x, np.sin(4 * x.sum(axis=1)).mask(x.eval(failed)), kernel="matern52")
     emulate.write_report(tmp_path / "r.html", em, emulate.validate(em, folds="loo"))
     assert words in BeautifulSoup(Path(tmp_path / "r.html").read_text("utf-8"), "html.parser").text
+
+
+def test_the_decision_on_a_classifier():
+    x, new = np.random.default_rng(0).random((2, 60, 2))
+    classifier = emulate.classify(x, x[:, 0] > 0.5)
+    cases = {"use": new[:, 0] > 0.5, "do not use": new[:, 1] > 0.5}
+    for decision, labels in cases.items():
+        v = emulate.validate(classifier, new, labels)
+        assert (v.decision, v.failed, v.to_dict()["decision"]) == (decision, decision != "use", decision)
+    assert emulate.validate(classifier, folds="loo").decision == "use with care"
