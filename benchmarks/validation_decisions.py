@@ -2,7 +2,7 @@
 
     python benchmarks/validation_decisions.py [SEED ...]
 
-The emulators are default fits to the cells of ../shared/trust at each seed (1, 2 and 3), and to the real simulators of
+The emulators are default fits to the cells of ../shared/trust at each seed (1 to 5), and to the real simulators of
 ../shared/accuracy. Each is validated on as many new runs as the manual advises, at tolerances of half and of three
 times its true RMSE. It deserves "use" if the tolerance is truly met and its 95% intervals truly hold 80%.
 
@@ -33,9 +33,12 @@ def suite(name):
 
 
 def formulas(seeds):
-    trust = suite("trust")
+    trust, seen = suite("trust"), set()
     for seed in seeds:
         for name, design, x, y, points, truth in trust.cells(trust.SIMULATORS, seed):
+            if (key := (name, x.tobytes())) in seen:  # A grid is the same at every seed.
+                continue
+            seen.add(key)
             check = designs.validation(x.shape[1], x, seed=seed)
             yield "trust suite", f"{name} {design}", x, y, [(check, trust.SIMULATORS[name](*check.T), points, truth)]
 
@@ -78,7 +81,7 @@ def summary(table):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    problems = [*formulas([int(word) for word in sys.argv[1:]] or [1, 2, 3]), *simulators()]
+    problems = [*formulas([int(word) for word in sys.argv[1:]] or [1, 2, 3, 4, 5]), *simulators()]
     table = pd.DataFrame(row for problem in track(problems, "Fitting") for row in trials(*problem))
     print(f"{len(problems)} fits")
     print(pd.DataFrame({name: summary(part) for name, part in [*table.groupby("group"), ("all", table)]}).to_string())

@@ -7,7 +7,7 @@ import numpy as np
 from emulate.validation.diagnostics.output import Diagnostics
 
 SUSPECT_BELOW, INVALID_BELOW = 0.05, 0.001
-MANY_RUNS = 30  # With this many runs, the coverage says enough to outweigh the joint test.
+MANY_RUNS = 20  # With this many runs, the coverage says enough to outweigh the joint test.
 ABOUT_RIGHT = 0.8, 1.15  # Intervals with a `Diagnostics.stretch` in this range have about the right width.
 _USABLE_COVERAGE, _LEAST_USABLE_STRETCH = 0.9, 0.5
 

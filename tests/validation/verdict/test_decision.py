@@ -70,6 +70,13 @@ def test_every_output_that_fails_is_named(em, own_runs):
     assert reason.startswith("For p: the RMSE") and "the same for q," in reason
 
 
+def test_twenty_runs_inside_their_intervals_outweigh_the_joint_test(em):
+    x = pd.DataFrame({"a": np.linspace(0.3, 0.5, 20), "b": 0.5})
+    v = emulate.validate(em, x, em.mean(x) + em.predict(x).sd * (-1) ** np.arange(20), tolerance=1)
+    assert v.mahalanobis.p_value < 1e-6 and v.coverage == 1
+    assert (v.decision, v.verdict) == ("use", "suspect")
+
+
 def test_thin_evidence_earns_no_more_than_care(em, own_runs):
     for v in (emulate.validate(em, *own_runs(5), tolerance=10), emulate.validate(em, folds="loo", tolerance=10)):
         assert v.decision == "use with care"
