@@ -1,7 +1,7 @@
 """Fits again the constants of the default emulator that are marked "fitted": python benchmarks/fit_constants.py
 
 It uses the development problems alone: the formulas on Latin hypercubes, grids and an optimiser's history, and the real
-simulators on new random splits. It prints the best values; copy them to emulate/emulator/fitting/constants.py.
+simulators on new random splits. Copy the best values that it prints to emulate/emulator/fitting/constants.py.
 """
 
 import itertools
@@ -21,6 +21,7 @@ from emulate.emulator.model.blind_spots import BlindSpotProcess
 from emulate.emulator.model.conditioning import process_of
 from emulate.emulator.model.transforms import unit_quantile
 
+CHOICES = {"ERROR_POWER": (3.0, 4.0, 6.0), "STURDY_HANDICAP": (0.0, 1.2, 2.4), "DRAWS_SHARE": (0.3, 0.5, 0.7, 0.85)}
 LEAST_COVERAGE, MISS_PENALTY = 0.9, 8.0  # Each point of coverage below this costs as much as 8% of interval score.
 VERY_SMOOTH, MOST_SMOOTH_COVERAGE, PADDING_PENALTY = 0.01, 0.96, 10.0  # an error, as a share of the sd
 
@@ -45,10 +46,10 @@ def cases():
 class Case:
     """A default fit, held at the point where the searching and the folds are done."""
 
-    def __init__(self, x, y, new, truth):
+    def __init__(self, name, x, y, new, truth):
         with patch.object(Contest, "ensemble", autospec=True, side_effect=Contest.ensemble) as spy:
             emulator = emulate.fit(x, y)
-        self.contest, self.new = spy.call_args.args[0], emulator.encode(new)
+        self.contest, self.new, self.is_real = spy.call_args.args[0], emulator.encode(new), ":" in name
         self.truth = emulator.blocks[0].transform.forward(truth[:, None])[:, 0]
 
     def settle(self):
@@ -72,12 +73,13 @@ class Case:
 
 
 def fit_weights(fits):
-    errors = {}
-    for values in itertools.product([3.0, 4.0, 6.0], [0.0, 1.2, 2.4]):
-        with patch.multiple(constants, ERROR_POWER=values[0], STURDY_HANDICAP=values[1]):
-            errors[values] = np.exp(np.mean([fit.settle() for fit in fits]))
-        print(f"ERROR_POWER, STURDY_HANDICAP = {values}: mean error {errors[values]:.4f}", flush=True)
-    print("best:", min(errors, key=errors.get))
+    """One constant at a time, as they hardly interact. Formulas and real simulators count equally."""
+    for name, values in CHOICES.items():
+        for value in values:
+            with patch.object(constants, name, value):
+                logs = np.array([fit.settle() for fit in fits])
+            formulas, real = (np.exp(logs[[fit.is_real == kind for fit in fits]].mean()) for kind in (False, True))
+            print(f"{name} = {value}: error {np.sqrt(formulas * real):.4f} (formulas {formulas:.4f}, real {real:.4f})")
 
 
 def fit_margin(fits):
@@ -96,7 +98,7 @@ def fit_margin(fits):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    held_fits = [Case(*case[1:]) for case in cases()]
+    held_fits = [Case(*case) for case in cases()]
     print(f"{len(held_fits)} fits", flush=True)
     fit_margin(held_fits)
     fit_weights(held_fits)

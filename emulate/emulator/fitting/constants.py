@@ -108,11 +108,11 @@ SCORE_TEMPER = 4.0, 0.2
 NOISY_TEMPER_RUNS = 40
 """Noise makes the marginal likelihood a fairer judge, so that tempering stops growing here."""
 ERROR_POWER = 4.0
-"""Fitted: a candidate's weight falls as this power of its held-out error."""
+"""Fitted: a contender's weight falls as this power of its held-out error."""
 STURDY_HANDICAP = 1.2
-"""Fitted: in nats. Flexible candidates lose more than sturdy ones from the runs that a fold lacks."""
-DRAWS_SHARE = 0.3
-"""Of a candidate's weight, this goes to its fits in the folds, which stand for draws of its hyperparameters."""
+"""Fitted: in nats. Flexible contenders lose more than sturdy ones from the runs that a fold lacks."""
+DRAWS_SHARE = 0.7
+"""Fitted: of a contender's weight, this goes to its fits in the folds, as draws of its hyperparameters."""
 MOST_MEMBERS, MOST_MEMBERS_OF_MANY_RUNS = 6, 3
 """Every member costs a prediction, and with many runs a fit as well."""
 LEAST_WEIGHT, NEGLIGIBLE_MERGE = 0.01, 0.01

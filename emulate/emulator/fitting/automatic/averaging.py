@@ -41,8 +41,10 @@ def _untested_departures(contenders: Sequence[Contender], problem: Problem) -> A
     """
     plain = contenders[0]
     predictions = np.array([problem.predictor(each.trial.recipe).mean(problem.probes) for each in contenders])
-    overshoots = np.sqrt(np.mean(np.maximum(np.abs(predictions) - 1, 0) ** 2, axis=(1, 2)))
-    factors = np.hypot(1, np.maximum(overshoots - overshoots[0], 0) / plain.error)
+    factors = np.ones(len(contenders))
+    if any(each.trial.recipe.regimes for each in contenders):
+        overshoots = np.sqrt(np.mean(np.maximum(np.abs(predictions) - 1, 0) ** 2, axis=(1, 2)))
+        factors *= np.hypot(1, np.maximum(overshoots - overshoots[0], 0) / plain.error)
     if unvaried_pairs(problem.points)[1].any():
         at_new = [typical_error(prediction - predictions[0]) for prediction in predictions]
         at_runs = [typical_error(each.errors - plain.errors) for each in contenders]
