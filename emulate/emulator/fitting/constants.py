@@ -98,7 +98,7 @@ LEVEL_FOLDS, MOST_LEVELS, MOST_HELD = 3, 12, 0.6
 """Levels are held out for this many inputs, which have at most this many, if that takes at most this share of runs."""
 SAME_LEVEL = 0.25
 """Values of an input that are closer than this over the number of runs count as one level."""
-PATHS_REPEATED, REPEAT_EVALUATIONS = 4, 20
+PATHS_REPEATED, REPEAT_EVALUATIONS = 3, 16
 """The folds repeat the paths to this many of the best recipes, with this many evaluations for each step."""
 
 # Weights
