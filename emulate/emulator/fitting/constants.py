@@ -111,8 +111,6 @@ ERROR_POWER = 4.0
 """Fitted: a contender's weight falls as this power of its held-out error."""
 STURDY_HANDICAP = 1.2
 """Fitted: in nats. Flexible contenders lose more than sturdy ones from the runs that a fold lacks."""
-DRAWS_SHARE = 0.7
-"""Fitted: of a contender's weight, this goes to its fits in the folds, as draws of its hyperparameters."""
 MOST_MEMBERS, MOST_MEMBERS_OF_MANY_RUNS = 6, 3
 """Every member costs a prediction, and with many runs a fit as well."""
 LEAST_WEIGHT, NEGLIGIBLE_MERGE = 0.01, 0.01

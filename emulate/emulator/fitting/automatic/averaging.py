@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from emulate.emulator.fitting import constants as c
-from emulate.emulator.fitting.automatic.cross_validation import Contender, typical_error
+from emulate.emulator.fitting.automatic.cross_validation import Contender, left_out_error, typical_error
 from emulate.emulator.fitting.automatic.recipes import Recipe
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.model.blind_spots import unvaried_pairs
@@ -52,13 +52,18 @@ def _untested_departures(contenders: Sequence[Contender], problem: Problem) -> A
     return factors
 
 
-def with_draws(contenders: Sequence[Contender], weights: Array, share: float) -> list[Weighted]:
-    """Each contender gives this share of its weight to its draws, so that what the runs leave open counts as error."""
+def with_draws(contenders: Sequence[Contender], weights: Array, problem: Problem) -> list[Weighted]:
+    """Each contender shares its weight with its draws, so that what the runs leave open about it counts as error.
+
+    A draw counts as much as the fit to all the runs, unless its leave-one-out error is larger.
+    """
     members = []
     for contender, weight in zip(contenders, weights, strict=True):
         if weight >= c.LEAST_WEIGHT:
-            draws = [Weighted(weight * share / len(contender.draws), draw) for draw in contender.draws if share]
-            members += [Weighted(weight - sum(draw.weight for draw in draws), contender.trial.recipe), *draws]
+            recipes = [contender.trial.recipe, *contender.draws]
+            errors = np.array([left_out_error(problem, recipe) for recipe in recipes])
+            shares = np.minimum(errors[0] / errors, 1) ** c.ERROR_POWER
+            members += map(Weighted, weight * shares / shares.sum(), recipes)
     return members
 
 

@@ -90,6 +90,11 @@ def _promising(trials: Sequence[Trial]) -> list[Trial]:
     return ranked[: c.PATHS_REPEATED] + untransformed[:1] + jumping[:1] + sturdy
 
 
+def left_out_error(problem: Problem, recipe: Recipe) -> float:
+    """The typical leave-one-out error, with the hyperparameters held."""
+    return typical_error(problem.predictor(recipe).leave_one_out()[0])
+
+
 def typical_error(errors: Array) -> float:
     """The geometric mean of the root-mean-square and the mean absolute error, so that one run cannot decide it."""
     return float(np.sqrt(np.sqrt(np.mean(errors**2)) * np.mean(np.abs(errors)))) + 1e-15

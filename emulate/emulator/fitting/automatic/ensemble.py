@@ -10,7 +10,7 @@ from scipy.special import softmax
 from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting.automatic import error_bars
 from emulate.emulator.fitting.automatic.averaging import Weighted, merged, weights_of, with_draws
-from emulate.emulator.fitting.automatic.cross_validation import Contender, CrossFit, cross_fitted, typical_error
+from emulate.emulator.fitting.automatic.cross_validation import Contender, CrossFit, cross_fitted, left_out_error
 from emulate.emulator.fitting.automatic.folds import Fold, folds_for
 from emulate.emulator.fitting.automatic.search import Trial, best_of, search
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
@@ -72,8 +72,11 @@ class Contest:
             weights_of(contenders, sample),
         )
         has_more_runs = problem.size > sample.size
-        candidates = with_draws(contenders, weights, 0.0 if has_more_runs else c.DRAWS_SHARE)
-        members = merged(candidates, sample, c.MOST_MEMBERS_OF_MANY_RUNS if has_more_runs else c.MOST_MEMBERS)
+        if has_more_runs:  # The members will be fitted again, which would undo any draws.
+            candidates = with_draws([replace(each, draws=[]) for each in contenders], weights, sample)
+            members = merged(candidates, sample, c.MOST_MEMBERS_OF_MANY_RUNS)
+        else:
+            members = merged(with_draws(contenders, weights, sample), sample, c.MOST_MEMBERS)
         process = _process(members, spaced)
         if whole.settings.noise:
             optimism = error_bars.akaike_optimism(contenders, weights, problem)
@@ -105,8 +108,8 @@ def _refitted(members: list[Weighted], sample: Problem, problem: Problem) -> lis
     for stage in [problem.thinned(problem.size // 3), problem] if problem.size > 4 * sample.size else [problem]:
         evaluations = int(np.clip(c.REFIT_BUDGET / stage.size, *c.REFIT_EVALUATIONS))
         recipes = [Trial.fitted(stage, recipe, (), evaluations).recipe for recipe in recipes]
-    before = [typical_error(sample.predictor(member.recipe).leave_one_out()[0]) for member in members]
-    after = [typical_error(problem.predictor(recipe).leave_one_out()[0]) for recipe in recipes]
+    before = [left_out_error(sample, member.recipe) for member in members]
+    after = [left_out_error(problem, recipe) for recipe in recipes]
     weights = softmax(np.log([member.weight for member in members]) - c.ERROR_POWER * np.log(np.divide(after, before)))
     kept = [Weighted(*pair) for pair in zip(weights, recipes, strict=True) if pair[0] >= c.LEAST_WEIGHT]
     return merged(kept, sample, len(kept))
