@@ -119,10 +119,12 @@ LEAST_WEIGHT, NEGLIGIBLE_MERGE = 0.01, 0.01
 # Error bars
 
 MISFIT_PRIOR_RUNS = 10
-"""The held-out errors' misfit is shrunk towards 1, as if this many runs had agreed with the error bars."""
+"""A misfit below 1 is shrunk towards it, as if this many runs had agreed with the error bars."""
+FOLDS_SHARE = 0.25
+"""The weight of the folds' misfit, beside that of the leave-one-out errors. More would pad very smooth outputs."""
 LEAST_MISFIT = 0.01
 """Error bars are narrowed tenfold at most, however well the runs predict each other."""
-MARGIN = 0.35, 29.0, 0.075
+MARGIN = 0.65, 24.0, 0.14
 """Fitted: a log factor for the variance, its growth for few runs, and the power of the unexplained share in it."""
 NOISY_MARGIN = 0.1, 14.0, 0.0
 """The same under noise, where a new run's error is mostly the noise, and that is never inflated."""

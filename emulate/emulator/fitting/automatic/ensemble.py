@@ -66,12 +66,8 @@ class Contest:
     def ensemble(self) -> Ensemble:
         """The few members that stand for all the contenders, with error bars that should hold."""
         whole, sample, contenders = self.whole, self.sample, self.contenders
-        problem, spaced, weights = (
-            whole.uncrowded(c.MOST_IN_A_CROWD),
-            sample.uncrowded(1),
-            weights_of(contenders, sample),
-        )
-        has_more_runs = problem.size > sample.size
+        problem, spaced = whole.uncrowded(c.MOST_IN_A_CROWD), sample.uncrowded(1)
+        weights, has_more_runs = weights_of(contenders, sample), problem.size > sample.size
         if has_more_runs:  # The members will be fitted again, which would undo any draws.
             candidates = with_draws([replace(each, draws=[]) for each in contenders], weights, sample)
             members = merged(candidates, sample, c.MOST_MEMBERS_OF_MANY_RUNS)

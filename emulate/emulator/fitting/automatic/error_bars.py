@@ -21,23 +21,26 @@ def variance_inflation(process: Process, problem: Problem, optimism: float) -> f
     """
     runs, (errors, variances) = problem.size, process.leave_one_out()
     constant, growth, power = c.NOISY_MARGIN if problem.settings.noise else c.MARGIN
-    unexplained = np.clip(np.sqrt(np.mean(errors**2) / (problem.values.var() + 1e-300)), c.LEAST_UNEXPLAINED, 1.0)
-    measured = (_misfit(errors, variances) * optimism * unexplained**power) ** (runs / (runs + c.MISFIT_PRIOR_RUNS))
-    inflation = float(measured * np.exp(constant + growth / (runs + c.FEW_RUNS_OFFSET)))
+    misfit = _misfit(errors, variances) * optimism
+    misfit = max(misfit, misfit ** (runs / (runs + c.MISFIT_PRIOR_RUNS)))
+    unexplained = np.sqrt(optimism * np.mean(errors**2) / (problem.values.var() + 1e-300))
+    margin = (
+        np.exp(constant + growth / (runs + c.FEW_RUNS_OFFSET)) * np.clip(unexplained, c.LEAST_UNEXPLAINED, 1) ** power
+    )
     large_variance = float(np.quantile(process.predict(problem.probes, noise=False)[1], 0.9))
     least, most = 1.0 if coarse_inputs(problem) else 0.0, max(1.0, c.WIDEST_SD**2 / (large_variance + 1e-300))
-    return min(max(inflation, least), most)
+    return min(max(float(misfit * margin), least), most)
 
 
 def cross_validated_optimism(contenders: Sequence[Contender], weights: Array, process: Process) -> float:
-    """The root of the factor by which the misfit grows when the folds repeat the search.
+    """The factor by which the leave-one-out misfit understates that at new points.
 
-    Leave-one-out errors are too small, and those of the folds too large, as the folds have fewer runs. The root takes
-    the geometric mean of the two.
+    Leave-one-out errors are too small. Those of the folds are too large, as their searches have fewer runs and are
+    shorter. So the two misfits are averaged.
     """
     errors, variances = process.leave_one_out()
     held_out = np.tensordot(weights, [each.errors for each in contenders], 1)
-    return float(np.sqrt(_misfit(held_out, variances) / _misfit(errors, variances)))
+    return 1 + c.FOLDS_SHARE * (_misfit(held_out, variances) / _misfit(errors, variances) - 1)
 
 
 def akaike_optimism(contenders: Sequence[Contender], weights: Array, problem: Problem) -> float:
