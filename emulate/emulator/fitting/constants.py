@@ -94,8 +94,8 @@ CROWD_RADIUS, MOST_IN_A_CROWD = 0.3, 3
 """Runs within this share of a new point's distance from the runs form a crowd. More than a few add no evidence."""
 FOLDS = 5
 """Each fold's fit has four fifths of the runs. More folds would cost more than they tell."""
-LEVEL_FOLDS, MOST_LEVELS, MOST_HELD = 3, 12, 0.6
-"""Levels are held out for this many inputs, which have at most this many, if that takes at most this share of runs."""
+LEVEL_FOLDS, HELD_LEVELS, MOST_HELD = 3, 5, 0.6
+"""For this many inputs, up to this many levels are held out, if that takes at most this share of the runs."""
 SAME_LEVEL = 0.25
 """Values of an input that are closer than this over the number of runs count as one level."""
 PATHS_REPEATED, REPEAT_EVALUATIONS = 3, 16

@@ -24,9 +24,8 @@ def variance_inflation(process: Process, problem: Problem, optimism: float) -> f
     misfit = _misfit(errors, variances) * optimism
     misfit = max(misfit, misfit ** (runs / (runs + c.MISFIT_PRIOR_RUNS)))
     unexplained = np.sqrt(optimism * np.mean(errors**2) / (problem.values.var() + 1e-300))
-    margin = (
-        np.exp(constant + growth / (runs + c.FEW_RUNS_OFFSET)) * np.clip(unexplained, c.LEAST_UNEXPLAINED, 1) ** power
-    )
+    margin = np.exp(constant + growth / (runs + c.FEW_RUNS_OFFSET))
+    margin *= np.clip(unexplained, c.LEAST_UNEXPLAINED, 1) ** power
     large_variance = float(np.quantile(process.predict(problem.probes, noise=False)[1], 0.9))
     least, most = 1.0 if coarse_inputs(problem) else 0.0, max(1.0, c.WIDEST_SD**2 / (large_variance + 1e-300))
     return min(max(float(misfit * margin), least), most)

@@ -1,5 +1,6 @@
 """Which runs to hold out, so that predicting them is like predicting new points."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,9 +33,9 @@ def folds_for(problem: Problem) -> list[Fold]:
     by_level = []
     for column, levels in sorted(coarse_inputs(problem).items(), key=lambda item: item[1].max()):
         # Each level that is held out keeps both its neighbours.
-        chosen = np.arange(1, levels.max(), 2)
+        chosen = np.arange(1, levels.max(), max(2, math.ceil((levels.max() - 1) / c.HELD_LEVELS)))
         held = np.isin(levels, chosen)
-        if levels.max() < c.MOST_LEVELS and len(chosen) < held.sum() <= c.MOST_HELD * len(points):
+        if len(chosen) < held.sum() <= c.MOST_HELD * len(points):
             by_level.append(Fold(points[held], column))
     return folds + by_level[: c.LEVEL_FOLDS]
 
