@@ -23,7 +23,7 @@ from emulate.emulator.model.transforms import unit_quantile
 
 CHOICES = {"ERROR_POWER": (3.0, 4.0, 6.0), "STURDY_HANDICAP": (0.0, 1.2, 2.4)}
 LEAST_COVERAGE, MISS_PENALTY = 0.9, 8.0  # Each point of coverage below this costs as much as 8% of interval score.
-VERY_SMOOTH, MOST_SMOOTH_COVERAGE, PADDING_PENALTY = 0.01, 0.96, 10.0  # an error, as a share of the sd
+VERY_SMOOTH, MOST_SMOOTH_COVERAGE, PADDING_PENALTY = 0.01, 0.95, 10.0  # an error, as a share of the sd
 
 
 def cases():

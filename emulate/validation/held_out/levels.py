@@ -11,11 +11,11 @@ import numpy as np
 
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.automatic.folds import few_levels
-from emulate.emulator.fitting.constants import MOST_LEVELS
 from emulate.emulator.model.blind_spots import unvaried_pairs
 from emulate.gp.arrays import Indices
 from emulate.notices import listing
 
+_MOST_LEVELS = 12  # An input with more is as good as scattered, unless the runs fill a grid.
 _MOST_CODED = 5  # Designs code their levels as -2 to 2 at most. More whole numbers than that are a count.
 
 
@@ -32,7 +32,7 @@ def stepped_inputs(emulator: Emulator) -> dict[int, Indices]:
     fills_grid = is_grid and prod(int(levels.max()) + 1 for levels in coarse.values()) <= 2 * len(x)
     for column, levels in coarse.items():
         name = input_name(emulator, column)
-        if name in encoding.levels or x[name].dtype.kind == "b" or (levels.max() >= MOST_LEVELS and not fills_grid):
+        if name in encoding.levels or x[name].dtype.kind == "b" or (levels.max() >= _MOST_LEVELS and not fills_grid):
             continue
         values = np.unique(x[name].to_numpy(dtype=float))
         is_consecutive = not (values % 1).any() and np.ptp(values) == len(values) - 1

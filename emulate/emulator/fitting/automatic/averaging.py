@@ -57,7 +57,7 @@ def with_draws(contenders: Sequence[Contender], weights: Array, problem: Problem
 
     A draw counts as much as the fit to all the runs, unless its leave-one-out error is larger.
     """
-    members = []
+    members: list[Weighted] = []
     for contender, weight in zip(contenders, weights, strict=True):
         if weight >= c.LEAST_WEIGHT:
             recipes = [contender.trial.recipe, *contender.draws]
