@@ -124,7 +124,7 @@ FOLDS_SHARE = 0.25
 """The weight of the folds' misfit, beside that of the leave-one-out errors. More would pad very smooth outputs."""
 LEAST_MISFIT = 0.01
 """Error bars are narrowed tenfold at most, however well the runs predict each other."""
-MARGIN = 0.7, 25.0, 0.14
+MARGIN = 0.74, 27.0, 0.16
 """Fitted: a log factor for the variance, its growth for few runs, and the power of the unexplained share in it."""
 NOISY_MARGIN = 0.1, 14.0, 0.0
 """The same under noise, where a new run's error is mostly the noise, and that is never inflated."""
