@@ -32,10 +32,12 @@ def suspicions(runs: Runs, blocks: Sequence[Block], is_plain: bool) -> list[str]
             y, name = outputs[:, column], repr(runs.y.columns[column])
             if (marked := _marked(y)).any():
                 markers.setdefault((y[marked][0], runs.named(rows[marked])), []).append(name)
-            else:
-                row = int(np.abs(errors[:, position]).argmax())
+                continue
+            values = _as_modelled(block, position, y)
+            # A vast outlier can throw a neighbour's prediction further off than its own.
+            for row in {int(np.abs(errors[:, position]).argmax()), int(np.abs(y - np.median(y)).argmax())}:
                 is_surprising = errors[row, position] ** 2 >= least_surprise * variances[row, position]
-                if is_surprising and _is_outlier(points, block.transform.column(position).forward(y), row):
+                if is_surprising and _is_outlier(points, values, row):
                     outliers.setdefault(int(rows[row]), []).append(name)
     # Among a field's many columns, some will look odd by chance.
     least = 0.2 * min(len(blocks[0].columns), _COLUMNS_CHECKED)
@@ -50,6 +52,12 @@ def suspicions(runs: Runs, blocks: Sequence[Block], is_plain: bool) -> list[str]
         "It was kept; check it, and exclude it if it is wrong."
         for row, names in outliers.items()
     ]
+
+
+def _as_modelled(block: Block, position: int, y: Array) -> Array:
+    """On the scale of the heaviest member, where the top of a heavy tail is no outlier."""
+    values, own = block.transform.column(position).forward(y), block.structure.ensemble.members[0].transform
+    return own.column(0).forward(values) if own and len(block.columns) == 1 else values
 
 
 def _marked(y: Array) -> Mask:
