@@ -1,6 +1,8 @@
 """The checks that every analysis makes of the model that it is given."""
 
+from designs.space import Space
 from emulate.emulator.classify import Classifier
+from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.emulator import Emulator
 from emulate.notices import warn
 from emulate_support.errors import InputError
@@ -20,3 +22,10 @@ def require_usable(model: object) -> None:
     """Refuse anything but an emulator, and warn if it failed its last validation."""
     if (record := require_emulator(model).validation) and record.failed:
         warn(str(record))
+
+
+def require_same_constants(emulator: Emulator, space: Space, source: object = "the space") -> None:
+    """Refuse to move an input that was the same in every run, since the answer would be that for the old value."""
+    runs = emulator.runs.x
+    if other := other_fixed_value(runs.loc[:, runs.nunique() == 1], space):
+        raise InputError(f"The emulator's runs have {other} in {source}. Put it back, or make runs with this value.")

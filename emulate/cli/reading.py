@@ -43,11 +43,10 @@ def read_study_for(emulator: emulate.Emulator, path: Path | None) -> Study | Non
 
 def read_matching_study(emulator: emulate.Emulator, path: Path) -> Study:
     """A study file, unless it has changed an input that was the same in all the emulator's runs."""
-    from emulate.emulator.data.fixed import other_fixed_value
+    from emulate.analysis.required import require_same_constants
 
-    study, runs = emulate.read_study(path), emulator.runs.x
-    if other := other_fixed_value(runs.loc[:, runs.nunique() == 1], study.space):
-        raise InputError(f"The emulator's runs have {other} in {path}. Put the value back, or make runs with this one.")
+    study = emulate.read_study(path)
+    require_same_constants(emulator, study.space, path)
     return study
 
 

@@ -17,6 +17,7 @@ from emulate.analysis.inputs.distributions import (
 )
 from emulate.analysis.inputs.region import box_of, kept_ties, kept_to
 from emulate.analysis.inputs.tied_space import TiedSpace
+from emulate.analysis.required import require_same_constants
 from emulate.display import number
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array
@@ -71,6 +72,7 @@ def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[InputDi
         {str(name): item for name, item in items.items()}, constraint, emulator.encoding, ties, None, declared
     )
 
+    require_same_constants(emulator, whole)
     determined, notes = [follower.name for follower in whole.followers if follower.tie.is_exact], []
     for opening, names in {
         "As given": [name for name in known if name not in kept],

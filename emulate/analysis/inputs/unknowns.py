@@ -12,7 +12,7 @@ from designs.inputs import Fixed
 from designs.space import Space
 from emulate.analysis.inputs.region import likely_to_run, space_of, warn_of_whole_numbers
 from emulate.analysis.inputs.tied_space import TiedSpace
-from emulate.analysis.required import require_usable
+from emulate.analysis.required import require_same_constants, require_usable
 from emulate.emulator.data.ties import described
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
@@ -41,6 +41,7 @@ def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, 
         else:
             raise InputError(f"Input {name!r} must be held at a number, not at {value!r}.")
     searched = whole.with_inputs(inputs)
+    require_same_constants(emulator, searched)
     if space is None:
         warn_of_whole_numbers(emulator, searched)
     return searched

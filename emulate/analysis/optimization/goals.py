@@ -95,6 +95,9 @@ class Goal:
         """The search for the greatest expected improvement on `best`, times the chance of keeping to the limits."""
         block, limits = _block_of(unknowns.emulator, self.output), self._modelled_limits(unknowns.emulator)
         terms = [Term(limited, acquisition.feasibility_cost(limit, side)) for limited, limit, side in limits]
+        if best is None and not terms:  # No run lies in the space, so its centre is the one to beat.
+            centre = unknowns.points(np.full((1, len(unknowns)), 0.5))
+            best = block.transform.inverse(block.mean(centre)).item()
         if best is not None and self.target is not None:
             terms.append(Term(block, acquisition.closeness_cost(self.target, abs(best - self.target)), True))
         elif best is not None:
