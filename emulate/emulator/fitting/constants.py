@@ -92,6 +92,8 @@ PROBES = 200
 """New points at which models are compared. More would not change which of them are alike."""
 CROWD_RADIUS, MOST_IN_A_CROWD = 0.3, 3
 """Runs within this share of a new point's distance from the runs form a crowd. More than a few add no evidence."""
+TWIN_DISTANCE = 1e-4
+"""Nearer runs differ by less than the jitter. Their agreement would count as evidence, and bias the lengths."""
 FOLDS = 5
 """Each fold's fit has four fifths of the runs. More folds would cost more than they tell."""
 LEVEL_FOLDS, HELD_LEVELS, MOST_HELD = 3, 5, 0.6

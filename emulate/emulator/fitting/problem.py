@@ -179,10 +179,11 @@ class Problem:
         return [LearnedBoxCox.starting(self.values, self.zero, side) for side in (1, -1)]
 
     def uncrowded(self, most: int) -> Problem:
-        """With at most this many runs of each crowd. Under noise all are kept, since each then adds something."""
+        """With at most this many runs of each crowd, and no twins. Under noise each run adds something, and stays."""
         if self.settings.noise:
             return self
         kept = pd.Series(self.crowds).groupby(self.crowds).cumcount().to_numpy() < most
+        kept[KDTree(self.points).query_pairs(c.TWIN_DISTANCE, output_type="ndarray")[:, 1]] = False
         return self if kept.all() else self.on(np.flatnonzero(kept))
 
     def thinned(self, count: int) -> Problem:

@@ -94,6 +94,12 @@ def test_the_order_of_the_rows_changes_nothing(design, order):
     assert_allclose(second.mean, first.mean, atol=1e-3 * first.sd.min())
 
 
+def test_runs_that_are_all_but_repeated_cost_little(design):
+    x = design(25, 3)
+    doubled = np.vstack([x, x + 1e-6 * (design(25, 3, 1) - 0.5)])
+    assert error(emulate.fit(doubled, pipe(doubled)), pipe) < 1.5 * error(emulate.fit(x, pipe(x)), pipe)
+
+
 def test_a_prior_on_the_lengths_is_used(design):
     x = design(25, 3)
     lengths = emulate.fit(x, pipe(x), prior=gp.LogNormal(0.3, 0.001)).details().lengths
