@@ -1,5 +1,7 @@
 """What a report that a command writes records of its sources, and how its axes are labelled."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 

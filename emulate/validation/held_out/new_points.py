@@ -4,15 +4,16 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
 from designs.inputs import Range
 from designs.nearby import are_close
 from designs.space import Space
-from emulate.analysis.inputs.region import likely_to_run, space_of
+from emulate.analysis.inputs.region import space_of
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.emulator.emulator import Emulator
-from emulate.gp.arrays import Array
+from emulate.gp.arrays import Array, Mask
 from emulate.validation.held_out.forecasts import LEVEL
 from emulate.validation.held_out.levels import input_name, stepped_inputs
 from emulate_support.errors import InputError
@@ -34,7 +35,7 @@ def space_to_test(emulator: Emulator, *, keep_correlations: bool) -> Space:
 
 
 def new_points(emulator: Emulator, seed: int) -> pd.DataFrame:
-    """A sample of the points at which the emulator may be used: within the range of its runs, and likely to run.
+    """A sample of the points at which the emulator may be used: within the range of its runs, and not beside a failed one.
 
     If none can be drawn, the runs themselves stand in. That is so for a model file, which holds no constraint.
     """
@@ -42,9 +43,18 @@ def new_points(emulator: Emulator, seed: int) -> pd.DataFrame:
     with suppress(InputError):
         points = space_to_test(emulator, keep_correlations=True).sample(count, seed).set_axis(emulator.inputs, axis=1)
         outside = emulator.domain.outside(emulator.encoding.values(points)[0]).any(axis=1)
-        if len(points := points[~outside & likely_to_run(emulator, points)]) >= _FEWEST_PROBES:
+        if len(points := points[~outside & ~_beside_failures(emulator, points)]) >= _FEWEST_PROBES:
             return points
     return emulator.runs.used_x.iloc[:count]
+
+
+def _beside_failures(emulator: Emulator, points: pd.DataFrame) -> Mask:
+    """Whether each point's nearest run failed. The failure model would be sharper, but takes long to fit."""
+    runs = emulator.runs
+    if not runs.failed.any():
+        return np.zeros(len(points), dtype=bool)
+    tried = runs.used | runs.failed
+    return np.asarray(runs.failed[tried][KDTree(emulator.encode(runs.x[tried])).query(emulator.encode(points))[1]])
 
 
 def close_run_weights(emulator: Emulator, points: Array, probes: pd.DataFrame) -> Array | None:
