@@ -35,7 +35,7 @@ def space_to_test(emulator: Emulator, *, keep_correlations: bool) -> Space:
 
 
 def new_points(emulator: Emulator, seed: int) -> pd.DataFrame:
-    """A sample of the points at which the emulator may be used: within the range of its runs, and not beside a failed one.
+    """A sample of the points at which the emulator may be used: within its runs, and not beside a failed one.
 
     If none can be drawn, the runs themselves stand in. That is so for a model file, which holds no constraint.
     """
