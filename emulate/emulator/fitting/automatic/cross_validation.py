@@ -27,8 +27,8 @@ class CrossFit:
     trial: Trial
     refits: list[Recipe]
 
-    def borrowed_by(self, lead: CrossFit) -> CrossFit:
-        """This one, fitted to several outputs, for one of them. It takes the transform of that output's best trial."""
+    def transformed_like(self, lead: CrossFit) -> CrossFit:
+        """This one, which was fitted to several outputs, under the transform that the `lead` found for one of them."""
         recipe = replace(self.trial.recipe, box_cox=lead.trial.recipe.box_cox)
         refits = [replace(refit, box_cox=own.box_cox) for refit, own in zip(self.refits, lead.refits, strict=True)]
         return CrossFit(replace(self.trial, recipe=recipe), refits)

@@ -59,7 +59,8 @@ class Contest:
         folds = folds_for(sample)
         cross_fits = cross_fitted(sample, trials, folds)
         lead = max(cross_fits, key=lambda cross_fit: cross_fit.trial.score)
-        cross_fits += [shared.borrowed_by(lead) for shared in whole.shared_recipes]
+        cross_fits += whole.shared_recipes
+        cross_fits += [shared.transformed_like(lead) for shared in whole.shared_recipes if lead.trial.recipe.box_cox]
         spaced = sample.uncrowded(1)
         return cls(whole, sample, folds, cross_fits, [Contender.of(spaced, each, folds) for each in cross_fits])
 
