@@ -133,6 +133,8 @@ def _estimate(scope: Scope, part: OutputPaths, estimator: Estimator) -> tuple[Ar
     The third allows for effects that are too small for the runs to show, which the fit takes to be absent.
     """
     linear, quadratic = estimator.changes().swapaxes(1, 2)
+    # The fit may narrow its error bars to suit most points. A variance is ruled by the few worst, so that is undone.
+    linear = linear / min(1.0, *(each.ensemble.variance_inflation for each in part.paths.block.processes)) ** 0.5
 
     def is_enough(replicates: list[Array]) -> bool:
         are_many = len(replicates) >= scope.inputs.fewest_replicates
