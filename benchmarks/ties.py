@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 import designs
-from emulate.emulator.data.tie_search import find_ties
+from emulate.emulator.data.ties.search import find_ties
 
 SIZES = [(runs, inputs) for runs in (5, 8, 12, 20, 50, 200) for inputs in (2, 3, 5, 10, 20, 50)]
 SEEDS = range(5)

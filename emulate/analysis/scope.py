@@ -20,7 +20,7 @@ from emulate.analysis.selection import by_block
 from emulate.emulator.curves import LEAST_POINTS, Curve, curves_of
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice
-from emulate.emulator.model.paths import REGION_POINTS, BlockPaths
+from emulate.emulator.model.draws.paths import REGION_POINTS, BlockPaths
 from emulate.emulator.record import Standing, standing
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing

@@ -24,11 +24,11 @@ from emulate.emulator.fitting.settings import KERNELS, Settings
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.conditioning import conditioned
 from emulate.emulator.model.derivatives import InputGradients, Tangent
-from emulate.emulator.model.joint import Joint
-from emulate.emulator.model.paths import Paths, region_of
+from emulate.emulator.model.draws.joint import Joint
+from emulate.emulator.model.draws.paths import Paths, region_of
+from emulate.emulator.model.draws.together import Together
 from emulate.emulator.model.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.model.structure import Structure
-from emulate.emulator.model.together import Together
 from emulate.emulator.record import ValidationRecord, standing
 from emulate.emulator.storage import archive
 from emulate.emulator.storage.probes import Probes, medians, probe_points, probes_of

@@ -10,7 +10,7 @@ from designs.space import Space
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.pairing import id_columns
-from emulate.emulator.data.ties import Tie, described
+from emulate.emulator.data.ties.tie import Tie, described
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Mask
 from emulate.gp.linalg.sites import Sites

@@ -13,7 +13,7 @@ from designs.inputs import Input
 from designs.space import Constraint, Space
 from emulate.emulator.data.columns import codes
 from emulate.emulator.data.encoding import Encoding
-from emulate.emulator.data.ties import Curve, Tie, described
+from emulate.emulator.data.ties.tie import Curve, Tie, described
 from emulate.gp.arrays import Array, Mask
 from emulate_support.errors import InputError
 

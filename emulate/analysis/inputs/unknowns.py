@@ -13,7 +13,7 @@ from designs.space import Space
 from emulate.analysis.inputs.region import likely_to_run, space_of, warn_of_whole_numbers
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.analysis.required import require_same_constants, require_usable
-from emulate.emulator.data.ties import described
+from emulate.emulator.data.ties.tie import described
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import listing, suggestion

@@ -23,7 +23,7 @@ from emulate.analysis.smc.particles import Particles, Score
 from emulate.display import Section, number, with_error
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.settings import check_choice
-from emulate.emulator.model.joint import student_scales
+from emulate.emulator.model.draws.joint import student_scales
 from emulate.emulator.record import standing
 from emulate.gp.arrays import Array
 from emulate.notices import counted, warn

@@ -7,8 +7,8 @@ import numpy as np
 
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
-from emulate.emulator.data.tie_search import find_ties
-from emulate.emulator.data.ties import Tie, described
+from emulate.emulator.data.ties.search import find_ties
+from emulate.emulator.data.ties.tie import Tie, described
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import listing
 from emulate_support.errors import InputError

@@ -12,7 +12,7 @@ import pandas as pd
 from designs.space import Space
 from emulate.emulator.data.columns import codes, is_labelled, rows_named, select, with_defaults
 from emulate.emulator.data.runs import Runs
-from emulate.emulator.data.tie_search import find_ties
+from emulate.emulator.data.ties.search import find_ties
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.hyperparameters.parameters import Node
 from emulate_support.compiling import njit

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from emulate.emulator.data.stepwise import stepwise
+from emulate.emulator.data.ties.stepwise import stepwise
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.related import left_out_errors, shared_problem
 from emulate.emulator.fitting.settings import Settings

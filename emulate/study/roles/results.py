@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from emulate.emulator.data.columns import plain
-from emulate.emulator.data.evenness import unevenness
+from emulate.emulator.data.ties.evenness import unevenness
 from emulate.study.roles.dependence import r_squared, ranks
 
 _MOST_ROWS = 400

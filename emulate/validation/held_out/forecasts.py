@@ -13,7 +13,7 @@ from scipy.special import betaln, ndtr
 from emulate.emulator.curves import curves_of
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.model.joint import Joint, student_scales
+from emulate.emulator.model.draws.joint import Joint, student_scales
 from emulate.emulator.model.prediction import Marginals, side_by_side
 from emulate.emulator.model.transforms import OutputTransform, unit_quantile
 from emulate.gp.arrays import Array, Indices, Mask, row_blocks

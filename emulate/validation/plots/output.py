@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.special import ndtri
 
-from emulate.emulator.model.joint import student_scales
+from emulate.emulator.model.draws.joint import student_scales
 from emulate.gp.arrays import Array, Mask
 from emulate.plotting import (
     BAND,

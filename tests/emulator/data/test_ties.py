@@ -6,7 +6,7 @@ import pytest
 
 import designs
 import emulate
-from emulate.emulator.data.tie_search import find_ties
+from emulate.emulator.data.ties.search import find_ties
 
 
 def clauses(x):

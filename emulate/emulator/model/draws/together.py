@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from emulate.emulator.model.block import Block
+from emulate.emulator.model.draws.joint import Joint, student_scales
 from emulate.emulator.model.error_correlation import covariance_of_sums, error_correlation, matrix_power
-from emulate.emulator.model.joint import Joint, student_scales
 from emulate.emulator.model.prediction import side_by_side
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.polynomial import Legendre, legendre
 from scipy.special import betainc
 
-from emulate.emulator.data.evenness import unevenness
-from emulate.emulator.data.rounding import rounding_steps
-from emulate.emulator.data.stepwise import criterion, log_subsets, stepwise
-from emulate.emulator.data.ties import Curve, Lookup, Tie
+from emulate.emulator.data.ties.evenness import unevenness
+from emulate.emulator.data.ties.rounding import rounding_steps
+from emulate.emulator.data.ties.stepwise import criterion, log_subsets, stepwise
+from emulate.emulator.data.ties.tie import Curve, Lookup, Tie
 from emulate.gp.arrays import Array
 
 _FALSE_ALARMS = 1e-4  # the chance, for each input, of a tie that is only a coincidence
