@@ -68,9 +68,12 @@ class Contender:
         return typical_error(np.vstack([self.errors, *self.level_errors.values()]))
 
 
-def cross_fitted(problem: Problem, trials: Sequence[Trial], folds: Sequence[Fold]) -> list[CrossFit]:
+def cross_fitted(problem: Problem, trials: Sequence[Trial], folds: Sequence[Fold], is_sample: bool) -> list[CrossFit]:
     """For the trials that are worth it, and all those on the way to them. The first trial is the plain one."""
-    wanted = {trial.path[:length] for trial in _promising(trials) for length in range(len(trial.path) + 1)}
+    chosen = _promising(trials)
+    if is_sample:  # The score charges for hyperparameters that the other runs will well afford.
+        chosen.append(min(trials, key=lambda trial: left_out_error(problem, trial.recipe)))
+    wanted = {trial.path[:length] for trial in chosen for length in range(len(trial.path) + 1)}
     cross_fits = {trial.path: CrossFit(trial, []) for trial in trials if trial.path in wanted}
     for fold in folds:
         rest = problem.on(np.flatnonzero(~fold.holds(problem)))

@@ -57,7 +57,7 @@ class Contest:
             contenders = [Contender(each, sample.predictor(each.recipe).leave_one_out()[0], {}, []) for each in trials]
             return cls(whole, sample, [], [], contenders)
         folds = folds_for(sample)
-        cross_fits = cross_fitted(sample, trials, folds)
+        cross_fits = cross_fitted(sample, trials, folds, is_sample=whole.size > c.SEARCH_RUNS)
         lead = max(cross_fits, key=lambda cross_fit: cross_fit.trial.score)
         cross_fits += whole.shared_recipes
         cross_fits += [shared.transformed_like(lead) for shared in whole.shared_recipes if lead.trial.recipe.box_cox]
@@ -83,7 +83,7 @@ class Contest:
         if has_more_runs:
             members, spaced = _refitted(members, sample, problem), whole.uncrowded(1)
             process = _process(members, spaced)
-        inflation = error_bars.variance_inflation(process, spaced, optimism)
+        inflation = error_bars.variance_inflation(process, spaced, optimism, sample.size / problem.size)
         if spaced is not whole:  # Runs that add nothing dilute the estimate of the variance.
             inflation *= (process.posteriors[0].variance / whole.predictor(members[0].recipe).posterior.variance).mean()
         blind_spots = error_bars.blind_spots(process, spaced, curvatures)

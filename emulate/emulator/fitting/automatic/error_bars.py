@@ -13,11 +13,12 @@ from emulate.emulator.model.process import Process
 from emulate.gp.arrays import Array
 
 
-def variance_inflation(process: Process, problem: Problem, optimism: float) -> float:
+def variance_inflation(process: Process, problem: Problem, optimism: float, searched: float) -> float:
     """The factor for the variance: the misfit of the leave-one-out errors, times their `optimism`, and a margin.
 
-    The margin allows for what few runs happen not to show, and is less where the runs predict each other very well. On
-    a grid the error bars are never narrowed, since a run there is easier to predict than a new point.
+    The margin allows for what few runs happen not to show, and is less where the runs predict each other very well. It
+    fades with the share of the runs that were `searched`, since the others test the search's choices fairly. On a grid
+    the error bars are never narrowed, since a run there is easier to predict than a new point.
     """
     runs, (errors, variances) = problem.size, process.leave_one_out()
     constant, growth, power = c.NOISY_MARGIN if problem.settings.noise else c.MARGIN
@@ -28,7 +29,7 @@ def variance_inflation(process: Process, problem: Problem, optimism: float) -> f
     margin *= np.clip(unexplained, c.LEAST_UNEXPLAINED, 1) ** power
     large_variance = float(np.quantile(process.predict(problem.probes, noise=False)[1], 0.9))
     least, most = 1.0 if coarse_inputs(problem) else 0.0, max(1.0, c.WIDEST_SD**2 / (large_variance + 1e-300))
-    return min(max(float(misfit * margin), least), most)
+    return min(max(float(misfit * margin**searched), least), most)
 
 
 def cross_validated_optimism(contenders: Sequence[Contender], weights: Array, process: Process) -> float:

@@ -85,6 +85,14 @@ def test_many_inputs_and_few_runs(design):
     assert coverage(emulate.fit(x, ridge(x)), ridge, design(400, 30, 1)) > 0.85
 
 
+def test_a_sample_of_the_runs_does_not_rule_out_a_model_with_many_hyperparameters(design):
+    def additive(x):
+        return np.sin(3 * x + np.arange(80)) @ 0.75 ** np.arange(80)
+
+    x = design(400, 80)
+    assert error(emulate.fit(x, additive(x)), additive, design(300, 80, 1)) < 0.005
+
+
 @settings(max_examples=3, phases=[Phase.generate])
 @given(st.permutations(range(20)))
 def test_the_order_of_the_rows_changes_nothing(design, order):
