@@ -169,7 +169,9 @@ class _System:
 def _mean_log(steps: Array, ratios: Array) -> float:
     """z' log(B) z / z'z by Lanczos quadrature, from the history of solving for z (Saad 2003, section 6.7.3)."""
     steps, ratios = steps[steps > 0], ratios[steps > 0][:-1]
-    nodes, vectors = eigh_tridiagonal(1 / steps + np.r_[0.0, ratios / steps[:-1]], np.sqrt(ratios) / steps[:-1])
+    diagonal, beside = 1 / steps + np.r_[0.0, ratios / steps[:-1]], np.sqrt(ratios) / steps[:-1]
+    # The default driver, which divides and conquers, now and then fails to converge on such a matrix.
+    nodes, vectors = eigh_tridiagonal(diagonal, beside, lapack_driver="stev")
     return float(vectors[0] ** 2 @ np.log(nodes))
 
 
