@@ -55,7 +55,7 @@ def test_the_rmse_is_never_scaled_down():
     em = emulate.fit(x[:30], truths[:30], kernel="matern52", lengths=0.5)
     v, true = emulate.validate(em), np.sqrt(np.mean((em.mean(x[30:]) - truths[30:]) ** 2))
     np.testing.assert_allclose(v.rmse, v.held_out_rmse)
-    assert true < np.sqrt(np.mean(v.rmse**2))
+    assert np.sqrt(np.mean(v.held_out_rmse**2)) > 1.5 * true
 
 
 def test_close_pairs_do_not_make_it_optimistic(em, simulator):
