@@ -39,13 +39,15 @@ def _untested_departures(contenders: Sequence[Contender], problem: Problem) -> A
     time, a contender can fit a little better by assuming interactions. It then lies many times further from the plain
     one at new points than at held-out runs.
     """
-    plain = contenders[0]
+    plain, factors = contenders[0], np.ones(len(contenders))
+    jumps, has_unvaried = any(each.trial.recipe.regimes for each in contenders), unvaried_pairs(problem.points)[1].any()
+    if not (jumps or has_unvaried):
+        return factors
     predictions = np.array([problem.predictor(each.trial.recipe).mean(problem.probes) for each in contenders])
-    factors = np.ones(len(contenders))
-    if any(each.trial.recipe.regimes for each in contenders):
+    if jumps:
         overshoots = np.sqrt(np.mean(np.maximum(np.abs(predictions) - 1, 0) ** 2, axis=(1, 2)))
         factors *= np.hypot(1, np.maximum(overshoots - overshoots[0], 0) / plain.error)
-    if unvaried_pairs(problem.points)[1].any():
+    if has_unvaried:
         at_new = [typical_error(prediction - predictions[0]) for prediction in predictions]
         at_runs = [typical_error(each.errors - plain.errors) for each in contenders]
         factors *= np.maximum(np.divide(at_new, at_runs), 1)

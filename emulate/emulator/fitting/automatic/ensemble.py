@@ -68,8 +68,8 @@ class Contest:
         """The few members that stand for all the contenders, with error bars that should hold."""
         whole, sample, contenders = self.whole, self.sample, self.contenders
         problem, spaced = whole.uncrowded(c.MOST_IN_A_CROWD), sample.uncrowded(1)
-        weights, has_more_runs = weights_of(contenders, sample), problem.size > sample.size
-        if has_more_runs:  # The members will be fitted again, which would undo any draws.
+        weights, searched = weights_of(contenders, sample), sample.size / problem.size
+        if searched < 1:  # The members will be fitted again, which would undo any draws.
             candidates = with_draws([replace(each, draws=[]) for each in contenders], weights, sample)
             members = merged(candidates, sample, c.MOST_MEMBERS_OF_MANY_RUNS)
         else:
@@ -78,12 +78,12 @@ class Contest:
         if whole.settings.noise:
             optimism = error_bars.akaike_optimism(contenders, weights, problem)
         else:  # Optimism fades as the runs outnumber those that chose the recipes.
-            optimism = error_bars.cross_validated_optimism(contenders, weights, process) ** (sample.size / problem.size)
+            optimism = error_bars.cross_validated_optimism(contenders, weights, process) ** searched
         curvatures = error_bars.level_curvatures(contenders, weights, self.folds, spaced)
-        if has_more_runs:
+        if searched < 1:
             members, spaced = _refitted(members, sample, problem), whole.uncrowded(1)
             process = _process(members, spaced)
-        inflation = error_bars.variance_inflation(process, spaced, optimism, sample.size / problem.size)
+        inflation = error_bars.variance_inflation(process, spaced, optimism, searched)
         if spaced is not whole:  # Runs that add nothing dilute the estimate of the variance.
             inflation *= (process.posteriors[0].variance / whole.predictor(members[0].recipe).posterior.variance).mean()
         blind_spots = error_bars.blind_spots(process, spaced, curvatures)
