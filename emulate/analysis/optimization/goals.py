@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -12,10 +12,11 @@ import pandas as pd
 
 from designs import cube
 from emulate.analysis.inputs.unknowns import Unknowns
+from emulate.analysis.limits import read_limits
 from emulate.analysis.optimization import acquisition
 from emulate.analysis.optimization.descent import Search, Term, searched_range
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.fitting.settings import check_choice, read_bounds
+from emulate.emulator.fitting.settings import check_choice
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.transforms import unit_quantile
 from emulate.gp.arrays import Array
@@ -51,8 +52,6 @@ class Goal:
         confidence: float,
         failure_risk: float,
     ) -> Goal:
-        if limits is not None and not isinstance(limits, Mapping):
-            raise InputError("Give the limits by output, such as {'stress': (None, 250)}.")
         block, column = emulator.block_of(output)
         output = emulator.outputs[block.columns[column]]
         aliases = dict[Any, str](enumerate(acquisition.UTILITIES, 1)) | {None: "sd" if target is None else "target"}
@@ -71,7 +70,7 @@ class Goal:
                 raise InputError(f"The {what} must lie strictly between 0 and 1, not {value}.")
         if name == "log" and emulator.runs.y[output][emulator.runs.used].min() <= 0:
             raise InputError(f'{output!r} is not positive in every run, so it cannot take the utility "log". Use "sd".')
-        sign, bounds = -1.0 if maximize else 1.0, read_bounds(limits, emulator.outputs)
+        sign, bounds = -1.0 if maximize else 1.0, read_limits(limits, emulator.outputs)
         return cls(output, sign, target, str(name), risk, bounds, confidence, failure_risk)
 
     def answer(self, unknowns: Unknowns, starts: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:

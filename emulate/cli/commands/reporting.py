@@ -1,4 +1,4 @@
-"""`emulate report`. To add an analysis, give it an entry in `known`."""
+"""`emulate report`. Any command whose function returns an `Answer` can join it, through `--also`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import io
 from collections.abc import Callable, Hashable
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import typer
 
@@ -18,11 +18,10 @@ from emulate.cli.idle_options import warn_if_given
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, load_emulator, read_check
 from emulate.cli.recording import report_labels
-from emulate.notices import suggestion
+from emulate.cli.searching import Answer
+from emulate.notices import listing, suggestion
 from emulate.shell import split_command
 from emulate_support.errors import InputError
-
-_SEARCHES = ("optimize", "match", "calibrate")
 
 
 def report(
@@ -37,7 +36,7 @@ def report(
         list[str] | None,
         typer.Option(
             metavar="COMMAND",
-            help="Add optimize, match or calibrate, with its own options: 'optimize --maximize flow'. Repeatable.",
+            help="Add another command's answer, with its own options: 'optimize --maximize flow'. Repeatable.",
         ),
     ] = None,
     title: options.Title = None,
@@ -126,10 +125,12 @@ def _parsed(context: Any, line: str, model: Path) -> Any:
         name, *words = split_command(line)
     except ValueError:
         name, words = "", []
-    if name not in _SEARCHES:
-        raise InputError(f"--also takes optimize, match or calibrate, with its options and in quotes, not {line!r}.")
     group = context.parent
-    command = group.command.get_command(group, name).make_context(name, [str(model), *words], group)
+    commands = group.command.commands
+    answering = [each for each in commands if get_type_hints(commands[each].callback).get("return") == Answer]
+    if name not in answering:
+        raise InputError(f"--also takes one of {listing(answering, 20)}, with its options and in quotes, not {line!r}.")
+    command = commands[name].make_context(name, [str(model), *words], group)
     if command.params.get("study"):
         raise InputError("--study would change the emulator that the report is about. Run that first, with --save.")
     return command
