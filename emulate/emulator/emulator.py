@@ -32,7 +32,7 @@ from emulate.emulator.model.structure import Structure
 from emulate.emulator.record import ValidationRecord, standing
 from emulate.emulator.storage import archive
 from emulate.emulator.storage.probes import Probes, medians, probe_points, probes_of
-from emulate.emulator.summary.description import describe_field, describe_links
+from emulate.emulator.summary.description import describe_fields, describe_links
 from emulate.emulator.summary.details import Details
 from emulate.emulator.summary.suspects import suspicions
 from emulate.emulator.summary.unused import unused_options
@@ -262,7 +262,7 @@ class Emulator(Printable):
         is_field = any(block.is_field for block in self.blocks)  # only paths keep a field's outputs correlated
         if len(points) > MOST_JOINT_POINTS or (is_field and len(points)):
             return self._paths(rng.permutation(points), count, rng).at(points, noise=rng if noise else None)
-        if self._together:
+        if self._together and not is_field:
             return self._together.sample(points, count, rng, noise)
         samples = [self._joint(points, output, noise).sample(count, rng) for output in self.outputs]
         return samples[0] if self._runs.flat_output else np.stack(samples, axis=2)
@@ -301,11 +301,11 @@ class Emulator(Printable):
         if other is None or (second := self.block_of(other)) == first:
             covariance = joint.output_covariance()
         else:
-            between = (
-                self._together.covariance(points, first, second, noise)
-                if self._together
-                else first[0].cross_covariance(points, first[1], second[1], noise)
-            )
+            between = np.zeros_like(joint.covariance)  # a field's errors are taken as independent of other outputs'
+            if self._together and {first[0], second[0]} <= self._together.parts.keys():
+                between = self._together.covariance(points, first, second, noise)
+            elif first[0] is second[0]:
+                between = first[0].cross_covariance(points, first[1], second[1], noise)
             covariance = joint.output_covariance(self._joint(points, other, noise), between)
         return covariance if form.rows is None else pd.DataFrame(covariance, form.rows, form.rows)
 
@@ -428,8 +428,7 @@ class Emulator(Printable):
         fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"
         sections: list[Section] = [f"Emulator of {listing(self.outputs)}, fitted to {fitted_to}.", *self.notes]
         sections += [standing(self.validation)] if self.validation else []
-        if self.blocks[0].is_field:
-            sections.append(describe_field(self.blocks[0]))
+        sections += describe_fields(self.blocks, self.outputs)
         sections += describe_links(self.blocks, self.outputs)
         if len(self.outputs) > _OUTPUTS_IN_SUMMARY:
             return [*sections, "For what was fitted to one output, see details(output)."]
@@ -441,8 +440,9 @@ class Emulator(Printable):
 
     @cached_property
     def _together(self) -> Together | None:
-        """This is None if there is only one output, or a field, whose block keeps its outputs together by itself."""
-        return None if len(self.outputs) == 1 or self.blocks[0].is_field else Together(self.blocks)
+        """For the outputs that are in no field, if there are several. A field keeps its own outputs together."""
+        singles = [block for block in self.blocks if not block.is_field]
+        return Together(singles) if sum(len(block.columns) for block in singles) > 1 else None
 
     @cached_property
     def _places(self) -> dict[int, tuple[Block, int]]:

@@ -118,7 +118,7 @@ def fit(
 def _earlier_lengths(start: Emulator, runs: Runs) -> dict[Hashable, Any]:
     if not isinstance(start, Emulator) or not set(start.inputs) & set(runs.x.columns):
         raise InputError("`start` must be an emulator with some of the same inputs.")
-    if start.blocks[0].is_field:
+    if all(block.is_field for block in start.blocks):
         raise InputError("`start` must be an emulator whose outputs were fitted separately.")
     if len(start.outputs) == 1:
         return dict.fromkeys(runs.y.columns, start.details().lengths)
@@ -128,7 +128,7 @@ def _earlier_lengths(start: Emulator, runs: Runs) -> dict[Hashable, Any]:
 def _unused_start(starts: Mapping[Hashable, Any], emulator: Emulator) -> list[str]:
     if isinstance(emulator.settings.kernel, gp.Kernel):
         return ["`start` has no effect on a kernel of your own, whose search starts from its parameters."]
-    if emulator.blocks[0].is_field:
+    if all(block.is_field for block in emulator.blocks):
         return ["`start` has no effect on outputs that are fitted together as a field."]
     idle = [repr(name) for name in emulator.outputs if not len(starts.get(name, ()))]
     return [f"`start` has no lengths for {listing(idle)}, so the search began as usual there."] * bool(idle)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from emulate.display import number
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.summary.description import describe_field
+from emulate.emulator.summary.description import describe_fields
 from emulate.notices import counted, listing
 from emulate.plotting import BLUE, ORANGE, RED, Figure, Units, mark_style, panels, positions, with_unit
 from emulate.report.parts import Facts, Picture, ReportSection, Table, printed
@@ -51,8 +51,8 @@ def model_section(
     }
     if limits := _limits(emulator, units):
         facts["Bounds"] = f"The emulator is told that the outputs cannot pass these: {limits}."
-    if emulator.blocks[0].is_field:
-        facts["Model"] = describe_field(emulator.blocks[0])
+    if fields := describe_fields(emulator.blocks, emulator.outputs):
+        facts["Model"] = " ".join(fields)
     if len(emulator.outputs) == 1:
         return ReportSection("What was fitted", [Facts(facts), *printed(emulator.details())])
     details = [ReportSection(str(name), printed(emulator.details(name))) for name in outputs]

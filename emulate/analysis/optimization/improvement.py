@@ -80,7 +80,7 @@ def _guide(first: Emulator, latest: Emulator, output: Hashable) -> Emulator:
         diagonal = max(first.encoding.numeric_count, 1) ** 0.5
         settings = replace(settings, prior=ModerateLengths(_USUAL_LENGTH * diagonal))
     choices = [replace(settings, kernel=kernel) for kernel in ("gaussian", "matern52")]
-    if settings.transform == "auto" and not first.blocks[0].is_field:
+    if settings.transform == "auto" and not any(block.is_field for block in first.blocks):
         choices.append(replace(settings, kernel="matern52", transform="boxcox"))
     fitted = (Emulator.fitted(latest.runs, choice) for choice in choices)
     return min(fitted, key=lambda each: _leave_one_out_loss(each, output))

@@ -202,14 +202,15 @@ def _table(central: Array, changes: Array, errors: Array, level: float, threshol
 
 
 def _on_every_column(scope: Scope, wanted: WantedStatistics, points: Array) -> pd.DataFrame:
-    """Estimates for all of a field's outputs, from one independent draw of the prediction at each point."""
-    [part], rng = scope.paths_by_block(1, "Uncertainty"), scope.rng(7)
-    mean, variance = part.paths.block.latent_moments(points, wanted.noise)
-    deviations, tables = np.sqrt(variance) * rng.standard_normal(variance.shape), []
-    for batch in track(row_blocks(len(part.columns), len(points), 2**22), "Outputs"):
-        values = part.paths.outputs(part.columns[batch], mean, deviations)
-        found = _statistics(values, wanted.quantiles, np.empty(0)).T
-        for name, row, column in zip(scope.outputs[batch], found, values.T, strict=True):
-            above = (column > wanted.thresholds[name][:, None]).mean(axis=1)
-            tables.append(dict(zip(wanted.labels(name), [row[0], np.sqrt(row[1]), *row[2:], *above], strict=True)))
-    return pd.DataFrame(tables, scope.outputs)
+    """Estimates for all of the fields' outputs, from one independent draw of the prediction at each point."""
+    rng, tables = scope.rng(7), {}
+    for part in scope.paths_by_block(1, "Uncertainty"):
+        mean, variance = part.paths.block.latent_moments(points, wanted.noise)
+        deviations = np.sqrt(variance) * rng.standard_normal(variance.shape)
+        for batch in track(row_blocks(len(part.columns), len(points), 2**22), "Outputs"):
+            values = part.paths.outputs(part.columns[batch], mean, deviations)
+            found = _statistics(values, wanted.quantiles, np.empty(0)).T
+            for name, row, column in zip(scope.outputs[part.positions[batch]], found, values.T, strict=True):
+                above = (column > wanted.thresholds[name][:, None]).mean(axis=1)
+                tables[name] = dict(zip(wanted.labels(name), [row[0], np.sqrt(row[1]), *row[2:], *above], strict=True))
+    return pd.DataFrame([tables[name] for name in scope.outputs], scope.outputs)

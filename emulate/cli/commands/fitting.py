@@ -212,14 +212,15 @@ def _failure_value(text: str) -> float:
 
 def _description(emulator: emulate.Emulator) -> str:
     """One output's model in full, a field's in a sentence, or the first sentence of each of several."""
-    from emulate.emulator.summary.description import describe_field, describe_links
+    from emulate.emulator.summary.description import describe_fields, describe_links
 
     if len(emulator.outputs) == 1:
         return str(emulator.details())
-    if emulator.blocks[0].is_field:
-        return textwrap.fill(describe_field(emulator.blocks[0]), 100)
-    lines = [emulator.details(name).description.partition(". ")[0] + "." for name in emulator.outputs[:_MOST_DESCRIBED]]
-    lines += ["..."] * (len(emulator.outputs) > _MOST_DESCRIBED)
+    lines = [textwrap.fill(field, 100) for field in describe_fields(emulator.blocks, emulator.outputs)]
+    if not (singles := [name for name in emulator.outputs if not emulator.block_of(name)[0].is_field]):
+        return "\n".join(lines)
+    lines += [emulator.details(name).description.partition(". ")[0] + "." for name in singles[:_MOST_DESCRIBED]]
+    lines += ["..."] * (len(singles) > _MOST_DESCRIBED)
     lines += describe_links(emulator.blocks, emulator.outputs)[:_MOST_DESCRIBED]
     return "\n".join([*lines, "The report of `emulate validate --report` describes the models in full."])
 

@@ -18,6 +18,7 @@ from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.classical import fit_classical
 from emulate.emulator.fitting.links import can_link, linked
 from emulate.emulator.fitting.problem import Problem
+from emulate.emulator.fitting.quantities import by_quantity
 from emulate.emulator.fitting.related import FIELD_FROM, Decomposition, decompose, shared_problem
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.trend import regression_mean
@@ -60,6 +61,13 @@ def estimate(
     """`starts` holds, by output, earlier lengths in the user's units."""
     drop_repeats = settings.is_automatic and not callable(settings.trend)  # a user's function may need them
     encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic, drop_repeats=drop_repeats)
+    return encoding, by_quantity(runs, settings, partial(_structures, encoding, starts, executor))
+
+
+def _structures(
+    encoding: Encoding, starts: Mapping[Hashable, pd.Series], executor: Executor | None, runs: Runs, settings: Settings
+) -> tuple[Structure, ...]:
+    """For one curve or field, or for single outputs."""
     points, outputs, names = encoding.encode(runs.used_x), runs.y.to_numpy()[runs.used], runs.y.columns
     # Sorting makes every sample, fold and rounding error the same, whatever the order of the rows.
     order = np.lexsort([*outputs.T, *points.T])
@@ -73,7 +81,7 @@ def estimate(
             *own, rest = (ensemble for ensemble, _ in _fit_each(field.problems(whole), executor))
             transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
             columns = tuple(range(len(names)))
-            return encoding, (Structure(columns, transform, rest, inference, Basis(field.components, tuple(own))),)
+            return (Structure(columns, transform, rest, inference, Basis(field.components, tuple(own))),)
         if settings.is_automatic and len(names) > 1 and not settings.noise:
             whole = replace(
                 whole, shared_recipes=shared_recipes(shared_problem(whole, whole.values).thinned(solvers.MOST_SEARCHED))
@@ -86,7 +94,7 @@ def estimate(
             structures.append(Structure((column,), transform, ensemble, inference))
         if can_link(settings, len(names)):
             structures = linked(structures, whole, outputs, partial(_scaling, settings=settings), _fit)
-    return encoding, tuple(structures)
+    return tuple(structures)
 
 
 def _decomposition(whole: Problem, names: pd.Index) -> Decomposition | None:

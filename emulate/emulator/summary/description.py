@@ -58,6 +58,15 @@ def describe(
     return " ".join(sentences)
 
 
+def describe_fields(blocks: Sequence[Block], outputs: Sequence[Hashable]) -> list[str]:
+    """A paragraph for each field, which says which outputs it holds unless it holds them all."""
+    return [
+        f"{outputs[block.columns[0]]} to {outputs[block.columns[-1]]}: " * (len(blocks) > 1) + describe_field(block)
+        for block in blocks
+        if block.is_field
+    ]
+
+
 def describe_field(field: Block) -> str:
     assert field.structure.basis
     outputs, components = f"The {len(field.columns):,} outputs", len(field.structure.basis.components)

@@ -24,12 +24,13 @@ def suspicions(runs: Runs, blocks: Sequence[Block], is_plain: bool) -> list[str]
     """
     markers: dict[tuple[float, str], list[str]] = {}
     outliers: dict[int, list[str]] = {}
+    labels = runs.y.columns.tolist()
     for block in blocks:
         rows, points, outputs = block.rows, block.points, runs.y.to_numpy()[block.rows]
         least_surprise = min(len(rows) / 8, 16) if is_plain else 0.0  # a squared standardized error
         errors, variances = block.leave_one_out()
         for position, column in list(enumerate(block.columns))[:: 1 + errors.shape[1] // _COLUMNS_CHECKED]:
-            y, name = outputs[:, column], repr(runs.y.columns[column])
+            y, name = outputs[:, column], repr(labels[column])
             if (marked := _marked(y)).any():
                 markers.setdefault((y[marked][0], runs.named(rows[marked])), []).append(name)
                 continue
@@ -40,9 +41,9 @@ def suspicions(runs: Runs, blocks: Sequence[Block], is_plain: bool) -> list[str]
                 if is_surprising and _is_outlier(points, values, row):
                     outliers.setdefault(int(rows[row]), []).append(name)
     # Among a field's many columns, some will look odd by chance.
-    least = 0.2 * min(len(blocks[0].columns), _COLUMNS_CHECKED)
-    markers = {key: names for key, names in markers.items() if len(names) > least}
-    outliers = {row: names for row, names in outliers.items() if len(names) > least}
+    least = {repr(labels[at]): 0.2 * min(len(b.columns), _COLUMNS_CHECKED) for b in blocks for at in b.columns}
+    markers = {key: names for key, names in markers.items() if len(names) > min(least[name] for name in names)}
+    outliers = {row: names for row, names in outliers.items() if len(names) > min(least[name] for name in names)}
     return [
         f"The value {value:g} of {listing(names, 3)} in {where} is far from all others and may mark a failure. "
         "It was fitted as a result; if it is not one, name it as a failure value."

@@ -156,11 +156,15 @@ class Paths:
         rng: np.random.Generator,
     ) -> None:
         self._block_of, self._encoding, self._is_flat, self.count = block_of, encoding, is_flat, count
-        self._blocks, self._parts = blocks, together.parts if together else {blocks[0]: slice(None)}
-        processes = [process for block in blocks for process in block.processes]
-        root = together.root if together else None
+        self._blocks = blocks
+        # For each block, the draws of its latent functions' errors, and its place among those.
+        self._errors: dict[Block, tuple[LatentDraws, slice]] = {}
         with blas_threads_for(len(blocks[0].points)):
-            self._errors = LatentDraws(processes, root, region, count, rng.spawn(1)[0])
+            if together:
+                shared = LatentDraws(together.processes, together.root, region, count, rng.spawn(1)[0])
+                self._errors = {block: (shared, part) for block, part in together.parts.items()}
+            for block in (block for block in blocks if block not in self._errors):
+                self._errors[block] = LatentDraws(block.processes, None, region, count, rng.spawn(1)[0]), slice(None)
 
     def __call__(self, x: Any, output: Hashable | None = None) -> Array:
         """Noise-free values in the shape of `Emulator.sample`'s, or of shape (draws, points) for one `output`."""
@@ -179,9 +183,11 @@ class Paths:
         width = max(values.shape[2], sum(len(block.mixing.loadings) for block in self._blocks))
         with blas_threads_for(len(self._blocks[0].points)):
             for rows in track(_batches(len(points), self.count * width), "Drawing"):
-                errors = self._errors(points[rows]) + (self._errors.noise(points[rows], rng) if rng else 0.0)
+                needed = dict.fromkeys(self._errors[block][0] for block in wanted)
+                errors = {each: each(points[rows]) + (each.noise(points[rows], rng) if rng else 0.0) for each in needed}
                 for block, part in wanted.items():
-                    drawn = _outputs(part, block.latent_mean(points[rows]), errors[:, :, self._parts[block]])
+                    source, place = self._errors[block]
+                    drawn = _outputs(part, block.latent_mean(points[rows]), errors[source][:, :, place])
                     values[:, rows, list(part.columns)] = drawn.swapaxes(0, 1)
         return values
 

@@ -1,0 +1,74 @@
+"""Splitting an emulator's outputs into curves and single outputs, which have nothing to gain from one basis."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from emulate.emulator.data.runs import Runs
+from emulate.emulator.fitting.related import FIELD_FROM
+from emulate.emulator.fitting.settings import Settings, read_index
+from emulate.emulator.model.structure import Structure
+from emulate.gp.arrays import Array, Indices
+
+MOST_CURVES = 8  # More than this are taken to be the rows of one field.
+_LAST_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?=\D*$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The outputs at `columns`. If they lie along a line, `index` has their places. Otherwise they are a field."""
+
+    name: str
+    columns: Indices
+    index: Array | None
+
+
+def named_curves(names: Sequence[Hashable], least: int) -> list[Curve]:
+    """The curves of at least this many outputs that the names alone show, like gain_100, gain_200 and so on."""
+    families: dict[str, list[int]] = {}
+    for column, output in enumerate(names):
+        families.setdefault(stem(output), []).append(column)
+    found = (
+        Curve(family, np.array(columns), read_index(None, [names[at] for at in columns], len(columns) >= FIELD_FROM))
+        for family, columns in families.items()
+        if len(columns) >= least
+    )
+    return [curve for curve in found if curve.index is not None]
+
+
+def stem(name: object) -> str:
+    """An output's name without its last number."""
+    return _LAST_NUMBER.sub("", str(name), 1).strip(" _-.=@[]()") or "output"
+
+
+def by_quantity(
+    runs: Runs, settings: Settings, estimate: Callable[[Runs, Settings], Iterable[Structure]]
+) -> tuple[Structure, ...]:
+    """The structures that `estimate` finds for each long curve by itself, and for all the other outputs together."""
+    structures = []
+    for columns, index in _quantities(runs, settings):
+        own = replace(runs, y=runs.y.iloc[:, columns], sds=None if runs.sds is None else runs.sds[:, columns])
+        # A run that the whole emulator does not use must not come back because these outputs are present in it.
+        for structure in estimate(replace(own, excluded=~runs.used), replace(settings, index=index)):
+            structures.append(replace(structure, columns=tuple(columns[list(structure.columns)].tolist())))
+    return tuple(structures)
+
+
+def _quantities(runs: Runs, settings: Settings) -> list[tuple[Indices, Array | None]]:
+    """The columns of each quantity, and their places if they are one curve.
+
+    Curves whose names differ only in a number, like those of the probes p1 and p2, are the rows of one field.
+    """
+    everything = np.arange(runs.y.shape[1])
+    if settings.layout in ("separate", "field") or settings.index is not None:
+        return [(everything, settings.index)]
+    kinds: dict[str, list[tuple[Indices, Array | None]]] = {}
+    for curve in named_curves(runs.y.columns.tolist(), FIELD_FROM):
+        kinds.setdefault(re.sub(r"[-+.\d]+", "", curve.name), []).append((curve.columns, curve.index))
+    found = [rows[0] if len(rows) == 1 else (np.hstack([own for own, _ in rows]), None) for rows in kinds.values()]
+    if not 0 < len(found) <= MOST_CURVES:
+        return [(everything, None)]
+    others = np.setdiff1d(everything, np.hstack([columns for columns, _ in found]))
+    return [(np.sort(columns), index) for columns, index in found] + [(others, None)] * bool(len(others))
