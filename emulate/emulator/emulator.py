@@ -197,23 +197,35 @@ class Emulator(Printable):
         ]
         return form(self._joined(means))
 
-    def failure_probability(self, x: Any) -> Any:
+    def failure_probability(self, x: Any, output: Hashable | list[Hashable] | None = None) -> Any:
         """The chance that the simulator fails at each point, learned from the failed runs. Without any it is zero.
 
         Args:
             x: The points, as an array or a table.
+            output: The name of the output that a run must give, or a list of names. By default it must give them all.
 
         Returns:
             A probability for each point.
         """
         values, index = self.encoding.values(x)
-        chances = self._failures.probability(values)
+        chances = self._failures.probability(values, self._listed(output))
         return chances if index is None else pd.Series(chances, index, name="failure_probability")
 
     @property
     def failure_model(self) -> Classifier | None:
         """The classifier behind `failure_probability`, if any run failed. It is fitted when first needed."""
-        return self._failures.classifier
+        return self._failures.classifier()
+
+    def failure_model_of(self, output: Hashable | list[Hashable]) -> Classifier | None:
+        """The classifier behind `failure_probability(x, output)`.
+
+        Args:
+            output: An output's name, or a list of names.
+
+        Returns:
+            The classifier of the runs that lack any of those outputs, or None if no run does, or all do.
+        """
+        return self._failures.classifier(self._listed(output))
 
     def parts(self, x: Any) -> tuple[Any, Any]:
         """The mean, split into its regression part and the interpolated residual.
@@ -242,7 +254,7 @@ class Emulator(Printable):
         """
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
-        self._caution(values)
+        self._caution(values, self._listed(output))
         return Tangent.of(*self.block_of(output), points, noise).by_input(self.encoding, values, index)
 
     def sample(self, x: Any, draws: int, seed: int | np.random.Generator | None = 0, *, noise: bool = True) -> Array:
@@ -464,14 +476,21 @@ class Emulator(Printable):
             self._caution(values)
         return self.encoding.points(values), Form(self._runs, index)
 
-    def _caution(self, values: Array) -> Mask:
+    def _caution(self, values: Array, outputs: list[Hashable] | None = None) -> Mask:
         """Warn of the points that the runs say little about. The answer is `Domain.outside`."""
         outside = self.domain.outside(values)
         if np.count_nonzero(outside):
             self.domain.require_known_levels(values, outside)
             warn(self.domain.caution(outside))
-        self._failures.warn_of(values)
+        self._failures.warn_of(values, outputs)
         return outside
+
+    def _listed(self, output: Hashable | list[Hashable] | None) -> list[Hashable] | None:
+        """One name or a list of them as a list, once each is known to be an output's."""
+        names = output if output is None or isinstance(output, list) else [output]
+        for name in names or ():
+            self.block_of(name)
+        return names
 
     def _joined(self, answers: list[Array]) -> Array:
         return side_by_side([(block.columns, answers[at]) for at, block in enumerate(self.blocks)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 from designs.space import Space
@@ -30,6 +31,7 @@ def fit(
     bounds: Any = None,
     units: Mapping[Any, str] | None = None,
     failure_values: Any = (),
+    partial: bool = True,
     exclude: Iterable[Hashable] = (),
     inference: str = "auto",
     layout: str = "auto",
@@ -42,7 +44,7 @@ def fit(
     Args:
         x: The inputs, a row per run: an array or a table. A table's index, or a column named like a run id, labels
             the runs. Columns of words are categories.
-        y: The outputs, one column or many. A run with a missing output is set aside as failed.
+        y: The outputs, one column or many. A run that lacks some (NaN) still counts for the others.
         space: Declares which inputs are logarithmic, categories or ordinal.
         kernel: "auto" finds the structure and averages the models that fit. "gaussian", "matern52", "matern32",
             "matern12" or a `gp.Kernel` (on inputs scaled to 0 to 1) asks for that one classical model.
@@ -60,7 +62,8 @@ def fit(
         start: An earlier emulator whose lengths the search starts from.
         bounds: (low, high) that the outputs cannot pass, or a dict of them by output. Either end may be None.
         units: The units of inputs and outputs by name, which label the report. Nothing is converted.
-        failure_values: Outputs that mean that a run failed, such as 0 or -999.
+        failure_values: Outputs that mean that a run failed, such as 0 or -999. All its outputs are set aside.
+        partial: Whether a run that lacks some outputs counts for the others. If False, it is set aside as failed.
         exclude: The labels of runs to leave out.
         inference: "exact", or "vecchia", which works from each run's neighbours; "auto" takes that for thousands of
             runs. "mcmc" draws the hyperparameters from their posterior, so that error bars include their uncertainty.
@@ -83,7 +86,7 @@ def fit(
     """
     if space is not None and not isinstance(space, Space):
         space = Space(space)
-    runs = Runs.of(x, y, space, failure_values, exclude)
+    runs = replace(Runs.of(x, y, space, failure_values, exclude), keeps_partial=partial)
     if space is not None:  # in the order of the table, which is the one that arrays of points will have
         space = Space({name: space[name] for name in runs.x}, space.constraint)
         if other := other_fixed_value(runs.x, space):

@@ -9,7 +9,7 @@ import pandas as pd
 from emulate.emulator.data.columns import is_counting
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.model.structure import Ensemble, Structure
+from emulate.emulator.model.structure import Basis, Ensemble, Structure
 from emulate.emulator.record import ValidationRecord
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing
@@ -121,6 +121,10 @@ def _inflated(structure: Structure, inflation: float) -> Structure:
     def times(ensemble: Ensemble) -> Ensemble:
         return replace(ensemble, variance_inflation=inflation * ensemble.variance_inflation)
 
-    basis = structure.basis and replace(structure.basis, ensembles=tuple(map(times, structure.basis.ensembles)))
+    def each(basis: Basis) -> Basis:
+        return replace(basis, ensembles=tuple(map(times, basis.ensembles)))
+
+    basis = structure.basis and each(structure.basis)
+    stages = tuple(replace(s, ensemble=times(s.ensemble), basis=each(s.basis)) for s in structure.stages)
     links = structure.links and replace(structure.links, ensembles=tuple(map(times, structure.links.ensembles)))
-    return replace(structure, ensemble=times(structure.ensemble), basis=basis, links=links)
+    return replace(structure, ensemble=times(structure.ensemble), basis=basis, links=links, stages=stages)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.model.block import by_run
 from emulate.emulator.model.error_correlation import correlation_factor
-from emulate.emulator.model.prediction import side_by_side
+from emulate.emulator.model.gaps import standardized
 from emulate.gp.arrays import Array
 
 
@@ -14,6 +15,5 @@ def error_correlation_factor(emulator: Emulator) -> Array:
     Along a curve, errors that are wrongly taken as independent draw a posterior towards the runs, where the emulator's
     variance is least.
     """
-    left_out = (block.leave_one_out() for block in emulator.blocks)
-    scores = (error / np.sqrt(variance + 1e-300) for error, variance in left_out)
-    return correlation_factor(side_by_side(zip((block.columns for block in emulator.blocks), scores, strict=True)))
+    errors = by_run(emulator.blocks, [standardized(*block.leave_one_out()) for block in emulator.blocks])
+    return correlation_factor(errors[:, np.argsort(np.concatenate([block.columns for block in emulator.blocks]))])

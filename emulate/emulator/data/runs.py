@@ -24,6 +24,7 @@ from emulate.emulator.data.columns import (
     select,
     with_defaults,
 )
+from emulate.emulator.data.gaps import by_pattern, spans
 from emulate.emulator.data.guesses import guesses
 from emulate.emulator.data.noise import read_sds
 from emulate.emulator.data.pairing import id_columns, pair
@@ -33,13 +34,16 @@ from emulate.gp.linalg.sites import Sites
 from emulate.notices import counted, listing
 from emulate_support.errors import InputError
 
+_MOST_NAMED = 4  # outputs; more are named as a stretch
+
 
 @dataclass(frozen=True, eq=False)
 class Runs(Node):
     """Inputs `x` and outputs `y` as they were given, indexed by run id, and what became of each run.
 
-    A run is `excluded` at the user's wish, has `failed` if an output is missing or one of the `failure_values`, and
-    is a repeat if an earlier run is the same. The others are `used`. Three flags record the form that the
+    A run is `excluded` at the user's wish. It has `failed` if it has no outputs, or if one is infinite or among the
+    `failure_values`, which casts doubt on the rest. So does a missing one, unless `keeps_partial`. A run is a repeat if
+    another is the same. The others are `used`, and those with gaps are `partial`. Three flags record the form that the
     user's data had, so that answers can take the same one. `sds` holds the noise of each entry of `y`, if it is known,
     and `order` the row of the user's outputs that each run came from. `remarks` tell of guesses about columns.
     """
@@ -55,6 +59,7 @@ class Runs(Node):
     sds: Any = None
     order: Any = None
     remarks: tuple[str, ...] = ()
+    keeps_partial: bool = False
 
     @classmethod
     def of(cls, x: Any, y: Any, space: Space | None, failure_values: Any, exclude: Iterable[Hashable]) -> Runs:
@@ -99,19 +104,39 @@ class Runs(Node):
         return replace(self, sds=read_sds(noise, self.y, given, self.order))
 
     @cached_property
-    def failed(self) -> Mask:
-        return np.asarray(self._unusable().any(axis=1))
+    def lacking(self) -> Mask:
+        """For each run that is not excluded and each output, whether the run gave no usable value of it."""
+        return (np.isnan(self.y.to_numpy()) & ~self.excluded[:, None]) | self.failed[:, None]
 
-    def _unusable(self) -> Mask:
-        """For each run that is not excluded and each output, whether its value is missing or marks a failure."""
+    @cached_property
+    def failed(self) -> Mask:
+        return np.asarray(self._faults().any(axis=1))
+
+    def _faults(self) -> Mask:
+        """For each run that is not excluded and each output, whether its value shows that the run failed."""
         values = self.y.to_numpy()
         with np.errstate(over="ignore"):  # the outputs may have been rounded to single precision
             markers = np.r_[self.failure_values, np.array(self.failure_values, dtype=np.float32)]
-        return (~np.isfinite(values) | np.isin(values, markers)) & ~self.excluded[:, None]
+        missing = np.isnan(values)
+        missing = missing & missing.all(axis=1, keepdims=True) if self.keeps_partial else missing
+        return (missing | np.isinf(values) | np.isin(values, markers)) & ~self.excluded[:, None]
 
     @property
     def used(self) -> Mask:
         return ~(self.excluded | self.failed | self.repeated)
+
+    @property
+    def partial(self) -> Mask:
+        return np.asarray(self.used & self.lacking.any(axis=1))
+
+    def having(self, outputs: Iterable[Hashable]) -> Mask:
+        """Marks the used runs that have all of these outputs."""
+        return self.used & ~self.lacking_any(outputs)
+
+    def lacking_any(self, outputs: Iterable[Hashable] | None = None) -> Mask:
+        """Marks the runs that failed or lack one of these outputs, or by default one of all."""
+        columns = slice(None) if outputs is None else [self.y.columns.get_loc(name) for name in outputs]
+        return np.asarray(self.lacking[:, columns].any(axis=1))
 
     @cached_property
     def used_x(self) -> pd.DataFrame:
@@ -178,26 +203,44 @@ class Runs(Node):
         return replace(self, excluded=self.excluded | asked)
 
     def merged(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
-        """Mark the exact repeats of a deterministic simulator's runs. Repeats whose outputs differ are an error."""
+        """Mark the exact repeats of a deterministic simulator's runs, which fill each other's gaps.
+
+        Repeats whose outputs differ are an error.
+        """
         rows, first = self._first_at_site(levels)
         values = self.y.to_numpy()[rows]
-        slack = 1e-9 * np.ptp(values, axis=0) + 1e-14 * np.abs(values) if len(rows) else 0.0
-        for row, column in np.argwhere(np.abs(values - values[first]) > slack)[:1]:
+        gaps = np.isnan(values)
+        # For each run and output, the first run at that site to have it, or else the last run of all.
+        source = np.full(values.shape, len(rows) - 1)
+        np.minimum.at(source, first, np.where(gaps, len(rows) - 1, np.arange(len(rows))[:, None]))
+        source = source[first]
+        agreed = np.where(first[source] == first[:, None], np.take_along_axis(values, source, axis=0), np.nan)
+        slack = 1e-9 * spans(values) + 1e-14 * np.abs(values) if len(rows) else 0.0
+        for row, column in np.argwhere(np.abs(values - agreed) > slack)[:1]:
             raise InputError(
-                f"The inputs of {self.named(rows[[first[row], row]])} are the same, but {self.y.columns[column]!r} is "
-                f"{values[first[row], column]:.15g} in one and {values[row, column]:.15g} in the other. "
+                f"The inputs of {self.named(rows[[source[row, column], row]])} are the same, but "
+                f"{self.y.columns[column]!r} is {agreed[row, column]:.15g} in one and "
+                f"{values[row, column]:.15g} in the other. "
                 'If the simulator is random, fit with noise="estimate". '
                 "If not, add the input that differs, or exclude the wrong run."
             )
         repeated = np.zeros(len(self.x), dtype=bool)
         repeated[rows] = first != np.arange(len(rows))
-        return replace(self, repeated=repeated)
+        y = self.y.copy()
+        if gaps.any():
+            y.iloc[rows] = np.where(gaps, agreed, values)
+        return replace(self, y=y, repeated=repeated)
 
     def set_aside(self) -> list[str]:
-        """A sentence for each kind of run that is not used."""
-        causes = "missing" + (f" or {listing(f'{v:g}' for v in self.failure_values)}" if self.failure_values else "")
+        """A sentence for each kind of run that is not used, or only in part."""
+        markers = [f"{value:g}" for value in self.failure_values]
+        causes = "missing" + (f" or {listing(markers)}" if markers else "")
+        infinite = np.isinf(self.y.to_numpy()[self.failed]).any()
         kinds = {
-            f"Set aside as failed, because an output is {causes}{self._culprits()}": self.failed,
+            f"Set aside as failed, because an output is {causes}{' or infinite' * int(infinite)}{self._culprits()}": (
+                self.failed
+            ),
+            f"Used for the outputs that they have, though some are missing ({self._gaps()})": self.partial,
             "Left out as asked": self.excluded,
             "Merged with an earlier run, as an exact repeat": self.repeated,
         }
@@ -205,17 +248,41 @@ class Runs(Node):
 
     def _culprits(self) -> str:
         """The outputs that failed, the most often first. This is empty if the outputs always failed together."""
-        counts = pd.Series(self._unusable().sum(axis=0), self.y.columns).sort_values(ascending=False, kind="stable")
+        counts = pd.Series(self._faults().sum(axis=0), self.y.columns).sort_values(ascending=False, kind="stable")
         if counts.nunique() == 1 and counts.iloc[0] == self.failed.sum():
             return ""
         each = [f"{name!r} in {counted(count, 'run')}" for name, count in counts[counts > 0].items()]
         return f" ({listing(each, 3)})"
 
+    def _gaps(self) -> str:
+        """The outputs that partial runs lack, the most often first."""
+        values = self.y.to_numpy()[self.partial]
+        counts = np.isnan(values).sum(axis=0)
+        if np.count_nonzero(counts) > _MOST_NAMED:
+            return f"{self.outputs_named(counts > 0)}, in up to {counted(counts.max(), 'run')}"
+        sets = [columns for columns in by_pattern(values)[::-1] if counts[columns[0]]]
+        return "; ".join(f"{self.outputs_named(each)} in {counted(counts[each[0]], 'run')}" for each in sets)
+
+    def outputs_named(self, columns: Any) -> str:
+        """From a mask or from positions: 'a' and 'b', or 12 outputs from 't_5' to 't_16'."""
+        names = [repr(name) for name in self.y.columns[columns]]
+        return listing(names) if len(names) <= _MOST_NAMED else f"{len(names):,} outputs from {names[0]} to {names[-1]}"
+
+    def scarce(self, count: int) -> Mask:
+        """Marks the outputs that fewer than `count` of the used runs have."""
+        return np.asarray((~self.lacking[self.used]).sum(axis=0) < count)
+
     def require(self, count: int, purpose: str) -> None:
-        """Raise `InputError` unless at least `count` runs are used."""
+        """Raise `InputError` unless at least `count` runs are used for each output."""
         if (used := int(self.used.sum())) < count:
             problem = f"Too few runs: there are {counted(used, 'usable run')}, and {count} are needed {purpose}."
             raise InputError(" ".join([problem, *self.set_aside()]))
+        if (scarce := self.scarce(count)).any():
+            most = int((~self.lacking[self.used][:, scarce]).sum(axis=0).max())
+            raise InputError(
+                f"Too few runs have {self.outputs_named(scarce)}: {'at most ' * int(scarce.sum() > 1)}{most} of "
+                f"{used:,}, and {count} are needed {purpose}. Add runs, or fit the other outputs alone."
+            )
 
     def _first_at_site(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> tuple[Indices, Indices]:
         """The runs that are neither excluded nor failed, and for each the first among them with the same inputs."""

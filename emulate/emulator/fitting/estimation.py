@@ -10,6 +10,7 @@ import pandas as pd
 
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding, find_levels
+from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting import solvers
 from emulate.emulator.fitting.automatic.ensemble import fit_automatic, shared_recipes
@@ -19,8 +20,9 @@ from emulate.emulator.fitting.classical import fit_classical
 from emulate.emulator.fitting.links import can_link, linked
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.quantities import by_quantity
-from emulate.emulator.fitting.related import FIELD_FROM, Decomposition, decompose, shared_problem
+from emulate.emulator.fitting.related import FIELD_FROM, decompose, on_known, shared_problem
 from emulate.emulator.fitting.settings import Settings
+from emulate.emulator.fitting.stages import staged
 from emulate.emulator.fitting.trend import regression_mean
 from emulate.emulator.model.structure import Basis, Ensemble, Member, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
@@ -73,32 +75,44 @@ def _structures(
     order = np.lexsort([*outputs.T, *points.T])
     points, outputs = points[order], outputs[order]
     mean = regression_mean(settings.trend, encoding, points)
-    runs.require(mean(points[:1]).shape[1] + _SPARE_RUNS, "for this trend. Add runs, or choose a simpler trend")
+    least = mean(points[:1]).shape[1] + _SPARE_RUNS
+    runs.require(least, "for this trend. Add runs, or choose a simpler trend")
     whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings)
-    inference = solvers.for_posteriors(settings, len(points), whole.size, min(len(names), FIELD_FROM))
     with blas_threads_for(len(points)):
-        if field := _decomposition(whole, names):
-            *own, rest = (ensemble for ensemble, _ in _fit_each(field.problems(whole), executor))
-            transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
-            columns = tuple(range(len(names)))
-            return (Structure(columns, transform, rest, inference, Basis(field.components, tuple(own))),)
-        if settings.is_automatic and len(names) > 1 and not settings.noise:
-            whole = replace(
-                whole, shared_recipes=shared_recipes(shared_problem(whole, whole.values).thinned(solvers.MOST_SEARCHED))
-            )
+        if field := _field(whole, outputs, names, least, executor):
+            return (field,)
         sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used][order].T
-        problems = [_one_output(whole, outputs[:, [j]], sds[j], starts.get(name)) for j, name in enumerate(names)]
+        problems = {}
+        for columns in by_pattern(outputs):  # Each set is fitted as if the outputs with other gaps were not there.
+            rows = whole_rows(outputs[:, columns])
+            part = _with_shared_recipes(on_known(whole, whole.values[:, columns]))
+            for j in columns.tolist():
+                noise = None if sds[j] is None else np.compress(rows, sds[j])
+                problems[j] = _one_output(part, outputs[rows][:, [j]], noise, starts.get(names[j]))
         structures = []
-        for column, (ensemble, box_cox) in enumerate(_fit_each(problems, executor)):
-            transform = _scaling(outputs[:, [column]], settings, settings.bounds.get(names[column], ()), box_cox)
-            structures.append(Structure((column,), transform, ensemble, inference))
+        for column, (ensemble, box_cox) in enumerate(_fit_each([problems[j] for j in range(len(names))], executor)):
+            y = outputs[whole_rows(outputs[:, [column]])][:, [column]]
+            transform = _scaling(y, settings, settings.bounds.get(names[column], ()), box_cox)
+            structures.append(Structure((column,), transform, ensemble, _inference(problems[column], len(names))))
         if can_link(settings, len(names)):
             structures = linked(structures, whole, outputs, partial(_scaling, settings=settings), _fit)
     return tuple(structures)
 
 
-def _decomposition(whole: Problem, names: pd.Index) -> Decomposition | None:
-    """The basis for the outputs, or None if they are to be fitted one by one."""
+def _inference(problem: Problem, outputs: int) -> gp.Inference:
+    return solvers.for_posteriors(problem.settings, len(problem.points), problem.size, min(outputs, FIELD_FROM))
+
+
+def _with_shared_recipes(part: Problem) -> Problem:
+    if not part.settings.is_automatic or part.values.shape[1] == 1 or part.settings.noise:
+        return part
+    return replace(
+        part, shared_recipes=shared_recipes(shared_problem(part, part.values).thinned(solvers.MOST_SEARCHED))
+    )
+
+
+def _field(whole: Problem, outputs: Array, names: pd.Index, least: int, executor: Executor | None) -> Structure | None:
+    """All the outputs as one field, or None if they are to be fitted one by one."""
     settings = whole.settings
     is_uniform = (
         settings.transform != "boxcox"
@@ -108,7 +122,21 @@ def _decomposition(whole: Problem, names: pd.Index) -> Decomposition | None:
     if settings.layout == "field" and not is_uniform:
         raise InputError('A field takes the same bounds for all its outputs, and no transform but "log".')
     is_wanted = settings.layout == "field" or (settings.layout == "auto" and len(names) >= FIELD_FROM)
-    return decompose(whole, settings.layout == "auto") if is_wanted and is_uniform and whole.values.any() else None
+    if not (is_wanted and is_uniform and np.nan_to_num(whole.values).any()):
+        return None
+
+    def fit(problems: list[Problem]) -> list[Ensemble]:
+        return [ensemble for ensemble, _ in _fit_each(problems, executor)]
+
+    columns, inference = tuple(range(len(names))), _inference(whole, len(names))
+    transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
+    if np.isnan(outputs).any():
+        found, empty = staged(whole, least, settings.layout == "auto", fit), Basis(np.empty((0, len(names))), ())
+        return found and Structure(columns, transform, found[0], inference, empty, stages=found[1])
+    if field := decompose(whole, settings.layout == "auto"):
+        *own, rest = fit(field.problems(whole))
+        return Structure(columns, transform, rest, inference, Basis(field.components, tuple(own)))
+    return None
 
 
 def _one_output(whole: Problem, y: Array, sds: Array | None, lengths: pd.Series | None) -> Problem:
@@ -126,7 +154,7 @@ def _scaling(
     y: Array, settings: Settings, bounds: Sequence[float] = (), box_cox: LearnedBoxCox | None = None
 ) -> OutputTransform:
     if settings.transform == "log":
-        return OutputTransform.of(y, BoxCox(0.0, 1.0, 0.0, 1e-6 * y.min(), 1e2 * y.max()), *bounds)
+        return OutputTransform.of(y, BoxCox(0.0, 1.0, 0.0, 1e-6 * np.nanmin(y), 1e2 * np.nanmax(y)), *bounds)
     return OutputTransform.of(y, box_cox.transform_of(y) if box_cox else None, *bounds)
 
 

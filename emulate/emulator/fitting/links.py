@@ -4,26 +4,34 @@ Separate fits of two outputs that nearly agree can differ by more than the outpu
 draws makes up for that, so the second is modelled as a multiple of the first and a remainder, as in autoregressive
 cokriging (Kennedy and O'Hagan 2000). The multiples make the remainder as easy to emulate as can be: they come from a
 regression of the outputs' leave-one-out errors under one shared model, which are linear in the outputs.
+
+An output that some runs lack is linked in the same way to outputs that those runs have, if that predicts it better.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.ties.stepwise import stepwise
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.fitting.related import left_out_errors, shared_problem
+from emulate.emulator.fitting.related import component_problem, left_out_errors, on_known, shared_problem, with_optimism
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.conditioning import process_of
+from emulate.emulator.model.process import Process
 from emulate.emulator.model.structure import Ensemble, Links, Structure
 from emulate.emulator.model.transforms import OutputTransform
-from emulate.gp.arrays import Array
+from emulate.gp.arrays import Array, Mask
+from emulate.gp.model import Inference
 
 _TIGHT = 0.1  # of the errors' variance, left by the regression. Correlated draws serve where more is left
 _TOLERATED = 1.15  # times the error of an output's own model. Another seed moves that figure by as much
+_HELPFUL = 1 / _TOLERATED  # times that error, which a link must beat if it is only there to fill gaps
+_ROUNDS = 3  # of fitting the multiples and the remainder's model in turn
 _EXACT = 1e-7  # of an output's range. A smaller remainder is rounding error, and has nothing to teach
 
 Fit = Callable[[Array], tuple[Ensemble, Array]]
@@ -37,6 +45,28 @@ class Remainder:
     weights: Array
     offset: float
     ensemble: Ensemble
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """Fits columns of values at the runs of a `problem`, and judges them at the `probes`."""
+
+    problem: Problem
+    inference: Inference
+    probes: Array
+    fit: Callable[[Problem], tuple[Ensemble, Any]]
+
+    def process(self, ensemble: Ensemble, column: Array) -> Process:
+        return process_of(ensemble, self.inference, self.problem.points, column)
+
+    def errors(self, process: Process) -> Array:
+        """Few runs say little of how large the errors are, so they are scaled to the process's own error bars."""
+        errors = process.leave_one_out()[0]
+        return errors * np.sqrt(process.predict(self.probes, False)[1].mean() / (np.mean(errors**2) + 1e-300))
+
+    def fitted(self, column: Array, multiples: int = 0) -> tuple[Ensemble, Array]:
+        ensemble = with_optimism(self.fit(replace(self.problem, values=column))[0], multiples, self.problem)
+        return ensemble, self.errors(self.process(ensemble, column))
 
 
 def can_link(settings: Settings, outputs: int) -> bool:
@@ -53,22 +83,28 @@ def linked(
     fit: Callable[[Problem], tuple[Ensemble, Any]],
 ) -> list[Structure]:
     """The `separate` structures, one for each column of `outputs`, with each set of tightly related ones joined."""
-    values, inference = scaling(outputs).forward(outputs), separate[0].inference
-
-    def errors_of(ensemble: Ensemble, column: Array) -> Array:
-        """Few runs say little of how large the errors are, so they are scaled to the process's own error bars."""
-        process = process_of(ensemble, inference, whole.points, column)
-        errors = process.leave_one_out()[0]
-        return errors * np.sqrt(process.predict(whole.probes, False)[1].mean() / (np.mean(errors**2) + 1e-300))
-
-    def fitted(column: Array) -> tuple[Ensemble, Array]:
-        ensemble = fit(replace(whole, values=column))[0]
-        return ensemble, errors_of(ensemble, column)
-
-    own = np.hstack([errors_of(each.ensemble, values[:, each.columns]) for each in separate])
-    shared = left_out_errors(shared_problem(whole, whole.values), values)
-    found = _remainders(values, own, shared, [(each.transform.low, each.transform.high) for each in separate], fitted)
-    latent = [found.get(at, Remainder(row, 0.0, separate[at].ensemble)) for at, row in enumerate(np.eye(len(separate)))]
+    values, bounds = scaling(outputs).forward(outputs), [(each.transform.low, each.transform.high) for each in separate]
+    filled, errors, earlier = np.nan_to_num(values), np.zeros(values.shape), list[int]()
+    latent = [Remainder(row, 0.0, each.ensemble) for row, each in zip(np.eye(len(separate)), separate, strict=True)]
+    for columns in by_pattern(values):
+        rows, part = whole_rows(values[:, columns]), on_known(whole, values[:, columns])
+        trial = _Trial(part, separate[columns[0]].inference, whole.probes, fit)
+        for column in columns.tolist():
+            own = trial.process(separate[column].ensemble, values[rows][:, [column]])
+            errors[rows, column] = trial.errors(own)[:, 0]
+            if rows.all():
+                continue
+            filled[~rows, column] = own.mean(whole.points[~rows])[:, 0]
+            donors = [at for at in earlier if bounds[at] == bounds[column] and _can_fill(values[:, at], rows)]
+            if helped := _helped(filled[rows], errors[rows], column, donors, trial):
+                latent[column], errors[rows, column] = helped
+        if len(columns) > 1:
+            cells = np.ix_(rows, columns)
+            shared = left_out_errors(shared_problem(part, part.values), values[cells])
+            found = _remainders(values[cells], errors[cells], shared, [bounds[at] for at in columns], trial.fitted)
+            for at, each in found.items():
+                latent[columns[at]] = replace(each, weights=each.weights @ np.eye(len(separate))[columns])
+        earlier += columns.tolist()
     weights, structures = np.transpose([each.weights for each in latent]), []
     count, labels = connected_components(weights != 0)
     for columns in (np.flatnonzero(labels == label) for label in range(count)):
@@ -76,9 +112,39 @@ def linked(
         if others:
             links = Links(weights[np.ix_(columns, columns)], np.array([latent[c].offset for c in columns]), (*others,))
             transform = replace(scaling(outputs[:, columns]), low=first.transform.low, high=first.transform.high)
+            inference = separate[min(columns, key=earlier.index)].inference  # that of the output with the most runs
             first = Structure(tuple(columns.tolist()), transform, ensemble, inference, links=links)
         structures.append(first)
     return structures
+
+
+def _can_fill(donor: Array, rows: Mask) -> bool:
+    """Whether an output can help one that only the marked runs have: it must have most of those runs, and others."""
+    has = ~np.isnan(donor)
+    return bool(has[~rows].any() and has[rows].mean() > 0.5 and np.ptp(donor[has & rows]) > 0)
+
+
+def _helped(
+    values: Array, errors: Array, output: int, donors: list[int], trial: _Trial
+) -> tuple[Remainder, Array] | None:
+    """The remainder and the errors of an output with gaps, if outputs that other runs have predict it clearly better.
+
+    `values` and `errors` have the runs that have this output. The multiples are found as for outputs without gaps, but
+    the shared model is fitted to the remainder in turn, since that may be far smoother than the output.
+    """
+    if not donors or not np.ptp(values[:, output]):
+        return None
+    unit, multiples = np.eye(values.shape[1])[output], np.zeros(values.shape[1])
+    for _ in range(_ROUNDS):
+        if np.ptp(remainder := values @ (unit - multiples)) < _EXACT:
+            break
+        shared = left_out_errors(component_problem(trial.problem, remainder[:, None]), values)
+        multiples = _multiples(shared, output, donors, 1.0)
+        if not multiples.any():
+            return None
+    found, left = _fitted(values, unit - multiples, partial(trial.fitted, multiples=np.count_nonzero(multiples)))
+    total = errors @ multiples + left
+    return (found, total) if np.linalg.norm(total) <= _HELPFUL * np.linalg.norm(errors[:, output]) else None
 
 
 def _remainders(values: Array, own: Array, shared: Array, groups: Sequence[object], fit: Fit) -> dict[int, Remainder]:
@@ -115,12 +181,12 @@ def _remainders(values: Array, own: Array, shared: Array, groups: Sequence[objec
     return found
 
 
-def _multiples(errors: Array, output: int, others: list[int]) -> Array:
+def _multiples(errors: Array, output: int, others: list[int], tight: float = _TIGHT) -> Array:
     """For every output, its coefficient in the regression of this one's errors on the `others`': zeros unless tight."""
     columns, multiples = errors[:, [*others, output]], np.zeros(errors.shape[1])
     scaled = columns / np.linalg.norm(columns, axis=0)
     chosen, left = stepwise(scaled.T @ scaled, len(errors), min(len(others), len(errors) // 3))
-    if left < _TIGHT:
+    if left < tight:
         multiples[np.take(others, chosen)] = np.linalg.lstsq(columns[:, chosen], columns[:, -1])[0]
     return multiples
 

@@ -6,11 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from emulate.emulator.data.gaps import whole_rows
 from emulate.emulator.fitting.automatic.recipes import Recipe
 from emulate.emulator.fitting.problem import Problem
+from emulate.emulator.fitting.trend import regression_mean
 from emulate.emulator.model.conditioning import principal_components
+from emulate.emulator.model.structure import Ensemble
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array
+from emulate.gp.model import Model
 
 FIELD_FROM = 21  # outputs
 _MOST_SEPARATE = 200  # outputs; beyond, separate fits take too long to be the default
@@ -45,6 +49,10 @@ class Decomposition:
     scores: Array
     rest: Array
 
+    @classmethod
+    def without_components(cls, values: Array) -> Decomposition:
+        return cls(np.empty((0, values.shape[1])), np.empty((len(values), 0)), values)
+
     def problems(self, problem: Problem) -> list[Problem]:
         """One for each component, and a last one for the rest."""
         own = [component_problem(problem, scores[:, None]) for scores in self.scores.T]
@@ -62,7 +70,7 @@ def decompose(problem: Problem, separate_allowed: bool) -> Decomposition | None:
     scores, components = principal_components(values, 0.0)
     shares = (scores**2).sum(axis=0) / (values**2).sum()
     count = min(int((shares > _LEAST_SHARE).sum()), _MOST_COMPONENTS)
-    shared = Decomposition(components[:0], scores[:, :0], values)
+    shared = Decomposition.without_components(values)
     reduced = Decomposition(components[:count], scores[:, :count], values - scores[:, :count] @ components[:count])
 
     def errors(basis: Decomposition) -> Array:
@@ -85,6 +93,23 @@ def decompose(problem: Problem, separate_allowed: bool) -> Decomposition | None:
 
 def left_out_errors(problem: Problem, values: Array) -> Array:
     """Of `values`, under the plain model fitted to `problem`."""
+    return problem.inference.posterior(plain_model(problem), problem.points, values).leave_one_out()[0]
+
+
+def plain_model(problem: Problem) -> Model:
     start = Recipe.plain(problem, np.ones(problem.encoding.numeric_count))
-    model = problem.thinned(300).optimize(start, 0.3, 40).best.model()
-    return problem.inference.posterior(model, problem.points, values).leave_one_out()[0]
+    return problem.thinned(300).optimize(start, 0.3, 40).best.model()
+
+
+def on_known(problem: Problem, values: Array) -> Problem:
+    """The problem of these values, on the runs that have them all. Its trend has the terms that they determine."""
+    if (rows := whole_rows(values)).all():
+        return replace(problem, values=values)
+    mean = regression_mean(problem.settings.trend, problem.encoding, problem.points[rows])
+    return replace(problem, points=problem.points[rows], values=values[rows], mean=mean)
+
+
+def with_optimism(ensemble: Ensemble, multiples: int, problem: Problem) -> Ensemble:
+    """A remainder's ensemble, widened as the same runs chose its multiples, by Akaike's final prediction error."""
+    dof = len(problem.points) - 1
+    return replace(ensemble, variance_inflation=(dof + multiples) / (dof - multiples) * ensemble.variance_inflation)

@@ -1,14 +1,16 @@
-"""A block: some of an emulator's outputs, which are modelled together on one set of runs."""
+"""A block: some of an emulator's outputs, which are modelled together on the runs that have any of them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
 
+from emulate.emulator.data.gaps import padded
 from emulate.emulator.model.error_correlation import covariance_of_sums
+from emulate.emulator.model.gaps import Gaps, left_out
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.process import Process
 from emulate.emulator.model.structure import Structure
@@ -29,6 +31,7 @@ class Block:
         columns: The outputs' positions in the runs' `y`.
         rows: The positions among the runs of those that it was conditioned on.
         points: Those runs' encoded inputs.
+        gaps: Which of those runs each process rests on, if some of them lack some of the outputs.
     """
 
     structure: Structure
@@ -38,6 +41,7 @@ class Block:
     transform: OutputTransform
     processes: tuple[Process, ...]
     mixing: Mixing
+    gaps: Gaps | None = None
 
     @property
     def is_field(self) -> bool:
@@ -45,7 +49,9 @@ class Block:
 
     @cached_property
     def dof(self) -> float:
-        return min(process.dof for process in self.processes)
+        """That of the processes with the most runs. The variance of one with fewer already allows for its own."""
+        counts = [rows.sum() for rows in self.gaps.rows] if self.gaps else [0] * len(self.processes)
+        return min(process.dof for process, count in zip(self.processes, counts, strict=True) if count == max(counts))
 
     @property
     def posteriors(self) -> list[Posterior]:
@@ -54,7 +60,8 @@ class Block:
     def only(self, positions: Indices) -> Block:
         """The block of the outputs at these positions, which spares the work of mixing the others."""
         columns, transform = tuple(np.take(self.columns, positions).tolist()), self.transform.column(positions)
-        return replace(self, columns=columns, transform=transform, mixing=self.mixing.of_columns(positions))
+        gaps = self.gaps and self.gaps.of_columns(positions)
+        return replace(self, columns=columns, transform=transform, mixing=self.mixing.of_columns(positions), gaps=gaps)
 
     def mean(self, points: Array) -> Array:
         return self._sole.mean(points) if self._sole else self.mixing.mean(self.latent_mean(points))
@@ -78,16 +85,16 @@ class Block:
         """For each of the `rows`, its error and that error's variance when it is predicted from the others.
 
         The hyperparameters are held. The variances get the ensembles' inflation only if asked, and never in the noise.
+        Both are NaN where a run lacks an output.
         """
-        errors, variances = [], []
-        for process in self.processes:
-            error, variance = process.leave_one_out()
-            if inflated:
-                noise_free = np.maximum(variance - process.noise(self.points), 0)
-                variance = variance + (process.ensemble.variance_inflation - 1) * noise_free
-            errors.append(error)
-            variances.append(variance)
-        return _joined(errors) @ self.mixing.loadings, self.mixing.variance(_joined(variances))
+        errors, variances = self.latent_leave_one_out(inflated)
+        errors, variances = errors @ self.mixing.loadings, self.mixing.variance(variances)
+        if self.gaps is None:
+            return errors, variances
+        return errors + self.gaps.offsets, np.where(np.isnan(self.gaps.offsets), np.nan, variances)
+
+    def latent_leave_one_out(self, inflated: bool = False) -> tuple[Array, Array]:
+        return left_out(self.processes, self.points, self.gaps and self.gaps.rows, inflated)
 
     def covariance(self, points: Array, others: Array, column: int) -> Array:
         """One output's covariance, without noise."""
@@ -139,6 +146,13 @@ class Block:
     def _sole(self) -> Process | None:
         """The one process whose functions are the outputs, if any. Mixing would slow a one-point prediction by 20%."""
         return self.processes[0] if len(self.processes) == 1 and self.mixing.is_identity else None
+
+
+def by_run(blocks: Sequence[Block], answers: Sequence[Array], filler: float = 0.0) -> Array:
+    """Each block's answers for its own `rows` side by side, with a row for each run that any of them rests on."""
+    rows = np.unique(np.concatenate([block.rows for block in blocks]))
+    pairs = zip(blocks, answers, strict=True)
+    return _joined([padded(answer, np.isin(rows, block.rows), filler) for block, answer in pairs])
 
 
 def _joined(answers: list[Array] | tuple[Array, ...]) -> Array:

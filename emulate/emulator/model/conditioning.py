@@ -1,35 +1,46 @@
 """Conditioning a fitted structure on runs, which makes a block. Loading a model file repeats only this step."""
 
 from dataclasses import replace
+from graphlib import TopologicalSorter
 
 import numpy as np
 
 from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.error_correlation import error_correlation, matrix_power
+from emulate.emulator.model.gaps import Gaps, left_out, standardized
 from emulate.emulator.model.members import predictor
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.process import Process
-from emulate.emulator.model.structure import Basis, Ensemble, Links, Structure
-from emulate.gp.arrays import Array
-from emulate.gp.likelihoods.gaussian import KnownNoise
+from emulate.emulator.model.structure import Basis, Ensemble, Links, Member, Stage, Structure
+from emulate.gp.arrays import Array, Mask
+from emulate.gp.likelihoods.gaussian import KnownNoise, NoNoise
 from emulate.gp.model import Inference
+from emulate_support.errors import InputError
+
+_LEAST_DOF = 3
+
+Parts = tuple[list[Process], Mixing, Gaps]
 
 
 def conditioned(structure: Structure, runs: Runs, encoding: Encoding, points: Array) -> Block:
-    """The block for the used runs, whose encoded inputs are `points`."""
-    rows = np.flatnonzero(runs.used)
-    values = structure.transform.forward(runs.y.to_numpy()[np.ix_(rows, np.array(structure.columns))])
+    """The block for those of the used runs that have any of its outputs. `points` are all the used runs' inputs."""
+    values = runs.y.to_numpy()[np.ix_(runs.used, np.array(structure.columns))]
+    counts = ~np.isnan(values).all(axis=1)
+    rows, values = np.flatnonzero(runs.used)[counts], structure.transform.forward(values[counts])
+    points = points if counts.all() else points[counts]
     if structure.links:
-        processes, mixing = _linked(structure, structure.links, points, values)
+        processes, mixing, gaps = _linked(structure, structure.links, points, values)
     elif structure.basis is None:
         noise = _known_noise(structure, runs, encoding)
         processes = [process_of(structure.ensemble, structure.inference, points, values, noise)]
-        mixing = Mixing.identity(len(structure.columns))
+        mixing, gaps = Mixing.identity(len(structure.columns)), None
     else:
-        processes, mixing = _field(structure, structure.basis, points, values)
-    return Block(structure, structure.columns, rows, points, structure.transform, tuple(processes), mixing)
+        processes, mixing, gaps = _field(structure, structure.basis, points, values)
+    kept = gaps if np.isnan(values).any() else None
+    return Block(structure, structure.columns, rows, points, structure.transform, tuple(processes), mixing, kept)
 
 
 def principal_components(values: Array, least: float) -> tuple[Array, Array]:
@@ -55,46 +66,103 @@ def _known_noise(structure: Structure, runs: Runs, encoding: Encoding) -> tuple[
     """The noise on the modelled scale: of the used runs, and of all. Those set aside still say how noisy a site is."""
     if runs.sds is None or structure.ensemble.members[0].model.integrate_variance:
         return None
-    rows = np.isfinite(runs.y.to_numpy() + runs.sds).all(axis=1) & runs.x.notna().all(axis=1).to_numpy()
-    points, used, column = encoding.encode(runs.x[rows]), runs.used[rows], structure.columns[0]
+    column, is_given = structure.columns[0], np.isfinite(runs.y.to_numpy() + runs.sds)
+    rows = np.where(runs.used, is_given[:, column], is_given.all(axis=1)) & runs.x.notna().all(axis=1).to_numpy()
+    points, used = encoding.encode(runs.x[rows]), runs.used[rows]
     variances = (runs.sds[rows, column] * structure.transform.column(0).slope(runs.y.to_numpy()[rows, column])) ** 2
     return KnownNoise(points[used], variances[used]), KnownNoise(points, variances)
 
 
-def _linked(structure: Structure, links: Links, points: Array, values: Array) -> tuple[list[Process], Mixing]:
-    """A process for each latent function. Inverting the links gives the outputs."""
-    parts = zip((structure.ensemble, *links.ensembles), (values @ links.weights + links.offsets).T, strict=True)
-    processes = [process_of(ensemble, structure.inference, points, column[:, None]) for ensemble, column in parts]
-    loadings, root = np.linalg.inv(links.weights), matrix_power(error_correlation(processes), 0.5)
-    return processes, Mixing(-links.offsets @ loadings, loadings, np.ones(len(loadings)), root)
+def _linked(structure: Structure, links: Links, points: Array, values: Array) -> Parts:
+    """A process for each latent function, on the runs that have its output. Inverting the links gives the outputs.
+
+    Where a run lacks an output that another is linked to, the prediction stands in, so the other still comes back.
+    """
+    ensembles, known, found = (structure.ensemble, *links.ensembles), ~np.isnan(values), {}
+    filled = np.nan_to_num(values)
+    donors = {at: set(np.flatnonzero(weights).tolist()) - {at} for at, weights in enumerate(links.weights.T)}
+    for at in TopologicalSorter(donors).static_order():
+        latent, rows = (filled @ links.weights + links.offsets)[:, at], known[:, at]
+        found[at] = process_of(ensembles[at], structure.inference, points[rows], latent[rows, None])
+        if not rows.all():
+            filled[~rows, at] = (found[at].mean(points[~rows])[:, 0] - latent[~rows]) / links.weights[at, at]
+    processes, gaps = [found[at] for at in range(len(found))], Gaps(tuple(known.T), 0 * values)
+    correlation = error_correlation(standardized(*left_out(processes, points, gaps.rows)))
+    loadings, root = np.linalg.inv(links.weights), matrix_power(correlation, 0.5)
+    return processes, Mixing(-links.offsets @ loadings, loadings, np.ones(len(loadings)), root), gaps
 
 
-def _field(structure: Structure, basis: Basis, points: Array, values: Array) -> tuple[list[Process], Mixing]:
-    """A process for each component of the basis, and one for the rest, which has at most a function per run."""
-    offset = values.mean(axis=0)
-    values = values - offset
-    scores = values @ basis.components.T
-    parts = [(ensemble, scores[:, [k]], basis.components[[k]]) for k, ensemble in enumerate(basis.ensembles)]
-    rest, components = principal_components(values - scores @ basis.components, 1e-13 * np.linalg.norm(values))
+def _field(structure: Structure, basis: Basis, points: Array, values: Array) -> Parts:
+    """The processes of each stage, on the runs that have all of its outputs. A field without stages is a single one."""
+    count = values.shape[1]
+    whole = Stage(np.arange(count), np.arange(count), np.zeros(count), structure.ensemble, basis)
+    processes, rows = list[Process](), list[Mask]()
+    offset, loadings, is_left = np.zeros(count), np.empty((0, count)), ~np.isnan(values)
+    for stage in structure.stages or (whole,):
+        remainder = values[:, stage.columns] - stage.multiples * values[:, stage.donors]
+        own = whole_rows(remainder)
+        if own.sum() < stage.ensemble.members[0].model.mean(points[:1]).size + _LEAST_DOF:
+            raise InputError("Too few runs are left without gaps to keep the model as it is. Use refit=True.")
+        centre = remainder[own].mean(axis=0)
+        added, shares = _stage(stage, structure.inference, points[own], remainder[own] - centre)
+        offset[stage.columns] = centre + stage.multiples * offset[stage.donors]
+        loadings = np.pad(loadings, ((0, len(shares)), (0, 0)))
+        loadings[:, stage.columns] = stage.multiples * loadings[:, stage.donors]
+        loadings[len(loadings) - len(shares) :, stage.columns] = shares
+        processes, rows = processes + added, rows + [own] * len(added)
+        is_left[np.ix_(own, stage.columns)] = False
+    mixing, misfits = Mixing(offset, loadings, np.ones(count)), 0 * values
+    scales = _error_scales(*left_out(processes, points, rows), mixing, ~np.isnan(values) & ~is_left)
+    if is_left.any():
+        misfits = is_left * (values - mixing.mean(np.hstack([process.mean(points) for process in processes])))
+        for process, shares in _corrections(structure, points, misfits):
+            processes.append(process)
+            rows.append(np.zeros(len(points), dtype=bool))
+            loadings = np.vstack([loadings, shares])
+    return processes, Mixing(offset, loadings, scales), Gaps(tuple(rows), misfits)
+
+
+def _stage(stage: Stage, inference: Inference, points: Array, values: Array) -> tuple[list[Process], Array]:
+    """A process for each component of the basis, one for the rest with at most a function per run, and the loadings."""
+    components = stage.basis.components
+    scores = values @ components.T
+    parts = [(ensemble, scores[:, [k]], components[[k]]) for k, ensemble in enumerate(stage.basis.ensembles)]
+    rest, components = principal_components(values - scores @ components, 1e-13 * np.linalg.norm(values))
     if len(components):
         # This rotation makes the functions' errors uncorrelated, so that each output's variance is its own.
-        errors, shares = structure.inference.posterior(
-            structure.ensemble.members[0].model, points, rest
-        ).leave_one_out()
+        errors, shares = inference.posterior(stage.ensemble.members[0].model, points, rest).leave_one_out()
         rotation = np.linalg.eigh(rest.T @ (errors / shares[:, None]))[1]
-        parts.append((structure.ensemble, rest @ rotation, rotation.T @ components))
-    processes, loadings = [], []
+        parts.append((stage.ensemble, rest @ rotation, rotation.T @ components))
+    processes, loadings = [], [np.empty((0, values.shape[1]))]
     for ensemble, scores, components in parts:
         size = np.abs(scores).max(axis=0) + 1e-300  # a process expects values of about unit size
-        processes.append(process_of(ensemble, structure.inference, points, scores / size))
+        processes.append(process_of(ensemble, inference, points, scores / size))
         loadings.append(size[:, None] * components)
-    mixing = Mixing(offset, np.vstack(loadings), np.ones(len(offset)))
-    return processes, replace(mixing, error_scales=_error_scales(processes, mixing))
+    return processes, np.vstack(loadings)
 
 
-def _error_scales(processes: list[Process], mixing: Mixing) -> Array:
+def _corrections(structure: Structure, points: Array, misfits: Array) -> list[tuple[Process, Array]]:
+    """A process without variance, and its loadings, that interpolates what the stages miss, if they miss anything.
+
+    It takes in the values of runs that have only a part of a stage. Each output's misfits are interpolated from the
+    runs that have it. One process can do so for all, since a run at the interpolant's own value changes nothing.
+    """
+    member, filled = Member(structure.ensemble.members[0].model), np.nan_to_num(misfits)
+    for columns in by_pattern(misfits):
+        rows = whole_rows(misfits[:, columns])
+        if not rows.all() and (given := misfits[np.ix_(rows, columns)]).any():
+            posterior = structure.inference.posterior(member.model, points[rows], given)
+            filled[np.ix_(~rows, columns)] = posterior.mean(points[~rows])
+    scores, components = principal_components(filled, 1e-13 * np.linalg.norm(filled))
+    if not len(components):
+        return []
+    size = np.abs(scores).max(axis=0)
+    members = [predictor(member, structure.inference, points, scores / size)]
+    return [(Process(Ensemble((member,), 0.0), members, [NoNoise()], points), size[:, None] * components)]
+
+
+def _error_scales(errors: Array, variances: Array, mixing: Mixing, counts: Mask) -> Array:
     """Each output's leave-one-out errors, over what they would be if the latent functions' errors were independent."""
-    errors, variances = (np.hstack(each) for each in zip(*(p.leave_one_out() for p in processes), strict=True))
     expected = mixing.variance(variances) + 1e-300
     together, apart = mixing.deviation(errors) ** 2, mixing.variance(errors**2)
-    return np.sqrt((together / expected + 1e-12).sum(axis=0) / (apart / expected + 1e-12).sum(axis=0))
+    return np.sqrt(np.divide(*((counts * (each / expected + 1e-12)).sum(axis=0) for each in (together, apart))))

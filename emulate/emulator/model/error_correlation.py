@@ -19,10 +19,9 @@ _MOST_COMPONENTS, _FOLDS = 20, 5
 _SHRINKAGES = np.geomspace(1e-6, 1, 25)[:, None]
 
 
-def error_correlation(processes: Sequence[Process]) -> Array:
-    """The correlation matrix of the leave-one-out errors of processes that have one function each."""
-    errors, variances = (np.hstack(each) for each in zip(*(p.leave_one_out() for p in processes), strict=True))
-    factor = correlation_factor(errors / np.sqrt(variances + 1e-300))
+def error_correlation(errors: Array) -> Array:
+    """The correlation matrix of the columns of standardized leave-one-out errors."""
+    factor = correlation_factor(errors)
     return np.where(np.eye(len(factor)), 1.0, factor @ factor.T)
 
 

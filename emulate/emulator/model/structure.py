@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from emulate.emulator.model.blind_spots import BlindSpots
 from emulate.emulator.model.regimes import Regimes
 from emulate.emulator.model.transforms import OutputTransform
-from emulate.gp.arrays import Array
+from emulate.gp.arrays import Array, Indices
 from emulate.gp.hyperparameters.parameters import Node
 from emulate.gp.model import Inference, Model
 
@@ -64,11 +64,27 @@ class Links(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Stage(Node):
+    """Some `columns` of a field with gaps, which are modelled on the runs that have them all.
+
+    The `basis` and the `ensemble` describe what is left of each without its entry in `multiples` times its entry in
+    `donors`, which is a column of an earlier stage.
+    """
+
+    columns: Indices
+    donors: Indices
+    multiples: Array
+    ensemble: Ensemble
+    basis: Basis
+
+
+@dataclass(frozen=True, eq=False)
 class Structure(Node):
     """All that fitting finds out about the output `columns` of one block.
 
     The outputs of a field have a `basis`. All that its components leave over then shares the correlation of `ensemble`,
-    so nothing is truncated. Outputs that are tightly related have `links`.
+    so nothing is truncated. Outputs that are tightly related have `links`. A field with gaps has `stages`, each with
+    a basis of its own. Its own basis is then empty, and its `ensemble` takes in the values that no stage rests on.
     """
 
     columns: tuple[int, ...]
@@ -77,3 +93,4 @@ class Structure(Node):
     inference: Inference
     basis: Basis | None = None
     links: Links | None = None
+    stages: tuple[Stage, ...] = ()

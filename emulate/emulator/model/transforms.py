@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import boxcox, ndtr, stdtrit
 
+from emulate.emulator.data.gaps import spans
 from emulate.gp.arrays import Array, Indices, Mask, row_blocks
 from emulate.gp.hyperparameters.parameters import Node
 
@@ -78,8 +79,8 @@ class OutputTransform(Node):
     def of(cls, y: Array, box_cox: BoxCox | None = None, low: float = -np.inf, high: float = np.inf) -> OutputTransform:
         """Maps each column of `y` onto -1 to 1."""
         z = box_cox.forward(y) if box_cox else y
-        half_range = np.ptp(z, axis=0) / 2
-        centre = z.min(axis=0) + half_range
+        half_range = spans(z) / 2
+        centre = np.nanmin(z, axis=0) + half_range
         return cls(centre, np.where(half_range > 0, half_range, np.abs(centre) + (centre == 0)), box_cox, low, high)
 
     @property

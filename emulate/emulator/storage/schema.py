@@ -19,7 +19,7 @@ from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.trend import UserTerms
 from emulate.emulator.model.blind_spots import BlindSpots
 from emulate.emulator.model.regimes import Regimes
-from emulate.emulator.model.structure import Basis, Ensemble, Links, Member, Structure
+from emulate.emulator.model.structure import Basis, Ensemble, Links, Member, Stage, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
 from emulate.emulator.record import ValidationRecord
 from emulate.emulator.storage.probes import Probes
@@ -27,10 +27,14 @@ from emulate.gp.kernels.base import Product, Scaled, Sum
 
 SCHEMA: dict[str, tuple[type, str]] = {
     # The runs, the options, and what fitting found
-    "runs": (Runs, "x y excluded failure_values repeated named_inputs named_outputs flat_output sds order remarks"),
+    "runs": (
+        Runs,
+        "x y excluded failure_values repeated named_inputs named_outputs flat_output sds order remarks keeps_partial",
+    ),
     "settings": (Settings, "space kernel trend transform noise prior lengths bounds inference layout index seed units"),
     "encoding": (Encoding, "names by_name levels categorical low span stretch active"),
-    "structure": (Structure, "columns transform ensemble inference basis links"),
+    "structure": (Structure, "columns transform ensemble inference basis links stages"),
+    "stage": (Stage, "columns donors multiples ensemble basis"),
     "links": (Links, "weights offsets ensembles"),
     "basis": (Basis, "components ensembles"),
     "ensemble": (Ensemble, "members variance_inflation blind_spots draws complaints"),

@@ -70,6 +70,16 @@ def describe_fields(blocks: Sequence[Block], outputs: Sequence[Hashable]) -> lis
 def describe_field(field: Block) -> str:
     assert field.structure.basis
     outputs, components = f"The {len(field.columns):,} outputs", len(field.structure.basis.components)
+    if stages := field.structure.stages:
+        counts = [len(process.posteriors[0].x) for process in field.processes if process.ensemble.variance_inflation]
+        if len(stages) == 1:
+            return (
+                f"{outputs} are modelled together, with the error bars of the {min(counts):,} runs that have them all."
+            )
+        return (
+            f"{outputs} are modelled together, in {len(stages)} stages that each have the error bars of the runs that "
+            f"give all of its outputs: from {max(counts):,} runs down to {min(counts):,}."
+        )
     if not components:
         return f"{outputs} share one correlation, and each has its own mean and variance."
     return (

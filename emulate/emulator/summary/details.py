@@ -84,6 +84,8 @@ class Details(Printable):
         model, variance = process.ensemble.members[0].model, float(posterior.variance @ mix**2)
         terms = in_user_units(model.mean, encoding)
         own = slice(terms.shape[1])  # A model of two regimes has one more coefficient, for the jump.
+        # An output with gaps may have fewer terms than the one that it is linked to.
+        sources = [source for source in sources if len(source[1].coefficients) >= terms.shape[1]]
         estimates = terms @ sum(part.coefficients[own] @ mix for _, part, mix in sources)
         estimates.iloc[0] += transform.centre + transform.spread * block.mixing.offset[position]
         covariance = sum(part.variance @ mix**2 * part.coefficient_covariance[own, own] for _, part, mix in sources)

@@ -26,18 +26,19 @@ def suspicions(runs: Runs, blocks: Sequence[Block], is_plain: bool) -> list[str]
     outliers: dict[int, list[str]] = {}
     labels = runs.y.columns.tolist()
     for block in blocks:
-        rows, points, outputs = block.rows, block.points, runs.y.to_numpy()[block.rows]
-        least_surprise = min(len(rows) / 8, 16) if is_plain else 0.0  # a squared standardized error
-        errors, variances = block.leave_one_out()
-        for position, column in list(enumerate(block.columns))[:: 1 + errors.shape[1] // _COLUMNS_CHECKED]:
-            y, name = outputs[:, column], repr(labels[column])
+        outputs, left_out = runs.y.to_numpy()[block.rows], block.leave_one_out()
+        for position, column in list(enumerate(block.columns))[:: 1 + len(block.columns) // _COLUMNS_CHECKED]:
+            has, name = ~np.isnan(outputs[:, column]), repr(labels[column])
+            rows, points, y = block.rows[has], block.points[has], outputs[has, column]
+            errors, variances = (each[has, position] for each in left_out)
+            least_surprise = min(len(rows) / 8, 16) if is_plain else 0.0  # a squared standardized error
             if (marked := _marked(y)).any():
                 markers.setdefault((y[marked][0], runs.named(rows[marked])), []).append(name)
                 continue
             values = _as_modelled(block, position, y)
             # A vast outlier can throw a neighbour's prediction further off than its own.
-            for row in {int(np.abs(errors[:, position]).argmax()), int(np.abs(y - np.median(y)).argmax())}:
-                is_surprising = errors[row, position] ** 2 >= least_surprise * variances[row, position]
+            for row in {int(np.abs(errors).argmax()), int(np.abs(y - np.median(y)).argmax())}:
+                is_surprising = errors[row] ** 2 >= least_surprise * variances[row]
                 if is_surprising and _is_outlier(points, values, row):
                     outliers.setdefault(int(rows[row]), []).append(name)
     # Among a field's many columns, some will look odd by chance.

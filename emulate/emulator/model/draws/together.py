@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import block_diag
 
-from emulate.emulator.model.block import Block
+from emulate.emulator.model.block import Block, by_run
 from emulate.emulator.model.draws.joint import Joint, student_scales
 from emulate.emulator.model.error_correlation import covariance_of_sums, error_correlation, matrix_power
+from emulate.emulator.model.gaps import standardized
 from emulate.emulator.model.prediction import side_by_side
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array
@@ -28,7 +29,7 @@ class Together:
         self.processes = [process for block in blocks for process in block.processes]
         ends = np.cumsum([len(block.processes) for block in blocks])
         self.parts = {block: slice(end - len(block.processes), end) for block, end in zip(blocks, ends, strict=True)}
-        whole = error_correlation(self.processes)
+        whole = error_correlation(by_run(blocks, [standardized(*block.latent_leave_one_out()) for block in blocks]))
         # Within a block, the correlation must be the very one that its variances were worked out with.
         own = [(block.mixing.root, matrix_power(whole[part, part], -0.5)) for block, part in self.parts.items()]
         adjusted = block_diag(*(whitener if root is None else root @ whitener for root, whitener in own))
@@ -43,7 +44,7 @@ class Together:
             sds[:, at] = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
             drawn = Joint(np.zeros(len(points)), covariance, np.inf, _UNCHANGED).sample(count, rng)
             scores[:, :, at] = drawn / np.where(sds[:, at] > 0, sds[:, at], np.inf)
-        scales = student_scales(min(process.dof for process in self.processes), count, rng)
+        scales = student_scales(min(block.dof for block in self.parts), count, rng)
         errors = scores @ self.root.T * sds * scales[:, None, None]
         values = (
             (block.columns, block.transform.inverse(block.mean(points) + block.mixing.deviation(errors[:, :, part])))
