@@ -75,7 +75,7 @@ class Scope:
         checked_level(level)
         rng, names = generator(seed), emulator.runs.y.columns
         chosen = names if outputs is None else _chosen(outputs, names)
-        inputs, notes, failing = read_inputs(emulator, space, correlation, sample, rng)
+        inputs, notes, failing = read_inputs(emulator, space, correlation, sample, rng, list(chosen))
         return cls(emulator, chosen, inputs, notes, failing, level, int(rng.integers(2**62)))
 
     def only(self, output: Hashable) -> Scope:
@@ -145,7 +145,7 @@ class Scope:
         """Each output's variance over the runs. It is exactly 0 for an output that is the same in every run."""
         runs = self.emulator.runs
         values = runs.y.to_numpy()[np.ix_(runs.used, self._numbers)]
-        return (values - values[0]).var(axis=0)
+        return np.nanvar(values - np.nanmin(values, axis=0), axis=0)
 
     def paths_by_block(self, draws: int, description: str) -> Iterator[OutputPaths]:
         region = self.inputs.points(self.inputs.draw(REGION_POINTS, self.rng(0)))

@@ -10,6 +10,7 @@ from emulate import gp
 from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.fitting.reach import within_reach
 from emulate.emulator.fitting.related import FIELD_FROM
 from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths, read_units
 from emulate.notices import listing, warn
@@ -111,6 +112,7 @@ def fit(
         seed,
         read_units(units, [*runs.x, *runs.y]),
     )
+    runs, settings = within_reach(runs, settings)
     starts = None if start is None else _earlier_lengths(start, runs)
     emulator = Emulator.fitted(runs, settings, starts, executor)
     for note in (*emulator.notes, *([] if starts is None else _unused_start(starts, emulator))):

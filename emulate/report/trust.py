@@ -149,7 +149,9 @@ def _short_curves(validation: Validation, units: Units, along: Units) -> list[Pi
     return pictures
 
 
-def _pictures(validation: Validation, units: Units) -> tuple[Picture, Picture]:
+def _pictures(validation: Validation, units: Units) -> tuple[Picture, ...]:
+    if not len(validation.rows):
+        return ()
     return (
         Picture(
             validation.plot(units=units),
@@ -178,7 +180,7 @@ def _summary(validation: Validation, units: Units, pages: int) -> list[Part]:
     for name, part in listed.items():
         row, rulings = part.summary_row(), [validation.rulings[d] for d in part.diagnostics]
         ruling = max(rulings, key=lambda each: each.ground.severity)
-        rmse = f"{size(np.max(part.rmse))} {units.get(part.outputs[0], '')}"
+        rmse = f"{size(np.fmax.reduce(np.ravel(part.rmse)))} {units.get(part.outputs[0], '')}"
         rows[name] = {
             "Decision": row.decision,
             "Why": ruling.ground.words,
@@ -199,5 +201,5 @@ def _summary(validation: Validation, units: Units, pages: int) -> list[Part]:
     return [
         Table(pd.DataFrame.from_dict(rows, "index", object).rename_axis("Output")),
         *[selection] * (len(listed) < len(validation.parts)),
-        *([] if validation.evidence.blind_spot else [Picture(validation.plot(), caption)]),
+        *([] if validation.evidence.whole.blind_spot else [Picture(validation.plot(), caption)]),
     ]

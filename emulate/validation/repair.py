@@ -28,7 +28,7 @@ _FOLDS = 5  # Each fold lacks only a fifth of the new runs, so its emulator is m
 
 def record_of(outputs: Sequence[Diagnostics], rulings: Rulings) -> ValidationRecord:
     """What an emulator is to remember of the validation of these outputs."""
-    decision, held_out = decide(outputs, rulings), outputs[0].held_out
+    decision, held_out = decide(outputs, rulings), outputs[0].held_out.whole
     is_fresh = held_out.method == "validation runs"
     evidence = f"on {counted(len(held_out.x), 'new run')}" if is_fresh else f"by {held_out.method}"
     return ValidationRecord(str(decision), decision.reason, evidence)
@@ -49,24 +49,24 @@ def repair(emulator: Emulator, checks: Runs | None, outputs: Sequence[Diagnostic
     The new runs may cure the fault by themselves. So the factor is found afresh, by cross-validating the new emulator
     on them. With n runs, the 95% intervals are made to hold 0.95 (n + 1) of them, as in split conformal prediction.
     """
-    held_out, record, changes = outputs[0].held_out, record_of(outputs, rulings), []
+    held_out, record, changes = outputs[0].held_out.whole, record_of(outputs, rulings), []
     if disputed := next((d.contradicted for d in outputs if d.contradicted), None):
         raise InputError(
             f"An earlier run has the same inputs as {disputed}, but another result, so the runs cannot be joined. "
             "Leave out the wrong ones, or fit them all with estimated noise."
         )
     is_narrow = np.array([rulings[d].bars.is_narrow for d in outputs])
-    errors, x = np.transpose([d.forecasts.standardized for d in outputs]), held_out.x
+    errors, x = np.transpose([d.held_out.padded(d.forecasts.standardized) for d in outputs]), held_out.x
     if checks is not None:
         emulator, rows = _with_runs(emulator, checks, held_out.rows)
         changes.append(f"it learned from {counted(len(rows), 'more run')}")
         if is_narrow.any():
             errors = _errors_when_held_out(emulator, rows)
-    factors, widened, share = np.ones(len(emulator.blocks)), [], min(LEVEL * (1 + 1 / len(errors)), 1.0)
+    factors, widened = np.ones(len(emulator.blocks)), []
     for at, block in enumerate(emulator.blocks):
         if narrow := [outputs[column] for column in block.columns if is_narrow[column]]:
             sizes = np.abs(errors[:, [column for column in block.columns if is_narrow[column]]])
-            factors[at] = max(1.0, np.quantile(sizes, share, method="inverted_cdf") / narrow[0].critical_value())
+            factors[at] = max(1.0, _conformal_quantile(sizes) / narrow[0].critical_value())
             if factors[at] > 1:
                 widened.append(f"{size(factors[at])} times" + f" for {rulings.named(narrow)}" * (len(outputs) > 1))
     if widened:
@@ -76,10 +76,16 @@ def repair(emulator: Emulator, checks: Runs | None, outputs: Sequence[Diagnostic
     since = f"Afterwards, {listing(changes)}. No new runs have tested the result." if changes else ""
     is_mended = is_narrow.any() and all(rulings[d].accuracy.severity < Ground.UNTESTABLE.severity for d in outputs)
     # Runs that seem to be in other units, or from another version of the simulator, leave a doubt that no repair lifts.
-    narrowest = min(outputs, key=lambda d: d.coverage)
+    narrowest = min(outputs, key=lambda d: np.nan_to_num(d.coverage, nan=1.0))
     is_mended &= not any(cause.doubts_the_runs for cause in likely_causes(narrowest, rulings[narrowest].bars))
     record = replace(record, since=since, is_mended=bool(is_mended))
     return carrying(emulator, record, _inflations(emulator, record, x, factors) if widened else ())
+
+
+def _conformal_quantile(sizes: Array) -> float:
+    """The size of error that intervals must reach, from a row of sizes for each run. Gaps are NaN."""
+    runs = int((~np.isnan(sizes)).any(axis=1).sum())
+    return float(np.nanquantile(sizes, min(LEVEL * (1 + 1 / runs), 1.0), method="inverted_cdf")) if runs else 0.0
 
 
 def _with_runs(emulator: Emulator, checks: Runs, counted_rows: Indices) -> tuple[Emulator, Indices]:

@@ -51,7 +51,7 @@ class Validation(Printable):
 
     With one output a figure is a float, and errors have an entry per run. With several, a figure has an entry per
     output, errors have a column per output, and `validation[name]` is one output's own validation. Failed and repeated
-    runs have no errors: `rows` gives the positions of those that do.
+    runs have no errors: `rows` gives the positions of those that do. An error is NaN where its run lacks that output.
 
     Attributes:
         diagnostics: For each output, the forecasts and the figures that the properties gather.
@@ -126,7 +126,8 @@ class Validation(Printable):
     @property
     def evidence(self) -> HeldOutRuns:
         """The held-out runs: their inputs `x`, the `method` by which they were held out, and any `folds`."""
-        return self.diagnostics[0].held_out
+        first = self.diagnostics[0].held_out
+        return first if all(d.held_out is first for d in self.diagnostics) else first.whole
 
     @property
     def rows(self) -> Any:
@@ -195,7 +196,7 @@ class Validation(Printable):
             A table of inputs, with a row for each run.
         """
         space = space_to_test(self.emulator, keep_correlations=False)
-        made = pd.concat([self.emulator.runs.used_x, *[self.evidence.x] * (self.checks is not None)])
+        made = pd.concat([self.emulator.runs.used_x, *[self.evidence.whole.x] * (self.checks is not None)])
         return designs.validation(space, made.rename(columns=str), n, seed).set_axis(self.emulator.inputs, axis=1)
 
     @property
@@ -303,7 +304,7 @@ class Validation(Printable):
             str(d.output): decide([d], self.rulings).to_dict()
             | judge([d], self.rulings).to_dict()
             | {name: getattr(d, name) for name in (*_FIGURES, "rmse_interval", "coverage_range")}
-            | {"tolerance": d.tolerance, "within_tolerance": d.within_tolerance}
+            | {"runs": len(d.errors), "tolerance": d.tolerance, "within_tolerance": d.within_tolerance}
             | {"mahalanobis": asdict(d.mahalanobis) if d.mahalanobis.expected else None}
             for d in self.diagnostics
         }
@@ -394,8 +395,9 @@ class Validation(Printable):
         return values[0] if len(values) == 1 else self._in_kind(pd.Series(values, self.outputs))
 
     def _by_run(self, figure: str) -> Any:
-        columns = np.transpose([attrgetter(figure)(d) for d in self.diagnostics])
-        table = pd.DataFrame(columns, self.evidence.x.index, self.outputs)
+        columns = np.transpose([d.held_out.padded(attrgetter(figure)(d)) for d in self.diagnostics])
+        counted = np.isin(self.evidence.whole.rows, self.evidence.rows)
+        table = pd.DataFrame(columns[counted], self.evidence.x.index, self.outputs)
         return self._in_kind(table.iloc[:, 0] if len(self.diagnostics) == 1 else table)
 
     def _in_kind(self, answer: pd.Series | pd.DataFrame) -> Any:

@@ -8,8 +8,10 @@ import pandas as pd
 
 from emulate.emulator.classify import Classifier
 from emulate.emulator.curves import curves_of
+from emulate.emulator.data import gaps
 from emulate.emulator.data.columns import is_labelled
 from emulate.emulator.emulator import Emulator
+from emulate.gp.arrays import Array
 from emulate.notices import suggestion
 from emulate.validation.classes import ClassValidation
 from emulate.validation.diagnostics.accuracy import Accuracy
@@ -18,10 +20,10 @@ from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.classes import forecast_new_runs, forecast_own_runs
 from emulate.validation.held_out.folds import cross_validate, split_into_folds
-from emulate.validation.held_out.forecasts import forecast, joint_columns
+from emulate.validation.held_out.forecasts import ForecastTable, forecast, joint_columns
 from emulate.validation.held_out.leave_one_out import leave_one_out
 from emulate.validation.held_out.new_points import new_points
-from emulate.validation.held_out.runs import new_runs
+from emulate.validation.held_out.runs import HeldOutRuns, new_runs
 from emulate.validation.result import Validation
 from emulate.validation.verdict.rulings import Rulings
 from emulate_support.errors import InputError, whole_number
@@ -95,7 +97,7 @@ def validate(  # type: ignore[misc]
         return _validate_classifier(emulator, x, y, folds, seed)
     training = emulator.runs
     known = training.y.to_numpy()[training.used]
-    spans = pd.Series(np.ptp(known, axis=0), training.y.columns)
+    spans = pd.Series(gaps.spans(known), training.y.columns)
     tolerances = _tolerances(tolerance, spans)
     probes, runs = new_points(emulator, seed), None
     if x is not None:
@@ -110,8 +112,10 @@ def validate(  # type: ignore[misc]
         table = cross_validate(emulator, held_out, seed, workers)
     accuracy, disputes = Accuracy.of(emulator, held_out, table.whole(), probes), held_out.contradictions
     noisy = rests_on_constant_noise(emulator, accuracy.noise, table.whole().errors)
+    tests = _runs_by_output(held_out, table, known)
+    having = [table.column(at).without_gaps() for at in range(len(spans))]
     diagnostics = tuple(
-        Diagnostics(name, table.column(at), held_out, span, own, tolerances.get(name), disputes.get(at), noisy[at])
+        Diagnostics(name, having[at], tests[at], span, own, tolerances.get(name), disputes.get(at), noisy[at])
         for at, (name, span, own) in enumerate(zip(spans.index, spans, map(Accuracy, *accuracy), strict=True))
     )
     curves = [
@@ -120,13 +124,22 @@ def validate(  # type: ignore[misc]
             [diagnostics[column] for column in curve.columns.tolist()],
             table.only(curve.columns),
             accuracy.only(curve.columns),
-            known[:, curve.columns].std(axis=0),
+            np.nanstd(known[:, curve.columns], axis=0),
         )
         for curve in curves_of(emulator)
     ]
     labelled = training.named_inputs or training.named_outputs if x is None else is_labelled(x) or is_labelled(y)
     whole = Validation(diagnostics, labelled, Rulings(diagnostics, curves), emulator, runs)
     return whole.of_field(curves[0]) if curves and len(curves[0].outputs) == len(diagnostics) else whole
+
+
+def _runs_by_output(held_out: HeldOutRuns, table: ForecastTable, known: Array) -> dict[int, HeldOutRuns]:
+    """For each output column, the held-out runs that test it. `known` has the outputs of the training runs."""
+    counts, found = table.whole().counts, {}
+    for columns in gaps.by_pattern(np.vstack([known, table.whole().standardized])):
+        own = held_out.only(counts[:, columns[0]], int(gaps.whole_rows(known[:, columns]).sum()))
+        found |= dict.fromkeys(columns.tolist(), own)
+    return found
 
 
 def _validate_classifier(classifier: Classifier, x: Any, y: Any, folds: int | str | None, seed: int) -> ClassValidation:

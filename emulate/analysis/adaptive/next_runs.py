@@ -13,10 +13,11 @@ import designs
 from designs import cube
 from designs.space import Seed, Space, generator
 from emulate.analysis.adaptive.batches import CandidateCovariance, choose_batch
-from emulate.analysis.inputs.region import is_new, likely_to_run, space_of, warn_of_whole_numbers
+from emulate.analysis.inputs.region import is_new, likely_outputs, space_of, warn_of_whole_numbers
 from emulate.analysis.required import require_emulator
 from emulate.analysis.selection import modelled
 from emulate.display import number
+from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.model.block import Block
 from emulate.gp.arrays import Array, Indices
@@ -135,29 +136,32 @@ class _Objective:
         return CandidateCovariance(self.block.covariance(points, points, self.column), noise, weights)
 
 
-def _weights_and_needs(objectives: list[_Objective], runs: KDTree, points: Array, adapt: bool) -> Array:
+def _weights_and_needs(objectives: list[_Objective], points: Array, adapt: bool) -> Array:
     """For each objective at each point: the weight of the variance, and the need, which is the weighted variance."""
-    distances, nearest = runs.query(points, min(runs.n, 2 + runs.m))
-    closeness = 1 / (distances**2 + 1e-12)
-    closeness /= closeness.sum(axis=1, keepdims=True)
     found = np.empty((2, len(objectives), len(points)))
     for block in track(list(dict.fromkeys(objective.block for objective in objectives)), "Surveying"):
         own = [at for at, objective in enumerate(objectives) if objective.block is block]
         selected = block.only(np.array([objectives[at].column for at in own]))
         means, sds = modelled(selected, points, False)
-        ratios = _local_error_ratios(selected, nearest, closeness) if adapt else np.ones_like(means.T)
+        ratios = _local_error_ratios(selected, points) if adapt else np.ones_like(means.T)
         for at, mean, sd, error_ratio in zip(own, means.T, sds.T, ratios, strict=True):
             weights = objectives[at].weights(mean, sd, error_ratio)
             found[:, at] = weights, weights * sd**2
     return found
 
 
-def _local_error_ratios(block: Block, nearest: Indices, closeness: Array) -> Array:
+def _local_error_ratios(block: Block, points: Array) -> Array:
     """For each output near each point, the ratio of the squared leave-one-out errors to their predicted variances."""
     errors, variances = block.leave_one_out()
-    ratios = (errors**2 / (variances + 1e-300) + 1e-300).T
-    # Every point keeps some weight, because a region that looks easy may hide a feature that no run has met.
-    return np.array([(closeness * each[nearest]).sum(axis=1) + 0.1 * each.mean() for each in ratios])
+    ratios, found = errors**2 / (variances + 1e-300) + 1e-300, np.empty((errors.shape[1], len(points)))
+    for columns in by_pattern(ratios):
+        rows = whole_rows(ratios[:, columns])
+        distances, nearest = KDTree(block.points[rows]).query(points, min(rows.sum(), 2 + points.shape[1]))
+        closeness = 1 / (distances**2 + 1e-12)
+        closeness /= closeness.sum(axis=1, keepdims=True)
+        # Every point keeps some weight, because a region that looks easy may hide a feature that no run has met.
+        found[columns] = [(closeness * own[nearest]).sum(axis=1) + 0.1 * own.mean() for own in ratios[rows].T[columns]]
+    return found
 
 
 def _choose(
@@ -172,23 +176,28 @@ def _choose(
 ) -> pd.DataFrame:
     """The variance is integrated over an importance sample of the points `unit`, which also gives the candidates."""
     survey = space.from_unit(unit)
-    runs, counts = emulator.runs, likely_to_run(emulator, survey)
+    runs, columns = emulator.runs, np.array([objective.block.columns[objective.column] for objective in objectives])
+    counts = likely_outputs(emulator, survey).T[columns]
     tree = KDTree(emulator.encode(runs.used_x))
-    weights, needs = counts * _weights_and_needs(objectives, tree, emulator.encode(survey), adapt)
+    weights, needs = counts * _weights_and_needs(objectives, emulator.encode(survey), adapt)
     kept = _sample(needs.sum(axis=1), _MOST_OUTPUTS, rng)[0] if len(needs) > _MOST_OUTPUTS else np.arange(len(needs))
     need = needs[kept].sum(axis=0)
-    rows, chances = _sample(need + 0.3 * need.mean() * counts, 700 + 2 * n, rng)
+    rows, chances = _sample(need + 0.3 * need.mean() * counts.any(axis=0), 700 + 2 * n, rng)
 
     # The best runs lie further out than most random points do, the more so with many inputs.
     outward = np.sin(np.pi / 2 * unit[rows[::2]]) ** 2 * 0.998 + 0.001
     table = pd.concat([survey.iloc[rows], space.from_unit(outward[space.feasible_unit(outward)])], ignore_index=True)
     points = np.vstack([emulator.encode(table), emulator.encode(begun)])
     weights = np.pad(weights[:, rows] / chances, ((0, 0), (0, len(points) - len(rows))))
-    outputs = [objectives[at].covariance(points, weights[at]) for at in track(kept.tolist(), "Weighing candidates")]
-    allowed = np.pad(likely_to_run(emulator, table) & is_new(emulator, table, begun), (0, len(begun)))
-    discounts = allowed * _crowding(tree, emulator.encode(runs.x[runs.failed]), points).min(axis=0, initial=1.0)
+    gives = np.vstack([likely_outputs(emulator, x) for x in (table, begun)]).T[columns[kept]]
+    covariances = [objectives[at].covariance(points, weights[at]) for at in track(kept.tolist(), "Weighing candidates")]
+    for covariance, likely in zip(covariances, gives | ~gives.any(axis=0), strict=True):
+        covariance.noise[~likely] = np.inf  # A run that gives other outputs, but not this one, teaches it nothing.
+    allowed = gives.any(axis=0) & np.pad(is_new(emulator, table, begun), (0, len(begun)))
+    in_vain = runs.lacking[:, columns].all(axis=1)
+    discounts = allowed * _crowding(tree, emulator.encode(runs.x[in_vain]), points).min(axis=0, initial=1.0)
     taken = np.arange(len(table), len(points))
-    chosen = choose_batch(outputs, discounts, _crowding(tree, points, points), taken, n)
+    chosen = choose_batch(covariances, discounts, _crowding(tree, points, points), taken, n)
     return table.iloc[chosen].reset_index(drop=True)
 
 

@@ -29,9 +29,12 @@ _WORTH_A_NOTE, _WORTH_A_WARNING = 0.002, 0.05  # shares of the distribution
 
 
 def read_inputs(
-    emulator: Emulator, space: Any, correlation: Any, sample: Any, rng: np.random.Generator
+    emulator: Emulator, space: Any, correlation: Any, sample: Any, rng: np.random.Generator, outputs: Any = None
 ) -> tuple[InputDistribution, list[str], float]:
-    """The distribution, notes on what was assumed or is doubtful, and the chance that a run drawn from it fails."""
+    """The distribution, notes on what was assumed or is doubtful, and the chance that a run drawn from it fails.
+
+    A run fails if it lacks any of the `outputs`, which by default are all.
+    """
     if sample is None and isinstance(space, pd.DataFrame | np.ndarray):
         space, sample = None, space
     if sample is None:
@@ -45,7 +48,7 @@ def read_inputs(
         inputs = SampledInputs(emulator.encoding, values, rng)
         notes = [f"The inputs vary as in the sample of {rows:,} rows, whose own error is in the intervals."]
     values = inputs.values(inputs.draw(4096, rng))
-    failing = float(emulator.failure_probability(emulator.encoding.labelled(values)).mean())
+    failing = float(emulator.failure_probability(emulator.encoding.labelled(values), outputs).mean())
     return inputs, notes + _cautions(emulator, values, failing), failing
 
 

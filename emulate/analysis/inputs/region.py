@@ -1,5 +1,6 @@
 """The region in which an emulator is analysed, and the parts of it that the runs do not support."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from designs.inputs import Categories, Ordinal
 from designs.space import Space
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.data.gaps import by_pattern
 from emulate.emulator.data.pairing import id_columns
 from emulate.emulator.data.ties.tie import Tie, described
 from emulate.emulator.emulator import Emulator
@@ -17,12 +19,25 @@ from emulate.gp.linalg.sites import Sites
 from emulate.notices import listing, warn
 from emulate_support.errors import InputError
 
+_MOST_FAILURE_MODELS = 24
 
-def likely_to_run(emulator: Emulator, x: Any) -> Mask:
-    """Whether the simulator is expected to give a result at each point."""
-    if emulator.failure_model is None:  # which saves the prediction
-        return np.ones(len(x), dtype=bool)
-    return ~emulator.predict(x, quiet=True).near_failed
+
+def likely_to_run(emulator: Emulator, x: Any, outputs: Iterable[Hashable] | None = None) -> Mask:
+    """Whether the simulator is expected to give these outputs at each point, or by default all of them."""
+    return np.asarray(emulator.failure_probability(x, None if outputs is None else list(outputs))) <= 0.5
+
+
+def likely_outputs(emulator: Emulator, x: Any) -> Mask:
+    """For each point and output, whether the simulator is expected to give it.
+
+    A curve may end at many places. Then only some get a model of failure, and each other one takes the next such.
+    """
+    runs, likely = emulator.runs, np.empty((len(x), len(emulator.outputs)), dtype=bool)
+    sets = by_pattern(np.where(runs.lacking, np.nan, 0.0))
+    for some in np.array_split(np.arange(len(sets)), min(len(sets), _MOST_FAILURE_MODELS)):
+        rarest = runs.y.columns[sets[some[-1]][0]]
+        likely[:, np.concatenate([sets[at] for at in some])] = likely_to_run(emulator, x, [rarest])[:, None]
+    return likely
 
 
 def is_new(emulator: Emulator, table: pd.DataFrame, *begun: pd.DataFrame) -> Mask:

@@ -114,8 +114,11 @@ class Unknowns:
                     ends.append((int(column), float(encoding.points(values)[0, column]), side))
         return ends
 
-    def cautions(self, unit: Array, what: str) -> list[str]:
-        """A sentence for each way in which these points, described as `what`, lie where the emulator may mislead."""
+    def cautions(self, unit: Array, what: str, outputs: Any = None) -> list[str]:
+        """A sentence for each way in which these points, described as `what`, lie where the emulator may mislead.
+
+        Only failures to give the `outputs` count, which by default are all.
+        """
         x, cautions = self.complete(self.space.from_unit(unit)), []
         outside = self.emulator.domain.outside(self.emulator.encoding.values(x)[0])
         beyond, broken = np.split(outside, [len(self.emulator.inputs)], axis=1)
@@ -125,7 +128,7 @@ class Unknowns:
             cautions.append(f"{share:.0%} of {what} lies beyond the runs in {names}, where the emulator is untested.")
         if (share := broken.any(axis=1).mean()) > _WORTH_A_NOTE:
             cautions.append(f"{share:.0%} of {what} is untested, as it lies away from the runs, in which {ties}.")
-        if (share := 1 - likely_to_run(self.emulator, x).mean()) > _WORTH_A_NOTE:
+        if (share := 1 - likely_to_run(self.emulator, x, outputs).mean()) > _WORTH_A_NOTE:
             cautions.append(f"{share:.0%} of {what} lies where the simulator is likely to fail.")
         return cautions
 

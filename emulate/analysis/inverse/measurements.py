@@ -102,11 +102,16 @@ class Measurements:
             found[:, rows] = answers.reshape(2, -1, len(self.settings), selection.count)[:, :, self.rows, places]
         return found
 
+    @property
+    def outputs(self) -> list[Hashable]:
+        """The names of the outputs that were measured."""
+        return self.emulator.runs.y.columns[np.unique(self.columns)].tolist()
+
     def far_outside(self) -> list[str]:
         """A sentence on the measurements, if any, that miss the runs' range by more than its width and their errors."""
         runs = self.emulator.runs
         simulated = runs.y.to_numpy()[runs.used][:, self.columns]
-        low, high = simulated.min(axis=0), simulated.max(axis=0)
+        low, high = np.nanmin(simulated, axis=0), np.nanmax(simulated, axis=0)
         reach = (high - low) + 3 * np.hypot(self.observation_sd, self.discrepancy_sd)
         far = [
             f"{self.labels[at]} is {number(self.values[at])}, but the runs give {number(low[at])} to {number(high[at])}"

@@ -104,9 +104,14 @@ class InputPosterior(Printable):
             "notes": self.notes,
         } | standing_as_data(self.emulator.validation)
 
+    @property
+    def _outputs(self) -> list[Any] | None:
+        """The outputs that the posterior rests on, if those may be fewer than all."""
+        return None
+
     def _cautions(self) -> list[str]:
         space = self.unknowns.space
-        cautions = self.unknowns.cautions(self.unit[thinned(len(self.unit), 200)], "the posterior")
+        cautions = self.unknowns.cautions(self.unit[thinned(len(self.unit), 200)], "the posterior", self._outputs)
         unit = space.marginal_unit(self.unit)
         crowded = np.maximum((unit < 0.03).mean(axis=0), (unit > 0.97).mean(axis=0)) > 0.3
         at_an_end = [name for name, is_so in zip(space, crowded, strict=True) if is_so and not space[name].levels]

@@ -76,7 +76,9 @@ class Search:
         self.unknowns, self._terms, self._limits, self._failure_risk = unknowns, terms, limits, failure_risk
         self._smooth = cube.columns_of(unknowns.space, "continuous")
         self._low, self._high = searched_range(unknowns.space)
-        self._can_fail = bool(unknowns.emulator.runs.failed.any())
+        runs = unknowns.emulator.runs
+        self._outputs = [runs.y.columns[column] for term in (*terms, *limits) for column in term.block.columns]
+        self._can_fail = bool(runs.lacking_any(self._outputs).any())
         self._tolerated = 0.5
         # The bounds of L-BFGS do not hold an input that follows from others, so its range becomes two more limits.
         self._walls: list[Term | RangeEnd] = [*limits, *(RangeEnd(*end) for end in unknowns.followers_ends())]
@@ -107,7 +109,7 @@ class Search:
 
     def failure_probability(self, unit: Array) -> Array:
         table = self.unknowns.complete(self.unknowns.space.from_unit(unit))
-        return np.asarray(self.unknowns.emulator.failure_probability(table))
+        return np.asarray(self.unknowns.emulator.failure_probability(table, self._outputs))
 
     def _allowed(self, unit: Array) -> Mask:
         feasible = self.unknowns.space.feasible_unit(unit)

@@ -113,7 +113,7 @@ class Goal:
         x, y = whole.select(runs.used_x), runs.y[runs.used]
         if emulator.settings.noise is not None:
             y = pd.DataFrame(np.asarray(emulator.mean(x, quiet=True)), y.index, y.columns)
-        kept = whole.feasible(x)
+        kept = whole.feasible(x) & runs.having([self.output, *self.limits])[runs.used]
         for name, item in zip(whole.names, whole.inputs, strict=True):
             if item.kind == "fixed" or item.levels:
                 kept &= x[name].isin(item.levels or item.from_unit(np.zeros(1))).to_numpy()

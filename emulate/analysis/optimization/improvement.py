@@ -90,9 +90,10 @@ def _leave_one_out_loss(emulator: Emulator, output: Hashable) -> float:
     """Minus the mean log density of the runs, each predicted from the others, with tails as of a Student t."""
     (block, column), runs = emulator.block_of(output), emulator.runs
     error, variance = (answer[:, column] for answer in block.leave_one_out())
-    jacobian, variance = block.transform.column(column).slope(runs.y[output].to_numpy()[runs.used]), variance + 1e-30
+    jacobian, variance = block.transform.column(column).slope(runs.y[output].to_numpy()[block.rows]), variance + 1e-30
     penalty = _TRANSFORM_PENALTY * (block.transform.box_cox is not None)
-    return float(penalty + np.mean(np.log(variance) / 2 + 4 * np.log1p(error**2 / (5 * variance)) - np.log(jacobian)))
+    losses = np.log(variance) / 2 + 4 * np.log1p(error**2 / (5 * variance)) - np.log(jacobian)
+    return float(penalty + np.nanmean(losses))
 
 
 def _first_new(unknowns: Unknowns, unit: Array) -> pd.DataFrame | None:

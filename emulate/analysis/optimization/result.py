@@ -134,7 +134,7 @@ class Optimization(Printable):
                 notes.append(f"The target is out of reach: the nearest value found is {number(self.mean)}.")
         if (outside := self.guide.domain.outside(self.guide.encoding.values(self.point)[0])).any():
             notes.append(f"The answer lies {self.guide.domain.where(outside)}. The emulator is untested there.")
-        if failed := int(self.guide.runs.failed[len(self.given.runs.x) :].sum()):
+        if failed := int(self.guide.runs.lacking_any([goal.output, *goal.limits])[len(self.given.runs.x) :].sum()):
             notes.append(f"{failed:,} of the {self.new_runs:,} new runs failed.")
         if self.failure_probability > 2 * goal.failure_risk:
             notes.append(f"The chance that the simulator fails at the answer is {self.failure_probability:.0%}.")
@@ -143,7 +143,7 @@ class Optimization(Printable):
     @property
     def failure_probability(self) -> float:
         """The chance that the simulator fails at the answer."""
-        return float(np.asarray(self.guide.failure_probability(self.point))[0])
+        return float(np.asarray(self.guide.failure_probability(self.point, [self.goal.output, *self.goal.limits]))[0])
 
     def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
         """Choose the runs that have the greatest expected improvement, to be made together.

@@ -44,6 +44,7 @@ def fit(
     failure_values: Annotated[
         list[str] | None, typer.Option(metavar="NUMBERS", help="Outputs that mark a failed run, such as 0,-999.")
     ] = None,
+    partial: Annotated[bool, typer.Option(help="Whether a run that lacks some outputs counts for the others.")] = True,
     exclude: options.Exclude = None,
     bounds: Annotated[
         list[str] | None,
@@ -113,6 +114,7 @@ def fit(
         bounds=(study.bounds_of(list(roles.y)) if study else {}) | bounds_by_column(bounds, list(roles.y)),
         units=study.units_of([*roles.x, *roles.y]) if study else None,
         failure_values=[_failure_value(text) for text in split(failure_values)],
+        partial=partial,
         exclude=split(exclude),
         inference=inference,
         layout=layout,
@@ -199,7 +201,9 @@ def _predictions(model: emulate.Emulator | emulate.Classifier, x: pd.DataFrame, 
         return pd.concat([x, model.to_frame(x)], axis=1)
     prediction = model.predict(x, noise=noise)
     marks = {"outside_runs": prediction.outside}
-    marks |= {"failure_probability": model.failure_probability(x)} if model.runs.failed.any() else {}
+    marks |= {"failure_probability": model.failure_probability(x)} if model.runs.lacking.any() else {}
+    if model.runs.partial.any() and len(model.outputs) <= _MOST_DESCRIBED:
+        marks |= {f"{name}_failure_probability": model.failure_probability(x, name) for name in model.outputs}
     return pd.concat([x, prediction.to_frame(level), pd.DataFrame(marks, x.index)], axis=1)
 
 

@@ -24,6 +24,12 @@ def spans(values: Array) -> Array:
     return np.asarray(np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0))
 
 
+def mean_of_known(values: Array) -> Array:
+    """Each column's mean over the runs that have it, or NaN if none has."""
+    counts = (~np.isnan(values)).sum(axis=0)
+    return np.asarray(np.nansum(values, axis=0) / np.where(counts, counts, np.nan))
+
+
 def padded(values: Array, rows: Mask, filler: float = np.nan) -> Array:
     """The values, which are those of the marked `rows`, with the filler in all other rows."""
     if rows.all():

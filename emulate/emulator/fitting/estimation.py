@@ -20,6 +20,7 @@ from emulate.emulator.fitting.classical import fit_classical
 from emulate.emulator.fitting.links import can_link, linked
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.quantities import by_quantity
+from emulate.emulator.fitting.reach import SPARE_RUNS
 from emulate.emulator.fitting.related import FIELD_FROM, decompose, on_known, shared_problem
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.stages import staged
@@ -31,14 +32,12 @@ from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
 from emulate_support.progress import track
 
-_SPARE_RUNS = 3  # beyond one per regression term; with fewer, predictions have no finite variance
-
 
 def prepared(runs: Runs, settings: Settings) -> Runs:
     """The runs, checked against the settings and with their repeats merged."""
     if settings.noise is None:
         runs = runs.merged(find_levels(runs, settings.space))
-    runs.require(1 + _SPARE_RUNS, "for any emulator. About ten per input is a good start")
+    runs.require(1 + SPARE_RUNS, "for any emulator. About ten per input is a good start")
     for name, (low, high) in settings.bounds.items():
         values = runs.y[name].to_numpy()
         if (beyond := runs.used & ((values < low) | (values > high))).any():
@@ -75,7 +74,7 @@ def _structures(
     order = np.lexsort([*outputs.T, *points.T])
     points, outputs = points[order], outputs[order]
     mean = regression_mean(settings.trend, encoding, points)
-    least = mean(points[:1]).shape[1] + _SPARE_RUNS
+    least = mean(points[:1]).shape[1] + SPARE_RUNS
     runs.require(least, "for this trend. Add runs, or choose a simpler trend")
     whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings)
     with blas_threads_for(len(points)):

@@ -100,7 +100,8 @@ def _field(structure: Structure, basis: Basis, points: Array, values: Array) -> 
     offset, loadings, is_left = np.zeros(count), np.empty((0, count)), ~np.isnan(values)
     for stage in structure.stages or (whole,):
         remainder = values[:, stage.columns] - stage.multiples * values[:, stage.donors]
-        own = whole_rows(remainder)
+        # A run counts only if the earlier stages give back its donors as they are.
+        own = whole_rows(remainder) & ~is_left[:, stage.donors[stage.multiples != 0]].any(axis=1)
         if own.sum() < stage.ensemble.members[0].model.mean(points[:1]).size + _LEAST_DOF:
             raise InputError("Too few runs are left without gaps to keep the model as it is. Use refit=True.")
         centre = remainder[own].mean(axis=0)

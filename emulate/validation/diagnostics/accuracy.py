@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from emulate.emulator.data.gaps import mean_of_known, spans
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.validation.diagnostics.associations import noise_and_own_variances
@@ -49,19 +50,27 @@ class Accuracy(NamedTuple):
         points than at those runs, the upper end grows in proportion. In cross-validation, whose runs are no sample of
         new points, the RMSE itself does. The emulator's own word never makes a figure smaller.
         """
-        weights, known = held_out.weights, emulator.runs.y.to_numpy()[emulator.runs.used]
-        is_exact, squares = _is_rounding(emulator, forecasts, np.ptp(known, axis=0)), forecasts.errors**2
-        found = np.sqrt(weights @ squares) * (np.nan if held_out.blind_spot else 1.0)
-        expected, tested = squared_widths(emulator, probes), weights @ (forecasts.high - forecasts.low) ** 2
-        at_most = found * np.sqrt(np.where(is_exact, 1.0, np.maximum(_ratio(expected.mean(axis=0), tested), 1.0)))
-        rmse, reach = found if held_out.method == "validation runs" else at_most, _reach(squares, expected, held_out)
-        has_spread = np.ptp(forecasts.simulated, axis=0) > 0
-        variance = np.where(has_spread, weights @ (forecasts.simulated - weights @ forecasts.simulated) ** 2, np.nan)
+        known, counts = emulator.runs.y.to_numpy()[emulator.runs.used], forecasts.counts
+        # Each output has its own weights, which are zero in its gaps, and NaN if no held-out run has it.
+        weights = counts * held_out.weights[:, None] / np.where(counts.any(axis=0), held_out.weights @ counts, np.nan)
+        count = 1 / (weights**2).sum(axis=0)  # Kish's effective sample size
+
+        def mean(values: Array) -> Array:
+            return np.asarray((weights * np.where(counts, values, 0.0)).sum(axis=0))
+
+        is_exact, squares = _is_rounding(emulator, forecasts, spans(known)), forecasts.errors**2
+        found = np.sqrt(mean(squares)) * (np.nan if held_out.blind_spot else 1.0)
+        expected, tested = squared_widths(emulator, probes), mean((forecasts.high - forecasts.low) ** 2)
+        at_most = found * np.sqrt(np.where(is_exact, 1.0, np.maximum(_ratio(mean_of_known(expected), tested), 1.0)))
+        reach = _reach(mean((_ratio(squares, mean(squares)) - 1) ** 2), expected, count)
+        rmse = found if held_out.method == "validation runs" else at_most
+        has_spread = spans(np.where(counts, forecasts.simulated, np.nan)) > 0
+        variance = np.where(has_spread, mean((forecasts.simulated - mean(forecasts.simulated)) ** 2), np.nan)
         # The runs' noise may exceed its expected size by chance, but never accounts for the emulator's own error.
-        noise, own = noise_and_own_variances(emulator, held_out.x)
-        allowed = noise * (1 + 2 * np.sqrt(_NORMAL_SCATTER / held_out.effective_count))
+        noise, own = noise_and_own_variances(emulator, held_out.x, counts)
+        allowed = noise * (1 + 2 * np.sqrt(_NORMAL_SCATTER / count))
         in_errors = np.clip(rmse**2 - own, 0.0, allowed)
-        signal = np.maximum(np.where(has_spread, variance, known.var(axis=0)) - in_errors, 0.0)
+        signal = np.maximum(np.where(has_spread, variance, np.nanvar(known, axis=0)) - in_errors, 0.0)
         with np.errstate(divide="ignore", invalid="ignore"):
             unexplained = np.where(is_exact, 0.0 * rmse, (rmse**2 - in_errors) / signal)
             at_worst = unexplained * np.where(is_exact, 1.0, (at_most * reach / rmse) ** 2)
@@ -73,18 +82,17 @@ class Accuracy(NamedTuple):
         return Accuracy(*(figure[columns] for figure in self))
 
 
-def _reach(squares: Array, expected: Array, held_out: HeldOutRuns) -> Array:
-    """For each column of squared errors, the factor on either side of the RMSE that its 95% interval reaches.
+def _reach(seen: Array, expected: Array, count: Array) -> Array:
+    """For each output, tested on `count` runs, the factor on either side of the RMSE that its 95% interval reaches.
 
     By the delta method, the log RMSE of n runs has the variance c / (4 n), where c is the squared coefficient of
-    variation of the squared errors. A few runs understate c. So it is taken to be at least that of normal errors whose
-    variances are in proportion to those `expected` at new points, though that never goes past n / 3.
+    variation of the squared errors. The c `seen` in a few runs is too small. So it is taken to be at least that of
+    normal errors whose variances are in proportion to those `expected` at new points, up to n / 3.
     """
-    weights, count = held_out.weights, held_out.effective_count
-    dof = max(count - 1, 1.0)
-    seen = weights @ (_ratio(squares, weights @ squares) - 1) ** 2 * count / dof
-    foreseen = 3 * np.mean(_ratio(expected, expected.mean(axis=0)) ** 2, axis=0) - 1
-    scatter = np.maximum(seen, np.clip(foreseen, _NORMAL_SCATTER, max(count / 3, _NORMAL_SCATTER)))
+    dof, typical = np.maximum(count - 1, 1.0), mean_of_known(expected)
+    foreseen = 3 * _ratio(mean_of_known(expected**2), typical**2) - 1
+    most = np.maximum(count / 3, _NORMAL_SCATTER)
+    scatter = np.maximum(seen * count / dof, np.clip(foreseen, _NORMAL_SCATTER, most))
     return np.exp(stdtrit(dof, (1 + LEVEL) / 2) * np.sqrt(scatter / count) / 2)
 
 
@@ -99,4 +107,5 @@ def _is_rounding(emulator: Emulator, forecasts: Forecasts, spans: Array) -> Mask
     for block in emulator.blocks:
         columns = list(block.columns)
         floors[columns] = np.where(spans[columns] > 0, floors[columns], 1e-12 * max(spans[columns].max(), 1e-100))
-    return np.asarray((np.abs(forecasts.errors) <= floors + 1e-13 * np.abs(forecasts.simulated)).all(axis=0))
+    is_small = np.abs(forecasts.errors) <= floors + 1e-13 * np.abs(forecasts.simulated)
+    return np.asarray((is_small | ~forecasts.counts).all(axis=0) & forecasts.counts.any(axis=0))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from emulate.emulator.data.gaps import mean_of_known
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Mask
 
@@ -25,13 +26,17 @@ def significant_correlations(sizes: Array, columns: pd.DataFrame, among: int = 1
     return found[found.abs() > max(_LEAST_CORRELATION, critical)]
 
 
-def noise_and_own_variances(emulator: Emulator, x: pd.DataFrame) -> tuple[Array, Array]:
-    """For each output, the mean variance of a run's noise at `x`, and that of the emulator's own error."""
+def noise_and_own_variances(emulator: Emulator, x: pd.DataFrame, counts: Mask) -> tuple[Array, Array]:
+    """For each output, the mean variance of a run's noise at `x`, and that of the emulator's own error.
+
+    `counts` marks the runs that have each output.
+    """
     if emulator.settings.noise is None:
         return np.zeros(len(emulator.outputs)), np.zeros(len(emulator.outputs))
-    probes = x.iloc[:: -(-len(x) // _PROBES)]
+    step = -(-len(x) // _PROBES)
+    probes, weights = x.iloc[::step], counts[::step] | ~counts[::step].any(axis=0)
     noisy, smooth = (
-        np.mean(np.reshape(emulator.predict(probes, noise=noise, quiet=True).sd, (len(probes), -1)) ** 2, axis=0)
+        np.average(np.reshape(emulator.predict(probes, noise=noise, quiet=True).sd, weights.shape) ** 2, 0, weights)
         for noise in (True, False)
     )
     return noisy - smooth, smooth
@@ -39,6 +44,4 @@ def noise_and_own_variances(emulator: Emulator, x: pd.DataFrame) -> tuple[Array,
 
 def rests_on_constant_noise(emulator: Emulator, noise: Array, errors: Array) -> Mask:
     """For each output, whether one estimated level of `noise`, a variance, accounts for much of its `errors`."""
-    return np.asarray(
-        (emulator.settings.noise == "estimate") & (noise > _LEAST_NOISE_SHARE * np.mean(errors**2, axis=0))
-    )
+    return np.asarray((emulator.settings.noise == "estimate") & (noise > _LEAST_NOISE_SHARE * mean_of_known(errors**2)))

@@ -33,7 +33,8 @@ class FieldDiagnostics:
         rmse: The root-mean-square error at new points.
         relative: The RMSE divided by the spread.
         coverage: The share of runs inside their 95% intervals.
-        inexact: Marks the outputs that count in the verdict. The rest are predicted exactly, as a fixed start is.
+        inexact: Marks the outputs that count in the verdict. The rest are predicted exactly, as a fixed start is,
+            or are in no held-out run.
         undercovered: Marks the outputs whose intervals hold too few runs.
         badly_undercovered: Marks those that hold at most half, and too few to be chance even among so many outputs.
         pooled: The diagnostics of all the inexact outputs, treated as one.
@@ -44,13 +45,18 @@ class FieldDiagnostics:
     ) -> None:
         self.curve, self.name, self.index = curve, curve.name, curve.index
         self.outputs, self.forecasts = outputs, table.whole()
-        self.accuracy, self.inexact, self.spread, self.rmse = accuracy, ~accuracy.is_exact, spread, accuracy.rmse
+        self.accuracy, self.spread, self.rmse, counts = accuracy, spread, accuracy.rmse, self.forecasts.counts
+        self.inexact = ~accuracy.is_exact & counts.any(axis=0)
         self.relative = np.divide(self.rmse, spread, out=np.zeros(len(spread)), where=self.inexact & (spread > 0))
         self.matters = self.inexact & (spread >= _MATTERS * spread.max() * (curve.index is not None))
         inside = ~self.inexact | (np.abs(self.forecasts.standardized) <= outputs[0].critical_value())
-        self.coverage = inside.mean(axis=0)
-        chances = bdtr(inside.sum(axis=0), len(inside), LEVEL)
+        runs = np.where(self.inexact, counts.sum(axis=0), len(inside))
+        self.coverage = inside.sum(axis=0) / runs
+        chances = bdtr(inside.sum(axis=0), runs, LEVEL)
         tested = [outputs[column] for column in table.joint if self.inexact[column]]
+        # An output that few runs have would make the tests of the whole too lenient.
+        most = max((len(d.errors) for d in tested), default=0)
+        tested = [d for d in tested if 2 * len(d.errors) >= most]
         # Errors at new runs are correlated, which makes low coverage commoner than the binomial says.
         draws = [share for d in tested[:: 1 + len(tested) // 50] for share in d.coverage_draws]
         least = min(_LOW_COVERAGE, np.quantile(draws or [1.0], _SIGNIFICANCE, method="inverted_cdf"))
@@ -109,6 +115,9 @@ class FieldDiagnostics:
         tested = sorted(tested, key=lambda d: np.nan_to_num(d.mahalanobis.distance / max(d.mahalanobis.expected, 1)))
         median = tested[len(tested) // 2] if tested else self.outputs[self.inexact.argmax()]
         names = ("simulated", "predicted", "standardized", "censored")
-        forecasts = replace(median.forecasts, **{n: getattr(self.forecasts, n)[:, self.inexact] for n in names})
+        rows = self.forecasts.counts[:, self.inexact].any(axis=1)
+        cells = np.ix_(rows, self.inexact)
+        forecasts = replace(median.forecasts, **{name: getattr(self.forecasts, name)[cells] for name in names})
+        held_out = median.held_out.whole.only(rows, max(d.held_out.training_runs for d in self.outputs))
         disputed = next((d.contradicted for d in self.outputs if d.contradicted), None)
-        return replace(median, forecasts=forecasts, contradicted=disputed)
+        return replace(median, forecasts=forecasts, held_out=held_out, contradicted=disputed)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc, bdtrik
 
+from emulate.emulator.data.gaps import mean_of_known
 from emulate.emulator.model.transforms import unit_quantile
 from emulate.gp.arrays import Array, Mask
 from emulate.validation.diagnostics.accuracy import Accuracy
@@ -26,6 +27,7 @@ class Diagnostics:
 
     Attributes:
         output: The output's name.
+        held_out: The held-out runs that have this output.
         span: Its range over the training runs.
         accuracy: The size of its errors.
         tolerance: The largest RMSE that the user accepts.
@@ -48,7 +50,7 @@ class Diagnostics:
 
     @property
     def held_out_rmse(self) -> float:
-        return float(np.sqrt(np.mean(self.errors**2)))
+        return _mean(self.errors**2) ** 0.5
 
     @property
     def rmse(self) -> float:
@@ -73,17 +75,16 @@ class Diagnostics:
     @property
     def standardized_rms(self) -> float:
         """The root mean square of the standardized errors, which should be near 1."""
-        return float(np.sqrt(np.mean(self.forecasts.standardized**2)))
+        return _mean(self.forecasts.standardized**2) ** 0.5
 
     @property
     def crps(self) -> float:
-        return float(self.forecasts.crps.mean())
+        return _mean(self.forecasts.crps)
 
     @property
     def log_score(self) -> float:
         """The mean log score. Runs at a bound have no density, and are left out."""
-        scores = self.forecasts.log_score[~self.forecasts.censored]
-        return float(scores.mean()) if len(scores) else np.nan
+        return _mean(self.forecasts.log_score[~self.forecasts.censored])
 
     @property
     def within_tolerance(self) -> bool | None:
@@ -108,7 +109,7 @@ class Diagnostics:
 
     @property
     def coverage(self) -> float:
-        return float(self.covered().mean())
+        return _mean(self.covered()[self.forecasts.counts].astype(float))
 
     @cached_property
     def coverage_ranges(self) -> Array:
@@ -117,6 +118,8 @@ class Diagnostics:
         Errors at new runs are correlated, so their range is simulated. For the emulator's own runs it is binomial.
         """
         draws, count = self.forecasts.joint.expected_coverage, len(self.errors)
+        if not count:
+            return np.full((len(LEVELS), 2), np.nan)
         if len(draws):
             return np.quantile(draws, [0.025, 0.975], axis=0, method="inverted_cdf").T
         return np.ceil(bdtrik(np.array([0.025, 0.975]), count, LEVELS[:, None])).clip(0, count) / count
@@ -150,7 +153,8 @@ class Diagnostics:
     def stretch(self) -> float:
         """The factor on the intervals' width, on the modelled scale, that would make them hold 95% of these runs."""
         sizes = np.abs(self.forecasts.standardized)
-        telling, critical = sizes[~self.forecasts.censored | (sizes > 0)], self.critical_value()
+        telling = sizes[(self.forecasts.counts & ~self.forecasts.censored) | (sizes > 0)]
+        critical = self.critical_value()
         return float(np.quantile(telling, LEVEL) / critical) if len(telling) and not self.is_exact else np.nan
 
     @property
@@ -172,7 +176,7 @@ class Diagnostics:
             return ""
         forecasts, points = self.forecasts, self.held_out.points
         sizes, predicted, censored = (
-            each.reshape(len(points), -1).mean(axis=1)
+            mean_of_known(np.where(forecasts.counts, each, np.nan).reshape(len(points), -1).T)
             for each in (np.abs(forecasts.standardized), forecasts.predicted, forecasts.censored)
         )
         free, names = censored < 1, [*map(str, points), "the output's level"]
@@ -185,4 +189,9 @@ class Diagnostics:
     def _runs_covered(self) -> tuple[int, int]:
         """The number of runs inside their intervals, and of all runs. A pooled field counts each run only once."""
         count = len(self.forecasts.simulated)
-        return round(self.coverage * count), count
+        return round(self.coverage * count) if count else 0, count
+
+
+def _mean(values: Array) -> float:
+    """Of all the values that are not gaps, or NaN if there are none."""
+    return float(mean_of_known(values.ravel()))

@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from emulate.emulator.data.encoding import find_levels
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.fitting.reach import of_outputs
 from emulate.emulator.fitting.settings import Settings
 from emulate.gp import Vecchia
 from emulate.gp.arrays import Array, Indices, Mask
@@ -80,7 +81,8 @@ def cross_validate(emulator: Emulator, held_out: HeldOutRuns, seed: int, workers
     """K-fold cross-validation, in which each fold repeats the whole fit, with its choice of model."""
     pairs = zip(held_out.folds, held_out.left_out or held_out.folds, strict=True)
     rows = [(held_out.rows[scored], held_out.rows[left_out]) for scored, left_out in pairs]
-    work = partial(_forecast_fold, emulator.runs, emulator.settings, joint_columns(emulator), seed)
+    least = max(len(posterior.coefficients) for block in emulator.blocks for posterior in block.posteriors) + _LEAST_DOF
+    work = partial(_forecast_fold, emulator.runs, emulator.settings, joint_columns(emulator), least, seed)
     tables = map_folds(work, rows, workers or _affordable_workers(emulator), only_if_slow=workers is None)
     return ForecastTable.pooled(tables, held_out.folds)
 
@@ -105,7 +107,9 @@ def _fold_count(emulator: Emulator, folds: int | None, sites: Indices) -> int:
     distinct = int(sites.max()) + 1
     if folds or distinct <= _FEW_SITES:
         return min(folds or distinct, distinct)
-    spare = min(block.dof for block in emulator.blocks) - _LEAST_DOF  # The trend can do without this many runs.
+    most = max(len(block.rows) for block in emulator.blocks)
+    # The trend can do without this many runs.
+    spare = min(block.dof for block in emulator.blocks if len(block.rows) == most) - _LEAST_DOF
     return min(max(FOLDS, ceil(len(sites) / max(spare, 1))), distinct)
 
 
@@ -118,19 +122,24 @@ def _affordable_workers(emulator: Emulator) -> int:
 
 
 def _forecast_fold(
-    runs: Runs, settings: Settings, columns: Indices, seed: int, fold: tuple[Indices, Indices]
+    runs: Runs, settings: Settings, columns: Indices, least: int, seed: int, fold: tuple[Indices, Indices]
 ) -> ForecastTable:
     """Forecast the first set of rows in `fold`, from a fit without the second.
 
+    An output with gaps gets no forecast if that would leave it fewer than `least` runs.
     It takes the runs and the settings, because an emulator's matrices would be slow to send to another process.
     """
     scored, rows = fold
+    others = runs.without(rows, find_levels(runs, settings.space))
+    kept = ~others.scarce(least)
+    kept |= ~kept.any() | ~others.lacking[others.used].any(axis=0)
     try:
-        rest = Emulator.fitted(runs.without(rows, find_levels(runs, settings.space)), settings)
+        rest = Emulator.fitted(*of_outputs(others, settings, kept))
     except InputError as error:
         cause = str(error).partition(" Left out as asked")[0]  # The fold left those runs out, not the user.
         raise InputError(
             f"Cannot cross-validate, because the fit fails without {runs.named(rows)}. {cause} "
             f"{'Use more folds, or validate' if len(rows) > 1 else 'Validate'} on new runs."
         ) from None
-    return forecast(rest, runs, scored, columns, seed, simulate=False)
+    tested = np.flatnonzero(np.isin(np.flatnonzero(kept), columns))
+    return forecast(rest, of_outputs(runs, settings, kept)[0], scored, tested, seed, simulate=False).among(kept)

@@ -11,6 +11,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import betaln, ndtr
 
 from emulate.emulator.curves import curves_of
+from emulate.emulator.data.gaps import padded
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.model.draws.joint import Joint, student_scales
@@ -61,6 +62,19 @@ class Forecasts:
     @property
     def errors(self) -> Array:
         return self.simulated - self.predicted
+
+    @property
+    def counts(self) -> Mask:
+        """Marks the values that were both simulated and predicted. All the others are NaN in `standardized`."""
+        return ~np.isnan(self.standardized)
+
+    def without_gaps(self) -> Forecasts:
+        """One output's forecasts at the runs that count."""
+        if (kept := self.counts).all():
+            return self
+        by_run = {name: each[kept] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        places = np.cumsum(kept) - 1
+        return replace(self, **by_run, joint=self.joint._replace(pivot_rows=places[self.joint.pivot_rows]))
 
 
 class JointErrors(NamedTuple):
@@ -115,7 +129,8 @@ class ForecastTable:
         """Join the folds' tables, whose runs belong at `rows` in the whole."""
         order = np.argsort(np.concatenate(rows))
         by_run = {name: np.concatenate([part.by_run[name] for part in parts])[order] for name in parts[0].by_run}
-        joint = {column: JointErrors.pooled([part.joint[column] for part in parts], rows) for column in parts[0].joint}
+        tested = dict.fromkeys(column for part in parts for column in part.joint)
+        joint = {at: JointErrors.pooled([part.joint.get(at, JointErrors()) for part in parts], rows) for at in tested}
         return cls(by_run, np.min([part.dof for part in parts], axis=0), joint)
 
     def column(self, column: int) -> Forecasts:
@@ -127,6 +142,13 @@ class ForecastTable:
         """The table of these outputs."""
         joint = {at: self.joint[column] for at, column in enumerate(columns.tolist()) if column in self.joint}
         return ForecastTable({name: each[:, columns] for name, each in self.by_run.items()}, self.dof[columns], joint)
+
+    def among(self, kept: Mask) -> ForecastTable:
+        """The table of more outputs, of which these are the marked ones. The others have no forecasts."""
+        by_run = {name: padded(each.T, kept).T for name, each in self.by_run.items()}
+        by_run["censored"] = by_run["censored"] == 1
+        joint = {int(column): self.joint[at] for at, column in enumerate(np.flatnonzero(kept)) if at in self.joint}
+        return ForecastTable(by_run, padded(self.dof, kept, np.inf), joint)
 
     def whole(self) -> Forecasts:
         """All the outputs' forecasts, with a column per output and no joint errors."""
@@ -200,8 +222,8 @@ def _pointwise(y: Array, block: Marginals) -> dict[str, Any]:
 
 
 def _joint_errors(joint: Joint, own: Forecasts, together: Indices, normals: Array, seed: int) -> JointErrors:
-    """The joint errors of the runs at `together`, less the censored ones. `normals` has a column for each draw."""
-    free = np.flatnonzero(~own.censored[together])
+    """The joint errors of the runs at `together`, less gaps and censored runs. `normals` has a column for each draw."""
+    free = np.flatnonzero((own.counts & ~own.censored)[together])
     covariance = joint.covariance if len(free) == len(together) else joint.covariance[np.ix_(free, free)]
     factor, order = replace(joint, mean=joint.mean[free], covariance=covariance).pivoted_factor()
     rows, rank = together[free[order]], factor.shape[1]

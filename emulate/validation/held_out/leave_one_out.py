@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from emulate.emulator.data.gaps import padded
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.model.prediction import Marginals
 from emulate.notices import listing
@@ -25,6 +26,7 @@ def leave_one_out(emulator: Emulator) -> tuple[HeldOutRuns, ForecastTable]:
     y, blocks = emulator.runs.y.to_numpy()[held_out.rows], []
     for block in emulator.blocks:
         columns, (errors, variances) = block.columns, block.leave_one_out(inflated=True)
+        errors, variances = (padded(each, np.isin(held_out.rows, block.rows)) for each in (errors, variances))
         mean = block.transform.forward(y[:, list(columns)]) - errors
         blocks.append(Marginals(columns, mean, np.sqrt(variances), block.dof, block.transform))
     sites = site_numbers(held_out.points.to_numpy(), np.random.default_rng(0))

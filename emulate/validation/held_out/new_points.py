@@ -73,6 +73,13 @@ def close_run_weights(emulator: Emulator, points: Array, probes: pd.DataFrame) -
 
 
 def squared_widths(emulator: Emulator, probes: pd.DataFrame) -> Array:
-    """The squares of the 95% intervals' widths, with a row for each probe and a column for each output."""
+    """The squares of the 95% intervals' widths, with a row for each probe and a column for each output.
+
+    An output is NaN at a probe whose nearest run lacks it, unless that would leave it too few probes.
+    """
     low, high = emulator.predict(probes, quiet=True).interval(LEVEL)
-    return np.reshape(np.asarray(high - low) ** 2, (len(probes), -1))
+    squares, runs = np.reshape(np.asarray(high - low) ** 2, (len(probes), -1)), emulator.runs
+    if not runs.partial.any():
+        return squares
+    lacks = runs.lacking[runs.used][KDTree(emulator.encode(runs.used_x)).query(emulator.encode(probes))[1]]
+    return np.where(lacks & ((~lacks).sum(axis=0) >= _FEWEST_PROBES), np.nan, squares)

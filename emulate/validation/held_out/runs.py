@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from designs.nearby import firm_size
 from emulate.emulator.data.columns import rows_named
+from emulate.emulator.data.gaps import padded, spans
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array, Indices, Mask
@@ -24,6 +25,7 @@ from emulate_support.errors import InputError
 Method = Literal["validation runs", "cross-validation", "leave-one-out"]
 
 FEW_RUNS = 10
+NONE_HAS_IT = "too few runs have a value of it"
 _SAME_PLACE = 1e-6  # Runs closer than this share of the inputs' ranges are one run, written with fewer digits.
 
 
@@ -46,6 +48,7 @@ class HeldOutRuns:
         uneven_weights: Each run's weight in the RMSE, if the runs are not a fair sample of new points.
         blind_spot: A clause that says why these runs cannot test the emulator, if they cannot.
         weakness: A clause that says why they test it only in part, if that is so.
+        among: If these are only the runs that have some output, all the held-out runs.
     """
 
     method: Method
@@ -62,6 +65,7 @@ class HeldOutRuns:
     uneven_weights: Array | None = None
     blind_spot: str = ""
     weakness: str = ""
+    among: HeldOutRuns | None = None
 
     @classmethod
     def of(cls, emulator: Emulator, method: Method, runs: Runs, rows: Indices) -> HeldOutRuns:
@@ -70,15 +74,29 @@ class HeldOutRuns:
         points = pd.DataFrame(emulator.encode(x), columns=[emulator.inputs[at] for at in emulator.encoding.active])
         return cls(method, x, rows, points, outside, training_runs, not emulator.settings.is_automatic)
 
+    def only(self, kept: Mask, training_runs: int) -> HeldOutRuns:
+        """The marked runs, which are those that test an output that `training_runs` of the training runs have."""
+        if kept.all() and training_runs == self.training_runs:
+            return self
+        places, weights = np.cumsum(kept) - 1, self.uneven_weights
+        own: dict[str, Any] = {name: getattr(self, name)[kept] for name in ("x", "rows", "points", "outside")}
+        own["folds"] = tuple(places[fold[kept[fold]]] for fold in self.folds)
+        own["uneven_weights"] = weights if weights is None else weights[kept] / weights[kept].sum()
+        own["blind_spot"] = self.blind_spot or NONE_HAS_IT * (not kept.any())
+        return replace(self, left_out=(), training_runs=training_runs, among=self, **own)
+
+    @property
+    def whole(self) -> HeldOutRuns:
+        return self.among or self
+
+    def padded(self, values: Array) -> Array:
+        """A value for each of these runs, as one for each of all the held-out runs. The others get NaN."""
+        return padded(values, np.isin(self.whole.rows, self.rows))
+
     @cached_property
     def weights(self) -> Array:
         """Each run's weight in the RMSE. They add up to 1."""
-        return np.full(len(self.x), 1 / len(self.x)) if self.uneven_weights is None else self.uneven_weights
-
-    @cached_property
-    def effective_count(self) -> float:
-        """How many runs of equal weight would give as precise a mean (Kish's effective sample size)."""
-        return float(1 / (self.weights @ self.weights))
+        return np.full(len(self.x), 1 / max(len(self.x), 1)) if self.uneven_weights is None else self.uneven_weights
 
     @cached_property
     def caveat(self) -> str:
@@ -123,9 +141,10 @@ def new_runs(emulator: Emulator, runs: Runs, probes: pd.DataFrame) -> HeldOutRun
         nearest = KDTree(known_points).query(points, distance_upper_bound=_SAME_PLACE)[1]
         first = np.where(nearest < len(known_y), nearest, len(known_y) + Sites(points).find(points))
     else:
-        first = _first_copies(np.hstack([known_points, known_y]), np.hstack([points, y]), points.shape[1])
+        known, new = np.nan_to_num(np.hstack([known_points, known_y])), np.nan_to_num(np.hstack([points, y]))
+        first = _first_copies(known, new, points.shape[1])
     is_known, is_new = first < len(known_y), first == len(known_y) + np.arange(len(rows))
-    differs = np.abs(y - np.vstack([known_y, y])[first]) > 1e-4 * np.ptp(known_y, axis=0) + 1e-9 * np.abs(y)
+    differs = np.abs(y - np.vstack([known_y, y])[first]) > 1e-4 * spans(known_y) + 1e-9 * np.abs(y)
     kinds = {"repeating a training run": is_known, "repeating another validation run": ~is_known & ~is_new}
     notes = runs.set_aside() + [f"Not counted, as {k}: {runs.named(rows[m])}." for k, m in kinds.items() if m.any()]
     if not is_new.any():

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from emulate.emulator.curves import Curve
+from emulate.emulator.data.gaps import mean_of_known
 from emulate.gp.arrays import Array, Indices
 from emulate.plotting import BAND, BLUE, GREY, INK, Figure, Units, curve_axis, panels, short, with_unit
 from emulate.validation.diagnostics.field import FieldDiagnostics
@@ -43,11 +44,14 @@ def along_outputs(field: FieldDiagnostics, decisions: Sequence[str], along: str 
 
 def example_runs(curve: Curve, outputs: Sequence[Diagnostics], units: Units, along: str | None) -> Figure:
     """The best, the median and the worst run: above as they are, and below as standardized errors."""
-    drawn, held_out = _drawn(curve), outputs[0].held_out
+    drawn, held_out = _drawn(curve), outputs[0].held_out.whole
     names, chosen = ("low", "high", "predicted", "simulated", "standardized"), [outputs[column] for column in drawn]
-    low, high, predicted, simulated, errors = (np.transpose([getattr(d.forecasts, n) for d in chosen]) for n in names)
+    low, high, predicted, simulated, errors = (
+        np.transpose([d.held_out.padded(getattr(d.forecasts, name)) for d in chosen]) for name in names
+    )
     errors, spans = errors * [not d.is_exact for d in chosen], np.array([d.span or np.inf for d in chosen])
-    order = np.argsort((((simulated - predicted) / spans) ** 2).mean(axis=1))
+    misses = mean_of_known((((simulated - predicted) / spans) ** 2).T)
+    order = np.argsort(misses)[: max(np.count_nonzero(misses >= 0), 1)]  # A run that lacks the curve sorts last.
     rows = {order[len(order) // 2]: "Median", order[0]: "Best", order[-1]: "Worst"}
     shown = [row for row in order if row in rows]
     with panels(2 * len(shown), len(shown), (3.0, 2.2), sharex=True) as (figure, axes):

@@ -31,6 +31,7 @@ from emulate.plotting import (
 from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.forecasts import LEVEL, LEVELS
 from emulate.validation.verdict.decision import SummaryRow
+from emulate_support.errors import InputError
 
 DECISION_MARKS: dict[str, dict[str, Any]] = {
     "use": {"color": GREEN, "marker": "o"},
@@ -44,6 +45,7 @@ _MOST_NAMED_OUTPUTS = 24
 
 def diagnostic_panels(d: Diagnostics, units: Units) -> Figure:
     """Predicted against simulated, with the diagnostics beside it."""
+    _require_runs(d)
     has_joint_test = bool(d.mahalanobis.expected)
     with panels(6 if has_joint_test else 4, 3 if has_joint_test else 2, (3.0, 2.5)) as (figure, axes):
         _predicted_against_simulated(axes[0], d, units)
@@ -63,6 +65,7 @@ def diagnostic_panels(d: Diagnostics, units: Units) -> Figure:
 
 def against_inputs(d: Diagnostics, units: Units) -> Figure:
     """Standardized errors against each input, or against those most related to their size if there are very many."""
+    _require_runs(d)
     points = d.held_out.points
     names = list(points.columns)
     if len(names) > _MOST_INPUTS:
@@ -76,6 +79,11 @@ def against_inputs(d: Diagnostics, units: Units) -> Figure:
             ax.set_xlabel(with_unit(name, units))
         figure.supylabel("standardized error", fontsize=9)
     return figure
+
+
+def _require_runs(d: Diagnostics) -> None:
+    if not len(d.errors):
+        raise InputError(f"No held-out run tested {d.output!r}, so there is nothing to draw. Add runs that give it.")
 
 
 def across_outputs(rows: Mapping[Hashable, SummaryRow]) -> Figure:

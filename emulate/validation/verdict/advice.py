@@ -11,6 +11,8 @@ from emulate.validation.verdict.rulings import Ground
 def advice(outputs: Sequence[Diagnostics], bars: ErrorBars, causes: list[Cause], accuracy: Ground) -> str:
     """The steps to take, in sentences, given what the error bars were found to be and why, and the worst `accuracy`."""
     held_out = outputs[0].held_out
+    if not len(held_out.x):
+        return f"Make runs that give {outputs[0].output}, and validate on those."
     inputs, is_fresh = held_out.points.shape[1], held_out.method == "validation runs"
     if bars is ErrorBars.UNTESTED:
         return (

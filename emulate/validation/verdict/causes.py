@@ -30,7 +30,7 @@ class Cause(NamedTuple):
 
 
 def likely_causes(d: Diagnostics, bars: ErrorBars) -> list[Cause]:
-    if bars.label == "valid" or bars is ErrorBars.UNTESTED:
+    if bars.label == "valid" or bars is ErrorBars.UNTESTED or not len(d.errors):
         return []
     if bars is ErrorBars.CONTRADICTED:
         finding = (

@@ -157,6 +157,10 @@ def _why_not(d: Diagnostics, ruling: Ruling, ground: Ground, at_worst: str) -> s
     match ground:
         case Ground.CONTRADICTED:
             return "Runs with the same inputs disagree, so find out whether the simulator is random or has changed."
+        case Ground.PART_UNTESTED:
+            return "Too few runs got this far to test this part of the curve, so rely only on the rest."
+        case Ground.UNTESTABLE if not len(d.errors):
+            return "Too few runs have a value of it to test it: validate on new runs that do."
         case Ground.UNTESTABLE:
             return f"Its own runs cannot test it, as {held_out.blind_spot}: validate on {new_runs}."
         case Ground.TOLERANCE_MISSED:

@@ -61,13 +61,13 @@ def assess_error_bars(d: Diagnostics, among: int = 1) -> ErrorBars:
 
 
 def _on_average(d: Diagnostics, among: int) -> ErrorBars:
-    p_value = d.p_value * among
     if d.contradicted:
         return ErrorBars.CONTRADICTED
     if d.held_out.blind_spot:
         return ErrorBars.UNTESTED
     if d.is_exact:
         return ErrorBars.EXACT
+    p_value = d.p_value * among
     # Coverage may fall short of what is usable by one standard error.
     slack = np.sqrt(_USABLE_COVERAGE * (1 - _USABLE_COVERAGE) / len(d.errors))
     covers = d.coverage >= _USABLE_COVERAGE - slack

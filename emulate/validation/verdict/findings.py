@@ -37,6 +37,8 @@ def coverage(d: Diagnostics) -> tuple[str, str]:
 
 
 def error_size(d: Diagnostics) -> str:
+    if not len(d.errors):
+        return "The error is unknown, since no held-out run could test this output."
     if d.held_out.blind_spot:
         return f"The error at new points is unknown. At the held-out runs its RMSE was {size(d.held_out_rmse)}."
     worst, (low, high) = int(np.abs(d.errors).argmax()), d.rmse_interval
@@ -111,6 +113,8 @@ def tolerances(outputs: Sequence[Diagnostics]) -> str:
 
 
 def error_bars(d: Diagnostics, bars: ErrorBars) -> str:
+    if not len(d.errors):
+        return ""
     (held, expected), test, count = coverage(d), d.mahalanobis, len(d.errors)
     text = (
         f"The 95% intervals hold {d.covered().sum():,} of {counted(count, 'run')} ({held}), "
@@ -133,7 +137,7 @@ def tally(outputs: Sequence[Diagnostics], found: Sequence[ErrorBars]) -> str:
     counts = [
         f"{each.words} for {counted(found.count(each), 'output')}" for each in reversed(ErrorBars) if each in found
     ]
-    coverages = [d.coverage for d in outputs]
+    coverages = [d.coverage for d in outputs if len(d.errors)] or [np.nan]
     return (
         f"Allowing for the number of outputs: {'; '.join(counts)}. The 95% intervals hold "
         f"{percent(float(np.mean(coverages)))} of the runs on average, and {percent(min(coverages))} at the least."

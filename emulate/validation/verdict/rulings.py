@@ -18,6 +18,7 @@ class Ground(Enum):
 
     SOUND = "use", "no fault"
     THIN_EVIDENCE = "use with care", "little evidence"
+    PART_UNTESTED = "use with care", "partly untested"
     UNEVEN_NOISE = "use with care", "uneven noise"
     BARS_MAY_BE_NARROW = "use with care", "error bars may be too narrow"
     PARTLY_EXPLAINED = "use with care", "partly explained"
@@ -133,8 +134,12 @@ def _rule_on_field(field: FieldDiagnostics, among: int) -> dict[Hashable, Ruling
     has_local_fault = field.has_undercovered_part and whole.risk is not Risk.UNSAFE and whole is not ErrorBars.UNTESTED
     for column, d in enumerate(field.outputs):
         bars, tested, (explained, least) = whole, field.pooled, field.explained
+        if not len(d.errors) and field.inexact.any():  # A curve's far end must not make the rest count as untested.
+            rulings[d.output] = Ruling(bars, tested, Ground.PART_UNTESTED, explained)
+            continue
         if not field.inexact[column]:
-            bars, tested, explained, least = whole if d.held_out.blind_spot else ErrorBars.EXACT, d, 1.0, 1.0
+            bars = ErrorBars.EXACT if not d.held_out.blind_spot else whole if len(d.errors) else ErrorBars.UNTESTED
+            tested, explained, least = d, 1.0, 1.0
         elif has_local_fault and field.undercovered[column]:
             bars, tested = local, d
         is_weak_part = field.matters[column] and d.explained < BARELY_EXPLAINED <= explained

@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.runs import FEW_RUNS
@@ -107,7 +109,7 @@ def judge(outputs: Sequence[Diagnostics], rulings: Rulings, field: FieldDiagnost
     found = [rulings[d].bars for d in outputs]
     bars = max(found, key=lambda each: each.severity)
     riskiest = max(found, key=lambda each: (each.risk, each.severity))
-    coverages = field.coverage if field else [d.coverage for d in outputs]
+    coverages = field.coverage if field else np.nan_to_num([d.coverage for d in outputs], nan=1.0)
     worst = outputs[min((at for at, each in enumerate(found) if each is riskiest), key=coverages.__getitem__)]
     is_general = riskiest.risk is Risk.CAUTIOUS or riskiest in (ErrorBars.HETEROSCEDASTIC, ErrorBars.CONTRADICTED)
     causes = likely_causes(rulings[worst].tested if is_general else worst, riskiest)
@@ -125,12 +127,12 @@ def judge(outputs: Sequence[Diagnostics], rulings: Rulings, field: FieldDiagnost
             on_bars += f" The verdict allows for its being one of {rulings.among:,} outputs."
     accuracy = max((rulings[d].accuracy for d in outputs), key=lambda each: each.severity)
     reasons = {
-        "Evidence": str(worst.held_out),
+        "Evidence": str(worst.held_out if len(outputs) == 1 and len(worst.errors) else worst.held_out.whole),
         "Size of the errors": on_size,
         "Tolerance": findings.tolerances(outputs) if len(outputs) > 1 else findings.tolerance(worst),
         "Error bars": "" if is_silent else on_bars,
         "Likely cause": cause,
-        "What to do": advice(outputs, riskiest, causes, accuracy),
+        "What to do": advice([worst, *outputs], riskiest, causes, accuracy),
     }
     headline = []
     for named in dict.fromkeys([bars, riskiest]):

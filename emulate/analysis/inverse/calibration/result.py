@@ -160,3 +160,7 @@ class Calibration(InputPosterior):
             The summary, whether the chains converged, the fit to each measurement and the notes.
         """
         return {"converged": self.converged, **super().to_dict(), "measurements": self.fit.to_dict("index")}
+
+    @property
+    def _outputs(self) -> list[Any]:
+        return self.measured.outputs

@@ -121,7 +121,7 @@ class HistoryMatch(Printable):
         unit = self.sample_unit(max(20 * n, len(self.unit)), rng)
         settings = unknowns.settings.iloc[rng.integers(len(unknowns.settings), size=len(unit))].reset_index(drop=True)
         table = unknowns.whole.select(self.space.from_unit(unit).join(settings)).drop_duplicates()
-        table, runs = table[likely_to_run(self.emulator, table)], self.emulator.runs
+        table, runs = table[likely_to_run(self.emulator, table, self.waves[-1].measured.outputs)], self.emulator.runs
         places, taken = (self._places(x) for x in (table, runs.x[~runs.excluded]))
         clearance = KDTree(taken).query(places)[0]
         chosen = table.iloc[farthest_first(places, clearance, min(n, int(np.count_nonzero(clearance))))]
@@ -184,7 +184,7 @@ class HistoryMatch(Printable):
     def notes(self) -> list[str]:
         """What the user should know before relying on the cuts."""
         wave, left = self.waves[-1], self.unit[:200]
-        beyond = wave.unknowns.cautions(left, "what is left") if len(left) else []
+        beyond = wave.unknowns.cautions(left, "what is left", wave.measured.outputs) if len(left) else []
         return [*wave.measured.far_outside(), *beyond]
 
     def sections(self) -> list[Section]:
