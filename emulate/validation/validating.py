@@ -135,7 +135,7 @@ def validate(  # type: ignore[misc]
 
 def _runs_by_output(held_out: HeldOutRuns, table: ForecastTable, known: Array) -> dict[int, HeldOutRuns]:
     """For each output column, the held-out runs that test it. `known` has the outputs of the training runs."""
-    counts, found = table.whole().counts, {}
+    counts, found = table.whole().counts, dict[int, HeldOutRuns]()
     for columns in gaps.by_pattern(np.vstack([known, table.whole().standardized])):
         own = held_out.only(counts[:, columns[0]], int(gaps.whole_rows(known[:, columns]).sum()))
         found |= dict.fromkeys(columns.tolist(), own)

@@ -99,7 +99,7 @@ def linked(
             if helped := _helped(filled[rows], errors[rows], column, donors, trial):
                 latent[column], errors[rows, column] = helped
         if len(columns) > 1:
-            cells = np.ix_(rows, columns)
+            cells = np.ix_(np.flatnonzero(rows), columns)
             shared = left_out_errors(shared_problem(part, part.values), values[cells])
             found = _remainders(values[cells], errors[cells], shared, [bounds[at] for at in columns], trial.fitted)
             for at, each in found.items():
@@ -112,7 +112,7 @@ def linked(
         if others:
             links = Links(weights[np.ix_(columns, columns)], np.array([latent[c].offset for c in columns]), (*others,))
             transform = replace(scaling(outputs[:, columns]), low=first.transform.low, high=first.transform.high)
-            inference = separate[min(columns, key=earlier.index)].inference  # that of the output with the most runs
+            inference = separate[min(columns.tolist(), key=earlier.index)].inference  # that of the output with the most runs
             first = Structure(tuple(columns.tolist()), transform, ensemble, inference, links=links)
         structures.append(first)
     return structures
@@ -134,7 +134,8 @@ def _helped(
     """
     if not donors or not np.ptp(values[:, output]):
         return None
-    unit, multiples = np.eye(values.shape[1])[output], np.zeros(values.shape[1])
+    unit = np.eye(values.shape[1])[output]
+    multiples = 0 * unit
     for _ in range(_ROUNDS):
         if np.ptp(remainder := values @ (unit - multiples)) < _EXACT:
             break
@@ -142,7 +143,7 @@ def _helped(
         multiples = _multiples(shared, output, donors, 1.0)
         if not multiples.any():
             return None
-    found, left = _fitted(values, unit - multiples, partial(trial.fitted, multiples=np.count_nonzero(multiples)))
+    found, left = _fitted(values, unit - multiples, partial(trial.fitted, multiples=int(np.count_nonzero(multiples))))
     total = errors @ multiples + left
     return (found, total) if np.linalg.norm(total) <= _HELPFUL * np.linalg.norm(errors[:, output]) else None
 

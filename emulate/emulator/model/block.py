@@ -94,7 +94,7 @@ class Block:
         return errors + self.gaps.offsets, np.where(np.isnan(self.gaps.offsets), np.nan, variances)
 
     def latent_leave_one_out(self, inflated: bool = False) -> tuple[Array, Array]:
-        return left_out(self.processes, self.points, self.gaps and self.gaps.rows, inflated)
+        return left_out(self.processes, self.points, self.gaps.rows if self.gaps else None, inflated)
 
     def covariance(self, points: Array, others: Array, column: int) -> Array:
         """One output's covariance, without noise."""

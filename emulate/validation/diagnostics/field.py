@@ -115,7 +115,7 @@ class FieldDiagnostics:
         tested = sorted(tested, key=lambda d: np.nan_to_num(d.mahalanobis.distance / max(d.mahalanobis.expected, 1)))
         median = tested[len(tested) // 2] if tested else self.outputs[self.inexact.argmax()]
         names = ("simulated", "predicted", "standardized", "censored")
-        rows = self.forecasts.counts[:, self.inexact].any(axis=1)
+        rows = np.asarray(self.forecasts.counts[:, self.inexact].any(axis=1))
         cells = np.ix_(rows, self.inexact)
         forecasts = replace(median.forecasts, **{name: getattr(self.forecasts, name)[cells] for name in names})
         held_out = median.held_out.whole.only(rows, max(d.held_out.training_runs for d in self.outputs))

@@ -72,7 +72,7 @@ class Forecasts:
         """One output's forecasts at the runs that count."""
         if (kept := self.counts).all():
             return self
-        by_run = {name: each[kept] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        by_run: dict[str, Any] = {name: each[kept] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         places = np.cumsum(kept) - 1
         return replace(self, **by_run, joint=self.joint._replace(pivot_rows=places[self.joint.pivot_rows]))
 
