@@ -19,7 +19,7 @@ from designs.cube import feasible_sobol
 from designs.nearby import firm_size
 from emulate import ledger
 from emulate.analysis.adaptive.next_runs import MOST_RUNS, next_runs
-from emulate.analysis.inputs.region import likely_to_run
+from emulate.analysis.inputs.region import likely_outputs
 from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fit import fit
@@ -161,7 +161,7 @@ class _Loop:
             if self.batches[-1].purpose == "check" and self.batches[-1].space == repr(self.space):
                 checks = self.runs.iloc[len(self.runs) - len(self.batches[-1].rows) :]
                 emulator = self._fit(self.runs.iloc[: len(self.runs) - len(checks)])
-                if (usable := checks[FAILURE].isna().sum()) >= _LEAST_TO_CHECK:
+                if (usable := self.study.usable(checks).sum()) >= _LEAST_TO_CHECK:
                     validation = self._validate(emulator, checks)
                     measured = self._worst({d.output: d.rmse for d in validation.diagnostics})
                     self.tell(f"  RMSE on these runs: {errors_in_words(measured, self.study.accuracy)}")
@@ -216,8 +216,10 @@ class _Loop:
         """
         # The sample ignores the emulator's errors, so a check on its first points finds errors typical of new points.
         sample = self.space.from_unit(feasible_sobol(self.space, 1024, self._seed()))
-        sample = sample[likely_to_run(emulator, sample)]
-        expected = self._worst(np.sqrt((emulator.predict(sample, quiet=True).sd ** 2).mean()).to_dict())
+        likely = likely_outputs(emulator, sample)
+        sample, likely = sample[likely.any(axis=1)], likely[likely.any(axis=1)]
+        variances = (emulator.predict(sample, quiet=True).sd ** 2).where(likely | ~likely.any(axis=0))
+        expected = self._worst(np.sqrt(variances.mean()).to_dict())
         self.tell(f"  RMSE that the emulator expects: {errors_in_words(expected, self.study.accuracy)}")
         optimism = self._optimism(measured)
         passes = [expected[name] * optimism.get(name, 1.0) <= wanted for name, wanted in self.study.accuracy.items()]
@@ -237,7 +239,7 @@ class _Loop:
             for name, error in found.items()
             if batch.expected.get(name)
         }
-        return {name: max(ratio, 1.0) for name, ratio in ratios.items()}
+        return {name: max(1.0, ratio) for name, ratio in ratios.items()}
 
     def _begin(self, purpose: Purpose, design: pd.DataFrame, *findings: dict[str, float]) -> bool:
         if not len(design) and purpose != "design":
@@ -262,13 +264,14 @@ class _Loop:
         return design[~pd.concat([known, design]).duplicated().to_numpy()[len(known) :]]
 
     def _fit(self, runs: pd.DataFrame) -> Emulator:
-        if runs[FAILURE].isna().sum() < _LEAST_TO_FIT:
+        if self.study.fewest_runs(runs) < _LEAST_TO_FIT:
             raise InputError(
                 f"Too few runs gave a result to fit an emulator. {self.runner.failures(runs)} "
                 "Mend the simulator or the study file, and run the study again."
             )
         x, y, settings = runs[self.space.names], runs.drop(columns=[*self.space, FAILURE]), self.study.settings
         declared: dict[str, Any] = {"bounds": self.study.bounds_of(list(y)), "units": self.study.units_of([*x, *y])}
+        declared["partial"] = settings.partial
         return fit(x, y, space=self.space, noise=settings.noise, executor=self.executor, seed=settings.seed, **declared)
 
     def _validate(self, emulator: Emulator, checks: pd.DataFrame | None) -> Validation:
@@ -280,7 +283,7 @@ class _Loop:
     def _worst(self, errors: dict[Any, float]) -> dict[str, float]:
         """Each output's error, which for a curve is that of its worst point."""
         columns = self.study.output_columns(list(errors))
-        return {name: max(float(errors[column]) for column in each) for name, each in columns.items() if each}
+        return {name: float(np.fmax.reduce([errors[at] for at in each])) for name, each in columns.items() if each}
 
     def _seed(self) -> np.random.Generator:
         return np.random.default_rng([self.study.settings.seed, len(self.batches)])

@@ -99,7 +99,12 @@ class Outcome(Printable):
             f"The saved emulator has learned from this validation. {record.since}" if record and record.since else ""
         )
         decision = Standing(self.validation.decision.headline)
-        return [*filter(None, [decision, account, saved, failures_in_words(self.runs), legend]), table]
+        return [
+            *filter(
+                None, [decision, account, saved, failures_in_words(self.runs, map(str, self.emulator.inputs)), legend]
+            ),
+            table,
+        ]
 
     def plot(self) -> Figure:
         """Each output's RMSE against the number of runs that the emulator was fitted to."""

@@ -31,7 +31,7 @@ from emulate.study.simulators.templates import refuse_copied_results
 from emulate.study.tables.names import ROW
 from emulate_support.errors import InputError
 
-FAILURE = "failure"  # the column that says why a run has no outputs
+FAILURE = "failure"  # the column that says why a run lacks some or all of its outputs
 
 # SLURM refuses a job array with an index above this, unless its administrator has raised MaxArraySize.
 MOST_TASKS = 1000
@@ -234,7 +234,7 @@ class Runner:
             return ""
         numbers = np.array(self.store.register(_checked(runs, self.space).to_dict("records")))[runs[FAILURE].notna()]
         first, folder = rows_named(failed.index, 0), self.store.run_folder(numbers[0])
-        return f"{failures_in_words(runs)} The logs of {first} are in {folder}."
+        return f"{failures_in_words(runs, self.space)} The logs of {first} are in {folder}."
 
     def _all_runs(self) -> list[int]:
         return list(range(1, len(self.store.plan().runs) + 1))
@@ -300,7 +300,7 @@ def _gaps(result: RunRecord, columns: Collection[str]) -> str | None:
     return f"it has {len(result.outputs)} of {len(columns)} values, and no {first}"
 
 
-def failures_in_words(runs: pd.DataFrame) -> str:
+def failures_in_words(runs: pd.DataFrame, inputs: Iterable[str]) -> str:
     """How many of a table's runs failed, and the commonest reasons. Empty if none did."""
     failures = runs[FAILURE].dropna()
     if not len(failures):
@@ -309,7 +309,10 @@ def failures_in_words(runs: pd.DataFrame) -> str:
         f"{reason.rstrip('.')} ({rows_named(failures.index, (failures == reason).to_numpy())})"
         for reason in failures.value_counts().index[:3]
     ]
-    return f"{len(failures):,} of {counted(len(runs), 'run')} failed: {'; '.join(reasons)}."
+    some = int((runs.drop(columns=[*inputs, FAILURE]).notna().any(axis=1) & runs[FAILURE].notna()).sum())
+    what = "failed" if not some else "gave only some outputs" if some == len(failures) else "failed, wholly or in part"
+    kept = " The outputs that they gave are kept." * bool(some)
+    return f"{len(failures):,} of {counted(len(runs), 'run')} {what}: {'; '.join(reasons)}.{kept}"
 
 
 def _as_level(value: Any, levels: Sequence[Any]) -> Any:

@@ -16,7 +16,7 @@ from designs.inputs import Categories, Distribution, Input, Integer, LogRange, O
 from designs.space import Space
 from emulate.notices import suggestion
 from emulate.study.roles.assignment import select_columns
-from emulate.study.runner import Runner
+from emulate.study.runner import FAILURE, Runner
 from emulate.study.simulators import simulator as simulators
 from emulate.study.simulators.outputs import Output, Take
 from emulate.study.tables.names import called
@@ -132,6 +132,7 @@ class _StudySection(_Section):
     budget: PositiveInt | None = None
     batch: PositiveInt | None = None
     noise: Literal["estimate"] | None = None
+    partial: bool = True
     seed: pydantic.NonNegativeInt = 0
     constraint: _Text | None = None
     folder: _Text | None = None
@@ -209,6 +210,17 @@ class Study:
             if owners := [name for name in found if column == name or column.startswith(f"{name}_")]:
                 found[max(owners, key=len)].append(column)
         return {name: [name] if name in each else each for name, each in found.items()}
+
+    def fewest_runs(self, runs: pd.DataFrame) -> int:
+        """Of a table of runs, how many count for the output that the fewest of them gave."""
+        columns = self.output_columns([name for name in runs if name not in self.space]).values()
+        return min(int((runs[each].notna().any(axis=1) & self.usable(runs)).sum()) for each in columns)
+
+    def usable(self, runs: pd.DataFrame) -> pd.Series:
+        """Marks the runs of a table that count for some output."""
+        if not self.settings.partial:
+            return runs[FAILURE].isna()
+        return runs.drop(columns=[*self.space, FAILURE]).notna().any(axis=1)
 
     def tolerance(self, columns: Sequence[str]) -> dict[str, float]:
         """The accuracy wanted for each of these columns, which is that of the output that the column belongs to."""

@@ -114,7 +114,7 @@ def fit(
         bounds=(study.bounds_of(list(roles.y)) if study else {}) | bounds_by_column(bounds, list(roles.y)),
         units=study.units_of([*roles.x, *roles.y]) if study else None,
         failure_values=[_failure_value(text) for text in split(failure_values)],
-        partial=partial,
+        partial=partial and (not study or study.settings.partial),
         exclude=split(exclude),
         inference=inference,
         layout=layout,

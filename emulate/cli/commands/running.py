@@ -52,7 +52,7 @@ def run(
 
     Writes a table of the inputs and outputs. Each run is stored as it finishes, and is never made twice.
     """
-    from emulate.study.runner import FAILURE, MOST_TASKS
+    from emulate.study.runner import MOST_TASKS
 
     if prepare + tasks + collect + (one is not None) + (task is not None) > 1:
         raise InputError(
@@ -100,7 +100,7 @@ def run(
         elif collect or points is not None:
             table = runner.collect(points) if collect else runner(points, retry_failed=retry_failed)
             failures = runner.failures(table)
-            if not table[FAILURE].isna().any():
+            if not study.fewest_runs(table):
                 raise InputError(f"No run has given a result. {failures or 'None has finished.'}")
             emit_table(table, as_json, output)
             if failures:

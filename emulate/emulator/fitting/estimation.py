@@ -153,7 +153,9 @@ def _scaling(
     y: Array, settings: Settings, bounds: Sequence[float] = (), box_cox: LearnedBoxCox | None = None
 ) -> OutputTransform:
     if settings.transform == "log":
-        return OutputTransform.of(y, BoxCox(0.0, 1.0, 0.0, 1e-6 * float(np.nanmin(y)), 1e2 * float(np.nanmax(y))), *bounds)
+        return OutputTransform.of(
+            y, BoxCox(0.0, 1.0, 0.0, 1e-6 * float(np.nanmin(y)), 1e2 * float(np.nanmax(y))), *bounds
+        )
     return OutputTransform.of(y, box_cox.transform_of(y) if box_cox else None, *bounds)
 
 

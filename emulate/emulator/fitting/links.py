@@ -112,7 +112,9 @@ def linked(
         if others:
             links = Links(weights[np.ix_(columns, columns)], np.array([latent[c].offset for c in columns]), (*others,))
             transform = replace(scaling(outputs[:, columns]), low=first.transform.low, high=first.transform.high)
-            inference = separate[min(columns.tolist(), key=earlier.index)].inference  # that of the output with the most runs
+            inference = separate[
+                min(columns.tolist(), key=earlier.index)
+            ].inference  # that of the output with the most runs
             first = Structure(tuple(columns.tolist()), transform, ensemble, inference, links=links)
         structures.append(first)
     return structures

@@ -93,6 +93,11 @@ MODELS = {
         lambda x: pd.DataFrame({f"t_{t}": np.sin(x.a * t / 4) * np.exp(-t / x.b**2) for t in range(1, 23)}),
         layout="field",
     ),
+    "curves_that_end_early": lambda: fitted(
+        lambda x: pd.DataFrame({f"t_{t}": np.sin(x.a * t / 4 + x.b).mask(t > 30 - 20 * x.a) for t in range(1, 23)}),
+        kernel="matern52",
+        layout="field",
+    ),
     "failed_runs": lambda: fitted(
         lambda x: wave(x).mask(x.a > 0.85).mask(x.b < 2.2, -999),
         24,
