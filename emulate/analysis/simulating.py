@@ -21,6 +21,8 @@ def simulate(
     design = design[list(dict.fromkeys([*emulator.inputs, *design]))].reset_index(drop=True)
     if as_written := getattr(simulator, "as_written", None):  # a runner's templates may round the inputs
         design = as_written(design)
+    if onto := getattr(simulator, "onto", None):  # and its curves may have steps of their own
+        simulator = onto(emulator.outputs)
     results = simulator(design.copy())
     if isinstance(results, pd.Series) and len(emulator.outputs) == 1:
         results = results.rename(emulator.outputs[0])

@@ -60,6 +60,7 @@ def read_for(
     **reading: Any,
 ) -> pd.DataFrame:
     """These of an emulator's columns from a table, labelled by its run ids. Constant inputs may be left out."""
+    from emulate.emulator.data.grids.tables import on_grids_of
     from emulate.study.joining import read_runs
     from emulate.study.roles.assignment import select_columns
     from emulate.study.tables.arrays import is_nameless
@@ -69,9 +70,10 @@ def read_for(
     words = text_inputs(emulator)
     if isinstance(emulator, emulate.Classifier) and emulator.output in columns:
         words.append(str(emulator.output))
-    table = read_runs(paths, id=run_id, along=along, categories=words, missing=split(missing), **reading)
+    table = read_runs(paths, id=run_id, along=along, onto=columns, categories=words, missing=split(missing), **reading)
     if is_nameless(paths, table) and set(table).isdisjoint(columns) and table.shape[1] == len(columns):
         table = table.set_axis([str(name) for name in columns], axis=1)
+    table = on_grids_of(table, columns)
     absent = [name for name in emulator.encoding.constants if not called(str(name), list(table))]
     table = table.assign(**{str(name): column.iloc[0] for name, column in emulator.runs.used_x[absent].items()})
     with about_file(paths[0]):

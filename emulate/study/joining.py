@@ -1,9 +1,7 @@
 """Bringing together inputs and outputs that were saved apart: by run id, wherever a file can hold one."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,29 +10,23 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from emulate.notices import listing, warn
+from emulate.study.curves.gathering import Curves, ends_within_a_line, gather
 from emulate.study.tables.arrays import is_nameless
 from emulate.study.tables.ids import id_columns, index_by, labels, spelt_like
-from emulate.study.tables.names import Patterns, matching
+from emulate.study.tables.names import Patterns
 from emulate.study.tables.reading import FilePath, read_table
 from emulate_support.errors import InputError
 
-
-@dataclass(frozen=True)
-class Curves:
-    """Curves laid out with a row for each run.
-
-    Attributes:
-        table: The run id, and then columns such as `mass_1840`. It is ready for `join_tables`.
-        incomplete: The reason why each incomplete curve is so, by run id. Such a run has no values at all in the
-            table: it counts as failed, and is never padded.
-    """
-
-    table: pd.DataFrame
-    incomplete: dict[Any, str]
+__all__ = ["Curves", "curves_from_files", "curves_from_long", "join_tables", "read_runs"]
 
 
 def read_runs(
-    paths: Sequence[FilePath], *, id: Patterns | None = None, along: str | None = None, **reading: Any
+    paths: Sequence[FilePath],
+    *,
+    id: Patterns | None = None,
+    along: str | None = None,
+    onto: Sequence[Hashable] = (),
+    **reading: Any,
 ) -> pd.DataFrame:
     """Read one table of runs from one or more files.
 
@@ -43,6 +35,7 @@ def read_runs(
             one run's curves each.
         id: The columns of run ids, if their names do not show that.
         along: The column, such as time, along which the outputs are curves.
+        onto: An emulator's `outputs`, to put the curves on its grids.
         **reading: Further arguments of `read_table`, such as `encoding`. They apply to every file.
 
     Returns:
@@ -51,17 +44,19 @@ def read_runs(
     first, *others = paths
     table = read_table(first, id=id, **reading)
     if len(others) > 1:
-        curves = curves_from_files(others, along, **reading)
+        curves = curves_from_files(others, along, onto=onto, **reading)
     else:
         outputs = read_table(others[0], id=id, **reading) if others else table
         if others and not along and is_nameless([first], table) and is_nameless(others, outputs):
             return _side_by_side(table, outputs)
         if not along:
             return join_tables(table, outputs, id=id) if others else table
-        curves = curves_from_long(outputs, along, id=id)
+        curves = _from_long(outputs, along, id, onto, ends_within_a_line(paths[-1]))
     if curves.incomplete:
         reasons = (f"run {run} ({reason})" for run, reason in curves.incomplete.items())
-        warn(f"Incomplete curves, which count as failed: {listing(reasons)}.")
+        warn(f"Incomplete curves, which count as far as they go: {listing(reasons)}.")
+    for note in curves.notes if len(onto) else ():  # A fit gives the notes among its own.
+        warn(note)
     return join_tables(table, curves.table, id=id) if others else curves.table
 
 
@@ -102,16 +97,22 @@ def join_tables(inputs: pd.DataFrame, outputs: pd.DataFrame, *, id: Patterns | N
                 f"Run {run} has {name} = {ours[run]} among the inputs but {theirs[run]} among the outputs. Check that "
                 "the tables belong together, and rename the column in one if it means something else there."
             )
-    return pd.concat([inputs, right.drop(columns=repeated).reindex(left.index).set_axis(inputs.index)], axis=1)
+    joined = pd.concat([inputs, right.drop(columns=repeated).reindex(left.index).set_axis(inputs.index)], axis=1)
+    joined.attrs = inputs.attrs | outputs.attrs
+    return joined
 
 
-def curves_from_long(table: pd.DataFrame, along: str, *, id: Patterns | None = None) -> Curves:
+def curves_from_long(
+    table: pd.DataFrame, along: str, *, id: Patterns | None = None, onto: Sequence[Hashable] = ()
+) -> Curves:
     """Lay out curves from a table in long format.
 
     Args:
         table: A row for each run and each value of `along`.
-        along: The column, such as time, that the curves run along.
+        along: The column, such as time, that the curves run along. Runs with values of their own there are
+            interpolated to a shared grid.
         id: The columns of run ids, if their names do not show that.
+        onto: An emulator's `outputs`, to put the curves on its grids.
 
     Returns:
         The `Curves`.
@@ -123,33 +124,43 @@ def curves_from_long(table: pd.DataFrame, along: str, *, id: Patterns | None = N
         >>> curves_from_long(table, "year").table.to_dict("records")
         [{'run': 1, 'mass_1840': 5.1, 'mass_1850': 4.9}]
     """
+    return _from_long(table, along, id, onto, False)
+
+
+def _from_long(table: pd.DataFrame, along: str, id: Patterns | None, onto: Sequence[Hashable], is_cut: bool) -> Curves:
     ids = _required_id(table, id, "curves")
     index = labels(table, ids)
     runs = dict(iter(table.drop(columns=ids).groupby(index.to_numpy(), sort=False)))
-    return _gather(runs, {}, along, str(index.name))
+    return gather(runs, {}, along, str(index.name), onto, index[-1:].tolist() if is_cut else ())
 
 
-def curves_from_files(paths: Sequence[FilePath], along: str | None = None, **reading: Any) -> Curves:
+def curves_from_files(
+    paths: Sequence[FilePath], along: str | None = None, *, onto: Sequence[Hashable] = (), **reading: Any
+) -> Curves:
     """Lay out curves from one table for each run.
 
     Args:
         paths: The files. A run's id is the part of its path that differs from the others': 7 for `out/run_007.csv`
             or `out/007/mass.csv`.
         along: The column that the curves run along. By default, the first.
+        onto: An emulator's `outputs`, to put the curves on its grids.
         **reading: Further arguments of `read_table`, such as `encoding`.
 
     Returns:
         The `Curves`.
     """
-    runs, unreadable = {}, {}
+    runs, unreadable, unfinished = {}, {}, []
     for run, path in zip(_ids_in(paths), paths, strict=True):
         try:
             runs[run] = read_table(path, **reading)
+            unfinished += [run] * ends_within_a_line(path)
         except InputError as error:
             unreadable[run] = str(error)
     if not runs:
         raise InputError(f"No file of curves can be read. {next(iter(unreadable.values()), 'None was given.')}")
-    return _gather(runs, unreadable, along or next(iter(runs.values())).columns[0], "run")
+    # If most files end so, that is how the solver writes them.
+    unfinished = unfinished if 2 * len(unfinished) < len(runs) else []
+    return gather(runs, unreadable, along or next(iter(runs.values())).columns[0], "run", onto, unfinished)
 
 
 def _side_by_side(inputs: pd.DataFrame, outputs: pd.DataFrame) -> pd.DataFrame:
@@ -186,45 +197,3 @@ def _ids_in(paths: Sequence[FilePath]) -> list[Any]:
         if len(set(names)) == len(paths):
             return names
     raise InputError(f"The names {listing(paths)} do not give each run an id. Name the files or folders by run.")
-
-
-def _gather(runs: Mapping[Any, pd.DataFrame], unreadable: dict[Any, str], along: str, id_name: str) -> Curves:
-    """Lay out the runs that cover the whole grid, and list the others."""
-    columns = list(Counter(tuple(run.columns) for run in runs.values()).most_common(1)[0][0])
-    along = matching([along], columns)[0]
-    incomplete = dict(unreadable)
-    curves = {}
-    for run, table in runs.items():
-        if absent := [name for name in columns if name not in table.columns]:
-            incomplete[run] = f"it has no column {listing(absent)}"
-        elif (bad := table[along].duplicated() | table[along].isna()).any():
-            raise InputError(f"Run {run} repeats or lacks its {along} in row {table.index[bad][0]}. Keep one row each.")
-        else:
-            curves[run] = table[columns].set_index(along).sort_index()
-    # A column that never changes along a curve is an input or a label, and is kept once.
-    varying = [name for name in columns if name != along and any(c[name].nunique() > 1 for c in curves.values())]
-    fixed = [name for name in columns if name != along and name not in varying]
-    grid = _full_grid([curve.index for curve in curves.values()], along)
-    rows = {}
-    for run, curve in curves.items():
-        present = curve[varying].reindex(grid).dropna()
-        if len(present) < len(grid):
-            gap = grid.difference(present.index)[0]
-            incomplete[run] = f"it has {len(present)} of the {len(grid)} points, and none at {along} {gap}"
-        else:
-            rows[run] = present.to_numpy().ravel(order="F")
-    names = [f"{name}_{str(point).removesuffix('.0')}" for name in varying for point in grid]
-    values = pd.DataFrame(list(rows.values()), index=list(rows), columns=names)
-    constants = pd.DataFrame([curve[fixed].iloc[0] for curve in curves.values()], index=list(curves)).infer_objects()
-    table = pd.concat([constants, values], axis=1).reindex([*runs, *unreadable])
-    return Curves(table.rename_axis(id_name).reset_index(), incomplete)
-
-
-def _full_grid(grids: list[pd.Index], along: str) -> pd.Index:
-    longest = max(grids, key=len)
-    if strays := [point for grid in grids for point in grid.difference(longest)[:1]]:
-        raise InputError(
-            f"The runs do not share their values of {along}: some have {strays[0]}, and the longest does not. "
-            "Interpolate them to the same values first."
-        )
-    return longest

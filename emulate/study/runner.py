@@ -1,9 +1,10 @@
 """Design table in, runs table out: making the runs that are missing, and never one that is stored."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from emulate.study.execution.dispatch import Pending, make_all, make_here
 from emulate.study.execution.executors import open_executor
 from emulate.study.execution.results import Results, SimulatorChanged
 from emulate.study.execution.store import RunRecord, Store
+from emulate.study.execution.table import output_table
 from emulate.study.execution.worker import Worker
 from emulate.study.simulators.outputs import Output
 from emulate.study.simulators.placeholders import BUILT_IN, check_placeholders, refuse_varying
@@ -98,6 +100,7 @@ class Runner:
         self.simulator, self.space, self.workers, self.scheduler = simulator, space, workers, scheduler
         self.store = Store(Path(folder).resolve())
         self._worker = Worker(self.store, simulator, outputs, time_limit)
+        self._onto: Sequence[Hashable] = ()
 
     def __call__(self, design: Any, *, executor: Executor | None = None, retry_failed: bool = False) -> pd.DataFrame:
         """Make those runs of a design that are not stored yet.
@@ -216,6 +219,19 @@ class Runner:
         """
         return self._rounded(design)
 
+    def onto(self, outputs: Sequence[Hashable]) -> "Runner":
+        """A runner whose tables have each curve on an emulator's grid, in place of one chosen for the runs at hand.
+
+        Args:
+            outputs: The emulator's `outputs`.
+
+        Returns:
+            A runner of the same simulator and folder.
+        """
+        runner = copy(self)
+        runner._onto = outputs
+        return runner
+
     def keep_runs(self) -> None:
         """Declare that the simulator, though changed, would give the same results as the stored runs."""
         Results(self._worker.up_to_date()).keep_all()
@@ -283,21 +299,12 @@ class Runner:
         finished = self._results(runs)
         results = list(finished.values())
         inputs = pd.DataFrame([result.inputs for result in results], columns=self.space.names)
-        fullest = max((result.outputs for result in results), key=len, default={})
-        columns = dict.fromkeys([*fullest, *(name for result in results for name in result.outputs)])
-        outputs = pd.DataFrame([r.outputs for r in results], columns=list(columns or self._worker.outputs), dtype=float)
-        failures = [result.failure or _gaps(result, columns) for result in results]
-        table = pd.concat([inputs, outputs, pd.Series(failures, name=FAILURE, dtype=object)], axis=1)
-        index = pd.Index(runs, name="run") if labels is None else labels
+        values = {run: result.outputs for run, result in finished.items()}
+        outputs, faults = output_table(values, self._worker.outputs, self._onto)
+        failures = pd.Series([r.failure or faults.get(run) for run, r in finished.items()], name=FAILURE, dtype=object)
+        table = pd.concat([inputs, outputs.reset_index(drop=True), failures], axis=1)
+        table.attrs, index = outputs.attrs, pd.Index(runs, name="run") if labels is None else labels
         return table.set_axis(index[[run in finished for run in runs]]), [run for run in runs if run not in finished]
-
-
-def _gaps(result: RunRecord, columns: Collection[str]) -> str | None:
-    """Why a run counts as failed if its curve lacks points that the others have."""
-    if len(result.outputs) == len(columns):
-        return None
-    first = next(name for name in columns if name not in result.outputs)
-    return f"it has {len(result.outputs)} of {len(columns)} values, and no {first}"
 
 
 def failures_in_words(runs: pd.DataFrame, inputs: Iterable[str]) -> str:

@@ -32,12 +32,12 @@ def test_long_table_in_any_order_with_a_truncated_run():
     curves = curves_from_long(long, "year")
     assert curves.incomplete == {2: "it has 1 of the 2 points, and none at year 2001"}
     joined = join_tables(INPUTS, curves.table).fillna(-1)
-    assert joined[["b", "mass_2000", "mass_2001"]].to_numpy().tolist() == [[1, 10, 11], [2, -1, -1], [3, 70, 71]]
+    assert joined[["b", "mass_2000", "mass_2001"]].to_numpy().tolist() == [[1, 10, 11], [2, 20, -1], [3, 70, 71]]
 
 
-def test_curves_on_different_grids_are_refused():
-    with pytest.raises(InputError, match="do not share"):
-        curves_from_long(parse_table("run,t,y\n1,0,1\n1,1,2\n2,0,1\n2,1.5,2\n"), "t")
+def test_curves_on_different_grids_are_interpolated_and_never_extrapolated():
+    table = curves_from_long(parse_table("run,t,y\n1,0,1\n1,1,2\n2,0,1\n2,1.5,4\n"), "t").table.fillna(-1)
+    assert table[["y_0", "y_0.5", "y_1", "y_1.5"]].to_numpy().tolist() == [[1, 1.5, 2, -1], [1, 2, 3, 4]]
 
 
 @pytest.mark.parametrize("pattern", ["v2_run_{:03}.csv", "{}/out.csv"])

@@ -84,7 +84,7 @@ def fit(
         raise InputError(f"--log and --categories cannot go with --space. Declare those inputs in {space}.")
     study = emulate.read_study(space) if space else None
     categories = study.text_inputs if study else categories or []
-    reading = {"missing": split(missing), "decimal": decimal, "sheet": sheet, "encoding": encoding}
+    reading: dict[str, Any] = {"missing": split(missing), "decimal": decimal, "sheet": sheet, "encoding": encoding}
     table = read_runs(tables, id=run_id, along=along, categories=categories, **reading)
     estimated_noise = noise[0] if noise and len(noise) == 1 and noise[0] in _ESTIMATED_NOISES else None
     sd_columns = [] if estimated_noise else noise_columns(noise)
@@ -150,7 +150,7 @@ def classify(
     from emulate.study.tables.names import matching
 
     check_outputs([], runs, model=model)
-    reading = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
+    reading: dict[str, Any] = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
     table = read_runs([runs], id=run_id, along=None, categories=[label, *(categories or [])], **reading)
     labels = table[matching([label], list(table))]
     coded = table.assign(**{name: as_numbers(column) for name, column in labels.items()})

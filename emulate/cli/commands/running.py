@@ -52,6 +52,7 @@ def run(
 
     Writes a table of the inputs and outputs. Each run is stored as it finishes, and is never made twice.
     """
+    from emulate.emulator.data.grids.tables import notes_on
     from emulate.study.runner import MOST_TASKS
 
     if prepare + tasks + collect + (one is not None) + (task is not None) > 1:
@@ -103,6 +104,8 @@ def run(
             if not study.fewest_runs(table):
                 raise InputError(f"No run has given a result. {failures or 'None has finished.'}")
             emit_table(table, as_json, output)
+            for note in notes_on(table):
+                tell(note)
             if failures:
                 tell(f"Warning: {failures}")
 

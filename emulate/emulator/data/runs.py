@@ -25,6 +25,7 @@ from emulate.emulator.data.columns import (
     with_defaults,
 )
 from emulate.emulator.data.gaps import by_pattern, spans
+from emulate.emulator.data.grids.tables import notes_on, on_grids_of
 from emulate.emulator.data.guesses import guesses
 from emulate.emulator.data.noise import read_sds
 from emulate.emulator.data.pairing import id_columns, pair
@@ -71,6 +72,7 @@ class Runs(Node):
         y_ids = [name for name in id_columns(outputs) if name in (*x_ids, inputs.index.name) and not flat_output]
         index, order = pair(x, y, _first_of(inputs, x_ids), _first_of(outputs, y_ids), (len(inputs), len(outputs)))
         remarks = guesses(inputs, x_ids, None if space is None else space.names if named_inputs else list(inputs))
+        remarks += notes_on(y)
         inputs, outputs = _without(inputs, x_ids).set_axis(index), _without(outputs, y_ids).take(order)
         if space is not None:
             declared = space.select(inputs if named_inputs else inputs.to_numpy()).set_axis(index)
@@ -152,6 +154,7 @@ class Runs(Node):
         inputs = select(
             with_defaults(x, constants) if self.named_inputs else x, self.x.columns, "inputs", self.named_inputs
         )
+        y = on_grids_of(y, self.y.columns) if self.named_outputs and isinstance(y, pd.DataFrame) else y
         outputs = select(y, self.y.columns, "outputs", self.named_outputs)
         x_ids, y_ids = (ids_in(data, self.x.index.name) for data in (x, y))
         x, y = (

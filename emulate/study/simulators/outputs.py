@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from emulate.notices import suggestion
+from emulate.study.curves.steps import without_repeats
 from emulate.study.simulators.processes import STDOUT
 from emulate.study.suffixes import BINARY
 from emulate.study.text import decode, is_word, to_number
@@ -31,7 +32,7 @@ class Output:
 
     With a `pattern`, it is the group in that regular expression's last match. Otherwise it is found under `key`, by
     default the output's name: in JSON, where dots lead into nested objects; in a line `key = value`; or in a table.
-    A list in JSON, or a table's column `along` another such as time, is a curve: `name_0`, `name_1` and so on.
+    A list in JSON, or a column or list `along` another such as time, is a curve: `name_0`, `name_1` and so on.
 
     `take` makes one number of a history: of all the matches, all such lines, the list or the column. The `"mean"` is
     weighted by the steps in `along`, or else by those in a column named time if they are uneven. `encoding` names the
@@ -64,6 +65,11 @@ class Output:
         return self.file or STDOUT
 
     @property
+    def is_curve(self) -> bool:
+        """Whether it is a curve along an axis. A list in JSON is a curve too, but has none."""
+        return bool(self.along) and not self.take and not self.pattern
+
+    @property
     def description(self) -> dict[str, str | None]:
         """The fields. Stored runs hold a hash of this, which must stay the same while no newer field is used."""
         return {name: value for name, value in vars(self).items() if value or name not in ("take", "encoding")}
@@ -77,7 +83,7 @@ def read_outputs(folder: Path, outputs: Mapping[str, Output]) -> tuple[dict[str,
         sharing = [other for other in outputs if outputs[other].source == output.source]
         try:
             found = _find(folder / output.source, output, output.key or name, sharing.index(name), len(sharing))
-            points = dict(enumerate(found)) if isinstance(found, list) else found if _is_curve(output) else None
+            points = dict(enumerate(found)) if isinstance(found, list) else found if output.is_curve else None
             named = {name: found} if points is None else {f"{name}_{at}": value for at, value in points.items()}
             if not named:
                 raise InputError("it is an empty list.")
@@ -86,10 +92,6 @@ def read_outputs(folder: Path, outputs: Mapping[str, Output]) -> tuple[dict[str,
             reason = "there is no such file." if isinstance(error, OSError) else error
             faults.append(f"cannot read {name} from {output.source}: {reason}")
     return values, faults[0] if faults else None
-
-
-def _is_curve(output: Output) -> bool:
-    return bool(output.along) and not output.take and not output.pattern
 
 
 def _find(path: Path, output: Output, key: str, place: int, count: int) -> Any:
@@ -106,6 +108,8 @@ def _find(path: Path, output: Output, key: str, place: int, count: int) -> Any:
         if matches := re.findall(output.pattern, text, re.MULTILINE):
             return _taken(matches, output.take or "last")
         raise InputError(f"nothing matches {output.pattern!r}.")
+    if output.along and (documents := [each for each in _json(text, every_line=False) if isinstance(each, dict)]):
+        return _from_table(_json_table(documents[0], key, output.along), output, key)
     if not output.along:
         if documents := _json(text, every_line=output.take not in (None, "last")):
             found = [_from_json(document, key, place, count) for document in documents]
@@ -142,6 +146,17 @@ def _from_json(document: Any, key: str, place: int, count: int) -> Any:
     raise InputError(f"expected {count} values, one for each output.")
 
 
+def _json_table(document: dict[str, Any], key: str, along: str) -> "pd.DataFrame":
+    """Two lists, or the two columns that a function's table is saved as."""
+    import pandas as pd
+
+    found = {name: _from_json(document, name, 0, 1) for name in (along, key)}
+    lists = {name: list(each.values()) if isinstance(each, dict) else each for name, each in found.items()}
+    if not all(isinstance(each, list) for each in lists.values()) or len(lists[along]) != len(lists[key]):
+        raise InputError(f"{key} and {along} must be two lists of the same length.")
+    return pd.DataFrame(lists)
+
+
 def _table(text: str, key: str) -> "pd.DataFrame":
     from emulate.study.tables.reading import parse_table
 
@@ -168,9 +183,10 @@ def _from_table(table: "pd.DataFrame", output: Output, key: str) -> Any:
                 "name the column that it runs along with along."
             )
         return table[key].tolist()[0]
-    if not table[along].is_unique:
-        raise InputError(f"it repeats a value of {along}.")
-    return {str(at).removesuffix(".0"): value for at, value in zip(table[along], table[key], strict=True)}
+    if table[along].isna().any():
+        raise InputError(f"one of its rows has no {along}.")
+    points = without_repeats(table[along].tolist(), table[key].tolist(), along)
+    return {str(at).removesuffix(".0"): value for at, value in points.items()}
 
 
 def _times(table: "pd.DataFrame", along: str | None) -> list[float] | None:

@@ -1,0 +1,1 @@
+"""From the curves that runs wrote to a table with a row for each run."""
