@@ -8,6 +8,7 @@ from emulate.gp.hyperparameters.parameters import Parameter, Prior
 from emulate.gp.hyperparameters.priors import Gamma, InverseGamma, LogNormal, Normal
 from emulate.gp.hyperparameters.tables import parameter_table
 from emulate.gp.inference.exact import Exact, ExactPosterior
+from emulate.gp.inference.gradient_enhanced import GradientEnhanced, GradientPosterior
 from emulate.gp.inference.iterative import ConjugateGradients
 from emulate.gp.inference.latent.approximation import LatentPosterior
 from emulate.gp.inference.latent.ep import EP
@@ -29,6 +30,7 @@ from emulate.gp.kernels.radial import Gaussian, Matern12, Matern32, Matern52, Ra
 from emulate.gp.kernels.surface import Surface
 from emulate.gp.kernels.warped import Warped
 from emulate.gp.likelihoods.gaussian import ConstantNoise, KnownNoise, Likelihood, Noise, NoNoise, VaryingNoise
+from emulate.gp.likelihoods.gradient_error import GradientError
 from emulate.gp.likelihoods.links import Exponential, Link, Logit, Poisson, Probit
 from emulate.gp.likelihoods.multiclass import RobustMax, Softmax
 from emulate.gp.mcmc.chains import Chains
@@ -55,6 +57,9 @@ __all__ = [
     "Gamma",
     "Gaussian",
     "Gibbs",
+    "GradientEnhanced",
+    "GradientError",
+    "GradientPosterior",
     "Inference",
     "InverseGamma",
     "Kernel",

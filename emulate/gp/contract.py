@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from emulate.gp.arrays import Array
+from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.hyperparameters.differences import STEP
 from emulate.gp.hyperparameters.parameters import Flat, Objective, ParameterGradients, Tree
 from emulate.gp.kernels.base import Kernel
 from emulate.gp.linalg.pairs import TILE, Pairs
 
 
-def check_kernel(kernel: Kernel, x: Array, *, discrete: Sequence[int] = ()) -> None:
+def check_kernel(kernel: Kernel, x: Array, *, discrete: Sequence[int] = (), differentiable: bool = False) -> None:
     """Check that a kernel is a sound covariance function, and that its gradients are right.
 
     Call it for each number of inputs that matters: a function can be positive definite in one dimension and not in two.
@@ -20,6 +21,7 @@ def check_kernel(kernel: Kernel, x: Array, *, discrete: Sequence[int] = ()) -> N
         kernel: The kernel to check.
         x: A few dozen distinct, typical points, with a row each.
         discrete: The columns that hold category codes, and so have no gradients.
+        differentiable: Whether to check its second derivatives too, which a fit to gradients needs.
 
     Raises:
         AssertionError: It names the first fault that was found.
@@ -36,6 +38,8 @@ def check_kernel(kernel: Kernel, x: Array, *, discrete: Sequence[int] = ()) -> N
         _check_pullback(kernel, pairs, discrete, rng)
     _check_pullback(kernel, Pairs.between(few, few), range(x.shape[1]), rng)  # Points stay put: a cusp has no gradient.
     _check_tiles(kernel, x, rng)
+    if differentiable:
+        _check_derivatives(kernel, few, discrete, rng)
 
 
 def check_gradient(tree: Tree, function: Objective[Tree], *, tolerance: float = 1e-5) -> None:
@@ -115,6 +119,33 @@ def _check_tiles(kernel: Kernel, x: Array, rng: np.random.Generator) -> None:
     _require_close(gradient.points, expected.points, 1e-6, message)
     for parameter, wanted in expected.parameters.items():
         _require_close(gradient.parameters[parameter], wanted, 1e-6, message)
+
+
+def _check_derivatives(kernel: Kernel, x: Array, discrete: Sequence[int], rng: np.random.Generator) -> None:
+    """The points have none, one or two directions each."""
+    sites, moving = np.repeat(np.arange(len(x)), np.arange(len(x)) % 3), ~np.isin(np.arange(x.shape[1]), discrete)
+    tangents = Tangents.of(x, sites, rng.uniform(-1, 1, (len(sites), x.shape[1])) * moving)
+    matrix, pullback = kernel.derivatives(tangents, tangents)
+    stencil, differences = tangents.stencil(STEP)
+    expected = differences @ (differences @ kernel(stencil)).T
+    _require_close(matrix, expected, 1e-3, "The second derivatives disagree with finite differences.")
+    alone = kernel.derivatives(Tangents.values_at(x[:2]), tangents)[0]
+    _require_close(alone, matrix[:2], 1e-9, "The derivatives at a point depend on the other points.")
+    weights = rng.standard_normal(matrix.shape)
+    weights += weights.T
+
+    def loss(kernel: Kernel) -> tuple[float, ParameterGradients]:
+        matrix, pullback = kernel.derivatives(tangents, tangents)
+        return float(np.vdot(weights, matrix)), pullback(weights).parameters
+
+    def loss_at(columns: Array) -> float:
+        moved = tangents.moved(tangents.rows.copy())
+        moved.rows[:, moving] = columns
+        return float(np.vdot(weights, kernel.derivatives(moved, moved)[0]))
+
+    check_gradient(kernel, loss, tolerance=1e-3)
+    message = "The pullback of the second derivatives disagrees with finite differences."
+    _require_close(pullback(weights).points[:, moving], _differences(loss_at, tangents.rows[:, moving]), 1e-3, message)
 
 
 def _differences(function: Callable[[Array], float], at: Array) -> Array:

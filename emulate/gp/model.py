@@ -10,6 +10,7 @@ from emulate.gp.arrays import Array
 from emulate.gp.hyperparameters.parameters import Node, Objective, Parameter, ParameterGradients
 from emulate.gp.kernels.base import Kernel
 from emulate.gp.likelihoods.gaussian import KnownNoise, Likelihood, NoNoise
+from emulate.gp.likelihoods.gradient_error import GradientError
 from emulate.gp.means import Mean, Polynomial
 from emulate_support.errors import InputError
 
@@ -33,6 +34,7 @@ class Model(Node):
         integrate_variance: Whether one unknown variance, with prior 1 / variance, multiplies the kernel, the nugget and
             the noise, and is integrated out. Predictions are then Student t, and otherwise Gaussian. It has no effect
             under a `Link`.
+        gradient_error: How far observed gradients are off. `GradientEnhanced` uses gradients only if this is given.
 
     Examples:
         >>> import numpy as np
@@ -50,6 +52,7 @@ class Model(Node):
     roughness: Parameter | None = None
     jitter: float = 1e-10
     integrate_variance: bool = True
+    gradient_error: GradientError | None = None
 
     def __post_init__(self) -> None:
         if self.integrate_variance and isinstance(self.likelihood, KnownNoise):
@@ -212,6 +215,17 @@ class Inference(Node):
             A function that takes a model, and gives the value and its gradients for the hyperparameters.
         """
         return held_from_start(lambda start: self.held(start, x), x, y)
+
+    def through(self, slopes: Array) -> Inference:
+        """This inference for a transform of the outputs. Only one that holds gradients is changed by it.
+
+        Args:
+            slopes: The transform's derivative at each run, shape (runs, 1).
+
+        Returns:
+            The inference to use with the transformed outputs.
+        """
+        return self
 
     def held(self, model: Model, x: Array) -> Inference:
         """This inference with its discrete choices frozen, so that `evidence` is smooth during one optimisation.

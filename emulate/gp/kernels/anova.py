@@ -6,8 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from emulate.gp.arrays import Array, Indices
+from emulate.gp.derivatives.stationary import Expansion
+from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
-from emulate.gp.kernels.profiles import LARGEST_DECAY, exp_minus
+from emulate.gp.kernels.profiles import LARGEST_DECAY, exp_minus, to_third_order
 from emulate.gp.kernels.radial import Gaussian, Matern12, Matern32, Matern52, Radial
 from emulate.gp.linalg.pairs import Pairs
 from emulate_support.compiling import njit
@@ -72,6 +74,33 @@ class Anova(Kernel):
             return gradient.including({self.weights: by_weight})
 
         return values, pullback
+
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        if (order := self.factor._differentiable_order()) is None:
+            return super().derivatives(left, right)
+        x, z, weights = self.factor._scaled(left), self.factor._scaled(right), self.weights.value
+        gaps = x.points[:, None] - z.points
+        squares = gaps**2
+        correlations, first, second, third = to_third_order(squares, order)
+        factors = 1 - weights + weights * correlations
+        shares, values = weights / factors, factors.prod(axis=2)
+        # These are the first two derivatives of each factor, over the factor. Those of its log are g and bend - g^2.
+        g, bend = 2 * shares * first * gaps, shares * (2 * first + 4 * second * squares)
+        curvature = bend - g**2
+        expansion = Expansion(values, values, values, g, values[..., None] * curvature)
+
+        def pullback(by_matrix: Array) -> Gradient:
+            by, by_direction = expansion.pullback(x, by_matrix)
+            by_log = values * (by.values + by.first + by.second + np.einsum("ijk,ijk->ij", by.h, curvature))
+            by_bend = by.h * values[..., None]
+            by_g = by.g - 2 * g * by_bend
+            by_log_share = by_g * g + by_bend * bend
+            by_log_factor = by_log[..., None] - by_log_share
+            by_gap = by_log_factor * g + by_g * bend + by_bend * shares * gaps * (12 * second + 8 * third * squares)
+            by_weight = (by_log_factor * (correlations - 1) / factors + by_log_share / weights).sum(axis=(0, 1))
+            return self.factor._scaled_pullback(x, by_gap, by_direction).including({self.weights: by_weight})
+
+        return expansion.matrix(x, z), pullback
 
     def _of_any_profile(self, pairs: Pairs) -> tuple[Array, Pullback]:
         """The general way. Its arrays have inputs x pairs entries, so the pullback remakes them to save memory."""

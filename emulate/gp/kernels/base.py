@@ -15,12 +15,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from emulate.gp.arrays import Array, by_rows
+from emulate.gp.derivatives.product import product, product_pullback
+from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.hyperparameters.parameters import Node, Parameter, ParameterGradients, add_gradients
 from emulate.gp.linalg.pairs import TILE, Pairs
 from emulate.threads import in_batches, in_parallel
 from emulate_support.errors import InputError
 
 _KEPT_PAIRS = 2**21  # With more pairs than this, the pullback evaluates each tile again, to save memory.
+DIFFERENCE_STEP = 1e-3  # Second differences over a shorter step would lose more to rounding than the jitter allows.
 
 
 class Gradient(NamedTuple):
@@ -135,6 +138,32 @@ class Kernel(Node):
 
         return by_rows(block, (len(x), x.shape[1]), len(z), TILE)
 
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        """The covariances between values and directional derivatives of the process.
+
+            cov(u . grad f(x), v . grad f(z)) = u' (d^2 k / dx dz) v
+
+        See Rasmussen & Williams 2006, section 9.4. Unless a subclass gives them, they are taken by central
+        differences, with a step that suits inputs of about unit range.
+
+        Args:
+            left: Points, and directions at them.
+            right: Others, or the same ones.
+
+        Returns:
+            A matrix with a row for each row of `left` and a column for each row of `right`, and its pullback. That is
+                only for `right` being `left`. It takes a symmetric matrix, and its `points` are like `left.rows`.
+        """
+        (x, down), (z, across) = left.stencil(DIFFERENCE_STEP), right.stencil(DIFFERENCE_STEP)
+
+        def pullback(by_matrix: Array) -> Gradient:
+            by_value = 2 * (down.T @ (down.T @ by_matrix).T)
+            by_value[np.diag_indices(len(x))] /= 2
+            gradient = self.triangle(x)[1](by_value[np.tril_indices(len(x))])
+            return Gradient(gradient.parameters, left.stencil_pullback(DIFFERENCE_STEP, gradient.points))
+
+        return down @ (across @ self(x, z).T).T, pullback
+
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other)
 
@@ -158,6 +187,9 @@ class Sum(Kernel):
     def against(self, z: Array) -> Covariances:
         return partial(_combined, np.add, self.first.against(z), self.second.against(z))
 
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        return self._added(*self.first.derivatives(left, right), *self.second.derivatives(left, right))
+
     @staticmethod
     def _added(first: Array, pull_first: Pullback, second: Array, pull_second: Pullback) -> tuple[Array, Pullback]:
         return first + second, lambda by_value: pull_first(by_value).plus(pull_second(by_value))
@@ -174,6 +206,16 @@ class Product(Kernel):
 
     def against(self, z: Array) -> Covariances:
         return partial(_combined, np.multiply, self.first.against(z), self.second.against(z))
+
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        first, pull_first = self.first.derivatives(left, right)
+        second, pull_second = self.second.derivatives(left, right)
+
+        def pullback(by_matrix: Array) -> Gradient:
+            by_first, by_second = (product_pullback(by_matrix, other, left) for other in (second, first))
+            return pull_first(by_first).plus(pull_second(by_second))
+
+        return product(first, second, left, right), pullback
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,9 +237,12 @@ class Scaled(Kernel):
     def against(self, z: Array) -> Covariances:
         return partial(_times, self.variance.value, self.kernel.against(z))
 
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        return self._scaled(*self.kernel.derivatives(left, right))
+
     def _scaled(self, values: Array, pullback: Pullback) -> tuple[Array, Pullback]:
         variance = self.variance.value
-        return variance * values, lambda by: pullback(variance * by).including({self.variance: by @ values})
+        return variance * values, lambda by: pullback(variance * by).including({self.variance: np.vdot(by, values)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,6 +268,17 @@ class Constant(Kernel):
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         values = np.full(pairs.size, self.variance.value)
         return values, lambda by_value: Gradient({self.variance: by_value.sum()}, np.zeros(pairs.points.shape))
+
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        return flat_derivatives(self, left, right)
+
+
+def flat_derivatives(kernel: Kernel, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+    """The `derivatives` of a kernel that no small move of a point changes."""
+    values, pull_values = kernel.evaluate(Pairs.between(left.points, right.points))
+    matrix, corner = np.zeros((len(left.rows), len(right.rows))), np.s_[: left.count, : right.count]
+    matrix[corner] = values.reshape(left.count, right.count)
+    return matrix, lambda by: Gradient(pull_values(by[corner].ravel()).parameters, np.zeros(left.rows.shape))
 
 
 def _by_pairs(kernel: Kernel, z: Array, x: Array) -> Array:

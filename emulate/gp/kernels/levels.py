@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from emulate.gp.arrays import Array
-from emulate.gp.kernels.base import Gradient, Kernel, Pullback
+from emulate.gp.derivatives.tangents import Tangents
+from emulate.gp.kernels.base import Gradient, Kernel, Pullback, flat_derivatives
 from emulate.gp.linalg.pairs import Pairs
 
 
@@ -63,3 +64,6 @@ class Levels(Kernel):
             return Gradient(parameters, np.zeros_like(pairs.points))
 
         return table.ravel()[cells], pullback
+
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        return flat_derivatives(self, left, right)

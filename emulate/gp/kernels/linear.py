@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from emulate.gp.arrays import Array, Indices
+from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.kernels.mapped import Mapped, PullMap
 from emulate.gp.linalg.pairs import Pairs
@@ -49,6 +50,16 @@ class Linear(Kernel):
             return Gradient(summed_for(self.variances, by_variance), partners.T * variances)
 
         return values, pullback
+
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        variances = one_or_each(self.variances, left.rows)
+        x, z = (np.concatenate([side.points - self.origin, side.directions]) for side in (left, right))
+
+        def pullback(by_matrix: Array) -> Gradient:
+            partners = by_matrix @ x
+            return Gradient(summed_for(self.variances, np.einsum("ij,ij->j", partners, x)), 2 * partners * variances)
+
+        return x * variances @ z.T, pullback
 
 
 @dataclass(frozen=True, eq=False)

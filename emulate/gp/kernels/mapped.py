@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from emulate.gp.arrays import Array
+from emulate.gp.derivatives.tangents import Tangents
+from emulate.gp.hyperparameters.differences import STEP
 from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback
 from emulate.gp.linalg.pairs import Pairs
 
@@ -36,6 +38,26 @@ class Mapped(Kernel):
 
     def against(self, z: Array) -> Covariances:
         return partial(self._after_map, self.kernel.against(self.mapped(z)[0]))
+
+    def pushed(self, tangents: Tangents) -> tuple[Array, PullMap]:
+        """Like `mapped`, for the rows of `tangents`: directions are multiplied by the map's Jacobian.
+
+        Unless a subclass gives it, that product is taken by central differences.
+        """
+        stencil, differences = tangents.stencil(STEP)
+        points, pull_map = self.mapped(stencil)
+
+        def pullback(inner: Gradient) -> Gradient:
+            gradient = pull_map(Gradient(inner.parameters, differences.T @ inner.points))
+            return Gradient(gradient.parameters, tangents.stencil_pullback(STEP, gradient.points))
+
+        return differences @ points, pullback
+
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        rows, pull_map = self.pushed(left)
+        moved = left.moved(rows)
+        matrix, pull_inner = self.kernel.derivatives(moved, moved if right is left else right.moved(self.pushed(right)[0]))
+        return matrix, lambda by_matrix: pull_map(pull_inner(by_matrix))
 
     def _after_map(self, function: Callable[[Array], Array], x: Array) -> Array:
         return function(self.mapped(x)[0])
@@ -68,6 +90,9 @@ class Subset(Mapped):
 
         return points[:, columns], pullback
 
+    def pushed(self, tangents: Tangents) -> tuple[Array, PullMap]:
+        return self.mapped(tangents.rows)  # A linear map is its own Jacobian.
+
 
 @dataclass(frozen=True, eq=False)
 class Projected(Mapped):
@@ -99,3 +124,6 @@ class Projected(Mapped):
             return gradient.including({self.directions: points.T @ along})
 
         return np.concatenate([points.T, (points @ directions).T]).T, pullback
+
+    def pushed(self, tangents: Tangents) -> tuple[Array, PullMap]:
+        return self.mapped(tangents.rows)  # A linear map is its own Jacobian.

@@ -17,6 +17,7 @@ _compiled = njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # Whole multiples of the head are exact.
+_LEAST_DISTANCE = 1e-30  # Nearer points count as one, so that powers of 1 / r stay finite.
 GAUSSIAN = 0
 LARGEST_DECAY = 200.0  # exp(-200) is negligible, and products of a few such values avoid slow subnormal numbers.
 
@@ -71,6 +72,23 @@ def with_derivatives(squared: Array, order: int) -> tuple[Array, Array]:
         for i in range(len(squared)):
             value[i], derivative[i] = _at(squared[i], 5)
     return value, derivative
+
+
+def to_third_order(squared: Array, order: int) -> tuple[Array, Array, Array, Array]:
+    """k and its first three derivatives in r^2, for an array of any shape. The `order` cannot be 1.
+
+    A derivative that is infinite at r = 0 is given as 0 there, since it only ever multiplies a higher power of r.
+    """
+    value, first = (part.reshape(squared.shape) for part in with_derivatives(squared.ravel(), order))
+    if order == GAUSSIAN:
+        return value, first, value / 4, value / -8
+    r = np.minimum(np.sqrt(order * squared), LARGEST_DECAY)
+    inverse = np.divide(1.0, r, out=np.zeros_like(r), where=r > _LEAST_DISTANCE)
+    if order == 3:
+        second = -1.5 * first * inverse
+        return value, first, second, -1.5 * second * inverse * (1 + inverse)
+    second = -2.5 * first / (1 + r)
+    return value, first, second, -2.5 * second * inverse
 
 
 @_compiled

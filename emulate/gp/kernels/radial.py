@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from emulate.gp.arrays import LARGE_BLOCK, Array, by_rows
+from emulate.gp.derivatives.stationary import Expansion
+from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.kernels import profiles
 from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback, one_or_each, summed_for
 from emulate.gp.linalg.pairs import Pairs, add_squared_distances
@@ -73,6 +75,36 @@ class Radial(Kernel):
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
         return self.evaluate(WideTriangle.among(x)) if x.shape[1] >= WIDE_FROM else super().triangle(x)
 
+    def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        if (order := self._differentiable_order()) is None:
+            return super().derivatives(left, right)
+        x, z = self._scaled(left), self._scaled(right)
+        gaps = x.points[:, None] - z.points
+        value, first, second, third = profiles.to_third_order(np.einsum("ijk,ijk->ij", gaps, gaps), order)
+        expansion = Expansion(value, 2 * first, 4 * second, gaps, np.broadcast_to(2 * first[..., None], gaps.shape))
+
+        def pullback(by_matrix: Array) -> Gradient:
+            by, by_direction = expansion.pullback(x, by_matrix)
+            by_squared = by.values * first + 2 * (by.first + by.h.sum(axis=2)) * second + 4 * by.second * third
+            return self._scaled_pullback(x, by.g + 2 * by_squared[..., None] * gaps, by_direction)
+
+        return expansion.matrix(x, z), pullback
+
+    def _differentiable_order(self) -> int | None:
+        """The profile's order in `profiles`, or None if its higher derivatives are not known."""
+        if isinstance(self, Matern12):
+            raise InputError('A Matern 1/2 kernel has no derivatives. With gradients, use "matern32" or a smoother one.')
+        return _COMPILED.get(type(self))
+
+    def _scaled(self, tangents: Tangents) -> Tangents:
+        """In units of the lengths."""
+        return tangents.moved(tangents.rows / one_or_each(self.lengths, tangents.rows))
+
+    def _scaled_pullback(self, scaled: Tangents, by_gap: Array, by_direction: Array) -> Gradient:
+        """From the gradients for the `scaled` directions, and for the gaps between each two of the scaled points."""
+        rows = np.concatenate([by_gap.sum(axis=1) - by_gap.sum(axis=0), by_direction]) / self.lengths.value
+        return Gradient(summed_for(self.lengths, -np.einsum("ij,ij->j", rows, scaled.rows)), rows)
+
     def correlations(self, pairs: Pairs, per_input: bool) -> tuple[Array, Pullback]:
         """The profile at the distance between each pair of points.
 
@@ -87,10 +119,10 @@ class Radial(Kernel):
         scaled = pairs.moved(pairs.points / lengths)
         squared = scaled.squared_distances(per_input)
         shape = squared.shape
-        values, derivatives = self.profile(squared.ravel())
+        values, slopes = self.profile(squared.ravel())
 
         def pullback(by_value: Array) -> Gradient:
-            points = scaled.distance_pullback(by_value * derivatives.reshape(shape)) / lengths
+            points = scaled.distance_pullback(by_value * slopes.reshape(shape)) / lengths
             return Gradient(summed_for(self.lengths, -np.einsum("ij,ij->j", points, scaled.points)), points)
 
         return values.reshape(shape), pullback

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 
 from emulate.gp.arrays import Array
+from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.kernels.base import Gradient
 from emulate.gp.kernels.mapped import Mapped, PullMap
 from emulate_support.compiling import njit
@@ -67,15 +68,37 @@ class Warped(Mapped):
         warped, by_input = self.warp(points)
 
         def pullback(inner: Gradient) -> Gradient:
-            node_slopes, basis = self._node_slopes()
             columns, by_warped = np.ascontiguousarray(points.T), np.ascontiguousarray(inner.points.T)
             by_coefficient = _polynomials_pullback(columns, by_warped, len(_INTEGRAL_FROM_SLOPES))
-            by_log_slope = node_slopes * (_INTEGRAL_FROM_SLOPES.T @ by_coefficient)
-            rates = basis.T @ (by_log_slope - _SPAN_FROM_SLOPES[:, None] * node_slopes * by_log_slope.sum(axis=0))
             gradient = Gradient(inner.parameters, inner.points * by_input)
-            return gradient.including({self.rates: rates.reshape(self.rates.value.shape)})
+            return gradient.including({self.rates: self._by_rate(by_coefficient)})
 
         return warped, pullback
+
+    def pushed(self, tangents: Tangents) -> tuple[Array, PullMap]:
+        (warped, pull_points), count = self.mapped(tangents.points), tangents.count
+        slopes = self.warp(tangents.points)[1][tangents.sites]
+
+        def pullback(inner: Gradient) -> Gradient:
+            gradient, by_direction = pull_points(Gradient(inner.parameters, inner.points[:count])), inner.points[count:]
+            by_slope, scaled = tangents.summed(by_direction * tangents.directions), (tangents.points - 0.5) / _REACH
+            orders = np.arange(len(_INTEGRAL_FROM_SLOPES))
+            powers = polynomial.polyvander(np.clip(scaled, -1.0, 1.0), orders[-1] - 1)
+            by_coefficient = np.zeros((len(orders), scaled.shape[1]))
+            by_coefficient[1:] = orders[1:, None] / _REACH * np.einsum("ij,ijk->kj", by_slope, powers)
+            second = (orders * (orders - 1) / _REACH**2)[:, None] * (_INTEGRAL_FROM_SLOPES @ self._node_slopes()[0])
+            curvatures = np.einsum("ijk,kj->ij", powers[..., :-1], second[2:]) * (np.abs(scaled) < 1)
+            rows = np.concatenate([gradient.points + by_slope * curvatures, by_direction * slopes])
+            return Gradient(gradient.parameters, rows).including({self.rates: self._by_rate(by_coefficient)})
+
+        return np.concatenate([warped, tangents.directions * slopes]), pullback
+
+    def _by_rate(self, by_coefficient: Array) -> Array:
+        """The gradient for the rates, from that for the coefficients of the warps' polynomials."""
+        node_slopes, basis = self._node_slopes()
+        by_log_slope = node_slopes * (_INTEGRAL_FROM_SLOPES.T @ by_coefficient)
+        rates = basis.T @ (by_log_slope - _SPAN_FROM_SLOPES[:, None] * node_slopes * by_log_slope.sum(axis=0))
+        return rates.reshape(self.rates.value.shape)
 
     def _node_slopes(self) -> tuple[Array, Array]:
         """Each warp's slope at the nodes, and the Legendre polynomials there."""

@@ -70,7 +70,7 @@ def test_contract(kind, inputs):
     x = np.random.default_rng(inputs).uniform(-0.3, 1.3, (40, inputs))
     discrete = (0,) if kind is gp.Levels else ()
     x[:, discrete] = np.arange(40)[:, None] % 3
-    gp.check_kernel(CASES[kind](inputs), x, discrete=discrete)
+    gp.check_kernel(CASES[kind](inputs), x, discrete=discrete, differentiable=kind is not gp.Matern12)
 
 
 @pytest.mark.parametrize("kind", [gp.Matern12, gp.RationalQuadratic])
