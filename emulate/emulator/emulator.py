@@ -17,6 +17,7 @@ from emulate.emulator.classifier.model import ClassModel
 from emulate.emulator.classify import Classifier
 from emulate.emulator.data.domain import Domain
 from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.failures import Failures
 from emulate.emulator.fitting.estimation import estimate, prepared
@@ -34,6 +35,7 @@ from emulate.emulator.storage import archive
 from emulate.emulator.storage.probes import Probes, medians, probe_points, probes_of
 from emulate.emulator.summary.description import describe_fields, describe_links
 from emulate.emulator.summary.details import Details
+from emulate.emulator.summary.gradients import gradient_notes
 from emulate.emulator.summary.suspects import suspicions
 from emulate.emulator.summary.unused import unused_options
 from emulate.gp.arrays import Array, Mask
@@ -154,6 +156,7 @@ class Emulator(Printable):
         unused = unused_options(self.settings, self.encoding, self.blocks)
         with blas_threads_for(len(self.domain.points)):
             suspected = suspicions(self._runs, self.blocks, self.settings.kernel in KERNELS)
+            suspected += gradient_notes(self._runs, self.encoding, self.blocks)
         return (*self._runs.remarks, *self._runs.set_aside(), *self.domain.notes, *unused, *suspected, *chains)
 
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
@@ -345,19 +348,22 @@ class Emulator(Printable):
         """
         return self.encoding.encode(x)
 
-    def update(self, x: Any, y: Any, *, noise: Any = None, refit: bool = True) -> Emulator:
+    def update(self, x: Any, y: Any, *, noise: Any = None, gradients: Any = None, refit: bool = True) -> Emulator:
         """Add runs.
 
         Args:
             x: The new runs' inputs.
             y: Their outputs.
             noise: Their standard deviations, if and only if the emulator was fitted with known noise.
+            gradients: Their gradients, if they have any, as in `emulate.fit`.
             refit: Whether to fit again. Otherwise the hyperparameters, transform and weights are kept.
 
         Returns:
             A new emulator of all the runs.
         """
-        more = self._runs.like(x, y)
+        more = read_gradients(self._runs.like(x, y), gradients, x)
+        if not refit and more.gradients.keys() - self._runs.gradients.keys():
+            raise InputError("An output's first gradients need a new fit, which finds their error. Use refit=True.")
         runs = self._runs.followed_by(more if noise is None else more.with_noise(noise, y))
         if not refit:
             self.domain.require_same_inputs(self.encoding.values(more.used_x)[0])

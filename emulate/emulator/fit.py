@@ -8,6 +8,7 @@ from typing import Any
 from designs.space import Space
 from emulate import gp
 from emulate.emulator.data.fixed import other_fixed_value
+from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.reach import within_reach
@@ -22,6 +23,7 @@ def fit(
     y: Any,
     *,
     space: Space | None = None,
+    gradients: Any = None,
     kernel: str | gp.Kernel = "auto",
     trend: str | Callable[[Any], Any] = "auto",
     transform: str | None = "auto",
@@ -47,6 +49,8 @@ def fit(
             the runs. Columns of words are categories.
         y: The outputs, one column or many. A run that lacks some (NaN) still counts for the others.
         space: Declares which inputs are logarithmic, categories or ordinal.
+        gradients: The output's derivative in each input, in your units: a table like `x`, or for several outputs a
+            dict of tables by output. NaN means unknown. Their error is estimated, so they need not be exact.
         kernel: "auto" finds the structure and averages the models that fit. "gaussian", "matern52", "matern32",
             "matern12" or a `gp.Kernel` (on inputs scaled to 0 to 1) asks for that one classical model.
         trend: The regression mean: "constant", "linear", "quadratic", or a function that takes inputs in the form
@@ -88,6 +92,7 @@ def fit(
     if space is not None and not isinstance(space, Space):
         space = Space(space)
     runs = replace(Runs.of(x, y, space, failure_values, exclude), keeps_partial=partial)
+    runs = read_gradients(runs, gradients, x)
     if space is not None:  # in the order of the table, which is the one that arrays of points will have
         space = Space({name: space[name] for name in runs.x}, space.constraint)
         if other := other_fixed_value(runs.x, space):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,7 +29,7 @@ from emulate.emulator.data.grids.tables import notes_on, on_grids_of
 from emulate.emulator.data.guesses import guesses
 from emulate.emulator.data.noise import read_sds
 from emulate.emulator.data.pairing import id_columns, pair
-from emulate.gp.arrays import Indices, Mask
+from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.hyperparameters.parameters import Node
 from emulate.gp.linalg.sites import Sites
 from emulate.notices import counted, listing
@@ -47,6 +47,7 @@ class Runs(Node):
     another is the same. The others are `used`, and those with gaps are `partial`. Three flags record the form that the
     user's data had, so that answers can take the same one. `sds` holds the noise of each entry of `y`, if it is known,
     and `order` the row of the user's outputs that each run came from. `remarks` tell of guesses about columns.
+    `gradients` holds an array like `x` for each output that has some, with NaN where they are unknown.
     """
 
     x: pd.DataFrame
@@ -61,6 +62,7 @@ class Runs(Node):
     order: Any = None
     remarks: tuple[str, ...] = ()
     keeps_partial: bool = False
+    gradients: dict[Hashable, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, x: Any, y: Any, space: Space | None, failure_values: Any, exclude: Iterable[Hashable]) -> Runs:
@@ -163,7 +165,7 @@ class Runs(Node):
         index, order = pair(x, y, x_ids, y_ids, (len(inputs), len(outputs)))
         excluded = np.zeros(len(inputs), dtype=bool)
         values = _output_values(outputs.iloc[order].set_axis(index), excluded)
-        fresh: dict[str, Any] = {"repeated": False, "sds": None, "order": order, "remarks": ()}
+        fresh: dict[str, Any] = {"repeated": False, "sds": None, "order": order, "remarks": (), "gradients": {}}
         return replace(self, x=inputs.set_axis(index).copy(), y=values, excluded=excluded, **fresh)
 
     def unused_columns(self, x: Any) -> list[str]:
@@ -187,9 +189,8 @@ class Runs(Node):
         if (self.sds is None) != (more.sds is None):
             raise InputError("Give `noise` for the new runs if, and only if, the emulator was fitted with known noise.")
         sds = None if self.sds is None else np.vstack([self.sds, more.sds])
-        return replace(
-            self, x=x, y=y, excluded=np.concatenate([self.excluded, more.excluded]), repeated=False, sds=sds, order=None
-        )
+        excluded, gradients = np.concatenate([self.excluded, more.excluded]), _stacked_gradients(self, more)
+        return replace(self, x=x, y=y, excluded=excluded, repeated=False, sds=sds, order=None, gradients=gradients)
 
     def without(self, rows: Any, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
         """With the runs at these positions excluded, and their repeats, which would otherwise stand in for them."""
@@ -292,6 +293,14 @@ class Runs(Node):
         rows = np.flatnonzero(~(self.excluded | self.failed))
         points = codes(self.x.take(rows), levels)
         return rows, Sites(points).find(points)
+
+
+def _stacked_gradients(first: Runs, second: Runs) -> dict[Hashable, Array]:
+    """The gradients of one set of runs followed by another, of which either may have none."""
+    return {
+        name: np.vstack([runs.gradients.get(name, np.full(runs.x.shape, np.nan)) for runs in (first, second)])
+        for name in first.gradients | second.gradients
+    }
 
 
 def _without(table: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:

@@ -63,12 +63,18 @@ class LearnedBoxCox(Node):
         logs -= log_unit
         unit = np.exp(log_unit)
         bent = unit * logs * exprel(power * logs)
-        evidence = inference.evidence(model, points, bent)
+        if isinstance(inference, gp.GradientEnhanced):  # A run's gradient is multiplied by the slope there.
+            through = inference.through(self.side * np.exp((power - 1) * logs))
+            evidence, by_log_slope = through.evidence_and_pull(model, points, bent)
+            counts = np.bincount(inference.observed[0], minlength=len(values))
+            by_log_slope, jacobian = by_log_slope + counts, float((power - 1) * counts @ logs[:, 0])
+        else:
+            evidence, by_log_slope, jacobian = inference.evidence(model, points, bent), np.zeros(len(values)), 0.0
         growth, inverse = unit + power * bent, 1 / shifted
         by_power = (logs * growth - bent) / power if abs(power) > 1e-6 else unit * logs**2 / 2
         by_gap = (bent - growth) * (inverse.sum() / logs.size) + growth * inverse
         pull = evidence.observations
-        return evidence.value, evidence.parameters | {
-            self.power: np.vdot(pull, by_power),
-            self.gap: np.vdot(pull, by_gap),
+        return evidence.value + jacobian, evidence.parameters | {
+            self.power: np.vdot(pull, by_power) + by_log_slope @ logs[:, 0],
+            self.gap: np.vdot(pull, by_gap) + (power - 1) * by_log_slope @ (inverse - inverse.mean())[:, 0],
         }

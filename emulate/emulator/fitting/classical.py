@@ -32,8 +32,9 @@ class _Named(Candidate):
 def fit_classical(problem: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
     """The most probable parameters from several starts, or from the given one alone."""
     rng, runs = np.random.default_rng(problem.settings.seed), problem.size
-    tolerance = 1e-5 if runs <= 50 else 2e-4 * runs
+    tolerance = 1e-5 if runs + problem.derivatives <= 50 else 2e-4 * (runs + problem.derivatives)
     small = problem.thinned(max(_SEARCH_RUNS, 10 * problem.points.shape[1]) if runs > 2 * _SEARCH_RUNS else runs)
+    small = small.sketched()
     if problem.start is None:
         best = _best_optimum(small, _starting_models(problem, rng))
         best = problem.thinned(runs // 3).optimize(best, 0.3).best if runs > 4 * small.size else best
@@ -108,7 +109,7 @@ def _model(problem: Problem, lengths: Array, rng: np.random.Generator) -> gp.Mod
     kernel = problem.settings.kernel
     if isinstance(kernel, str):
         kernel = with_levels(KERNELS[kernel](_length_parameter(problem, lengths)), level_kernels(problem.encoding, rng))
-    return gp.Model(kernel, problem.mean, problem.likelihood())
+    return gp.Model(kernel, problem.mean, problem.likelihood(), gradient_error=problem.gradient_error())
 
 
 def _length_parameter(problem: Problem, lengths: Array) -> gp.Parameter:

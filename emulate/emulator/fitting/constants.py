@@ -71,6 +71,27 @@ WARP_HARM = 1.2
 CONTENDING = 0.4, 5.0
 """A path goes on if its score is within this many nats per run, and this many more, of the best."""
 
+# Gradients
+
+SEARCH_DERIVATIVES, SEARCH_RUNS_WITH_GRADIENTS = 300, 100
+"""The sample on which recipes are compared. It costs about as much as one of values alone."""
+COMPARED_DERIVATIVES = 700
+"""The search's held-out errors come from gradients that are projected onto this many derivatives in all."""
+FITTED_DERIVATIVES = 900
+"""The chosen models are fitted again to this many. Further ones sharpen predictions, but hardly move the optimum."""
+AXIS_POWER = 0.5
+"""A direction's length starts as this inverse power of its gradients' size, as it would for a quadratic."""
+POWER_LAW_STEADINESS, FEWEST_FOR_A_POWER_LAW = 2.0, 8
+"""An input is logarithmic if that makes at least this many derivatives steadier by this factor."""
+SECANTS_PER_RUN = 3
+"""Gradients are checked against the changes to this many nearest runs. Further ones span too much curvature."""
+MOST_FAULTS = 12
+"""Of signs, units and exchanges. With more, the gradients are only said not to match the values."""
+LEAST_FAULTY_FACTOR = 1.5
+"""Gradients that are off by less than this factor are inexact, not wrong, and their error is estimated."""
+FAULT_ERROR_RATIO, FAULT_EVIDENCE = 1.5, 6.0
+"""Mending a fault must divide the leave-one-out error by this, and with few runs by more, to gain this many nats."""
+
 # Regimes
 
 FEWEST_IN_A_REGIME = 3

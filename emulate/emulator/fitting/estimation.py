@@ -17,6 +17,9 @@ from emulate.emulator.fitting.automatic.ensemble import fit_automatic, shared_re
 from emulate.emulator.fitting.bayesian import with_sampled_parameters
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.classical import fit_classical
+from emulate.emulator.fitting.gradients.faults import find_faults
+from emulate.emulator.fitting.gradients.limits import check_support
+from emulate.emulator.fitting.gradients.power_laws import with_power_laws
 from emulate.emulator.fitting.links import can_link, linked
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.quantities import by_quantity
@@ -25,6 +28,7 @@ from emulate.emulator.fitting.related import FIELD_FROM, decompose, on_known, sh
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.stages import staged
 from emulate.emulator.fitting.trend import regression_mean
+from emulate.emulator.model.gradients import encoded_gradients, without_faults
 from emulate.emulator.model.structure import Basis, Ensemble, Member, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
 from emulate.gp.arrays import Array
@@ -52,6 +56,7 @@ def prepared(runs: Runs, settings: Settings) -> Runs:
                 'Use transform="boxcox".'
             )
     sites = len(runs.used_x.drop_duplicates()) if settings.noise else int(runs.used.sum())
+    check_support(runs, settings)
     solvers.check_size(settings, sites, min(runs.y.shape[1], FIELD_FROM))
     return runs
 
@@ -61,7 +66,9 @@ def estimate(
 ) -> tuple[Encoding, tuple[Structure, ...]]:
     """`starts` holds, by output, earlier lengths in the user's units."""
     drop_repeats = settings.is_automatic and not callable(settings.trend)  # a user's function may need them
+    drop_repeats &= not runs.gradients  # Gradients tell apart inputs that moved together.
     encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic, drop_repeats=drop_repeats)
+    encoding = with_power_laws(encoding, runs) if settings.is_automatic else encoding
     return encoding, by_quantity(runs, settings, partial(_structures, encoding, starts, executor))
 
 
@@ -87,7 +94,9 @@ def _structures(
             part = _with_shared_recipes(on_known(whole, whole.values[:, columns]))
             for j in columns.tolist():
                 noise = None if sds[j] is None else np.compress(rows, sds[j])
-                problems[j] = _one_output(part, outputs[rows][:, [j]], noise, starts.get(names[j]))
+                y, positions = outputs[rows][:, [j]], np.flatnonzero(runs.used)[order][rows]
+                gradients = encoded_gradients(runs, positions, j, encoding, _scaling(y, settings))
+                problems[j] = replace(_one_output(part, y, noise, starts.get(names[j])), gradients=gradients)
         structures = []
         for column, (ensemble, box_cox) in enumerate(_fit_each([problems[j] for j in range(len(names))], executor)):
             y = outputs[whole_rows(outputs[:, [column]])][:, [column]]
@@ -169,7 +178,10 @@ def _fit(whole: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
     if not problem.values.any() and problem.noise is None:  # a constant output has nothing to teach
         return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean, problem.likelihood())),)), None
     with blas_threads_for(len(problem.points)):
+        faults = find_faults(problem)
+        problem = replace(problem, gradients=without_faults(problem.gradients, faults)) if faults else problem
         ensemble, box_cox = (fit_automatic if settings.is_automatic else fit_classical)(problem)
+        ensemble = replace(ensemble, gradient_faults=faults)
         problem = problem.transformed(box_cox)
         if settings.noise == "varying":
             models = _with_varying_noise([member.model for member in ensemble.members], problem.points, problem.values)

@@ -18,6 +18,7 @@ from emulate.emulator.fitting import solvers
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.draws.paths import region_of
+from emulate.emulator.model.gradients import with_gradients
 from emulate.emulator.model.members import Predictor, predictor
 from emulate.emulator.model.regimes import Regimes, labelled
 from emulate.emulator.model.structure import Member
@@ -56,7 +57,8 @@ class Problem:
 
     An output of 0 scales to `zero`. `start` holds lengths to start from, and `shared_recipes` holds models that were
     fitted to related outputs. `noise` is each run's variance, if known. If the problem `is_shared`, its models will
-    be used for other values than these.
+    be used for other values than these. `gradients` are those of the one output in the numeric inputs, with NaN
+    where unknown. If the problem `is_sketch`, fewer of them are used, as in a search.
     """
 
     points: Array
@@ -69,36 +71,45 @@ class Problem:
     shared_recipes: tuple[Any, ...] = ()
     noise: Array | None = None
     is_shared: bool = False
+    gradients: Array | None = None
+    is_sketch: bool = False
 
     def __post_init__(self) -> None:
         # A search magnifies rounding errors. Far below the jitter they are dropped, so that units change nothing.
         object.__setattr__(self, "points", np.round(self.points * _STEPS) / _STEPS)
         object.__setattr__(self, "values", _rounded(self.values))
         object.__setattr__(self, "zero", float(_rounded(np.array(self.zero))))
+        if self.gradients is not None:
+            object.__setattr__(self, "gradients", _leading_bits(self.gradients))
 
     def optimize(self, start: AnyCandidate, tolerance: float, evaluations: int = 1000) -> gp.Optimum[AnyCandidate]:
         start = self._with_variance(start)
-        known = start.curvature and start.curvature.times(self.values.size)
+        known = start.curvature and start.curvature.times(self.observations)
         optimum = gp.maximize(
             start, self.objective(start), tolerance=tolerance, evaluations=evaluations, curvature=known
         )
-        return replace(optimum, best=replace(optimum.best, curvature=optimum.curvature.times(1 / self.values.size)))
+        return replace(optimum, best=replace(optimum.best, curvature=optimum.curvature.times(1 / self.observations)))
 
     def optimize_roughly(self, start: AnyCandidate, evaluations: int) -> gp.Optimum[AnyCandidate]:
         """With few runs, where steps are cheap and a nat matters, it goes on longer, to end where any path would."""
-        care = np.clip(c.CAREFUL_RUNS / self.size, 1.0, c.MOST_CARE)
+        care = np.clip(c.CAREFUL_RUNS / (self.size + self.derivatives), 1.0, c.MOST_CARE)
         return self.optimize(start, c.TOLERANCE / care**3, int(evaluations * care))
 
     def likelihood(self) -> gp.Noise:
         """The likelihood from which a search starts."""
         return gp.ConstantNoise() if self.settings.noise in ("estimate", "varying") else gp.NoNoise()
 
+    def gradient_error(self) -> gp.GradientError | None:
+        """The error of the gradients from which a search starts, if there are any."""
+        return None if self.gradients is None else gp.GradientError()
+
     def model(self, candidate: Candidate) -> gp.Model:
         model = candidate.model()
         if self.noise is None:
             return model
         known = gp.KnownNoise(self.points, self.noise)
-        return gp.Model(model.kernel * candidate.variance, model.mean, known, integrate_variance=False)
+        kernel = model.kernel * candidate.variance
+        return gp.Model(kernel, model.mean, known, integrate_variance=False, gradient_error=model.gradient_error)
 
     @cached_property
     def sites(self) -> Indices:
@@ -109,6 +120,16 @@ class Problem:
     def size(self) -> int:
         """The number of distinct sites, which sets the cost of a fit."""
         return int(self.sites.max()) + 1
+
+    @cached_property
+    def derivatives(self) -> int:
+        """The number of derivatives that hyperparameters are fitted to."""
+        known = 0 if self.gradients is None else int(np.isfinite(self.gradients).sum())
+        return min(known, c.SEARCH_DERIVATIVES if self.is_sketch else c.FITTED_DERIVATIVES)
+
+    @property
+    def observations(self) -> int:
+        return self.values.size + self.derivatives
 
     @cached_property
     def probes(self) -> Array:
@@ -134,9 +155,19 @@ class Problem:
         """A transform would change the shape of any noise too, so then it has to be asked for."""
         return self.settings.transform == "boxcox" or (self.settings.transform == "auto" and not self.settings.noise)
 
-    @property
+    @cached_property
     def inference(self) -> gp.Inference:
-        return solvers.for_posteriors(self.settings, len(self.points), self.size)
+        most = c.COMPARED_DERIVATIVES if self.is_sketch else gp.GradientEnhanced.most
+        return with_gradients(solvers.for_posteriors(self.settings, len(self.points), self.size), self.gradients, most)
+
+    def _searched_gradients(self) -> Array | None:
+        """Those that hyperparameters are fitted to. They are taken at random, as a projection would bias the fit."""
+        if self.gradients is None:
+            return None
+        turns = np.random.default_rng(self.settings.seed).random(self.gradients.shape) + np.isnan(self.gradients)
+        return np.where(
+            turns.argsort(axis=None).argsort().reshape(turns.shape) < self.derivatives, self.gradients, np.nan
+        )
 
     def objective(self, start: Candidate) -> Callable[[Candidate], tuple[float, ParameterGradients]]:
         """The log marginal likelihood and its gradient, for candidates near `start`."""
@@ -148,7 +179,8 @@ class Problem:
             within = self.model(candidate)
             return candidate.regimes.across(within, points[:, -1]) if candidate.regimes else within
 
-        inference = solvers.for_search(self.settings, len(points), self.size).held(model(start), points)
+        inference = solvers.for_search(self.settings, len(points), self.size)
+        inference = with_gradients(inference, self._searched_gradients()).held(model(start), points)
 
         def evidence(candidate: Candidate) -> tuple[float, ParameterGradients]:
             if candidate.box_cox:
@@ -165,7 +197,13 @@ class Problem:
     def transformed(self, box_cox: LearnedBoxCox | None) -> Problem:
         """The problem on the scale of a transform that has been settled."""
         values = _transform(box_cox).forward(self.values) if box_cox else self.values
-        return replace(self, values=values, settings=replace(self.settings, transform="none"))
+        slopes = _transform(box_cox).slope(self.values) if box_cox else 1.0
+        gradients = None if self.gradients is None else slopes * self.gradients
+        return replace(self, values=values, gradients=gradients, settings=replace(self.settings, transform="none"))
+
+    def sketched(self) -> Problem:
+        """The problem with few enough derivatives for a search."""
+        return replace(self, is_sketch=True) if self.derivatives > c.SEARCH_DERIVATIVES else self
 
     def member(self, candidate: Candidate, weight: float = 1.0) -> Member:
         transform = _transform(candidate.box_cox) if candidate.box_cox else None
@@ -190,9 +228,11 @@ class Problem:
         """The problem on about `count` of the sites."""
         if count >= self.size:
             return self
-        return self.on(
-            np.flatnonzero(np.random.default_rng(self.settings.seed).permutation(self.size)[self.sites] < count)
-        )
+        turns = np.random.default_rng(self.settings.seed).permutation(self.size)
+        if self.gradients is not None:  # If few sites have gradients, they get up to half of the places.
+            has = np.bincount(self.sites, np.isfinite(self.gradients).any(axis=1)) > 0
+            turns = np.where(has, turns * min(1.0, has.sum() / max((~has).sum(), 1)), turns).argsort().argsort()
+        return self.on(np.flatnonzero(turns[self.sites] < count))
 
     def _with_variance(self, candidate: AnyCandidate) -> AnyCandidate:
         if self.noise is None or candidate.variance:
@@ -213,6 +253,7 @@ class Problem:
             points=self.points[rows],
             values=self.values[rows],
             noise=None if self.noise is None else self.noise[rows],
+            gradients=None if self.gradients is None else self.gradients[rows],
         )
 
 
@@ -224,5 +265,9 @@ def _transform(box_cox: LearnedBoxCox) -> OutputTransform:
 def _rounded(values: Array) -> Array:
     """Keeps 24 bits of the distance from -1 or 1, where a transform may spread out very small differences."""
     end = np.where(values < 0, -1.0, 1.0)
-    fraction, exponent = np.frexp(np.round((values - end) * 2.0**46) / 2.0**46)
-    return end + np.ldexp(np.round(fraction * _STEPS) / _STEPS, exponent)
+    return end + _leading_bits(np.round((values - end) * 2.0**46) / 2.0**46)
+
+
+def _leading_bits(numbers: Array) -> Array:
+    fraction, exponent = np.frexp(numbers)
+    return np.ldexp(np.round(fraction * _STEPS) / _STEPS, exponent)

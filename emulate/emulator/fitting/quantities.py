@@ -48,12 +48,25 @@ def by_quantity(
 ) -> tuple[Structure, ...]:
     """The structures that `estimate` finds for each long curve by itself, and for all the other outputs together."""
     structures = []
-    for columns, index in _quantities(runs, settings):
+    for columns, own_settings in _with_gradients_apart(runs, settings):
         own = replace(runs, y=runs.y.iloc[:, columns], sds=None if runs.sds is None else runs.sds[:, columns])
         # A run that the whole emulator does not use must not come back because these outputs are present in it.
-        for structure in estimate(replace(own, excluded=~runs.used), replace(settings, index=index)):
+        for structure in estimate(replace(own, excluded=~runs.used), own_settings):
             structures.append(replace(structure, columns=tuple(columns[list(structure.columns)].tolist())))
     return tuple(structures)
+
+
+def _with_gradients_apart(runs: Runs, settings: Settings) -> list[tuple[Indices, Settings]]:
+    """The columns and settings of each quantity. Outputs with gradients are neither linked nor part of a field."""
+    apart = runs.y.columns.isin(list(runs.gradients))
+    found: list[tuple[Indices, Settings]] = []
+    if apart.any():
+        found.append((np.flatnonzero(apart), replace(settings, layout="separate", index=None)))
+    if len(others := np.flatnonzero(~apart)):
+        rest = replace(settings, index=None if settings.index is None else settings.index[others])
+        quantities = _quantities(replace(runs, y=runs.y.iloc[:, others]), rest)
+        found += [(others[columns], replace(settings, index=index)) for columns, index in quantities]
+    return found
 
 
 def _quantities(runs: Runs, settings: Settings) -> list[tuple[Indices, Array | None]]:

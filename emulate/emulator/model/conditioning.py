@@ -11,6 +11,7 @@ from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.error_correlation import error_correlation, matrix_power
 from emulate.emulator.model.gaps import Gaps, left_out, standardized
+from emulate.emulator.model.gradients import encoded_gradients, with_gradients, without_faults
 from emulate.emulator.model.members import predictor
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.process import Process
@@ -35,7 +36,9 @@ def conditioned(structure: Structure, runs: Runs, encoding: Encoding, points: Ar
         processes, mixing, gaps = _linked(structure, structure.links, points, values)
     elif structure.basis is None:
         noise = _known_noise(structure, runs, encoding)
-        processes = [process_of(structure.ensemble, structure.inference, points, values, noise)]
+        gradients = encoded_gradients(runs, rows, structure.columns[0], encoding, structure.transform)
+        inference = with_gradients(structure.inference, without_faults(gradients, structure.ensemble.gradient_faults))
+        processes = [process_of(structure.ensemble, inference, points, values, noise)]
         mixing, gaps = Mixing.identity(len(structure.columns)), None
     else:
         processes, mixing, gaps = _field(structure, structure.basis, points, values)

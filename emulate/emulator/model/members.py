@@ -44,6 +44,7 @@ def predictor(member: Member, inference: Inference, points: Array, values: Array
     if member.regimes:
         return Switching(member.model, member.regimes, inference, points, values)
     if member.transform:
+        inference = inference.through(member.transform.slope(values))
         posterior = inference.posterior(member.model, points, member.transform.forward(values))
         return Transformed(posterior, member.transform, values)
     return Plain(inference.posterior(member.model, points, values))

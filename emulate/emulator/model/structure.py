@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from emulate.emulator.model.blind_spots import BlindSpots
+from emulate.emulator.model.gradients import GradientFault
 from emulate.emulator.model.regimes import Regimes
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array, Indices
@@ -33,6 +34,7 @@ class Ensemble(Node):
         blind_spots: The sizes of further errors, of kinds that the runs could not have shown.
         draws: The first this many members are one model, at hyperparameters drawn by Markov chains.
         complaints: Signs that those chains have not converged.
+        gradient_faults: The columns of the runs' gradients that are left out, and why.
     """
 
     members: tuple[Member, ...]
@@ -40,6 +42,7 @@ class Ensemble(Node):
     blind_spots: BlindSpots | None = None
     draws: int = 0
     complaints: tuple[str, ...] = ()
+    gradient_faults: tuple[GradientFault, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

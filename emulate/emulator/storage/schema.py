@@ -18,6 +18,7 @@ from emulate.emulator.fitting.priors import ModerateLengths
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.trend import UserTerms
 from emulate.emulator.model.blind_spots import BlindSpots
+from emulate.emulator.model.gradients import GradientFault
 from emulate.emulator.model.regimes import Regimes
 from emulate.emulator.model.structure import Basis, Ensemble, Links, Member, Stage, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
@@ -29,7 +30,8 @@ SCHEMA: dict[str, tuple[type, str]] = {
     # The runs, the options, and what fitting found
     "runs": (
         Runs,
-        "x y excluded failure_values repeated named_inputs named_outputs flat_output sds order remarks keeps_partial",
+        "x y excluded failure_values repeated named_inputs named_outputs flat_output sds order remarks keeps_partial "
+        "gradients",
     ),
     "settings": (Settings, "space kernel trend transform noise prior lengths bounds inference layout index seed units"),
     "encoding": (Encoding, "names by_name levels categorical low span stretch active"),
@@ -37,7 +39,8 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "stage": (Stage, "columns donors multiples ensemble basis"),
     "links": (Links, "weights offsets ensembles"),
     "basis": (Basis, "components ensembles"),
-    "ensemble": (Ensemble, "members variance_inflation blind_spots draws complaints"),
+    "ensemble": (Ensemble, "members variance_inflation blind_spots draws complaints gradient_faults"),
+    "gradient_fault": (GradientFault, "columns factor"),
     "member": (Member, "model weight transform regimes"),
     "blind_spots": (BlindSpots, "curvatures interactions"),
     "regimes": (Regimes, "points labels length classifier"),
@@ -46,7 +49,7 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "class_model": (ClassModel, "encoding process space seed repeatable"),
     "validation_record": (ValidationRecord, "decision reason evidence since is_mended"),
     "probes": (Probes, "points answers tolerances"),
-    "model": (gp.Model, "kernel mean likelihood nugget=roughness jitter integrate_variance"),
+    "model": (gp.Model, "kernel mean likelihood nugget=roughness jitter integrate_variance gradient_error"),
     "parameter": (gp.Parameter, "value low high prior fixed positive"),
     # Kernels
     "gaussian": (gp.Gaussian, "lengths"),
@@ -77,6 +80,7 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "constant_noise": (gp.ConstantNoise, "variance"),
     "varying_noise": (gp.VaryingNoise, "variance surface"),
     "known_noise": (gp.KnownNoise, "points variances"),
+    "gradient_error": (gp.GradientError, "noise discrepancy factor"),
     "probit": (gp.Probit, ""),
     "logit": (gp.Logit, ""),
     "poisson": (gp.Poisson, ""),

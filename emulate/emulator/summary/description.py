@@ -14,6 +14,7 @@ from emulate.emulator.model.block import Block
 from emulate.emulator.model.process import Process
 from emulate.emulator.model.structure import Ensemble, Member
 from emulate.emulator.model.transforms import BoxCox
+from emulate.emulator.summary.gradients import describe_gradients
 from emulate.notices import counted, listing
 
 _SMOOTHNESS = {
@@ -51,6 +52,7 @@ def describe(
     else:
         sentences.append(f"{len(weights)} models are averaged.")
         sentences.append(f"In the heaviest ({weights.iloc[0]:.0%}), the response is {traits}.")
+    sentences += describe_gradients(block)
     if isinstance(block.structure.inference, gp.Vecchia):
         sentences.append("Each prediction rests on the few hundred runs nearest to it (Vecchia's approximation).")
     if ensemble.draws:
@@ -108,6 +110,7 @@ def member_table(ensemble: Ensemble) -> pd.DataFrame:
     for member in members:
         kernels = [type(kernel).__name__ for kernel in parts(member.model.kernel, gp.Radial)]
         extras = [name for kind, name in names.items() if parts(member.model.kernel, kind)]
+        extras += ["gradients"] * bool(member.model.gradient_error)
         extras += ["transform"] * bool(member.transform) + ["regimes"] * bool(member.regimes)
         rows.append((round(member.weight, 2), " + ".join(kernels), ", ".join(extras)))
     return pd.DataFrame(rows, range(1, len(rows) + 1), ["weight", "kernel", "with"]).rename_axis(columns="model")

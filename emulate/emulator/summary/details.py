@@ -16,6 +16,7 @@ from emulate.emulator.fitting.trend import in_user_units
 from emulate.emulator.model.block import Block
 from emulate.emulator.summary.description import describe, member_table
 from emulate.emulator.summary.effects import IDLE, effects
+from emulate.emulator.summary.gradients import gradient_error
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,7 @@ class Details(Printable):
         lengths: The correlation lengths, in each input's units, or those of its logarithm if it is logarithmic.
         is_classical: Whether it is one named model. Only then are its coefficients, variance and lengths printed.
         level_correlations: For each categorical input, the correlations between its levels.
+        gradient_error: How far the runs' gradients seem to be off, as a share of their size. None if none are used.
 
     Examples:
         >>> import numpy as np, emulate
@@ -61,6 +63,7 @@ class Details(Printable):
     lengths: pd.Series
     level_correlations: dict[Hashable, pd.DataFrame]
     is_classical: bool
+    gradient_error: float | None = None
 
     @classmethod
     def of(cls, output: Hashable, block: Block, position: int, encoding: Encoding, is_classical: bool) -> Details:
@@ -106,6 +109,7 @@ class Details(Printable):
             _lengths(model, encoding),
             _level_correlations(model, encoding),
             is_classical,
+            gradient_error(block),
         )
 
     @property
@@ -153,7 +157,7 @@ def _lengths(model: gp.Model, encoding: Encoding) -> pd.Series:
     """Those of the model's first radial kernel, if that spans all the numeric inputs."""
     spans = encoding.axes()["span"].astype(float).rename("length")
     radial = parts(model.kernel, gp.Radial)
-    is_partial = any(len(subset.columns) != len(spans) for subset in parts(model.kernel, gp.Subset))
+    is_partial = any(sorted(subset.columns) != list(range(len(spans))) for subset in parts(model.kernel, gp.Subset))
     return spans * np.ravel(radial[0].lengths.value)[: len(spans)] if radial and not is_partial else spans.iloc[:0]
 
 

@@ -34,7 +34,9 @@ class Expansion(NamedTuple):
 
     def pullback(self, tangents: Tangents, by_matrix: Array) -> tuple["Expansion", Array]:
         """From the gradient for the symmetric `matrix`, those for this expansion and for the directions."""
-        *by_parts, by_direction = _pullback(np.ascontiguousarray(by_matrix), *self._arrays()[1:], *_directions(tangents))
+        *by_parts, by_direction = _pullback(
+            np.ascontiguousarray(by_matrix), *self._arrays()[1:], *_directions(tangents)
+        )
         return Expansion(by_matrix[: tangents.count, : tangents.count], *by_parts), by_direction
 
     def _arrays(self) -> list[Array]:

@@ -98,7 +98,9 @@ class _JointRegression(Regression):
     def __init__(self, model: Model, x: Array, y: Array, inference: GradientEnhanced) -> None:
         (sites, directions), (runs, inputs) = inference.observed, inference.gradients.shape
         if y.shape != (runs, 1) or inputs > x.shape[1]:
-            raise InputError(f"Gradients of shape {runs, inputs} do not suit inputs {x.shape} and one output {y.shape}.")
+            raise InputError(
+                f"Gradients of shape {runs, inputs} do not suit inputs {x.shape} and one output {y.shape}."
+            )
         assert model.gradient_error
         self.model, self._error, self._directions = model, model.gradient_error, directions
         self.tangents = Tangents.of(x, sites, np.pad(directions, ((0, 0), (0, x.shape[1] - inputs))))
@@ -184,7 +186,9 @@ class GradientPosterior(ExactPosterior):
         self._derivatives, self._derivative_noise = fit.derivatives, fit.derivative_noise
         # In the mean, each run's directions add up to one, which spares most of the work when there are many inputs.
         runs = len(x)
-        self._summed = Tangents.of(x, np.arange(runs), fit.tangents.summed(self.weights[runs:] * fit.tangents.directions))
+        self._summed = Tangents.of(
+            x, np.arange(runs), fit.tangents.summed(self.weights[runs:] * fit.tangents.directions)
+        )
         self._summed_weights = np.concatenate([self.weights[:runs], np.ones((runs, 1))])
 
     def mean(self, x: Array) -> Array:
@@ -222,10 +226,11 @@ class GradientPosterior(ExactPosterior):
             The root-mean-square error of the observed derivatives, as a share of their root-mean-square size.
         """
         assert self.model.gradient_error
-        runs, sites, noise = len(self.x), self.tangents.sites, self._derivative_noise
+        runs, noise = len(self.x), self._derivative_noise
         factor, directions = self.model.gradient_error.factor.value, self.tangents.directions
         factors = directions[:, : factor.size] ** 2 @ factor if factor.size > 1 else factor
-        fitted = np.einsum("ij,ij->i", self.mean_gradient(self.x, np.ones(1))[sites], directions)
+        residual = self.model.kernel.derivatives(self.tangents, self._summed)[0] @ self._summed_weights
+        fitted = (residual + terms_of(self.model, self.tangents) @ self.coefficients)[runs:, 0]
         smooth = factors * (self._derivatives - noise * self.weights[runs:, 0]) - fitted
         error = np.mean(smooth**2 + factors**2 * noise * self.variance)
         return float(np.sqrt(error / (np.mean((factors * self._derivatives) ** 2) + 1e-300)))
@@ -240,7 +245,9 @@ class GradientPosterior(ExactPosterior):
             root = self._upper_inverse[rows]
             root = root - root @ self._q @ self._q.T
             precision = root @ root.T
-            diagonal_of(precision)[:] += 1e-14 * precision.diagonal() + 1e-30  # A run may alone determine a coefficient.
+            diagonal_of(precision)[:] += (
+                1e-14 * precision.diagonal() + 1e-30
+            )  # A run may alone determine a coefficient.
             first = np.linalg.solve(precision, np.eye(len(rows))[0])
             errors[run], variances[run] = first @ self.weights[rows, 0], first[0]
         return errors, variances

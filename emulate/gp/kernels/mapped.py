@@ -56,7 +56,9 @@ class Mapped(Kernel):
     def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
         rows, pull_map = self.pushed(left)
         moved = left.moved(rows)
-        matrix, pull_inner = self.kernel.derivatives(moved, moved if right is left else right.moved(self.pushed(right)[0]))
+        matrix, pull_inner = self.kernel.derivatives(
+            moved, moved if right is left else right.moved(self.pushed(right)[0])
+        )
         return matrix, lambda by_matrix: pull_map(pull_inner(by_matrix))
 
     def _after_map(self, function: Callable[[Array], Array], x: Array) -> Array:

@@ -10,7 +10,7 @@ from emulate.gp.arrays import LARGE_BLOCK, Array, by_rows
 from emulate.gp.derivatives.stationary import Expansion
 from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.kernels import profiles
-from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback, one_or_each, summed_for
+from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback, flat_derivatives, one_or_each, summed_for
 from emulate.gp.linalg.pairs import Pairs, add_squared_distances
 from emulate.gp.linalg.wide import WIDE_FROM, WideTriangle
 from emulate_support.compiling import njit
@@ -76,6 +76,8 @@ class Radial(Kernel):
         return self.evaluate(WideTriangle.among(x)) if x.shape[1] >= WIDE_FROM else super().triangle(x)
 
     def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
+        if isinstance(self, Matern12) and not (left.directions.any() or right.directions.any()):
+            return flat_derivatives(self, left, right)  # It serves for an input that only labels the points.
         if (order := self._differentiable_order()) is None:
             return super().derivatives(left, right)
         x, z = self._scaled(left), self._scaled(right)
@@ -93,7 +95,9 @@ class Radial(Kernel):
     def _differentiable_order(self) -> int | None:
         """The profile's order in `profiles`, or None if its higher derivatives are not known."""
         if isinstance(self, Matern12):
-            raise InputError('A Matern 1/2 kernel has no derivatives. With gradients, use "matern32" or a smoother one.')
+            raise InputError(
+                'A Matern 1/2 kernel has no derivatives. With gradients, use "matern32" or a smoother one.'
+            )
         return _COMPILED.get(type(self))
 
     def _scaled(self, tangents: Tangents) -> Tangents:

@@ -65,6 +65,13 @@ def noisy(repeats=1, **options):
     return emulate.fit(x, wave(x) + np.random.default_rng(0).normal(0, 0.05 + 0.3 * x.a), space=PLANE, **options)
 
 
+def with_gradients():
+    """One column has the wrong sign."""
+    x = designs.latin_hypercube(PLANE, 16, seed=1)
+    gradients = pd.DataFrame({"a": 4 * np.cos(4 * x.a) + 0.3 * x.b**2, "b": -0.6 * x.a * x.b})
+    return emulate.fit(x, wave(x), space=PLANE, gradients=gradients)
+
+
 def classified(label):
     x = designs.latin_hypercube(PLANE, 30, seed=1)
     return emulate.classify(x, label(x), space=PLANE)
@@ -120,6 +127,7 @@ MODELS = {
     "noise_estimated": lambda: noisy(noise="estimate"),
     "noise_known": lambda: noisy(kernel="matern52", noise=np.linspace(0.1, 0.3, 20)),
     "noise_varying": lambda: noisy(3, kernel="matern52", noise="varying"),
+    "gradients": with_gradients,
     "guide": lambda: emulate.optimize(fitted(wave, 8), simulator=wave, runs=2).guide,
     "classifier": lambda: classified(lambda x: wave(x) > 1.8),
     "classifier_three": lambda: classified(lambda x: np.select([x.a < 0.3, x.b < 3], ["idle", "slow"], "fast")),

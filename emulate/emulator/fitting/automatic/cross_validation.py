@@ -90,7 +90,9 @@ def _promising(trials: Sequence[Trial]) -> list[Trial]:
     ranked = sorted(trials, key=lambda trial: -trial.score)
     untransformed = [trial for trial in ranked if not trial.recipe.box_cox and not trial.recipe.regimes]
     jumping, sturdy = [trial for trial in ranked if trial.recipe.regimes], [t for t in ranked if t.is_sturdy]
-    return ranked[: c.PATHS_REPEATED] + untransformed[:1] + jumping[:1] + sturdy
+    turned = [trial for trial in ranked if trial.recipe.axes]
+    upright = [trial for trial in ranked if not trial.recipe.axes]
+    return ranked[: c.PATHS_REPEATED] + untransformed[:1] + jumping[:1] + sturdy + turned[:1] + upright[:1]
 
 
 def left_out_error(problem: Problem, recipe: Recipe) -> float:

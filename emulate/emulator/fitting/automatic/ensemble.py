@@ -59,6 +59,9 @@ class Contest:
         folds = folds_for(sample)
         cross_fits = cross_fitted(sample, trials, folds, is_sample=whole.size > c.SEARCH_RUNS)
         lead = max(cross_fits, key=lambda cross_fit: cross_fit.trial.score)
+        if sample.gradients is not None:  # Gradients may mislead, so models that ignore them compete too.
+            plain = replace(sample, gradients=None)
+            cross_fits += cross_fitted(plain, search(plain), folds, is_sample=False)
         cross_fits += whole.shared_recipes
         cross_fits += [shared.transformed_like(lead) for shared in whole.shared_recipes if lead.trial.recipe.box_cox]
         spaced = sample.uncrowded(1)
@@ -69,7 +72,8 @@ class Contest:
         whole, sample, contenders = self.whole, self.sample, self.contenders
         problem, spaced = whole.uncrowded(c.MOST_IN_A_CROWD), sample.uncrowded(1)
         weights, searched = weights_of(contenders, sample), sample.size / problem.size
-        if searched < 1:  # The members will be fitted again, which would undo any draws.
+        is_refitted = searched < 1 or sample.is_sketch
+        if is_refitted:  # The members will be fitted again, which would undo any draws.
             candidates = with_draws([replace(each, draws=[]) for each in contenders], weights, sample)
             members = merged(candidates, sample, c.MOST_MEMBERS_OF_MANY_RUNS)
         else:
@@ -80,7 +84,7 @@ class Contest:
         else:  # Optimism fades as the runs outnumber those that chose the recipes.
             optimism = error_bars.cross_validated_optimism(contenders, weights, process) ** searched
         curvatures = error_bars.level_curvatures(contenders, weights, self.folds, spaced)
-        if searched < 1:
+        if is_refitted:
             members, spaced = _refitted(members, sample, problem), whole.uncrowded(1)
             process = _process(members, spaced)
         inflation = error_bars.variance_inflation(process, spaced, optimism, searched)
@@ -91,7 +95,8 @@ class Contest:
 
 
 def _sample(problem: Problem) -> Problem:
-    return problem.uncrowded(c.MOST_IN_A_CROWD).thinned(c.SEARCH_RUNS)
+    runs = c.SEARCH_RUNS if problem.gradients is None else c.SEARCH_RUNS_WITH_GRADIENTS
+    return problem.uncrowded(c.MOST_IN_A_CROWD).thinned(runs).sketched()
 
 
 def _process(members: list[Weighted], problem: Problem) -> Process:

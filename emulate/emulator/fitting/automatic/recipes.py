@@ -13,6 +13,7 @@ from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting.kernels import level_kernels, with_levels
 from emulate.emulator.fitting.problem import Candidate, Problem
 from emulate.gp.arrays import Array
+from emulate.gp.derivatives.directions import principal_directions
 from emulate.gp.likelihoods.gaussian import Noise
 
 
@@ -21,7 +22,8 @@ class Recipe(Candidate):
     """A radial kernel with optional parts.
 
     `weights` make the kernel an ANOVA product. `directions` add combinations of inputs to what it sees. `trend` adds a
-    linear kernel and `detail` a second, finer one. All of these act on the inputs as warped by `rates`.
+    linear kernel and `detail` a second, finer one. All of these act on the inputs as warped by `rates`. With `axes`,
+    the radial kernel sees these combinations in place of the inputs. Without a `gradient_error`, gradients are ignored.
     """
 
     smoothness: type[gp.Radial]
@@ -35,22 +37,29 @@ class Recipe(Candidate):
     trend: gp.Parameter | None = None
     detail: gp.Kernel | None = None
     rates: gp.Parameter | None = None
+    axes: gp.Parameter | None = None
+    gradient_error: gp.GradientError | None = None
 
     @classmethod
     def plain(cls, problem: Problem, lengths: Array) -> Recipe:
         """A Matern 5/2 kernel with a length for each input."""
         levels = level_kernels(problem.encoding, np.random.default_rng(problem.settings.seed))
         nugget = None if problem.settings.noise else hyperparameter(c.NUGGET)
-        return cls(gp.Matern52, _lengths(problem, lengths), levels, problem.mean, problem.likelihood(), nugget)
+        recipe = cls(gp.Matern52, _lengths(problem, lengths), levels, problem.mean, problem.likelihood(), nugget)
+        return replace(recipe, gradient_error=problem.gradient_error())
 
     def model(self) -> gp.Model:
         radial = self.smoothness(self.lengths)
         kernel: gp.Kernel = gp.Anova(radial, self.weights) if self.weights else radial
         kernel = gp.Projected(kernel, self.directions) if self.directions else kernel
+        if self.axes:
+            inputs, count = self.axes.value.shape
+            kernel = gp.Projected(gp.Subset(kernel, tuple(range(inputs, inputs + count))), self.axes)
         kernel = kernel + gp.Linear(self.trend) if self.trend else kernel
         kernel = kernel + self.detail if self.detail else kernel
         kernel = gp.Warped(kernel, self.rates) if self.rates else kernel
-        return gp.Model(with_levels(kernel, self.levels), self.mean, self.likelihood, self.nugget)
+        kernel = with_levels(kernel, self.levels)
+        return gp.Model(kernel, self.mean, self.likelihood, self.nugget, gradient_error=self.gradient_error)
 
     def restarted(self) -> Recipe:
         """With a nugget large enough to have a gradient."""
@@ -103,7 +112,7 @@ def smoother(recipe: Recipe, problem: Problem) -> Recipe | None:
 
 def rougher(recipe: Recipe, problem: Problem) -> Recipe | None:
     kind = {gp.Gaussian: gp.Matern52, gp.Matern52: gp.Matern32, gp.Matern32: gp.Matern12}.get(recipe.smoothness)
-    return replace(recipe, smoothness=kind) if kind else None
+    return replace(recipe, smoothness=kind) if kind and not (kind is gp.Matern12 and recipe.gradient_error) else None
 
 
 def with_trend(recipe: Recipe, problem: Problem) -> Recipe | None:
@@ -115,7 +124,8 @@ def with_trend(recipe: Recipe, problem: Problem) -> Recipe | None:
 def with_detail(recipe: Recipe, problem: Problem) -> Recipe | None:
     if recipe.detail or not (inputs := problem.encoding.numeric_count):
         return None
-    lengths = np.clip(recipe.lengths.value[:inputs] / c.DETAIL_SHORTENING, *c.DETAIL_LENGTHS)
+    own = np.full(inputs, _typical_length(problem)) if recipe.axes else recipe.lengths.value[:inputs]
+    lengths = np.clip(own / c.DETAIL_SHORTENING, *c.DETAIL_LENGTHS)
     return replace(recipe, detail=gp.Matern32(_lengths(problem, lengths)) * hyperparameter(c.DETAIL))
 
 
@@ -125,6 +135,45 @@ def with_first_direction(recipe: Recipe, problem: Problem) -> Recipe | None:
 
 def with_second_direction(recipe: Recipe, problem: Problem) -> Recipe | None:
     return _with_direction(recipe, problem) if recipe.directions else None
+
+
+# Steps that need gradients
+
+
+def along_gradients(recipe: Recipe, problem: Problem) -> Recipe | None:
+    """Turns the kernel onto the principal directions of the gradients, with one length for all, about a trend.
+
+    Each direction is stretched by how much the output changes along it, which no search could learn for many inputs.
+    """
+    if problem.gradients is None or problem.encoding.numeric_count < 2 or problem.settings.prior != "robust":
+        return None
+    gradients = problem.transformed(recipe.box_cox).gradients
+    assert gradients is not None
+    if np.isnan(gradients).all(axis=0).any() or not np.nansum(gradients**2):
+        return None
+    if recipe.rates:
+        gradients = gradients / gp.Warped(gp.Gaussian(), recipe.rates).warp(problem.points[:, : gradients.shape[1]])[1]
+    directions, sizes = principal_directions(gradients)
+    axes = gp.Parameter(directions * (sizes / sizes[0]) ** c.AXIS_POWER, fixed=True, positive=False)
+    trend = hyperparameter(c.TREND) if _may_add_trend(problem) else None
+    lengths = hyperparameter(c.LENGTHS._replace(prior=gp.LogNormal(1.0, c.LENGTHS_LOG_SD)), np.ones(1))
+    return replace(recipe, axes=axes, lengths=lengths, trend=trend, curvature=None)
+
+
+def with_length_per_axis(recipe: Recipe, problem: Problem) -> Recipe | None:
+    if not recipe.axes:
+        return None
+    length = recipe.lengths.value.item()
+    kind = c.LENGTHS._replace(prior=gp.LogNormal(length, c.SHRUNK_LOG_SD))
+    return replace(recipe, lengths=hyperparameter(kind, np.full(recipe.axes.value.shape[1], length)), curvature=None)
+
+
+def with_factor_per_input(recipe: Recipe, problem: Problem) -> Recipe | None:
+    """Lets each input's derivatives be off by a factor of their own."""
+    if not (error := recipe.gradient_error) or problem.encoding.numeric_count < 2:
+        return None
+    factor = replace(error.factor, value=np.full(problem.encoding.numeric_count, error.factor.value))
+    return replace(recipe, gradient_error=replace(error, factor=factor))
 
 
 # Steps to sturdy models, which have too little freedom to fit the runs by coincidence
@@ -147,7 +196,9 @@ def shrunk(recipe: Recipe, problem: Problem) -> Recipe | None:
 
 
 def rough(recipe: Recipe, problem: Problem) -> Recipe | None:
-    """A Matern 1/2 kernel, which follows kinks and steps without ringing."""
+    """A Matern 1/2 kernel, which follows kinks and steps without ringing. It has no gradients."""
+    if recipe.gradient_error:
+        return None
     start = _shrunk(recipe, problem, problem.encoding.numeric_count, c.ROUGH_LENGTH, c.ROUGH_LOG_SD)
     return start and replace(start, smoothness=gp.Matern12, trend=None)
 
@@ -179,7 +230,9 @@ def _with_direction(recipe: Recipe, problem: Problem) -> Recipe | None:
     """Adds the direction, across the present ones, in which the fitted surface changes most."""
     inputs = problem.encoding.numeric_count
     known = recipe.directions.value if recipe.directions else np.empty((inputs, 0))
-    if known.shape[1] >= inputs - 1 or isinstance(problem.settings.prior, gp.Prior):  # it would evade the user's prior
+    if (
+        recipe.axes or known.shape[1] >= inputs - 1 or isinstance(problem.settings.prior, gp.Prior)
+    ):  # it would evade the user's prior
         return None
     points = problem.points[:, :inputs]
     points, stretch = gp.Warped(gp.Gaussian(), recipe.rates).warp(points) if recipe.rates else (points, 1.0)

@@ -94,7 +94,11 @@ def search(problem: Problem) -> list[Trial]:
     for end in _contending(ends, problem):
         last = steps.with_second_direction, steps.with_detail, steps.rougher, *full_warp
         walked(transformed(end), *last, steps.with_trend, steps.with_first_direction)
+    walked(best_of(trials.values()), steps.with_factor_per_input)
     tried(best_of(trials.values()), steps.untransformed)
+    if turned := tried(plain, steps.along_gradients):
+        turned = best_of([transformed(turned), tried(base, steps.along_gradients) or turned])
+        walked(turned, steps.smoother, steps.rougher, steps.with_length_per_axis, steps.with_detail)
     if jumping := tried(plain, with_regimes):
         walked(jumping, steps.tilted, steps.smoother)
     for step in steps.STURDY:
@@ -104,7 +108,7 @@ def search(problem: Problem) -> list[Trial]:
 
 def _contending(trials: Sequence[Trial], problem: Problem) -> list[Trial]:
     per_run, more = c.CONTENDING
-    return [trial for trial in trials if trial.score > best_of(trials).score - per_run * problem.values.size - more]
+    return [trial for trial in trials if trial.score > best_of(trials).score - per_run * problem.observations - more]
 
 
 def _error(problem: Problem, trial: Trial) -> float:
