@@ -7,6 +7,7 @@ import numpy as np
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
+from emulate.emulator.fitting.gradients.proposals import is_near_one
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.gradients import GradientFault, encoded_gradients, without_faults
 from emulate.gp.arrays import Array
@@ -82,9 +83,10 @@ def _fault(output: Hashable, fault: GradientFault, names: Sequence[Hashable], is
         subject, cause = f"The derivatives of {output!r} in {inputs}", "they seem to be swapped"
     elif np.isnan(fault.factor):
         cause = "they seem to belong to something else, or to stand for unknown ones, which must be NaN"
-    elif -1.5 < fault.factor < -1 / 1.5:
+    elif is_near_one(-fault.factor):
         cause = "they seem to have the wrong sign"
     else:
         also = " and have the wrong sign" * (fault.factor < 0)
-        cause = f"they seem to be in other units{also}, as they would agree if multiplied by about {fault.factor:.2g}"
+        rounded = float(f"{fault.factor:.2g}")
+        cause = f"they seem to be in other units{also}, as they would agree if multiplied by about {rounded:g}"
     return f"{subject} contradict its values: {cause}. They were left out. Correct them, and fit again."

@@ -114,7 +114,7 @@ def test_inexact_gradients_still_help_and_their_error_is_found(kind):
 FAULTS = {
     "The gradients of 'stress' contradict.*wrong sign": lambda g: -g,
     "in 'twist' contradict.*wrong sign": lambda g: g.assign(twist=-g.twist),
-    "in 'gap' contradict.*other units.*about (1e.03|9.*e.02)": lambda g: g.assign(gap=g.gap / 1000),
+    "in 'gap' contradict.*other units.*about (1000|9.0)": lambda g: g.assign(gap=g.gap / 1000),
     "in 'load' and 'twist' contradict.*swapped": lambda g: g.assign(load=g.twist, twist=g.load),
     "in 'load' contradict.*unknown ones": lambda g: g.assign(load=0.0),
     "do not match its values|contradict": lambda g: g[::-1].reset_index(drop=True),

@@ -25,7 +25,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
 FIXTURES = Path(__file__).with_name("fixtures")
 SCRIPT = runpy.run_path(str(Path(__file__).with_name("make_fixtures.py")))
 # These and their subclasses exist only while a model is fitted, sampled or solved, and nothing that is saved holds one.
-NEVER_STORED = {"Candidate", "LearnedBoxCox", "Whitened", "Approximation", "ConjugateGradients", "_Conditionals"}
+NEVER_STORED = {
+    "GradientEnhanced",
+    "Candidate",
+    "LearnedBoxCox",
+    "Whitened",
+    "Approximation",
+    "ConjugateGradients",
+    "_Conditionals",
+}
 ABSTRACT = {gp.Formula}  # other base classes are known by having subclasses in the package
 
 

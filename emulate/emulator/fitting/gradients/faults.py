@@ -7,6 +7,7 @@ fault counts only if a plain model predicts held-out values clearly better once 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -16,7 +17,7 @@ from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting.automatic.cross_validation import left_out_error
 from emulate.emulator.fitting.automatic.recipes import Recipe
 from emulate.emulator.fitting.automatic.search import Trial, best_of
-from emulate.emulator.fitting.gradients.proposals import corrected, proposed, secants
+from emulate.emulator.fitting.gradients.proposals import corrected, is_near_one, proposed, secants
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.model.gradients import GradientFault
 
@@ -41,12 +42,16 @@ def find_faults(whole: Problem) -> Faults:
     proposals += [(GradientFault(zeros, np.nan), *each) for each in (*proposals, ()) if zeros]
 
     @cache
-    def error(faults: Faults) -> float:
+    def fitted(faults: Faults) -> tuple[float, Recipe]:
         mended = replace(problem, gradients=corrected(given, units, faults)).sketched()
         loose = gp.GradientError(factor=np.ones(inputs))  # The proposed factors are only rough.
         shapes = alone, Recipe.plain(mended, np.full(inputs, max(c.STARTING_LENGTHS)))
         starts = (replace(shape, gradient_error=loose, curvature=None) for shape in shapes)
-        return min(left_out_error(mended, Trial.fitted(mended, each).recipe) for each in starts)
+        recipes = (Trial.fitted(mended, start).recipe for start in starts)
+        return min(((left_out_error(mended, recipe), recipe) for recipe in recipes), key=itemgetter(0))
+
+    def error(faults: Faults) -> float:
+        return fitted(faults)[0]
 
     if not any(proposals):
         return ()
@@ -57,7 +62,8 @@ def find_faults(whole: Problem) -> Faults:
         best = min((tuple(map(_unmended, each)) for each in proposals if each), key=error)
         if clear * error(best) > min(error(()), left_out_error(problem, alone)):
             return ()
-    return _needed(best, error, clear)
+    best = _needed(best, error, clear)
+    return _joined([_refined(fault, fitted(best)[1]) for fault in best])
 
 
 def _needed(faults: Faults, error: Callable[[Faults], float], clear: float) -> Faults:
@@ -68,7 +74,27 @@ def _needed(faults: Faults, error: Callable[[Faults], float], clear: float) -> F
             faults = others
         elif np.sqrt(clear) * error(left_out := (*others, _unmended(fault))) < error(faults):
             faults = left_out
-    return tuple(sorted(faults, key=lambda fault: fault.columns))
+    return faults
+
+
+def _refined(fault: GradientFault, recipe: Recipe) -> GradientFault:
+    """With the factor that the `recipe` still found in the mended gradients."""
+    assert recipe.gradient_error
+    left = float(np.median(recipe.gradient_error.factor.value[list(fault.columns)]))
+    return fault if fault.factor is None else GradientFault(fault.columns, fault.factor / left)
+
+
+def _joined(faults: list[GradientFault]) -> Faults:
+    """Those with much the same factor are one fault."""
+    joined: list[GradientFault] = []
+    for fault in sorted(faults, key=lambda fault: fault.columns):
+        for at, earlier in enumerate(joined):
+            if fault.factor and earlier.factor and is_near_one(fault.factor / earlier.factor):
+                joined[at] = GradientFault(tuple(sorted({*earlier.columns, *fault.columns})), earlier.factor)
+                break
+        else:
+            joined.append(fault)
+    return tuple(joined)
 
 
 def _unmended(fault: GradientFault) -> GradientFault:

@@ -86,5 +86,8 @@ def proposed(
         if last.factor is None:  # A column is in one exchange at most.
             options = [each for each in options if each[0].factor or not set(each[0].columns) & set(last.columns)]
         misfit, found = tries[best]
-    low, high = 1 / c.LEAST_FAULTY_FACTOR, c.LEAST_FAULTY_FACTOR
-    return [fault for fault in found if fault.columns and not low < (fault.factor or 0.0) < high]
+    return [fault for fault in found if fault.columns and not is_near_one(fault.factor or 0.0)]
+
+
+def is_near_one(factor: float) -> bool:
+    return 1 / c.LEAST_FAULTY_FACTOR < factor < c.LEAST_FAULTY_FACTOR
