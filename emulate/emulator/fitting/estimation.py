@@ -88,10 +88,10 @@ def _structures(
         if field := _field(whole, outputs, names, least, executor):
             return (field,)
         sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used][order].T
-        problems = {}
+        problems, parts = {}, []
         for columns in by_pattern(outputs):  # Each set is fitted as if the outputs with other gaps were not there.
             rows = whole_rows(outputs[:, columns])
-            part = _with_shared_recipes(on_known(whole, whole.values[:, columns]))
+            parts.append(part := _with_shared_recipes(on_known(whole, whole.values[:, columns])))
             for j in columns.tolist():
                 noise = None if sds[j] is None else np.compress(rows, sds[j])
                 y, positions = outputs[rows][:, [j]], np.flatnonzero(runs.used)[order][rows]
@@ -103,7 +103,7 @@ def _structures(
             transform = _scaling(y, settings, settings.bounds.get(names[column], ()), box_cox)
             structures.append(Structure((column,), transform, ensemble, _inference(problems[column], len(names))))
         if can_link(settings, len(names)):
-            structures = linked(structures, whole, outputs, partial(_scaling, settings=settings), _fit)
+            structures = linked(structures, whole, parts, outputs, partial(_scaling, settings=settings), _fit)
     return tuple(structures)
 
 

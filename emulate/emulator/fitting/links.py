@@ -10,16 +10,16 @@ An output that some runs lack is linked in the same way to outputs that those ru
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from scipy.special import stdtrit
 
 from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.ties.stepwise import stepwise
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.fitting.related import component_problem, left_out_errors, on_known, shared_problem, with_optimism
+from emulate.emulator.fitting.related import component_problem, left_out_errors, shared_problem
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.conditioning import process_of
 from emulate.emulator.model.process import Process
@@ -31,6 +31,7 @@ from emulate.gp.model import Inference
 _TIGHT = 0.1  # of the errors' variance, left by the regression. Correlated draws serve where more is left
 _TOLERATED = 1.15  # times the error of an output's own model. Another seed moves that figure by as much
 _HELPFUL = 1 / _TOLERATED  # times that error, which a link must beat if it is only there to fill gaps
+_CONFIDENCE = 0.975
 _ROUNDS = 3  # of fitting the multiples and the remainder's model in turn
 _EXACT = 1e-7  # of an output's range. A smaller remainder is rounding error, and has nothing to teach
 
@@ -64,8 +65,8 @@ class _Trial:
         errors = process.leave_one_out()[0]
         return errors * np.sqrt(process.predict(self.probes, False)[1].mean() / (np.mean(errors**2) + 1e-300))
 
-    def fitted(self, column: Array, multiples: int = 0) -> tuple[Ensemble, Array]:
-        ensemble = with_optimism(self.fit(replace(self.problem, values=column))[0], multiples, self.problem)
+    def fitted(self, column: Array) -> tuple[Ensemble, Array]:
+        ensemble = self.fit(replace(self.problem, values=column))[0]
         return ensemble, self.errors(self.process(ensemble, column))
 
 
@@ -78,26 +79,30 @@ def can_link(settings: Settings, outputs: int) -> bool:
 def linked(
     separate: list[Structure],
     whole: Problem,
+    parts: Sequence[Problem],
     outputs: Array,
     scaling: Callable[[Array], OutputTransform],
     fit: Callable[[Problem], tuple[Ensemble, Any]],
 ) -> list[Structure]:
-    """The `separate` structures, one for each column of `outputs`, with each set of tightly related ones joined."""
+    """The `separate` structures, one for each column of `outputs`, with each set of tightly related ones joined.
+
+    `parts` has the problem of each set of outputs that `by_pattern` finds.
+    """
     values, bounds = scaling(outputs).forward(outputs), [(each.transform.low, each.transform.high) for each in separate]
-    filled, errors, earlier = np.nan_to_num(values), np.zeros(values.shape), list[int]()
+    filled, (errors, misses), earlier = np.nan_to_num(values), np.zeros((2, *values.shape)), list[int]()
     latent = [Remainder(row, 0.0, each.ensemble) for row, each in zip(np.eye(len(separate)), separate, strict=True)]
-    for columns in by_pattern(values):
-        rows, part = whole_rows(values[:, columns]), on_known(whole, values[:, columns])
+    for columns, part in zip(by_pattern(values), parts, strict=True):
+        rows = whole_rows(values[:, columns])
         trial = _Trial(part, separate[columns[0]].inference, whole.probes, fit)
         for column in columns.tolist():
             own = trial.process(separate[column].ensemble, values[rows][:, [column]])
-            errors[rows, column] = trial.errors(own)[:, 0]
+            errors[rows, column], misses[rows, column] = trial.errors(own)[:, 0], own.leave_one_out()[0][:, 0]
             if rows.all():
                 continue
             filled[~rows, column] = own.mean(whole.points[~rows])[:, 0]
             donors = [at for at in earlier if bounds[at] == bounds[column] and _can_fill(values[:, at], rows)]
-            if helped := _helped(filled[rows], errors[rows], column, donors, trial):
-                latent[column], errors[rows, column] = helped
+            if helped := _helped(filled[rows], errors[rows], misses[rows], column, donors, trial):
+                latent[column], errors[rows, column], misses[rows, column] = helped
         if len(columns) > 1:
             cells = np.ix_(np.flatnonzero(rows), columns)
             shared = left_out_errors(shared_problem(part, part.values), values[cells])
@@ -112,10 +117,8 @@ def linked(
         if others:
             links = Links(weights[np.ix_(columns, columns)], np.array([latent[c].offset for c in columns]), (*others,))
             transform = replace(scaling(outputs[:, columns]), low=first.transform.low, high=first.transform.high)
-            inference = separate[
-                min(columns.tolist(), key=earlier.index)
-            ].inference  # that of the output with the most runs
-            first = Structure(tuple(columns.tolist()), transform, ensemble, inference, links=links)
+            fullest = separate[min(columns.tolist(), key=earlier.index)]
+            first = Structure(tuple(columns.tolist()), transform, ensemble, fullest.inference, links=links)
         structures.append(first)
     return structures
 
@@ -127,27 +130,46 @@ def _can_fill(donor: Array, rows: Mask) -> bool:
 
 
 def _helped(
-    values: Array, errors: Array, output: int, donors: list[int], trial: _Trial
-) -> tuple[Remainder, Array] | None:
-    """The remainder and the errors of an output with gaps, if outputs that other runs have predict it clearly better.
+    values: Array, errors: Array, misses: Array, output: int, donors: list[int], trial: _Trial
+) -> tuple[Remainder, Array, Array] | None:
+    """The remainder of an output with gaps, and its new errors and misses, if other outputs predict it clearly better.
 
-    `values` and `errors` have the runs that have this output. The multiples are found as for outputs without gaps, but
-    the shared model is fitted to the remainder in turn, since that may be far smoother than the output.
+    The arrays have the runs that have this output. `misses` are the leave-one-out errors as they are, and `errors` are
+    those scaled to the error bars. The link must lower both, the misses by a paired t test of their logarithms.
     """
-    if not donors or not np.ptp(values[:, output]):
+    multiples = _gap_multiples(values, output, donors, trial.problem)
+    if not multiples.any():
         return None
-    unit = np.eye(values.shape[1])[output]
-    multiples = 0 * unit
-    for _ in range(_ROUNDS):
-        if np.ptp(remainder := values @ (unit - multiples)) < _EXACT:
+    found, left = _fitted(values, np.eye(len(multiples))[output] - multiples, trial.fitted)
+    process = trial.process(found.ensemble, (values @ found.weights + found.offset)[:, None])
+    missed = misses @ multiples + process.leave_one_out()[0][:, 0] / found.weights[output]
+    gains, size = (
+        np.log((np.abs(misses[:, output]) + _EXACT) / (np.abs(missed) + _EXACT)),
+        np.linalg.norm(errors[:, output]),
+    )
+    is_significant = gains.mean() > stdtrit(len(gains) - 1, _CONFIDENCE) * gains.std(ddof=1) / np.sqrt(len(gains))
+    if not is_significant or np.linalg.norm(errors @ multiples + left) > _HELPFUL * size:
+        return None
+    # Among few runs, some multiple may make the remainder look simple by chance. So its error bars go back towards
+    # the output's own, the further the more parameters there are to each run: multiples, lengths, mean and variance.
+    doubt = min((np.count_nonzero(multiples) + trial.problem.points.shape[1] + 2) / len(values), 1.0) ** 2
+    widening = float(max(size / np.linalg.norm(left), 1.0) ** doubt) if left.any() else 1.0
+    ensemble = replace(found.ensemble, variance_inflation=widening**2 * found.ensemble.variance_inflation)
+    return replace(found, ensemble=ensemble), errors @ multiples + widening * left, missed
+
+
+def _gap_multiples(values: Array, output: int, donors: list[int], problem: Problem) -> Array:
+    """As `_multiples`, but the shared model is fitted in turn to the remainder, which may be much smoother."""
+    multiples = np.zeros(values.shape[1])
+    for _ in range(_ROUNDS if donors else 0):
+        if np.ptp(remainder := values[:, output] - values @ multiples) < _EXACT:
             break
-        shared = left_out_errors(component_problem(trial.problem, remainder[:, None]), values)
-        multiples = _multiples(shared, output, donors, 1.0)
+        multiples[:] = _multiples(
+            left_out_errors(component_problem(problem, remainder[:, None]), values), output, donors, 1
+        )
         if not multiples.any():
-            return None
-    found, left = _fitted(values, unit - multiples, partial(trial.fitted, multiples=int(np.count_nonzero(multiples))))
-    total = errors @ multiples + left
-    return (found, total) if np.linalg.norm(total) <= _HELPFUL * np.linalg.norm(errors[:, output]) else None
+            break
+    return multiples
 
 
 def _remainders(values: Array, own: Array, shared: Array, groups: Sequence[object], fit: Fit) -> dict[int, Remainder]:

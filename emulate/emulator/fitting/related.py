@@ -11,7 +11,6 @@ from emulate.emulator.fitting.automatic.recipes import Recipe
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.trend import regression_mean
 from emulate.emulator.model.conditioning import principal_components
-from emulate.emulator.model.structure import Ensemble
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array
 from emulate.gp.model import Model
@@ -107,9 +106,3 @@ def on_known(problem: Problem, values: Array) -> Problem:
         return replace(problem, values=values)
     mean = regression_mean(problem.settings.trend, problem.encoding, problem.points[rows])
     return replace(problem, points=problem.points[rows], values=values[rows], mean=mean)
-
-
-def with_optimism(ensemble: Ensemble, multiples: int, problem: Problem) -> Ensemble:
-    """A remainder's ensemble, widened as the same runs chose its multiples, by Akaike's final prediction error."""
-    dof = len(problem.points) - 1
-    return replace(ensemble, variance_inflation=(dof + multiples) / (dof - multiples) * ensemble.variance_inflation)

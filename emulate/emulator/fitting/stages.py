@@ -6,6 +6,7 @@ distribution as is usual for monotone missing data (Anderson 1957). No missing v
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from emulate.emulator.fitting.related import (
     on_known,
     plain_model,
     shared_problem,
-    with_optimism,
 )
 from emulate.emulator.model.structure import Basis, Ensemble, Member, Stage
 from emulate.gp.arrays import Array, Indices, Mask
@@ -52,7 +52,7 @@ def staged(
         basis = Decomposition.without_components(part.values)
         if len(groups) <= _MOST_WITH_COMPONENTS and np.ptp(part.values, axis=0).any():
             basis = decompose(part, False) or basis
-        *own, rest = (with_optimism(each, int(multiples.any()), part) for each in fit(basis.problems(part)))
+        *own, rest = (_widened(each, int(multiples.any()), len(part.points)) for each in fit(basis.problems(part)))
         stages.append(Stage(columns, donors, multiples, rest, Basis(basis.components, tuple(own))))
         rests_on[np.ix_(rows, columns)] = True
     return Ensemble((Member(plain_model(shared_problem(widest, widest.values))),)), tuple(stages)
@@ -84,6 +84,12 @@ def _grouped(patterns: list[tuple[Indices, Mask]], share: float, least: int, mos
         members[at].append(columns)
         common[at] = common[at] & rows
     return [np.sort(np.concatenate(each)) for each in members]
+
+
+def _widened(ensemble: Ensemble, multiples: int, runs: int) -> Ensemble:
+    """Allows for the same runs having chosen each output's multiple, by Akaike's final prediction error."""
+    optimism = (runs - 1 + multiples) / (runs - 1 - multiples)
+    return replace(ensemble, variance_inflation=optimism * ensemble.variance_inflation)
 
 
 def _regression(whole: Problem, columns: Indices, earlier: Indices) -> tuple[Indices, Array]:
