@@ -152,8 +152,8 @@ def _helped(
         return None
     # Among few runs, some multiple may make the remainder look simple by chance. So its error bars go back towards
     # the output's own, the further the more parameters there are to each run: multiples, lengths, mean and variance.
-    doubt = min((np.count_nonzero(multiples) + trial.problem.points.shape[1] + 2) / len(values), 1.0) ** 2
-    widening = float(max(size / np.linalg.norm(left), 1.0) ** doubt) if left.any() else 1.0
+    doubt = min((int(np.count_nonzero(multiples)) + trial.problem.points.shape[1] + 2) / len(values), 1.0) ** 2
+    widening = max(float(size / np.linalg.norm(left)), 1.0) ** doubt if left.any() else 1.0
     ensemble = replace(found.ensemble, variance_inflation=widening**2 * found.ensemble.variance_inflation)
     return replace(found, ensemble=ensemble), errors @ multiples + widening * left, missed
 
