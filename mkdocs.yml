@@ -78,6 +78,8 @@ nav:
       - docs/history-matching.md
       - docs/calibration.md
       - docs/abc.md
+  - Hand over:
+      - docs/export.md
   - Case studies:
       - docs/case-studies.md
       - Climate: case_studies/climate/README.md

@@ -1,4 +1,4 @@
-"""Draw the manual's pictures: python docs/make_images.py. The one of the report needs Chromium on the PATH."""
+"""Draw the manual's pictures: python docs/make_images.py. Those of web pages need Chromium on the PATH."""
 
 import os
 import subprocess
@@ -70,15 +70,31 @@ def overconfident():
     return emulate.validate(emulator, check, rippled(check)).plot()
 
 
-def photograph_report(path):
+def photograph(page, path, height):
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", "--hide-scrollbars", "--window-size=1000,1260"]
+    flags += ["--disable-component-update", "--disable-sync", "--hide-scrollbars", f"--window-size=1000,{height}"]
     flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    command = ["chromium", *flags, f"--user-data-dir={page.parent}/browser", f"--screenshot={path}", page.as_uri()]
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def photograph_report(path):
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["emulate", "demo", folder], check=True, capture_output=True)
-        report = Path(folder, "report.html").as_uri()
-        command = ["chromium", *flags, f"--user-data-dir={folder}/browser", f"--screenshot={path}", report]
-        subprocess.run(command, check=True, capture_output=True)
+        photograph(Path(folder, "report.html"), path, 1260)
+
+
+def photograph_explorer(path):
+    """Of a shaker table's response near resonance, from so few runs that the intervals show."""
+    space = {"frequency": (5.0, 40.0), "mount": ["rubber", "felt", "spring"]}
+    x = designs.maxpro(space, 21)
+    ratio, damping = x.frequency / 20, x.mount.map({"rubber": 0.3, "felt": 0.45, "spring": 0.2}).astype(float)
+    y = {"amplitude": 1 / np.hypot(1 - ratio**2, 2 * damping * ratio)}
+    y["lag"] = np.degrees(np.arctan2(2 * damping * ratio, 1 - ratio**2))
+    units = {"frequency": "Hz", "amplitude": "mm", "lag": "degrees"}
+    with tempfile.TemporaryDirectory() as folder:
+        emulate.validate(emulate.fit(x, y, space=space, units=units)).repaired().export(Path(folder, "shaker.html"))
+        photograph(Path(folder, "shaker.html"), path, 770)
 
 
 if __name__ == "__main__":
@@ -92,5 +108,6 @@ if __name__ == "__main__":
     for name, figure in figures.items():
         figure.savefig(FOLDER / f"{name}.png")
     photograph_report(FOLDER / "report.png")
+    photograph_explorer(FOLDER / "explorer.png")
     for path in FOLDER.glob("*.png"):
         Image.open(path).convert("RGB").quantize().save(path, optimize=True)

@@ -14,7 +14,17 @@ from typing import Annotated
 import typer
 
 from emulate.cli.command import with_shared_steps
-from emulate.cli.commands import analysing, designing, fitting, matching, optimizing, reporting, running, validating
+from emulate.cli.commands import (
+    analysing,
+    designing,
+    exporting,
+    fitting,
+    matching,
+    optimizing,
+    reporting,
+    running,
+    validating,
+)
 from emulate.cli.common import plain_failures
 from emulate.cli.idle_options import Command
 from emulate.version import __version__
@@ -55,6 +65,7 @@ app.command("next")(designing.next_runs)
 app.command()(optimizing.optimize)
 app.command()(matching.match)
 app.command()(matching.calibrate)
+app.command()(exporting.export)
 for _registered in app.registered_commands:
     _registered.cls = Command
     if (_command := _registered.callback) and _command is not designing.init:  # which replaces no file

@@ -188,6 +188,17 @@ class Classifier(Printable):
         contents = {"runs": self._runs, "classes": self.classes, "model": self.model, "probes": probes}
         archive.write(path, contents, restored_classifier)
 
+    def export(self, path: str | os.PathLike[str], *, fmi: int = 2) -> None:
+        """Write the classifier for use without Python, as `Emulator.export` does. Each class's chance is an output.
+
+        Args:
+            path: Its ending gives the format: .c for C and its header, .onnx, .fmu, or .html for an explorer.
+            fmi: For an FMU, the version of the standard: 2 or 3.
+        """
+        from emulate.export.exporting import export
+
+        export(self, path, fmi=fmi)
+
     def sections(self) -> list[Section]:
         counts = listing(f"{count:,} labelled {label}" for label, count in self.counts.items())
         fitted_to = f"{counted(len(self.chances.codes), 'run')} of {counted(len(self.inputs), 'input')}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from concurrent.futures import Executor
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -441,6 +441,38 @@ class Emulator(Printable):
         contents = {"runs": self._runs, "settings": self.settings, "encoding": self.encoding, "version": self.version}
         contents |= {"structures": self._structures, "failures": self._failures.model, "probes": self._probes()}
         archive.write(path, contents | {"validation": self.validation}, restored_emulator)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        outputs: Iterable[Hashable] | None = None,
+        only: str | None = None,
+        noise: bool = True,
+        fmi: int = 2,
+    ) -> None:
+        """Write the emulator for use without Python. The runs can be recovered from an export.
+
+        Args:
+            path: Its ending gives the format: .c for C and its header, .onnx, .fmu, or .html for an explorer.
+            outputs: The outputs or curves to export, in this order. By default they all are.
+            only: "mean" or "median" exports that figure alone, which takes far less room.
+            noise: For a noisy simulator, whether to describe a new run. Otherwise it is the noise-free mean.
+            fmi: For an FMU, the version of the standard: 2 or 3.
+
+        Raises:
+            InputError: If a part is the user's own code, or the export would be too large. Nothing is written then.
+
+        Examples:
+            >>> import numpy as np, emulate
+            >>> x = np.linspace(0, 3, 10)
+            >>> emulate.fit(x, np.sin(x), kernel="matern52").export("wave.c")
+            >>> "void wave_predict(" in open("wave.h").read()
+            True
+        """
+        from emulate.export.exporting import export
+
+        export(self, path, outputs=outputs, only=only, noise=noise, fmi=fmi)
 
     def sections(self) -> list[Section]:
         fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"

@@ -103,12 +103,17 @@ class Tie:
         """The band's width, over the range of the first term or of the largest share."""
         return float((self.band[1] - self.band[0]) / (self.sizes[0] if self.total is None else self.sizes.max()))
 
+    @property
+    def allowance(self) -> float:
+        """The largest size of the sum at a point that keeps to the tie."""
+        return float((1 + _MARGIN) * self.reach + _LEAST_MARGIN * self.sizes.max())
+
     def residual(self, values: Array) -> Array:
         return np.sum([term(values[:, term.column]) for term in self.terms], axis=0)
 
     def broken(self, values: Array) -> Mask:
         """Whether each point lies off the tie."""
-        return np.abs(self.residual(values)) > (1 + _MARGIN) * self.reach + _LEAST_MARGIN * self.sizes.max()
+        return np.abs(self.residual(values)) > self.allowance
 
     def describe(self, names: Sequence[Hashable]) -> str:
         """A clause such as "'a', 'b' and 'c' add up to 100"."""

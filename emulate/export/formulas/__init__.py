@@ -1,0 +1,1 @@
+"""The formula of each part of a model, in NumPy, for one point that may be an `Expression`."""

@@ -1,0 +1,118 @@
+"""One Gaussian process, conditioned on runs: its mean and variance, its noise, and the chance of a class."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from emulate import gp
+from emulate.export.formulas.catalogue import Formulas
+from emulate.export.formulas.kernels import covariance, surface, terms
+from emulate.export.graph.expression import Constant, Value, take
+from emulate.export.graph.functions import first_true, nearest, normal_cdf
+from emulate.gp.arrays import Array
+from emulate.gp.inference.latent.approximation import LatentPosterior
+from emulate.gp.inference.neighbours.local import LocalPosterior
+from emulate.gp.inference.replicated import ReplicatedPosterior
+from emulate.gp.linalg.sites import TOLERANCE, Groups
+
+kriging = Formulas("posterior")
+"""As `Posterior.predict`: each output's mean, and the variance before it is multiplied by the output's own."""
+noise_variance = Formulas("noise")
+"""As `Likelihood.evaluate`."""
+
+
+@kriging.of(gp.ExactPosterior, ReplicatedPosterior, LatentPosterior)
+def _exact(posterior: gp.ExactPosterior, x: Value) -> tuple[Value, Value]:
+    t, h = covariance(posterior.model.kernel, x, posterior.x), terms(posterior.model.mean, x)
+    mean = t @ posterior.weights + h @ posterior.coefficients
+    explained = t @ _upper_triangle(posterior._upper_inverse)
+    variance = _variance(posterior, x, explained, h @ posterior._r_inverse - explained @ posterior._q)
+    rows = np.arange(len(posterior.x))
+    return _unless_at_a_run(posterior, rows, x, mean, variance) if posterior._noise_free else (mean, variance)
+
+
+@kriging.of(LocalPosterior)
+def _local(posterior: LocalPosterior, x: Value) -> tuple[Value, Value]:
+    """The exact formula on the runs that the point's cell sees. Cells that see fewer are filled up with zeros."""
+    cell, count = _cell_of(posterior, x), len(posterior._cells.rows)
+    seen = min(max(map(len, posterior._cells.rows)) + posterior._border, len(posterior.x))
+
+    def of_cell(name: str, shape: tuple[int, ...], part: Callable[[int], Array]) -> Value:
+        def padded(number: int) -> Array:
+            own = part(number)
+            return np.pad(own, [(0, size - used) for size, used in zip(shape, own.shape, strict=True)])
+
+        table = Constant((count, *shape), lambda: np.array([padded(at) for at in range(count)]), (id(posterior), name))
+        return take(table, cell)
+
+    def rows_and_weights(number: int) -> tuple[Any, Array]:
+        posterior._interpolant(number)
+        return posterior._weights[number]
+
+    rows = of_cell("rows", (seen,), lambda at: rows_and_weights(at)[0])
+    weights = of_cell("weights", (seen, posterior.y.shape[1]), lambda at: rows_and_weights(at)[1])
+    inverse = of_cell("inverse", (seen, seen), lambda at: np.triu(posterior._posterior(at)._upper_inverse))
+    q = of_cell("q", (seen, len(posterior.coefficients)), lambda at: posterior._posterior(at)._q)
+    t, h = covariance(posterior.model.kernel, x, take(posterior.x, rows)), terms(posterior.model.mean, x)
+    mean, explained = t @ weights + h @ posterior.coefficients, t @ inverse
+    variance = _variance(posterior, x, explained, h @ np.linalg.inv(posterior._fit.r) - explained @ q)
+    return (mean, variance) if posterior._noise.any() else _unless_at_a_run(posterior, rows, x, mean, variance)
+
+
+def _cell_of(posterior: LocalPosterior, x: Value) -> Value:
+    """A descent of the tree of cuts, for as many steps as it is deep. A cell is numbered by its complement."""
+    cuts, root, scaled = posterior._cells._cuts, posterior._cells._root, x @ posterior._scaling
+
+    def depth(node: float) -> int:
+        return 0 if node < 0 else 1 + max(map(depth, cuts[int(node), 2:]))
+
+    node: Value = np.float64(root)
+    for _ in range(depth(root)):
+        column, level, below, above = (take(each, node) for each in cuts.T)
+        node = np.where(node < 0, node, np.where(take(scaled, column) <= level, below, above))
+    return -1 - node
+
+
+def _upper_triangle(matrix: Array) -> Constant:
+    return Constant(matrix.shape, lambda: np.triu(matrix), id(matrix), is_triangular=True)
+
+
+def _variance(posterior: Any, x: Value, explained: Value, added: Value) -> Value:
+    prior = covariance(posterior.model.kernel, x, x)
+    return np.maximum(prior - explained @ explained + added @ added, 0.0) + posterior.white
+
+
+def _unless_at_a_run(posterior: Any, rows: Value, x: Value, mean: Value, variance: Value) -> tuple[Value, Value]:
+    """The nugget belongs to the function, so at one of the noise-free runs in `rows` the answer is that run's."""
+    gaps = np.abs(x - take(posterior.x, rows)) - TOLERANCE * np.ptp(posterior.x, axis=0)
+    run = first_true(gaps.max(axis=-1) <= 0)
+    is_run = run < len(rows)
+    return np.where(is_run, take(posterior.y, take(rows, run)), mean), np.where(is_run, 0.0, variance)
+
+
+def probit_chance(posterior: LatentPosterior, x: Value) -> Value:
+    """As `LatentPosterior.response`, under the probit link that all of an emulator's classifiers have."""
+    mean, variance = kriging(posterior, x)
+    return normal_cdf(mean[0] / np.sqrt(1 + variance))
+
+
+@noise_variance.of(gp.NoNoise)
+def _no_noise(*_: Any) -> Value:
+    return 0.0
+
+
+@noise_variance.of(gp.ConstantNoise)
+def _constant_noise(noise: gp.ConstantNoise, _: Value) -> Value:
+    return noise.variance.value
+
+
+@noise_variance.of(gp.VaryingNoise)
+def _varying_noise(noise: gp.VaryingNoise, x: Value) -> Value:
+    return noise.variance.value * np.exp(surface(noise.surface, x)[0])
+
+
+@noise_variance.of(gp.KnownNoise)
+def _known_noise(noise: gp.KnownNoise, x: Value) -> Value:
+    sites = Groups(noise.points)
+    return take(sites.sum(noise.variances) / sites.counts, nearest(x, sites.points)[0])

@@ -1,0 +1,130 @@
+"""From an ensemble's members to the outputs. Where the model's own code is plain NumPy, it is used as it is."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from emulate.emulator.classifier.model import Chances
+from emulate.emulator.model.blind_spots import GAP_POWER, BlindSpotProcess
+from emulate.emulator.model.block import Block
+from emulate.emulator.model.members import _REACH, Plain, Switching, Transformed
+from emulate.emulator.model.prediction import Marginals
+from emulate.emulator.model.process import Process
+from emulate.emulator.model.regimes import Edge
+from emulate.emulator.model.transforms import SCORE_WEIGHTS, OutputTransform, unit_nodes
+from emulate.export.formulas.catalogue import Formulas
+from emulate.export.formulas.posteriors import kriging, noise_variance, probit_chance
+from emulate.export.graph.expression import Value, take
+from emulate.export.graph.functions import interval_of, nearest
+from emulate.gp.mixture import mixture_moments
+
+BAND = 0.95
+"""The probability of the interval from `low` to `high`."""
+
+
+class Figures(NamedTuple):
+    """A prediction in the user's units, with an entry for each output."""
+
+    mean: Value
+    sd: Value
+    median: Value
+    low: Value
+    high: Value
+
+
+member_moments = Formulas("kind of model")
+"""As `Predictor.predict`."""
+process_moments = Formulas("kind of process")
+"""As `Process.predict`."""
+block_figures = Formulas("kind of block")
+"""The `Figures` of a block's outputs."""
+
+
+@member_moments.of(Plain)
+def _plain(member: Plain, x: Value) -> tuple[Value, Value]:
+    mean, share = kriging(member.posterior, x)
+    return mean, share * member.posterior.variance
+
+
+@member_moments.of(Transformed)
+def _transformed(member: Transformed, x: Value) -> tuple[Value, Value]:
+    mean, variance = member_moments(member._process, x)
+    low, high = (member._transform.inverse(mean + reach * np.sqrt(variance)) for reach in (-_REACH, _REACH))
+    return member._transform.inverse(mean), np.square((high - low) / (2 * _REACH))
+
+
+@member_moments.of(Switching)
+def _switching(member: Switching, x: Value) -> tuple[Value, Value]:
+    low, high = (member_moments(member._experts, np.concatenate([x, np.full(1, regime)])) for regime in (0.0, 1.0))
+    chance = _edge_chance(member._edge, x)
+    return mixture_moments([(1 - chance, *low), (chance, *high)])
+
+
+def _edge_chance(edge: Edge, x: Value) -> Value:
+    run, squared = nearest(x, edge._points)
+    closeness = np.square(np.maximum(1 - squared / (take(edge._reach, run) ** 2 + 1e-100), 0.0))
+    return (1 - closeness) * probit_chance(edge.latent, x) + closeness * take(edge._labels, run)
+
+
+@process_moments.of(Process)
+def _process(process: Process, x: Value, noise: bool) -> tuple[Value, Value]:
+    forecasts = [member_moments(member, x) for member in process._members]
+    mean, variance = process._mixture(forecasts)
+    variance = process.ensemble.variance_inflation * variance
+    if process._blind_spots:
+        variance = (variance + _blind_spot_variance(process._blind_spots, x)) * (forecasts[0][1] > 0)
+    if noise:
+        pairs = zip(process._likelihoods, process.posteriors, strict=True)
+        variance = variance + process._average(noise_variance(each, x) * fit.variance for each, fit in pairs)
+    return mean, variance
+
+
+def _blind_spot_variance(spots: BlindSpotProcess, x: Value) -> Value:
+    inputs = x[: len(spots._usual)]
+    terms, squares = np.square(inputs - np.clip(inputs, *spots._box)), np.square(inputs - spots._usual)
+    variance = terms @ terms + (squares @ spots._pairs @ squares if spots._pairs.any() else 0.0)
+    for column, size, levels in spots._curved:
+        if len(levels) > 1:  # This term is zero wherever the one for extrapolation is not, so their squares add.
+            held = np.clip(inputs[column], levels[0], levels[-1])
+            below = interval_of(held, levels)
+            low, high = take(levels, below), take(levels, below + 1)
+            variance = variance + np.square(4 * size * (high - low) ** (GAP_POWER - 2) * (held - low) * (high - held))
+    return variance
+
+
+@block_figures.of(Block)
+def _block(block: Block, x: Value, noise: bool) -> Figures:
+    moments = [process_moments(process, x, noise) for process in block.processes]
+    mean, variance = (np.concatenate(each) for each in zip(*moments, strict=True))
+    if not block.mixing.is_identity:
+        mean, variance = block.mixing.mean(mean), _mixed_variance(block.mixing, variance)
+    marginals = Marginals(block.columns, mean, np.sqrt(variance), block.dof, block.transform)
+    low, high = marginals.quantile((1 - BAND) / 2), marginals.quantile((1 + BAND) / 2)
+    return Figures(
+        *_output_moments(block.transform, mean, marginals.sd, block.dof), block.transform.inverse(mean), low, high
+    )
+
+
+def _mixed_variance(mixing: Any, variance: Value) -> Value:
+    if mixing.root is None:
+        return mixing.variance(variance)
+    return np.square((np.sqrt(variance) * mixing.error_loadings.T) @ mixing.root).sum(axis=-1)
+
+
+def _output_moments(transform: OutputTransform, mean: Value, sd: Value, dof: float) -> tuple[Value, Value]:
+    """As `OutputTransform.moments`."""
+    if transform.is_linear:
+        return transform.moments(mean, sd, dof)
+    median, weights = transform.inverse(mean), SCORE_WEIGHTS[:, None]
+    offsets = transform.inverse(mean + unit_nodes(dof)[:, None] * sd) - median
+    shift = (weights * offsets).sum(axis=0)
+    spread = np.sqrt((weights * np.square(offsets - shift)).sum(axis=0))
+    return np.clip(median + shift, transform.low, transform.high), spread
+
+
+def class_chances(chances: Chances, x: Value) -> Value:
+    """As `Chances.at`."""
+    responses = [probit_chance(part, x) for part in chances._posteriors]
+    each = np.stack([1 - responses[0], responses[0]] if len(responses) == 1 else responses)
+    each = np.maximum(each, 1e-12) * chances._odds
+    return each / each.sum(axis=0)

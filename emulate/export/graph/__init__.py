@@ -1,0 +1,1 @@
+"""Expression graphs: NumPy formulas that are recorded instead of computed."""

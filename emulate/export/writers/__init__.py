@@ -1,0 +1,1 @@
+"""A writer for each format. None of them knows any of the mathematics."""

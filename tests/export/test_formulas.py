@@ -1,0 +1,35 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from emulate import gp
+from emulate.export.formulas.kernels import covariance
+from emulate.export.graph.expression import Expression
+from emulate.export.graph.program import evaluate, merged
+
+CASES = runpy.run_path(str(Path(__file__).parents[1] / "gp" / "kernels" / "test_kernels.py"))["CASES"]
+MORE = {
+    "Gaussian ANOVA": lambda d: gp.Anova(gp.Gaussian(0.4), np.full(d, 0.3)),
+    "short ANOVA": lambda d: gp.Anova(gp.Matern32(1e-3), np.full(d, 0.3)),
+    "rough ANOVA": lambda d: gp.Anova(gp.Matern12(0.01), np.ones(d)),
+}
+KERNELS = {kind.__name__: make for kind, make in CASES.items() if kind in covariance.by_class} | MORE
+
+
+@pytest.mark.parametrize("inputs", [1, 3])
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_formula_gives_its_kernel(name, inputs):
+    kernel, rng = KERNELS[name](inputs), np.random.default_rng(0)
+    runs = rng.random((7, inputs))
+    points = np.vstack([rng.uniform(-0.5, 1.5, (4, inputs)), runs[:1], runs[:1] + 1e-3, np.full(inputs, 30.0)])
+    if name == "Levels":
+        points[:, 0], runs[:, 0] = rng.integers(3, size=(2, 7))
+    x = Expression("input", (), (inputs,))
+    results = {"runs": covariance(kernel, x, runs), "itself": covariance(kernel, x, x)}
+    results["looked up"] = covariance(kernel, x, runs + (x[0] > 99))  # as the runs of a cell are
+    found = evaluate(merged(results), points)
+    for key in ("runs", "looked up"):
+        np.testing.assert_allclose(found[key], kernel(points, runs), rtol=1e-9, atol=1e-13)
+    np.testing.assert_allclose(found["itself"], kernel.diagonal(points), rtol=1e-9)
