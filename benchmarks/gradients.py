@@ -121,7 +121,9 @@ def speed():
     fitted = []
     seconds = clocked(lambda: fitted.append(emulate.fit(u, y, gradients=g)))[0]
     error, cover = scores(fitted[0], shape)
-    print(f"100 runs of 50 inputs: fitted in {seconds:.0f} s, with error {error / y.std():.3f} sd and cover {cover:.3f}")
+    print(
+        f"100 runs of 50 inputs: fitted in {seconds:.0f} s, with error {error / y.std():.3f} sd and cover {cover:.3f}"
+    )
     print(f"1,000 predictions: {clocked(fitted[0].predict, np.full((1000, 50), 0.5))[0]:.2f} s")
 
 

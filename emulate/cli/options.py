@@ -76,3 +76,7 @@ Fix = Annotated[list[str] | None, typer.Option(metavar="INPUT=VALUE", help="Hold
 Design = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the runs to make next.")]
 Save = Annotated[Path | None, typer.Option(metavar="FILE", help="With --study: save the emulator with its new runs.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report, with cross-validation.")]
+Gradients = Annotated[
+    str | None,
+    typer.Option(metavar="PATTERN", help="The names of the columns of gradients, such as 'd_{output}_d_{input}'."),
+]

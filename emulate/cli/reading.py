@@ -86,15 +86,20 @@ def read_check(
     noise: list[str] | None,
     run_id: list[str] | None,
     along: str | None,
+    gradients: str | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
     """The arguments by which `emulate.validate` takes validation runs."""
+    from emulate.study.gradients import gradients_in, like_those_of
+
     if not paths:
-        return {"noise": noise}
-    outputs = outputs_of(emulator)
+        return {"noise": noise, "gradients": gradients}
+    outputs, derivatives = outputs_of(emulator), like_those_of(emulator.runs, gradients) if gradients else {}
     columns = list(dict.fromkeys([*emulator.inputs, *outputs, *noise_columns(noise)]))
+    columns += [column for by_input in derivatives.values() for column in by_input.values()]
     table = read_for(emulator, columns, paths, run_id, along, **reading)
-    return {"x": table, "noise": known_noise(noise, table, outputs) if noise else None}
+    sds = known_noise(noise, table, outputs) if noise else None
+    return {"x": table, "noise": sds, "gradients": gradients_in(table, derivatives) or None}
 
 
 def outputs_of(model: emulate.Emulator | emulate.Classifier) -> list[Hashable]:

@@ -270,12 +270,15 @@ class _Loop:
                 "Mend the simulator or the study file, and run the study again."
             )
         x, y, settings = runs[self.space.names], runs.drop(columns=[*self.space, FAILURE]), self.study.settings
+        y = y.drop(columns=self.study.derivative_columns(list(y)))
         declared: dict[str, Any] = {"bounds": self.study.bounds_of(list(y)), "units": self.study.units_of([*x, *y])}
-        declared["partial"] = settings.partial
+        declared |= {"partial": settings.partial, "gradients": self.study.gradients_in(runs, list(y)) or None}
         return fit(x, y, space=self.space, noise=settings.noise, executor=self.executor, seed=settings.seed, **declared)
 
     def _validate(self, emulator: Emulator, checks: pd.DataFrame | None) -> Validation:
-        return validate(emulator, checks, tolerance=self._tolerance(emulator), seed=self.study.settings.seed)
+        gradients = None if checks is None else self.study.gradients_in(checks, emulator.outputs) or None
+        tolerance, seed = self._tolerance(emulator), self.study.settings.seed
+        return validate(emulator, checks, gradients=gradients, tolerance=tolerance, seed=seed)
 
     def _tolerance(self, emulator: Emulator) -> dict[str, float]:
         return self.study.tolerance(list(map(str, emulator.outputs)))

@@ -4,7 +4,7 @@ import glob
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,7 +14,8 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from designs.inputs import Categories, Distribution, Input, Integer, LogRange, Ordinal, Range, as_input, listed_values
 from designs.space import Space
-from emulate.notices import suggestion
+from emulate.notices import listing, suggestion
+from emulate.study.gradients import column_name, gradients_in
 from emulate.study.roles.assignment import select_columns
 from emulate.study.runner import FAILURE, Runner
 from emulate.study.simulators import simulator as simulators
@@ -98,6 +99,7 @@ class _OutputSection(_Section):
     along: _Text | None = None
     take: Take | None = None
     encoding: _Text | None = None
+    gradients: _Text | None = None
     unit: str | None = None
     bounds: Annotated[tuple[float, float] | None, BeforeValidator(_bounds)] = None
 
@@ -159,6 +161,7 @@ class Study:
         bounds: The lowest and highest possible value, for the outputs that give them.
         units: The unit, for the inputs and outputs that give one.
         settings: The keys of the section `[study]`, as attributes.
+        gradients: For each output that has them, the column of its derivative in each input.
     """
 
     path: Path
@@ -169,6 +172,7 @@ class Study:
     units: dict[str, str]
     settings: _StudySection
     _simulator: _SimulatorSection | None
+    gradients: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def with_settings(self, *, seed: int | None = None, folder: FilePath | None = None) -> Self:
         """The same study with these in place of the file's, where they are given."""
@@ -209,7 +213,29 @@ class Study:
         for column in columns:
             if owners := [name for name in found if column == name or column.startswith(f"{name}_")]:
                 found[max(owners, key=len)].append(column)
+        derivatives = {column for by_input in self.gradients.values() for column in by_input.values()}
+        found = {name: each for name, each in found.items() if derivatives.isdisjoint([name, f"{name}_0", *each])}
         return {name: [name] if name in each else each for name, each in found.items()}
+
+    def derivative_columns(self, columns: Sequence[str]) -> list[str]:
+        """Which of these columns hold gradients, and so are not to be emulated."""
+        emulated = self.output_columns(columns)
+        readers = [name for name in self.outputs if name not in emulated]
+        taken = {*self.space, *(column for each in emulated.values() for column in each)}
+        owned = (name for name in columns if any(name == each or name.startswith(f"{each}_") for each in readers))
+        return [name for name in owned if name not in taken]
+
+    def gradients_in(self, runs: pd.DataFrame, outputs: Sequence[Any]) -> dict[Any, pd.DataFrame]:
+        """The gradients of these outputs in a table of runs, as `emulate.fit` takes them."""
+        for name, by_input in self.gradients.items():
+            stem = next(iter(by_input.values()), "").removesuffix("_0")
+            listed = [column for column in runs if re.fullmatch(rf"{re.escape(stem)}_\d+", str(column))]
+            if stem in self.outputs and listed and len(listed) != len(by_input):
+                raise InputError(
+                    f"The gradients of {name} have {len(listed)} entries, but need one for each continuous input, in "
+                    f"this order: {listing(by_input, 25)}."
+                )
+        return gradients_in(runs, {name: self.gradients[name] for name in outputs if name in self.gradients})
 
     def fewest_runs(self, runs: pd.DataFrame) -> int:
         """Of a table of runs, how many count for the output that the fewest of them gave."""
@@ -220,7 +246,7 @@ class Study:
         """Marks the runs of a table that count for some output."""
         if not self.settings.partial:
             return runs[FAILURE].isna()
-        return runs.drop(columns=[*self.space, FAILURE]).notna().any(axis=1)
+        return runs.drop(columns=[*self.space, *self.derivative_columns(list(runs)), FAILURE]).notna().any(axis=1)
 
     def tolerance(self, columns: Sequence[str]) -> dict[str, float]:
         """The accuracy wanted for each of these columns, which is that of the output that the column belongs to."""
@@ -285,12 +311,44 @@ def read_study(path: FilePath) -> Study:
         constraint = content.study.constraint
         space = Space(content.inputs, _Condition(constraint) if constraint else None)
         space.feasible(space.from_unit([[0.5] * len(space)]))  # so that a mistake in the constraint is found at once
-    outputs = {name: section.output() for name, section in content.outputs.items()}
+        outputs, gradients = _with_derivatives(content.outputs, space)
     accuracy = {name: section.accuracy for name, section in content.outputs.items() if section.accuracy}
     bounds = {name: section.bounds for name, section in content.outputs.items() if section.bounds}
     entries = [*document["inputs"].items(), *document.get("outputs", {}).items()]
     units = {name: entry["unit"] for name, entry in entries if isinstance(entry, dict) and entry.get("unit")}
-    return Study(path, space, outputs, accuracy, bounds, units, content.study, content.simulator)
+    return Study(path, space, outputs, accuracy, bounds, units, content.study, content.simulator, gradients)
+
+
+def _with_derivatives(
+    sections: Mapping[str, _OutputSection], space: Space
+) -> tuple[dict[str, Output], dict[str, dict[str, str]]]:
+    """All that is read from a run, and the columns of each output's gradients.
+
+    A derivative is read by its name from its output's file, unless it has an entry of its own.
+    """
+    outputs: dict[str, Output] = {}
+    gradients: dict[str, dict[str, str]] = {}
+    continuous = [name for name in space if space[name].kind == "continuous"]
+    for name, section in sections.items():
+        outputs[name] = section.output()
+        if not (pattern := section.gradients):
+            continue
+        if outputs[name].is_curve:
+            raise InputError(
+                f"outputs.{name}: a curve cannot have gradients. Take one number from it, or leave them out."
+            )
+        if "{input}" in pattern:
+            gradients[name] = {each: column_name(pattern, name, each) for each in continuous}
+            readers = list(gradients[name].values())
+        else:  # It names a list, with an entry for each continuous input.
+            gradients[name], readers = {each: f"{pattern}_{at}" for at, each in enumerate(continuous)}, [pattern]
+        for reader in readers:
+            is_taken = reader in outputs and reader not in sections
+            if is_taken or reader in (*space, name) or (reader in sections and sections[reader].accuracy):
+                raise InputError(f"outputs.{name}: its gradients need the name {reader!r}, which has another use.")
+            alike = Output(section.file, encoding=section.encoding)
+            outputs[reader] = sections[reader].output() if reader in sections else alike
+    return outputs, gradients
 
 
 class _Condition:

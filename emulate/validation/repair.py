@@ -97,7 +97,10 @@ def _with_runs(emulator: Emulator, checks: Runs, counted_rows: Indices) -> tuple
     if is_counting(checks.x.index):  # Such runs are numbered on from the emulator's own.
         x, y = x.reset_index(drop=True), y.reset_index(drop=True)
     noise = None if checks.sds is None else pd.DataFrame(checks.sds[rows], y.index, y.columns)
-    return emulator.update(x, y, noise=noise), len(emulator.runs.x) + np.searchsorted(rows, counted_rows)
+    gradients = {name: entries[rows] for name, entries in checks.gradients.items()} or None
+    return emulator.update(x, y, noise=noise, gradients=gradients), len(emulator.runs.x) + np.searchsorted(
+        rows, counted_rows
+    )
 
 
 def _errors_when_held_out(emulator: Emulator, rows: Indices) -> Array:

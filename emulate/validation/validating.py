@@ -10,6 +10,7 @@ from emulate.emulator.classify import Classifier
 from emulate.emulator.curves import curves_of
 from emulate.emulator.data import gaps
 from emulate.emulator.data.columns import is_labelled
+from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.emulator import Emulator
 from emulate.gp.arrays import Array
 from emulate.notices import suggestion
@@ -39,6 +40,7 @@ def validate(  # type: ignore[misc]
     y: Any = None,
     *,
     noise: Any = None,
+    gradients: Any = None,
     tolerance: Any = None,
     folds: int | str | None = None,
     seed: int = 0,
@@ -54,6 +56,7 @@ def validate(  # type: ignore[misc]
         y: Their outputs or labels. It can be left out if `x` is a table that holds them too.
         noise: For an emulator fitted with known noise, the validation runs' own standard deviations, in any form
             that `emulate.fit` takes. Without them each run is taken to be as noisy as the nearest training run.
+        gradients: The validation runs' gradients, as in `emulate.fit`. They are not tested, but `repaired` adds them.
         tolerance: The largest RMSE that will do: a number in the output's units, a share of its
             range such as "2%", or a dict of those by output.
         folds: The number of folds, each of which repeats the whole fit. The default is ten, or more for very few
@@ -89,6 +92,8 @@ def validate(  # type: ignore[misc]
         raise InputError("Folds are for cross-validation. Give either folds or validation runs.")
     if noise is not None and not (isinstance(emulator, Emulator) and emulator.settings.noise == "known"):
         raise InputError("The validation runs' noise is only for an emulator fitted with known noise. Leave it out.")
+    if gradients is not None and (x is None or isinstance(emulator, Classifier)):
+        raise InputError("Gradients are for an emulator's validation runs. Cross-validation takes its own.")
     if noise is not None and x is None:
         raise InputError("Cross-validation uses the noise that the emulator was fitted with. Leave the noise out.")
     if isinstance(emulator, Classifier):
@@ -103,6 +108,7 @@ def validate(  # type: ignore[misc]
     if x is not None:
         outputs = x if y is None else y
         runs = training.like(x, outputs) if noise is None else training.like(x, outputs).with_noise(noise, outputs)
+        runs = read_gradients(runs, gradients, x)
         held_out = new_runs(emulator, runs, probes)
         table = forecast(emulator, runs, held_out.rows, joint_columns(emulator), seed, simulate=True)
     elif isinstance(folds, str):

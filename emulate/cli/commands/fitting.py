@@ -40,6 +40,7 @@ def fit(
     run_id: options.RunId = None,
     space: Annotated[Path | None, typer.Option(help="A study file that declares the inputs and outputs.")] = None,
     categories: options.Categories = None,
+    gradients: options.Gradients = None,
     log: Annotated[list[str] | None, _columns("Inputs to treat on a logarithmic scale.")] = None,
     failure_values: Annotated[
         list[str] | None, typer.Option(metavar="NUMBERS", help="Outputs that mark a failed run, such as 0,-999.")
@@ -75,6 +76,7 @@ def fit(
     as_json: options.AsJson = False,
 ) -> None:
     """Fit an emulator to a table of runs, and save it."""
+    from emulate.study.gradients import derivative_columns, found_by_pattern
     from emulate.study.joining import read_runs
     from emulate.study.roles import assign_roles
     from emulate.study.tables.names import matching
@@ -92,6 +94,8 @@ def fit(
         nearest = suggestion(name, [*_ESTIMATED_NOISES, *table])
         raise InputError(f"--noise takes estimate, varying, a number or a column, not {name!r}. {nearest}")
     sds, table = table[sd_columns], table.drop(columns=sd_columns)
+    declared = study.derivative_columns(list(table)) if study else []
+    whole, table = table, table.drop(columns=derivative_columns(gradients, list(table)) if gradients else declared)
     if study:
         inputs, categories = inputs or study.input_columns(table), matching(categories, list(table), required=False)
         found = study.output_columns([name for name in table if name not in study.space])
@@ -100,12 +104,18 @@ def fit(
         raise InputError(f"Name the results to emulate with --outputs. The columns are {listing(table.columns, 25)}.")
     with offering_correction(context):
         roles = assign_roles(table, outputs=outputs, inputs=inputs, id=run_id, categories=categories)
-    tell(f"{roles}\n" + (f"Noise:    {listing(sd_columns, 15)}\n" if sd_columns else ""))
+    whole, x, y = whole.set_axis(roles.x.index), list(roles.x), list(roles.y)
+    derivatives = (
+        found_by_pattern(gradients, whole, y, x) if gradients else study.gradients_in(whole, y) if study else {}
+    )
+    more = {"Noise:    ": sd_columns, "Gradients of: ": list(derivatives)}
+    tell(f"{roles}\n" + "".join(f"{role}{listing(names, 15)}\n" for role, names in more.items() if names))
     own_noise = estimated_noise or (known_noise(noise, sds.set_axis(roles.y.index), list(roles.y)) if noise else None)
     emulator = emulate.fit(
         roles.x,
         roles.y,
         space=study.space if study else roles.space(log or (), split(exclude)),
+        gradients=derivatives or None,
         kernel=kernel,
         trend=trend,
         transform=transform,
@@ -217,6 +227,7 @@ def _failure_value(text: str) -> float:
 def _description(emulator: emulate.Emulator) -> str:
     """One output's model in full, a field's in a sentence, or the first sentence of each of several."""
     from emulate.emulator.summary.description import describe_fields, describe_links
+    from emulate.emulator.summary.gradients import describe_gradients
 
     if len(emulator.outputs) == 1:
         return str(emulator.details())
@@ -225,6 +236,8 @@ def _description(emulator: emulate.Emulator) -> str:
         return "\n".join(lines)
     lines += [emulator.details(name).description.partition(". ")[0] + "." for name in singles[:_MOST_DESCRIBED]]
     lines += ["..."] * (len(singles) > _MOST_DESCRIBED)
+    for name in singles[:_MOST_DESCRIBED]:
+        lines += [f"{name}: {sentence}" for sentence in describe_gradients(emulator.block_of(name)[0])[:1]]
     lines += describe_links(emulator.blocks, emulator.outputs)[:_MOST_DESCRIBED]
     return "\n".join([*lines, "The report of `emulate validate --report` describes the models in full."])
 

@@ -30,6 +30,7 @@ def validate(
     report: Annotated[Path | None, typer.Option(help="Also write an HTML report to this file.")] = None,
     tolerance: options.Tolerance = None,
     noise: options.CheckNoise = None,
+    gradients: options.Gradients = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the decision is 'do not use' or 'untested'.")
     ] = False,
@@ -72,7 +73,7 @@ def validate(
     reading = {"missing": missing, "decimal": decimal, "sheet": sheet, "encoding": encoding}
     validation = emulate.validate(
         emulator,
-        **read_check(emulator, tables, noise, run_id, along, **reading),
+        **read_check(emulator, tables, noise, run_id, along, gradients, **reading),
         tolerance=by_column(tolerance, outputs),
         folds=read_folds(folds),
         seed=seed,

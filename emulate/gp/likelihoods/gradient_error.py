@@ -17,25 +17,26 @@ class GradientError(Node):
 
         g / factor = grad f + grad d + e,    d ~ GP(0, discrepancy * kernel)
 
-    The errors e are independent and normal. For run i and input j their variance is
+    The errors e are independent and normal. For input j their variance is
 
-        noise[0] g_ij^2 + noise[1] (the mean of g^2 for input j) + noise[2]
+        noise[0] (the mean of g^2 for input j) + noise[1]
 
+    It does not grow with each entry's own size, as that would reward taking any gradients of varied size for noise.
     Like a model's nugget, these variances are shares of its overall variance, if it integrates that out.
 
     Args:
-        noise: The three parts of the random error: relative to each entry, relative to its input, and absolute.
+        noise: The two parts of the random error: relative to each input's derivatives, and absolute.
         discrepancy: The variance of the smooth error, as a share of the function's.
         factor: By how much the gradients are too large: one number, or one for each of their columns.
 
     Examples:
         >>> import numpy as np
         >>> from emulate import gp
-        >>> gp.GradientError([0.01, 1e-12, 1e-12]).variances(np.array([[3.0]]), np.array([[True]]))[0].round(3)
+        >>> gp.GradientError([0.01, 1e-12]).variances(np.array([[3.0]]), np.array([[True]]))[0].round(3)
         array([[0.09]])
     """
 
-    noise: Any = (1e-3, 1e-3, 1e-4)
+    noise: Any = (1e-3, 1e-4)
     discrepancy: Any = 1e-3
     factor: Any = 1.0
 
@@ -54,13 +55,12 @@ class GradientError(Node):
         Returns:
             An array like `gradients`, and its pullback, which gives the gradients for `noise` and for `gradients`.
         """
-        (per_entry, per_input, absolute), squares = self.noise.value, gradients**2
-        counts = np.maximum(known.sum(axis=0), 1)
-        typical = squares.sum(axis=0) / counts
+        (relative, absolute), counts = self.noise.value, np.maximum(known.sum(axis=0), 1)
+        typical = (gradients**2).sum(axis=0) / counts
 
         def pullback(by_variance: Array) -> tuple[Array, Array]:
             by_input = by_variance.sum(axis=0)
-            by_noise = np.array([np.vdot(by_variance, squares), by_input @ typical, by_input.sum()])
-            return by_noise, 2 * gradients * (per_entry * by_variance + per_input * by_input / counts)
+            by_noise = np.array([by_input @ typical, by_input.sum()])
+            return by_noise, 2 * gradients * relative * by_input / counts
 
-        return per_entry * squares + per_input * typical + absolute, pullback
+        return np.broadcast_to(relative * typical + absolute, gradients.shape), pullback

@@ -13,7 +13,7 @@ from emulate import InputError, gp
 from emulate.gp.derivatives.directions import directions_for
 
 LENGTHS, RATES = np.array([0.5, 0.8, 1.1]), np.array([1.0, 2.0, 3.0])
-ERROR = gp.GradientError([0.02, 0.01, 0.03], 0.05, 1.1)
+ERROR = gp.GradientError([0.01, 0.03], 0.05, 1.1)
 
 
 def runs(count=7):
@@ -38,7 +38,7 @@ def test_the_likelihood_and_the_posterior_are_those_of_the_joint_normal():
     rows = [(point, None) for point in x] + [(x[run], column) for run, column in np.argwhere(known)]
     matrix = np.array([[gaussian_covariance(a, b) for b in rows] for a in rows])
     squares = (gradients / 1.1) ** 2
-    matrix[7:, 7:] = 1.05 * matrix[7:, 7:] + np.diag((0.02 * squares + 0.01 * np.nanmean(squares, 0) + 0.03)[known])
+    matrix[7:, 7:] = 1.05 * matrix[7:, 7:] + np.diag((0 * squares + 0.01 * np.nanmean(squares, 0) + 0.03)[known])
     factors, observed = np.repeat([1.0, 1.1], [7, known.sum()]), np.r_[y[:, 0], gradients[known]]
     matrix *= np.outer(factors, factors)
     t = factors * np.array([[gaussian_covariance((point, None), b) for b in rows] for point in new])
@@ -67,7 +67,7 @@ def test_the_likelihood_has_the_right_gradient(most, factor):
 
 
 def test_a_run_that_is_left_out_takes_its_gradient_with_it():
-    (x, y, gradients), model = runs(), flexible(gp.GradientError([0.02, 1e-13, 0.03]))
+    (x, y, gradients), model = runs(), flexible(gp.GradientError([1e-13, 0.03]))
     errors, variances = gp.GradientEnhanced(gradients).posterior(model, x, y).leave_one_out()
     for run in range(len(x)):
         rest = np.arange(len(x)) != run
