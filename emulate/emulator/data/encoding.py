@@ -19,6 +19,7 @@ from emulate_support.compiling import njit
 from emulate_support.errors import InputError
 
 _LOG_FLOOR = 0.01  # below this share of the lowest run's value, a logarithmic axis is continued linearly
+_LEAST_RATIO = 3.0  # that the middle 80% of the runs must span, on an axis that is found to be logarithmic
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,4 +211,9 @@ def _likeliest_stretch(scaled: Array) -> float:
     stretches = np.logspace(1, 12, 111)[:, None]
     log_likelihoods = np.log(stretches / ((1 + stretches * inner) * np.log1p(stretches))).sum(axis=1)
     is_clear = log_likelihoods.max() > max(6.0, 0.3 * len(inner))
-    return float(stretches[log_likelihoods.argmax(), 0]) if is_clear else 0.0
+    if not is_clear:
+        return 0.0
+    # A cluster of runs with a few far above it also gains from a stretch, but the cluster itself spans no decades.
+    stretch = float(stretches[log_likelihoods.argmax(), 0])
+    low, high = 1 + stretch * np.quantile(inner, [0.1, 0.9])
+    return stretch if high > _LEAST_RATIO * low else 0.0

@@ -51,6 +51,8 @@ def few_levels(inputs: Array, sites: int) -> dict[int, Indices]:
     for column, taken in enumerate(inputs.T):
         values, positions = np.unique(taken, return_inverse=True)
         levels = np.r_[0, np.cumsum(np.diff(values) > c.SAME_LEVEL / max(sites, 2))][positions]
-        if 0 < levels.max() < sites / 2:
+        # A few far runs squeeze the others together, which does not make levels of them.
+        bulk = min(np.ptp(np.quantile(taken, [0.1, 0.9])) / 0.8, 1.0)
+        if levels.max() > 0 and (np.diff(values) > bulk * c.SAME_LEVEL / max(sites, 2)).sum() < sites / 2:
             coarse[column] = levels
     return coarse
