@@ -74,6 +74,7 @@ nav:
   - Ask:
       - docs/sensitivity.md
       - docs/uncertainty.md
+      - docs/reliability.md
       - docs/optimisation.md
       - docs/history-matching.md
       - docs/calibration.md

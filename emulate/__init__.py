@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from emulate.analysis.inverse.posterior import InputPosterior as InputPosterior
     from emulate.analysis.optimization.optimize import optimize as optimize
     from emulate.analysis.optimization.result import Optimization as Optimization
+    from emulate.analysis.reliability.assessment import reliability as reliability
+    from emulate.analysis.reliability.result import Reliability as Reliability
     from emulate.analysis.sensitivity.estimation import sensitivity as sensitivity
     from emulate.analysis.sensitivity.result import Sensitivity as Sensitivity
     from emulate.analysis.uncertainty.propagation import uncertainty as uncertainty
@@ -59,6 +61,8 @@ _MODULES = {
     "optimize": "analysis.optimization.optimize",
     "Prediction": "emulator.model.prediction",
     "read_study": "study.study_file",
+    "Reliability": "analysis.reliability.result",
+    "reliability": "analysis.reliability.assessment",
     "run_study": "study.loop",
     "Sensitivity": "analysis.sensitivity.result",
     "sensitivity": "analysis.sensitivity.estimation",

@@ -60,11 +60,13 @@ app.command()(fitting.predict)
 app.command()(fitting.classify)
 app.command()(analysing.sensitivity)
 app.command()(analysing.uncertainty)
+app.command()(analysing.reliability)
 app.command()(reporting.report)
 app.command("next")(designing.next_runs)
 app.command()(optimizing.optimize)
 app.command()(matching.match)
 app.command()(matching.calibrate)
+app.command()(matching.abc)
 app.command()(exporting.export)
 for _registered in app.registered_commands:
     _registered.cls = Command

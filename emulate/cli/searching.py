@@ -26,6 +26,7 @@ class InputSearch:
         plot: Path | None,
         save: Path | None,
         report: Path | None,
+        needs_region: bool = True,
     ) -> None:
         check_outputs(written, model, space, study, *read, plot=plot, model=save, report=report)
         if space and study:
@@ -33,7 +34,8 @@ class InputSearch:
         self.model, self.plot, self.save, self.report = model, plot, save, report
         self.files: dict[str, list[Path | None]] = {"Model file": [model], "Space": [space], "Other files read": read}
         self.emulator = load_emulator(model)
-        self.study, self.runs_simulator = read_study_for(self.emulator, space or study), study is not None
+        self.study = read_study_for(self.emulator, space or study) if needs_region else None
+        self.runs_simulator = study is not None
 
     def region(self, fix: list[str] | None) -> dict[str, Any]:
         for setting in fix or ():

@@ -102,3 +102,30 @@ def test_a_report_does_not_replace_a_table(command, model):
     runs = Path("runs.csv").read_text()
     assert "looks like a table" in command("optimize", model, "--minimize", "f", "--report", "runs.csv").err
     assert Path("runs.csv").read_text() == runs
+
+
+def test_reliability(command, model):
+    found = command("reliability", model, "--limit", "G=0.5:", "--json", "--design", "next.csv", "-n", 3)
+    assert json.loads(found.out)["probability"]["estimate"] == pytest.approx(0.0625, rel=0.03)  # a triangle's area
+    assert pd.read_csv("next.csv")["run"].tolist() == [15, 16, 17]
+    ran = command("reliability", model, "--limit", "g=:2.9", "--study", "study.toml", "-n", 2, "--save", "new.emu")
+    assert "made 2 new runs" in ran.out and Path("new.emu").exists()
+    assert (
+        "without --space"
+        in command("reliability", model, "--limit", "g=:1", "--sample", "runs.csv", "--space", "study.toml").err
+    )
+
+
+def test_abc_and_reliability_join_the_report(command, model):
+    found = command(
+        "abc", model, "seen.csv", "--threshold", "0.1,0.02", "--draws", 200, "--points", "draws.csv", "--json"
+    )
+    draws = pd.read_csv("draws.csv")
+    assert json.loads(found.out)["threshold"] == 0.02 and len(draws) == 200
+    assert (draws.a + 2 * draws.b - 1.2).abs().max() < 0.025
+    assert "as numbers" in command("abc", model, "seen.csv", "--threshold", "close").err
+    assert "needs --study" in command("abc", model, "seen.csv", "--threshold", 1, "-n", 5).err
+    also = ["--also", "abc seen.csv --threshold 0.1 --draws 200", "--also", "reliability --limit g=:2"]
+    assert command("report", model, "--analyses", "none", "--folds", "loo", *also).status == 0
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "200 draws within a distance of 0.1" in page and "The chance that g &gt; 2 is 0.2" in page

@@ -35,6 +35,15 @@ def read_inputs(
 
     A run fails if it lacks any of the `outputs`, which by default are all.
     """
+    inputs, notes = stated_inputs(emulator, space, correlation, sample, rng)
+    doubts, failing = doubts_about(emulator, inputs, rng, outputs)
+    return inputs, notes + doubts, failing
+
+
+def stated_inputs(
+    emulator: Emulator, space: Any, correlation: Any, sample: Any, rng: np.random.Generator
+) -> tuple[InputDistribution, list[str]]:
+    """The distribution, and notes on what was assumed."""
     if sample is None and isinstance(space, pd.DataFrame | np.ndarray):
         space, sample = None, space
     if sample is None:
@@ -47,9 +56,16 @@ def read_inputs(
             raise InputError(f"The sample has {rows} rows. Give at least {FEWEST_ROWS}, and thousands if you can.")
         inputs = SampledInputs(emulator.encoding, values, rng)
         notes = [f"The inputs vary as in the sample of {rows:,} rows, whose own error is in the intervals."]
+    return inputs, notes
+
+
+def doubts_about(
+    emulator: Emulator, inputs: InputDistribution, rng: np.random.Generator, outputs: Any
+) -> tuple[list[str], float]:
+    """Notes on the parts of the distribution that the runs do not support, and the chance that a run fails."""
     values = inputs.values(inputs.draw(4096, rng))
     failing = float(emulator.failure_probability(emulator.encoding.labelled(values), outputs).mean())
-    return inputs, notes + _cautions(emulator, values, failing), failing
+    return _cautions(emulator, values, failing), failing
 
 
 def _declared(emulator: Emulator, space: Any, correlation: Any) -> tuple[InputDistribution, list[str]]:

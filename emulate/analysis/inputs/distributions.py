@@ -13,7 +13,7 @@ from scipy.stats import qmc
 from designs.space import Space
 from emulate.analysis.inputs.tied_space import TiedSpace
 from emulate.emulator.data.encoding import Encoding
-from emulate.gp.arrays import Array, Indices, row_blocks
+from emulate.gp.arrays import Array, Indices, Mask, row_blocks
 from emulate_support.errors import InputError
 
 MOST_REPLICATES = 32
@@ -53,6 +53,14 @@ class InputDistribution(ABC):
     def points(self, unit: Array) -> Array:
         return self.encoding.points(self.values(unit))
 
+    def correlated(self, scores: Array) -> Array:
+        """Each input's own normal scores, from independent ones."""
+        return scores
+
+    def feasible(self, unit: Array) -> Mask:
+        """Whether each point belongs to the distribution."""
+        return np.ones(len(unit), dtype=bool)
+
 
 class DeclaredInputs(InputDistribution):
     """The distributions and the constraint of a space that lists the emulator's inputs in their order."""
@@ -69,6 +77,9 @@ class DeclaredInputs(InputDistribution):
 
     def values(self, unit: Array) -> Array:
         return self.encoding.values(self.space.from_unit(unit).set_axis(list(self.encoding.names), axis=1))[0]
+
+    def feasible(self, unit: Array) -> Mask:
+        return self.space.feasible_unit(unit)
 
     def draw(self, count: int, rng: np.random.Generator, replicate: int | None = None) -> Array:
         stream = qmc.Sobol(self.count, rng=rng)
@@ -99,7 +110,10 @@ class CorrelatedInputs(DeclaredInputs):
         self._correlation = correlation
 
     def draw(self, count: int, rng: np.random.Generator, replicate: int | None = None) -> Array:
-        return ndtr(ndtri(sobol_points(count, self.count, rng)) @ np.linalg.cholesky(self._correlation).T)
+        return ndtr(self.correlated(ndtri(sobol_points(count, self.count, rng))))
+
+    def correlated(self, scores: Array) -> Array:
+        return scores @ np.linalg.cholesky(self._correlation).T
 
     def sequences(self, count: int, rng: np.random.Generator, replicate: int | None = None) -> tuple[Array, Indices]:
         last, first, keys = np.hsplit(ndtri(sobol_points(count, 3 * self.count, rng)), 3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import logsumexp, softmax
+from scipy.special import gammaln, logsumexp, softmax
 
 from emulate.gp.arrays import Array
 
@@ -54,8 +54,9 @@ class StudentMixture:
         return self.centres[chosen] + np.einsum("pij,pj->pi", self.factors[chosen], white)
 
     def log_density(self, points: Array) -> Array:
-        """The log density, up to a constant."""
-        return logsumexp(self._log_components(points), axis=0)
+        inputs = points.shape[1]
+        constant = gammaln((_DOF + inputs) / 2) - gammaln(_DOF / 2) - inputs / 2 * np.log(_DOF * np.pi)
+        return logsumexp(self._log_components(points), axis=0) + constant
 
     def _log_components(self, points: Array) -> Array:
         white = (points - self.centres[:, None]) @ np.linalg.inv(self.factors).mT

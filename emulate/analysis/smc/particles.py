@@ -49,17 +49,18 @@ class Particles:
         self._steps = {self._differential_evolution: 1 / np.sqrt(len(space)), self._crank_nicolson: 0.7}
         self._mixture: StudentMixture | None = None
 
-    def narrow(self, threshold: float, size: int) -> bool:
+    def narrow(self, threshold: float, size: int, rarest: float = 0.0, rounds: int = _MOST_ROUNDS) -> bool:
         """Turn into `size` uniform draws from where the score is at most `threshold`. False if no such place is found.
 
         This is subset simulation (Au and Beck 2001). The level falls by steps that each keep a fifth of the particles.
+        The search ends once the share is below `rarest`. Each level makes at most `rounds` rounds of moves.
         """
         for _ in track(range(_MOST_LEVELS), "Narrowing, at most"):
             best, level = self.scores.min(), max(threshold, float(np.quantile(self.scores, _KEPT, method="lower")))
             if level > threshold and level == self.scores.max() > best:  # ties, as among categories
                 level = max(threshold, self.scores[self.scores < level].max())
             bottomed_out = np.median(self.scores) - best <= 0.01 * (best - threshold) and len(self.trail) > 3
-            if best > threshold and (bottomed_out or best == np.inf):
+            if self.share < rarest or (best > threshold and (bottomed_out or best == np.inf)):
                 break
             kept = self.scores <= level
             self.share *= kept.mean()
@@ -67,7 +68,7 @@ class Particles:
             if level == threshold and kept.sum() >= size:
                 self.unit, self.scores = self.unit[kept][:size], self.scores[kept][:size]
                 return True
-            self.resample_below(level, size)
+            self.resample_below(level, size, rounds)
             if level == threshold:
                 return True
         self.share = 0.0
@@ -96,7 +97,7 @@ class Particles:
 
     def fit_proposal(self, draws: Array) -> None:
         """Add moves proposed by a mixture fitted to other populations' `draws`. Local moves seldom change mode."""
-        self._mixture = StudentMixture.fit(_normal_scores(draws), self._rng)
+        self._mixture = StudentMixture.fit(normal_scores(draws), self._rng)
 
     def move(self, log_density: Callable[[Array], Array], rounds: int = _MOST_ROUNDS) -> None:
         """Make Metropolis moves, whose target is `log_density` of the score, until the particles are decorrelated."""
@@ -131,7 +132,7 @@ class Particles:
 
     def _independent_move(self, mixture: StudentMixture, log_density: Callable[[Array], Array]) -> None:
         """Propose for each particle an independent draw from the mixture, which is fitted to normal scores."""
-        here, there = _normal_scores(self.unit), mixture.draw(len(self.unit), self._rng)
+        here, there = normal_scores(self.unit), mixture.draw(len(self.unit), self._rng)
         old, new = (mixture.log_density(normal) + (normal**2).sum(axis=1) / 2 for normal in (here, there))
         self._metropolis_hastings(ndtr(there), old - new, log_density)
 
@@ -157,7 +158,7 @@ class Particles:
     def _crank_nicolson(self, unit: Array, others: Array, step: float) -> tuple[Array, Array]:
         """A preconditioned Crank-Nicolson step in normal scores, about a Student t that is fitted to the `others`."""
         rng, inputs = self._rng, unit.shape[1]
-        here, scores = _normal_scores(unit), _normal_scores(others)
+        here, scores = normal_scores(unit), normal_scores(others)
         centre, covariance = scores.mean(axis=0), np.atleast_2d(np.cov(scores.T))
         factor = np.linalg.cholesky(covariance + np.diag(1e-6 * covariance.diagonal() + 1e-24))
         old = solve_triangular(factor, (here - centre).T, lower=True).T
@@ -171,5 +172,5 @@ class Particles:
         return ndtr(there), log_ratio(there, new) - log_ratio(here, old)
 
 
-def _normal_scores(unit: Array) -> Array:
+def normal_scores(unit: Array) -> Array:
     return ndtri(np.clip(unit, 1e-16, 1 - 1e-16))

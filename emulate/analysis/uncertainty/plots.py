@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from emulate.analysis.axes import along_outputs
-from emulate.analysis.intervals import percent
+from emulate.analysis.intervals import COLUMNS, percent
+from emulate.analysis.reliability.wording import chance_with_interval
 from emulate.analysis.scope import Scope
 from emulate.analysis.uncertainty.statistics import OutputStatistics
 from emulate.gp.arrays import Array
@@ -62,8 +63,9 @@ def _cumulative(ax: Axes, found: OutputStatistics, label: str) -> None:
     table = found.distribution
     ax.fill_betweenx(table.index, table["low"], table["high"], color=SKY, alpha=0.5, linewidth=0)
     ax.plot(table["estimate"], table.index, color=BLUE)
-    for threshold, chance in found.above["estimate"].items():
-        ax.axvline(threshold, color=ORANGE, linestyle="--", label=f"P(> {threshold:g}) = {chance:.3g}")
+    for threshold, *figures in found.above[COLUMNS].itertuples():
+        chance = chance_with_interval(*figures).partition(" (")[0]
+        ax.axvline(threshold, color=ORANGE, linestyle="--", label=f"P(> {threshold:g}): {chance}")
     if len(found.above):
         ax.legend(loc="lower right", frameon=True, edgecolor="none")
     ax.set(xlabel=label, ylim=(0, 1))

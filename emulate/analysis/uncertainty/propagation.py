@@ -9,6 +9,9 @@ import pandas as pd
 
 from designs.space import Seed
 from emulate.analysis.intervals import integration_errors, interval
+from emulate.analysis.reliability.chances import Chances
+from emulate.analysis.reliability.limit_state import LimitState, Side
+from emulate.analysis.reliability.sampling import FULL
 from emulate.analysis.scope import OutputPaths, Scope
 from emulate.analysis.uncertainty.result import Uncertainty
 from emulate.analysis.uncertainty.statistics import GRID, OutputStatistics, WantedStatistics
@@ -24,6 +27,7 @@ _PATH_POINTS = 4096  # at which the paths are evaluated
 _NEAR = 1024  # further points for the paths, which are those nearest to each threshold
 _DRAWS, _DRAWS_OF_CURVES = 1000, 200
 _RAREST = 1e-4
+_TAIL = 2e-3  # fewer than a few hundred of the points meet a smaller chance, so it is sampled as in `reliability`
 
 
 def uncertainty(
@@ -158,8 +162,21 @@ def _of_representatives(
         table = _table(estimate, np.transpose(changes), errors, scope.level, len(thresholds), many)
         if scope.run_variances[position] == 0:
             table[:] = np.c_[np.tile(statistics(values[:1])[:, None], 3), 0 * estimate]
+        else:
+            for row, threshold in enumerate(thresholds, len(table) - len(thresholds)):
+                if min(estimate[row], 1 - estimate[row]) < _TAIL:
+                    table[row] = _tail(scope, Side(name, threshold, 1 if estimate[row] < 0.5 else -1), wanted.noise)
         found[name] = OutputStatistics.of(table, wanted.quantiles, thresholds)
     return found
+
+
+def _tail(scope: Scope, side: Side, noise: bool) -> Array:
+    """The row for the chance of being above a threshold, where the chance of being on this `side` of it is small."""
+    # A value at the threshold is not above it, which matters if the threshold is the output's own bound.
+    side = side if side.sign > 0 else side._replace(value=np.nextafter(side.value, np.inf))
+    state = LimitState(scope.emulator, scope.inputs, (side,), noise)
+    estimate, low, high, sd = Chances.of(state, FULL, scope.rng(8)).table(scope.level)[-1]
+    return np.array([estimate, low, high, sd] if side.sign > 0 else [1 - estimate, 1 - high, 1 - low, sd])
 
 
 def _statistics(values: Array, probabilities: Array, thresholds: Array) -> Array:

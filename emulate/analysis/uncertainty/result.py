@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from emulate.analysis.intervals import COLUMNS, percent, worded
+from emulate.analysis.reliability.wording import chance_with_interval
 from emulate.analysis.scope import MOST_LISTED, Scope
 from emulate.analysis.uncertainty.statistics import OutputStatistics, WantedStatistics
 from emulate.display import Printable, Section, number
@@ -164,7 +165,8 @@ class Uncertainty(Printable):
     def _worded(self) -> pd.DataFrame:
         table, probabilities = self.to_frame(), len(self.above)
         values, chances = table.iloc[: len(table) - probabilities], table.iloc[len(table) - probabilities :]
-        words = worded(values, partial(_beside, sd=self.sd["estimate"])) + worded(chances, _chance)
+        words = worded(values, partial(_beside, sd=self.sd["estimate"]))
+        words += [chance_with_interval(*row) for row in chances[COLUMNS].to_numpy()]
         return pd.DataFrame({self.outputs[0]: words}, table.index)
 
     def _tables(self) -> dict[str, Any]:
@@ -181,11 +183,6 @@ class Uncertainty(Printable):
     @property
     def _statistics(self) -> OutputStatistics:
         return self._by_representative[self.subject.output]
-
-
-def _chance(value: float) -> str:
-    """With enough digits to tell it from a certainty."""
-    return f"{value:.3g}" if value < 0.99 or value == 1 else f"{value:.{2 - int(np.log10(1 - value))}g}"
 
 
 def _beside(value: float, sd: float) -> str:

@@ -1,4 +1,4 @@
-"""`emulate match` and `emulate calibrate`, which find inputs from measurements."""
+"""`emulate match`, `emulate calibrate` and `emulate abc`, which find inputs from measurements."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import typer
 
 import emulate
 from emulate.cli import options
-from emulate.cli.common import emit_table, resumable, show
+from emulate.cli.common import emit_table, resumable, show, split
 from emulate.cli.reading import by_column, load_emulator, text_inputs
 from emulate.cli.searching import Answer, InputSearch, check_runs, write_design
 from emulate_support.errors import InputError
@@ -167,6 +167,72 @@ def calibrate(
     if strict and not result.converged:
         raise typer.Exit(1)
     return answer
+
+
+def abc(
+    model: options.ModelFile,
+    threshold: Annotated[
+        list[str], typer.Option(metavar="DISTANCES", help="The greatest distance accepted, or a falling list: 0.6,0.3.")
+    ],
+    observed: Annotated[
+        Path | None,
+        typer.Argument(metavar="OBSERVED", help="One row of summaries. Leave it out if the output is the distance."),
+    ] = None,
+    method: Annotated[str, typer.Option(help="smc approaches the threshold in steps; or rejection.")] = "smc",
+    accept: Annotated[str, typer.Option(help="Test a draw from the emulator, or its mean.")] = "draw",
+    fix: options.Fix = None,
+    space: options.Region = None,
+    study: options.SimulatorStudy = None,
+    runs: Annotated[
+        int | None,
+        typer.Option("--runs", "-n", min=1, help="With --study: runs between rounds. By default 20 an input."),
+    ] = None,
+    draws: Annotated[int, typer.Option(help="How many points to accept.")] = 2000,
+    level: options.Level = 0.95,
+    points: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the draws.")] = None,
+    save: options.Save = None,
+    plot: options.Plot = None,
+    report: options.Report = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    seed: options.Seed = 0,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    output: options.OutputFile = None,
+    as_json: options.AsJson = False,
+) -> Answer:
+    """Find the inputs at which a random simulator comes close to what was observed.
+
+    This is approximate Bayesian computation. The distance is Euclidean, so put the summaries on similar scales.
+    """
+    check_runs(study, None, None, save=save)
+    if runs and not study:
+        raise InputError("--runs needs --study, the study file whose simulator is to be run.")
+    try:
+        thresholds = [float(each) for each in split(threshold)]
+    except ValueError:
+        raise InputError(f"Give --threshold as numbers, such as 0.6,0.3, not {','.join(threshold)!r}.") from None
+    search = InputSearch(model, space, study, [observed], [output, points], plot, save, report)
+    reading = {"decimal": decimal, "sheet": sheet, "encoding": encoding}
+    with resumable():
+        result = emulate.abc(
+            search.emulator,
+            _read_measurements(search.emulator, observed, **reading) if observed else None,
+            threshold=thresholds,
+            method=method,
+            accept=accept,
+            simulator=search.simulator(workers, scheduler),
+            runs=runs,
+            draws=draws,
+            level=level,
+            seed=seed,
+            **search.region(fix),
+        )
+    show(result, as_json, output)
+    if points:
+        emit_table(result.draws, False, points)
+    return search.deliver(result, "Inputs that come close to the observations")
 
 
 def _read_measurements(emulator: emulate.Emulator, path: Path, **reading: Any) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""The chance that limits on the outputs are broken, however small it is."""
