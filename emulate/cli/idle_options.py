@@ -22,6 +22,8 @@ NEEDS: dict[str, dict[str, tuple[str, ...]]] = {
     "next": {"encoding": ("pending",)},
     "optimize": {"confidence": ("limit",), **_RUNNING},
     "match": _RUNNING,
+    "reliability": dict.fromkeys(_DECODING, ("sample",)) | _RUNNING,
+    "abc": _RUNNING,
 }
 
 
