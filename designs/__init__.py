@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from designs.classical import fractional_factorial as fractional_factorial
     from designs.classical import plackett_burman as plackett_burman
     from designs.extension import extend as extend
+    from designs.fidelities import nested as nested
     from designs.filling import halton as halton
     from designs.filling import latin_hypercube as latin_hypercube
     from designs.filling import maximin as maximin
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from designs.filling import sobol as sobol
     from designs.inputs import Categories as Categories
     from designs.inputs import Distribution as Distribution
+    from designs.inputs import Fidelities as Fidelities
     from designs.inputs import Fixed as Fixed
     from designs.inputs import Input as Input
     from designs.inputs import Integer as Integer
@@ -42,8 +44,9 @@ if TYPE_CHECKING:
 _NAMES_BY_MODULE = {
     "classical": ["box_behnken", "central_composite", "factorial", "fractional_factorial", "plackett_burman"],
     "extension": ["extend"],
+    "fidelities": ["nested"],
     "filling": ["halton", "latin_hypercube", "maximin", "maxpro", "sobol"],
-    "inputs": ["Categories", "Distribution", "Fixed", "Input", "Integer", "LogRange", "Ordinal", "Range"],
+    "inputs": ["Categories", "Distribution", "Fidelities", "Fixed", "Input", "Integer", "LogRange", "Ordinal", "Range"],
     "measures": ["Quality", "quality"],
     "methods": ["DEFAULT_METHOD", "METHODS", "generate", "takes_size"],
     "nearby": ["close_pairs", "validation"],

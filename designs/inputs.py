@@ -251,6 +251,47 @@ class Fixed(Input):
         return np.full(len(values), 0.5)
 
 
+@dataclass(frozen=True)
+class Fidelities(Input):
+    """The setting that makes a run cheap or dear, such as its mesh.
+
+    Designs and analyses hold it at the dearest level. Fits, `nested` designs and studies use all the levels.
+
+    Args:
+        values: The levels, the cheapest first.
+        costs: What a run costs at each, in any one unit.
+
+    Examples:
+        >>> import numpy as np
+        >>> import designs
+        >>> designs.Fidelities(["coarse", "fine"], costs=[1, 20]).from_unit(np.array([0.2])).tolist()
+        ['fine']
+    """
+
+    values: tuple[Level, ...]
+    costs: tuple[float, ...]
+    kind = "fixed"
+    levels = ()
+    low, high = -math.inf, math.inf
+
+    def __post_init__(self) -> None:
+        values, costs = Ordinal(self.values).levels, tuple(map(_plain, np.ravel(np.array(self.costs, dtype=object))))
+        if len(values) < 2:
+            raise InputError("there must be at least two fidelities, the cheapest first")
+        if len(costs) != len(values) or not all(_is_number(cost) and cost > 0 for cost in costs):
+            raise InputError(f"give a positive cost for each of the {len(values)} fidelities, not {list(costs)}")
+        if list(costs) != sorted(costs):
+            raise InputError(f"the fidelities go from the cheapest to the dearest, but their costs are {list(costs)}")
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "costs", costs)
+
+    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+        return np.full(len(unit), self.values[-1])
+
+    def to_unit(self, values: np.ndarray) -> np.ndarray:
+        return Ordinal(self.values).to_unit(values) * 0 + 0.5
+
+
 class Distribution(Input):
     """A number with a probability distribution. In a `Space`, the bare SciPy distribution means the same.
 
@@ -361,14 +402,16 @@ def as_input(spec: Any) -> Input:
 
 def listed_values(item: Input) -> tuple[Level, ...]:
     """An input's levels, or its one fixed value. Nothing for a range or a distribution."""
-    return (item.value,) if isinstance(item, Fixed) else item.levels
+    return (item.value,) if isinstance(item, Fixed) else item.values if isinstance(item, Fidelities) else item.levels
 
 
 def input_from_dict(data: dict[str, Any]) -> Input:
     """The inverse of `Input.to_dict`."""
     if data["type"] == "Distribution":
         return Distribution.named(data["name"], *data["args"], **data["keywords"])
-    types: dict[str, Any] = {cls.__name__: cls for cls in (Range, LogRange, Integer, Categories, Ordinal, Fixed)}
+    types: dict[str, Any] = {
+        cls.__name__: cls for cls in (Range, LogRange, Integer, Categories, Ordinal, Fixed, Fidelities)
+    }
     return types[data["type"]](**{key: value for key, value in data.items() if key != "type"})
 
 

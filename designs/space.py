@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from designs.inputs import Categories, Fixed, Input, Integer, LogRange, Range, as_input, input_from_dict
+from designs.inputs import Categories, Fidelities, Fixed, Input, Integer, LogRange, Range, as_input, input_from_dict
 from emulate_support.errors import InputError, whole_number
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ class Space:
                 self._inputs[name] = as_input(spec)
             except InputError as error:
                 raise InputError(f"input {name!r}: {error}") from None
+        if len(names := [name for name, item in self._inputs.items() if isinstance(item, Fidelities)]) > 1:
+            raise InputError(f"only one input can hold the fidelities, not {names}: join their settings in one")
 
     @classmethod
     def spanning(cls, runs: pd.DataFrame, *, log: Collection[str] = ()) -> Space:
@@ -80,6 +82,22 @@ class Space:
     def inputs(self) -> list[Input]:
         """The inputs, in the order of `names`."""
         return list(self._inputs.values())
+
+    @property
+    def fidelity(self) -> str | None:
+        """The name of the input that holds `Fidelities`, if there is one."""
+        return next((name for name, item in self._inputs.items() if isinstance(item, Fidelities)), None)
+
+    def without(self, name: str) -> Space:
+        """Leave out an input.
+
+        Args:
+            name: The input's name. The space need not have it.
+
+        Returns:
+            The space of the other inputs, under the same constraint.
+        """
+        return Space({each: item for each, item in self._inputs.items() if each != name}, self.constraint)
 
     def __getitem__(self, name: str) -> Input:
         if name not in self._inputs:

@@ -74,10 +74,31 @@ def read_for(
     if is_nameless(paths, table) and set(table).isdisjoint(columns) and table.shape[1] == len(columns):
         table = table.set_axis([str(name) for name in columns], axis=1)
     table = on_grids_of(table, columns)
+    if (fidelity := emulator.runs.fidelity) and called(str(fidelity.name), list(table)):
+        columns = [*columns, fidelity.name]
     absent = [name for name in emulator.encoding.constants if not called(str(name), list(table))]
     table = table.assign(**{str(name): column.iloc[0] for name, column in emulator.runs.used_x[absent].items()})
     with about_file(paths[0]):
         return select_columns(table, [str(name) for name in columns], id=run_id).set_axis(list(columns), axis=1)
+
+
+def split_fidelity(table: pd.DataFrame, option: str | None) -> tuple[pd.DataFrame, pd.Series | None]:
+    """The table without the column that `--fidelity` names, and that column, in the order of any levels listed."""
+    import pandas as pd
+
+    from emulate.emulator.data.columns import as_text
+    from emulate.study.tables.names import matching
+
+    if option is None:
+        return table, None
+    name, _, listed = option.partition("=")
+    column = table[matching([name], list(table))[0]]
+    if levels := list(dict.fromkeys(split([listed]))):
+        texts = column.map(as_text, na_action="ignore")
+        if others := sorted(set(texts.dropna()) - set(levels)):
+            raise InputError(f"--fidelity lists {listing(levels)}, but {name!r} also holds {listing(others)}.")
+        column = texts.astype(pd.CategoricalDtype(levels, ordered=True))
+    return table.drop(columns=column.name), column
 
 
 def read_check(

@@ -6,6 +6,7 @@ import os
 from collections.abc import Hashable, Iterable, Mapping
 from concurrent.futures import Executor
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,10 +18,12 @@ from emulate.emulator.classifier.model import ClassModel
 from emulate.emulator.classify import Classifier
 from emulate.emulator.data.domain import Domain
 from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.data.fidelity import Fidelity
 from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.failures import Failures
-from emulate.emulator.fitting.estimation import estimate, prepared
+from emulate.emulator.fitting.estimation import encoding_for, estimate, prepared
+from emulate.emulator.fitting.fidelity.levels import estimate_level
 from emulate.emulator.fitting.settings import KERNELS, Settings
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.conditioning import conditioned
@@ -28,6 +31,8 @@ from emulate.emulator.model.derivatives import InputGradients, Tangent
 from emulate.emulator.model.draws.joint import Joint
 from emulate.emulator.model.draws.paths import Paths, region_of
 from emulate.emulator.model.draws.together import Together
+from emulate.emulator.model.fidelity.asking import at_asked_level
+from emulate.emulator.model.fidelity.blocks import coupled_block
 from emulate.emulator.model.prediction import Form, Marginals, Prediction, side_by_side
 from emulate.emulator.model.structure import Structure
 from emulate.emulator.record import ValidationRecord, standing
@@ -35,6 +40,7 @@ from emulate.emulator.storage import archive
 from emulate.emulator.storage.probes import Probes, medians, probe_points, probes_of
 from emulate.emulator.summary.description import describe_fields, describe_links
 from emulate.emulator.summary.details import Details
+from emulate.emulator.summary.fidelities import cheaper_notes, coupled_details, describe_fidelities
 from emulate.emulator.summary.gradients import gradient_notes
 from emulate.emulator.summary.suspects import suspicions
 from emulate.emulator.summary.unused import unused_options
@@ -64,6 +70,8 @@ class Emulator(Printable):
         version: The version of emulate that fitted it.
         validation: The record of its last validation, if it came from `Validation.repaired` or `recorded`.
         blocks: The conditioned models, each for one or more outputs.
+        structures: What was fitted, at this fidelity and any cheaper ones.
+        cheaper: The emulator of the next cheaper fidelity, which this one builds on, or None.
 
     Examples:
         >>> import numpy as np, emulate
@@ -74,6 +82,8 @@ class Emulator(Printable):
         >>> em.sample([0.5, 1.5], draws=100).shape
         (100, 2)
     """
+
+    cheaper: Emulator | None
 
     def __init__(
         self,
@@ -88,9 +98,14 @@ class Emulator(Printable):
     ) -> None:
         self.validation = validation
         self._runs, self.settings, self.encoding, self.version = runs, settings, encoding, version
-        self.domain, self._failures = Domain(runs, encoding), Failures(runs, settings, failures)
-        with blas_threads_for(len(points := self.domain.points)):
-            self.blocks = tuple(conditioned(structure, runs, encoding, points) for structure in structures)
+        self.structures, self.cheaper, own = structures, None, runs.alone()
+        self.domain, self._failures = Domain(runs, encoding), Failures(own, settings, failures)
+        if level := runs.fidelity.level if runs.fidelity else 0:
+            below = tuple(structure for structure in structures if structure.level < level)
+            self.cheaper = Emulator(prepared(runs.at_level(level - 1), settings), settings, encoding, below, version)
+        points = encoding.encode(own.used_x) if self.cheaper else self.domain.points
+        with blas_threads_for(len(self.domain.points)):
+            self.blocks = tuple(self._block(each, own, points) for each in structures if each.level == level)
 
     @classmethod
     def fitted(
@@ -99,6 +114,7 @@ class Emulator(Printable):
         settings: Settings,
         starts: Mapping[Hashable, pd.Series] | None = None,
         executor: Executor | None = None,
+        kept: tuple[Encoding, tuple[Structure, ...]] | None = None,
     ) -> Emulator:
         """Fit an emulator to runs and settings that `emulate.fit` has already checked.
 
@@ -107,12 +123,19 @@ class Emulator(Printable):
             settings: The options, as in `settings`.
             starts: By output, the correlation lengths that the search starts from.
             executor: A `concurrent.futures` executor on which to fit the outputs.
+            kept: The encoding and the structures of some cheaper fidelities, which are then not fitted again.
 
         Returns:
             The new emulator.
         """
-        runs = prepared(runs, settings)
-        return cls(runs, settings, *estimate(runs, settings, starts or {}, executor))
+        count = runs.fidelity.level + 1 if runs.fidelity else 1
+        levels = [prepared(runs.at_level(level) if runs.fidelity else runs, settings) for level in range(count)]
+        encoding, structures = kept or (encoding_for(levels[-1], settings), ())
+        structures = structures or estimate(levels[0].alone(), settings, encoding, starts or {}, executor)
+        for cheap, dear in pairwise(levels[structures[-1].level :]):
+            below = cls(cheap, settings, encoding, structures).blocks
+            structures += estimate_level(dear, settings, encoding, below, executor)
+        return cls(levels[-1], settings, encoding, structures)
 
     @property
     def inputs(self) -> list[Hashable]:
@@ -135,6 +158,11 @@ class Emulator(Printable):
         return self.settings.space
 
     @property
+    def fidelity(self) -> Fidelity | None:
+        """The `name` and the `levels` of the column of fidelities, if it was fitted with one."""
+        return self._runs.fidelity
+
+    @property
     def units(self) -> dict[Hashable, str]:
         """The units that were declared for inputs and outputs, by name."""
         return dict(self.settings.units)
@@ -150,15 +178,17 @@ class Emulator(Printable):
         chains = [
             f"The chains for {self.outputs[structure.columns[0]]!r} have not converged, so its error bars are "
             f"unreliable. Fit without inference='mcmc', or with more runs. {' '.join(structure.ensemble.complaints)}"
-            for structure in self._structures
+            for structure in self.structures
             if structure.ensemble.complaints
         ]
-        unused = unused_options(self.settings, self.encoding, self.blocks)
+        unused = [] if self.cheaper else unused_options(self.settings, self.encoding, self.blocks)
         with blas_threads_for(len(self.domain.points)):
             suspected = suspicions(self._runs, self.blocks, self.settings.kernel in KERNELS)
             suspected += gradient_notes(self._runs, self.encoding, self.blocks)
-        return (*self._runs.remarks, *self._runs.set_aside(), *self.domain.notes, *unused, *suspected, *chains)
+        notes = (*self._runs.remarks, *self._runs.set_aside(), *self.domain.notes, *unused, *suspected, *chains)
+        return (*notes, *cheaper_notes(self._runs, notes, self.cheaper.notes)) if self.cheaper else notes
 
+    @at_asked_level
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
         """The distribution of the simulator's result at each point.
 
@@ -181,6 +211,7 @@ class Emulator(Printable):
         form = Form(self._runs, index, self.settings.index)
         return Prediction(marginals, form, outside, partial(self._failures.likely, values.copy()))
 
+    @at_asked_level
     def mean(self, x: Any, *, quiet: bool = False) -> Any:
         """`predict(x).mean`, without the cost of the variance unless a transform makes the mean depend on it.
 
@@ -200,6 +231,7 @@ class Emulator(Printable):
         ]
         return form(self._joined(means))
 
+    @at_asked_level
     def failure_probability(self, x: Any, output: Hashable | list[Hashable] | None = None) -> Any:
         """The chance that the simulator fails at each point, learned from the failed runs. Without any it is zero.
 
@@ -230,6 +262,7 @@ class Emulator(Printable):
         """
         return self._failures.classifier(self._listed(output))
 
+    @at_asked_level
     def parts(self, x: Any) -> tuple[Any, Any]:
         """The mean, split into its regression part and the interpolated residual.
 
@@ -243,6 +276,7 @@ class Emulator(Printable):
         regression = form(self._joined([block.transform.inverse(block.regression(points)) for block in self.blocks]))
         return regression, self.mean(x) - regression
 
+    @at_asked_level
     def gradient(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> InputGradients:
         """The derivatives of one output's predicted `mean` and `sd` with respect to each input, in the user's units.
 
@@ -260,6 +294,7 @@ class Emulator(Printable):
         self._caution(values, self._listed(output))
         return Tangent.of(*self.block_of(output), points, noise).by_input(self.encoding, values, index)
 
+    @at_asked_level
     def sample(self, x: Any, draws: int, seed: int | np.random.Generator | None = 0, *, noise: bool = True) -> Array:
         """Joint draws of the simulator's results at the points. Outputs that err together are drawn together.
 
@@ -297,6 +332,7 @@ class Emulator(Printable):
         region = region_of(self.domain.points, self.encoding.numeric_count, rng)
         return self._paths(region, whole_number(count, "count"), rng)
 
+    @at_asked_level
     def covariance(
         self, x: Any, output: Hashable | None = None, other: Hashable | None = None, *, noise: bool = True
     ) -> Any:
@@ -324,6 +360,7 @@ class Emulator(Printable):
             covariance = joint.output_covariance(self._joint(points, other, noise), between)
         return covariance if form.rows is None else pd.DataFrame(covariance, form.rows, form.rows)
 
+    @at_asked_level
     def joint(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Joint:
         """One output's joint distribution at the points, on the scale on which it is a Student t.
 
@@ -366,7 +403,7 @@ class Emulator(Printable):
             raise InputError("An output's first gradients need a new fit, which finds their error. Use refit=True.")
         runs = self._runs.followed_by(more if noise is None else more.with_noise(noise, y))
         if not refit:
-            self.domain.require_same_inputs(self.encoding.values(more.used_x)[0])
+            self.domain.require_same_inputs(self.encoding.values(more.pooled().used_x)[0])
         updated = Emulator.fitted(runs, self.settings) if refit else self._conditioned_on(runs)
         updated.validation = self.validation and (self.validation.after_refit() if refit else self.validation)
         for note in (*self._runs.unused_columns(x), *(updated.notes if refit else updated._runs.set_aside())):
@@ -411,6 +448,8 @@ class Emulator(Printable):
         """
         block, position = self.block_of(output)
         name = self._runs.y.columns[block.columns[position]]
+        if self.cheaper and block.structure.ensemble.members[0].coupling:
+            return coupled_details(self.cheaper.details(name), block, position, self.encoding)
         return Details.of(name, block, position, self.encoding, not self.settings.is_automatic)
 
     def block_of(self, output: Hashable | None = None) -> tuple[Block, int]:
@@ -439,7 +478,7 @@ class Emulator(Printable):
             InputError: If the file could not be loaded again. Nothing is written then.
         """
         contents = {"runs": self._runs, "settings": self.settings, "encoding": self.encoding, "version": self.version}
-        contents |= {"structures": self._structures, "failures": self._failures.model, "probes": self._probes()}
+        contents |= {"structures": self.structures, "failures": self._failures.model, "probes": self._probes()}
         archive.write(path, contents | {"validation": self.validation}, restored_emulator)
 
     def export(
@@ -478,15 +517,19 @@ class Emulator(Printable):
         fitted_to = f"{counted(int(self._runs.used.sum()), 'run')} of {counted(len(self.inputs), 'input')}"
         sections: list[Section] = [f"Emulator of {listing(self.outputs)}, fitted to {fitted_to}.", *self.notes]
         sections += [standing(self.validation)] if self.validation else []
+        sections += describe_fidelities(self._runs, self.structures)
         sections += describe_fields(self.blocks, self.outputs)
         sections += describe_links(self.blocks, self.outputs)
         if len(self.outputs) > _OUTPUTS_IN_SUMMARY:
             return [*sections, "For what was fitted to one output, see details(output)."]
         return sections + [section for output in self.outputs for section in self.details(output).sections()]
 
-    @property
-    def _structures(self) -> tuple[Structure, ...]:
-        return tuple(block.structure for block in self.blocks)
+    def _block(self, structure: Structure, runs: Runs, points: Array) -> Block:
+        if not (self.cheaper and structure.coupling):
+            return conditioned(structure, runs, self.encoding, points)
+        cheap = self.cheaper._places[structure.columns[0]][0]
+        positions = np.array([self.cheaper._places[column][1] for column in structure.columns])
+        return coupled_block(structure, cheap.only(positions), runs, self.encoding)
 
     @cached_property
     def _together(self) -> Together | None:
@@ -506,7 +549,7 @@ class Emulator(Printable):
             return None
 
     def _conditioned_on(self, runs: Runs) -> Emulator:
-        return Emulator(prepared(runs, self.settings), self.settings, self.encoding, self._structures, self.version)
+        return Emulator(prepared(runs, self.settings), self.settings, self.encoding, self.structures, self.version)
 
     def _points_and_form(self, x: Any, quiet: bool) -> tuple[Array, Form]:
         values, index = self.encoding.values(x)

@@ -7,6 +7,7 @@ from typing import Any
 
 from designs.space import Space
 from emulate import gp
+from emulate.emulator.data.fidelity import Fidelity, declared_fidelity
 from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.data.runs import Runs
@@ -24,6 +25,7 @@ def fit(
     *,
     space: Space | None = None,
     gradients: Any = None,
+    fidelity: Hashable | None = None,
     kernel: str | gp.Kernel = "auto",
     trend: str | Callable[[Any], Any] = "auto",
     transform: str | None = "auto",
@@ -51,6 +53,9 @@ def fit(
         space: Declares which inputs are logarithmic, categories or ordinal.
         gradients: The output's derivative in each input, in your units: a table like `x`, or for several outputs a
             dict of tables by output. NaN means unknown. Their error is estimated, so they need not be exact.
+        fidelity: The column of `x` that tells cheap runs from dear ones: numbers or ordered levels, the cheapest first.
+            The emulator is then that of the dearest level, and learns from all of them. A space with an input
+            of `designs.Fidelities` names that column by itself.
         kernel: "auto" finds the structure and averages the models that fit. "gaussian", "matern52", "matern32",
             "matern12" or a `gp.Kernel` (on inputs scaled to 0 to 1) asks for that one classical model.
         trend: The regression mean: "constant", "linear", "quadratic", or a function that takes inputs in the form
@@ -91,7 +96,12 @@ def fit(
     """
     if space is not None and not isinstance(space, Space):
         space = Space(space)
-    runs = replace(Runs.of(x, y, space, failure_values, exclude), keeps_partial=partial)
+    levels = None
+    if fidelity is None and space is not None and space.fidelity:
+        fidelity, space = declared_fidelity(x, space)
+    if fidelity is not None:
+        x, levels, space = Fidelity.split_off(x, fidelity, space)
+    runs = replace(Runs.of(x, y, space, failure_values, exclude), keeps_partial=partial, fidelity=levels)
     runs = read_gradients(runs, gradients, x)
     if space is not None:  # in the order of the table, which is the one that arrays of points will have
         space = Space({name: space[name] for name in runs.x}, space.constraint)

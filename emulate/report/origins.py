@@ -10,8 +10,9 @@ import pandas as pd
 from emulate.display import number
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.summary.description import describe_fields
+from emulate.emulator.summary.fidelities import describe_fidelities
 from emulate.notices import counted, listing
-from emulate.plotting import BLUE, ORANGE, RED, Figure, Units, mark_style, panels, positions, with_unit
+from emulate.plotting import BLUE, GREY, ORANGE, RED, Figure, Units, mark_style, panels, positions, with_unit
 from emulate.report.parts import Facts, Picture, ReportSection, Table, printed
 from emulate.validation.result import Validation
 from emulate.version import __version__
@@ -22,6 +23,7 @@ _MOST_PAIRS, _MOST_DRAWN = 12, 1000
 def design_section(emulator: Emulator, validation: Validation, units: Units) -> ReportSection:
     runs = emulator.runs
     groups = {"training runs": runs.used_x, "failed runs": runs.x[runs.failed]}
+    groups["cheaper runs"] = runs.x[runs.pooled().used & runs.elsewhere]
     if validation.evidence.method == "validation runs":
         groups["validation runs"] = validation.evidence.x
     groups = {name: x for name, x in groups.items() if len(x)}
@@ -49,6 +51,8 @@ def model_section(
         "Settings": ", ".join(f"{name} {_choice(value)}" for name, value in choices.items()),
         "Software": f"Fitted with emulate {emulator.version}, and validated with emulate {__version__}.",
     }
+    if fidelities := describe_fidelities(runs, emulator.structures):
+        facts["Fidelities"] = " ".join(fidelities)
     if limits := _limits(emulator, units):
         facts["Bounds"] = f"The emulator is told that the outputs cannot pass these: {limits}."
     if fields := describe_fields(emulator.blocks, emulator.outputs):
@@ -78,7 +82,7 @@ def _choice(value: object) -> str:
 
 
 def _fingerprint(emulator: Emulator) -> str:
-    runs = emulator.runs
+    runs = emulator.runs.pooled()
     table = np.hstack([emulator.encoding.values(runs.used_x)[0], runs.y.to_numpy()[runs.used]])
     return hashlib.sha256(table.astype("<f8").tobytes()).hexdigest()[:16]
 
@@ -100,7 +104,12 @@ def _pairs(groups: dict[str, pd.DataFrame], names: list[Hashable], units: Units)
     pairs = (list(combinations(names, 2)) if 2 <= len(names) <= 4 else in_twos)[:_MOST_PAIRS]
     columns = 4 if len(pairs) in (4, 7, 8) or len(pairs) > 9 else 3
     size = (4.5, 3.0 if len(names) > 1 else 1.6) if len(pairs) == 1 else (9 / columns, 2.3)
-    styles = {"validation runs": (ORANGE, "^"), "training runs": (BLUE, "o"), "failed runs": (RED, "X")}
+    styles = {
+        "cheaper runs": (GREY, "."),
+        "validation runs": (ORANGE, "^"),
+        "training runs": (BLUE, "o"),
+        "failed runs": (RED, "X"),
+    }
     with panels(len(pairs), columns, size) as (figure, axes):
         for (first, second), ax in zip(pairs, axes, strict=True):
             across = positions(ax.xaxis, x[first])

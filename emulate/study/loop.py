@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import designs
 from designs.cube import feasible_sobol
+from designs.inputs import listed_values
 from designs.nearby import firm_size
 from emulate import ledger
 from emulate.analysis.adaptive.next_runs import MOST_RUNS, next_runs
@@ -23,13 +23,14 @@ from emulate.analysis.inputs.region import likely_outputs
 from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fit import fit
-from emulate.notices import EmulatorWarning, counted, listing, warn
+from emulate.notices import EmulatorWarning, listing, warn
 from emulate.report.document import write_report
 from emulate.study.execution.executors import open_executor
 from emulate.study.journal import Batch, Journal, Purpose, with_errors_found
 from emulate.study.outcome import Outcome, errors_in_words
 from emulate.study.provenance import axis_labels, provenance
 from emulate.study.runner import FAILURE, Runner
+from emulate.study.spending import costs_of, first_design, in_words, spent
 from emulate.study.study_file import Study, read_study
 from emulate.study.tables.reading import FilePath, read_table
 from emulate.study.tables.writing import write_table
@@ -98,7 +99,9 @@ def run_study(
         warn(note)
     home = runner.store.folder
     files = Path(model or home / "model.emu"), Path(report or home / "report.html"), home / "runs.csv"
-    outcome = Outcome(emulator, validation, loop.runs, loop.batches, loop.budget, study.accuracy, measured, *files)
+    outcome = Outcome(
+        emulator, validation, loop.runs, loop.batches, loop.budget, study.accuracy, measured, *files, study.space
+    )
     emulator.save(outcome.model)
     outcome = replace(outcome, table=_write_runs(outcome.runs, outcome.table))
     sources = provenance(study, runner, emulator) | {"Saved model": ledger.with_checksum(outcome.model)}
@@ -150,7 +153,7 @@ class _Loop:
         while True:
             self._complete_batches(retry_failed)
             retry_failed, measured = False, {}
-            left = self.budget - len(self.runs)
+            left = self.budget - spent(self.runs, self.space)
             # A small rise in a small budget pays for another check as long as that is no smaller than the last.
             least = min(
                 [self.check_size, *(len(batch.rows) for batch in self.batches[-1:] if batch.purpose == "check")]
@@ -182,7 +185,8 @@ class _Loop:
                 "another folder to start afresh."
             )
         for name in self.space:
-            if self.space[name].levels and (gone := set(design[name]) - set(self.space[name].levels)):
+            levels = listed_values(self.space[name]) if name == self.space.fidelity else self.space[name].levels
+            if levels and (gone := set(design[name]) - set(levels)):
                 raise InputError(
                     f"The study has runs with {name} = {listing(gone)}, which its inputs no longer list. Put that "
                     "back, and rule it out with a constraint; or name another folder to start afresh."
@@ -202,12 +206,7 @@ class _Loop:
         """Ten runs for each input, but leaving about half of the budget to go where it turns out to be needed."""
         levels = max(len(item.levels) for item in self.space.inputs)
         size = min(max(10 * self.dimension, 2 * levels, 15), max(self.budget // 2, 2 * self.dimension, 10))
-        size = min(size, self.budget - self.check_size) - len(self.runs)
-        if size <= 0:
-            return self._design().iloc[:0]
-        if len(self.runs):
-            return designs.extend(self.space, self.runs, size, self._seed())
-        return designs.generate(designs.DEFAULT_METHOD, self.space, size, self._seed())
+        return first_design(self.space, min(size, self.budget - self.check_size), self.runs, self._seed())
 
     def _begin_next(self, emulator: Emulator, spare: int, measured: dict[str, float]) -> bool:
         """Begin the next batch, and return False if no point is left to run.
@@ -224,12 +223,18 @@ class _Loop:
         optimism = self._optimism(measured)
         passes = [expected[name] * optimism.get(name, 1.0) <= wanted for name, wanted in self.study.accuracy.items()]
         if spare and not (passes and all(passes) and not measured):
-            size = min(spare, self.study.settings.batch or max(4, len(self.runs) // 5), MOST_RUNS)
-            tolerance = self._tolerance(emulator)
-            chosen = next_runs(emulator, size, outputs=list(tolerance) or None, tolerance=tolerance, seed=self._seed())
-            return self._begin("improve", chosen, expected, measured)
-        size = min(self.check_size, self.budget - len(self.runs))
+            return self._begin("improve", self._improving(emulator, spare), expected, measured)
+        size = min(self.check_size, self.budget - spent(self.runs, self.space))
         return self._begin("check", self._unused(sample).iloc[:size], expected, measured)
+
+    def _improving(self, emulator: Emulator, spare: int) -> pd.DataFrame:
+        """A batch that costs at most `spare`. Cheap runs take little of that, so they may add half to the count."""
+        size = min(spare, self.study.settings.batch or max(4, spent(self.runs, self.space) // 5), MOST_RUNS)
+        count = min(size + len(self.runs) // 2, MOST_RUNS) if emulator.cheaper else size
+        tolerance = self._tolerance(emulator)
+        chosen = next_runs(emulator, count, outputs=list(tolerance) or None, tolerance=tolerance, seed=self._seed())
+        chosen = self.space.select(chosen)
+        return chosen[costs_of(chosen, self.space).cumsum() <= size + 1e-9]
 
     def _optimism(self, measured: dict[str, float]) -> dict[str, float]:
         """By how much the last check exceeded the RMSE that was expected of it, for the outputs where it did."""
@@ -252,7 +257,8 @@ class _Loop:
             "check": "at fresh points, to check the accuracy",
         }[purpose]
         if self.journal.add(batch, len(self.batches)) and len(design):
-            self.tell(f"{counted(len(design), 'run')} {what} ({len(self.runs) + len(design)} of {self.budget})")
+            total = spent(pd.concat([self._design(), design]) if len(self.runs) else design, self.space)
+            self.tell(f"{in_words(design, self.space)} {what} ({total} of {self.budget})")
         return True
 
     def _unused(self, design: pd.DataFrame) -> pd.DataFrame:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from designs.space import Space
 from emulate.display import Printable, Section
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.record import Standing
 from emulate.notices import counted, listing
 from emulate.study.journal import Batch, with_errors_found
 from emulate.study.runner import failures_in_words
+from emulate.study.spending import in_words, spent
 from emulate.validation.result import Validation
 
 if TYPE_CHECKING:
@@ -32,12 +34,13 @@ class Outcome(Printable):
         validation: That check of the emulator before it, or a cross-validation if there was no check.
         runs: Every run, with its inputs, its outputs and the reason for any failure.
         batches: The batches in which the runs were chosen.
-        budget: The most runs that were allowed.
+        budget: The most runs that were allowed, counted in dear ones if there are several fidelities.
         accuracy: The RMSE wanted, for the outputs that give one.
         measured: The RMSE of each output on the last check. It is empty if there was no check.
         model: The file in which the emulator was saved.
         report: The HTML report.
         table: The CSV file of the runs.
+        space: The study's inputs.
     """
 
     emulator: Emulator
@@ -50,11 +53,17 @@ class Outcome(Printable):
     model: Path
     report: Path
     table: Path
+    space: Space
 
     @property
     def reached(self) -> bool | None:
         """Whether fresh runs confirmed the accuracy wanted. None if the study asks for none."""
         return bool(self.measured and self.validation.within_tolerance) if self.accuracy else None
+
+    @property
+    def cost(self) -> int:
+        """How much of the budget was spent."""
+        return spent(self.runs, self.space)
 
     @property
     def history(self) -> pd.DataFrame:
@@ -71,6 +80,7 @@ class Outcome(Printable):
     def to_dict(self) -> dict[str, Any]:
         files = {"model": self.model, "report": self.report, "table": self.table}
         figures = {"reached": self.reached, "runs": len(self.runs), "budget": self.budget, "rmse": self.measured}
+        figures["cost"] = self.cost
         return (
             self.validation.decision.to_dict()
             | figures
@@ -79,7 +89,8 @@ class Outcome(Printable):
         )
 
     def sections(self) -> list[Section]:
-        used = f"{counted(len(self.runs), 'run')} of a budget of {self.budget:,}"
+        used = in_words(self.runs, self.space) + f", which cost {self.cost:,}" * bool(self.space.fidelity)
+        used += f" of a budget of {self.budget:,}"
         if not self.measured:
             account = f"The study ended after {used}. No fresh runs could check it, so it was cross-validated."
         else:
@@ -100,9 +111,7 @@ class Outcome(Printable):
         )
         decision = Standing(self.validation.decision.headline)
         return [
-            *filter(
-                None, [decision, account, saved, failures_in_words(self.runs, map(str, self.emulator.inputs)), legend]
-            ),
+            *filter(None, [decision, account, saved, failures_in_words(self.runs, self.space), legend]),
             table,
         ]
 

@@ -93,7 +93,7 @@ class Runner:
             if name in (*BUILT_IN, FAILURE) or (name in outputs and name in space.names):
                 raise InputError(f"The name {name!r} is already in use. Give that input or output another.")
         unused = check_placeholders(simulator.braced, space.names)
-        self._never_given = [name for name in unused if space[name].kind != "fixed"]
+        self._never_given = [name for name in unused if space[name].kind != "fixed" or name == space.fidelity]
         outputs = {name: replace(output, file=output.file or simulator.output_file) for name, output in outputs.items()}
         refuse_copied_results(simulator.templates, {name: each.source for name, each in outputs.items()}, space.names)
         self._rounded = Rounding(space, simulator.braced)

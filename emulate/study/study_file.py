@@ -12,7 +12,18 @@ import pandas as pd
 import pydantic
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from designs.inputs import Categories, Distribution, Input, Integer, LogRange, Ordinal, Range, as_input, listed_values
+from designs.inputs import (
+    Categories,
+    Distribution,
+    Fidelities,
+    Input,
+    Integer,
+    LogRange,
+    Ordinal,
+    Range,
+    as_input,
+    listed_values,
+)
 from designs.space import Space
 from emulate.notices import listing, suggestion
 from emulate.study.gradients import column_name, gradients_in
@@ -50,7 +61,14 @@ def _input(entry: Any) -> Input:
     if "distribution" in entry:
         parameters = {key: value for key, value in entry.items() if key != "distribution"}
         return Distribution.named(str(entry["distribution"]), **parameters)
-    kinds = [*_BOUNDED, *_LISTED, "distribution"]
+    if "fidelity" in entry:
+        _refuse_unknown(entry, ["fidelity", "costs"])
+        if "costs" not in entry:
+            raise InputError(
+                'give what a run costs at each level, as in {fidelity = ["coarse", "fine"], costs = [1, 20]}.'
+            )
+        return Fidelities(entry["fidelity"], entry["costs"])
+    kinds = [*_BOUNDED, *_LISTED, "distribution", "fidelity"]
     _refuse_unknown(entry, [*kinds, "unit"])
     if len(entry) != 1:
         raise InputError(f"give exactly one of {', '.join(kinds)}, as in {{log = [0.001, 10]}}.")

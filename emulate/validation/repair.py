@@ -9,7 +9,7 @@ import pandas as pd
 from emulate.emulator.data.columns import is_counting
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.model.structure import Basis, Ensemble, Structure
+from emulate.emulator.model.structure import Structure
 from emulate.emulator.record import ValidationRecord
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing
@@ -37,7 +37,8 @@ def record_of(outputs: Sequence[Diagnostics], rulings: Rulings) -> ValidationRec
 def carrying(emulator: Emulator, record: ValidationRecord, inflations: Sequence[float] = ()) -> Emulator:
     """The emulator with this record. Each block's variance is multiplied by its entry in `inflations`, if given."""
     structures = tuple(block.structure for block in emulator.blocks)
-    structures = tuple(map(_inflated, structures, inflations)) or structures
+    structures = tuple(map(Structure.inflated, structures, inflations)) or structures
+    structures = (*emulator.cheaper.structures, *structures) if emulator.cheaper else structures
     return Emulator(
         emulator.runs, emulator.settings, emulator.encoding, structures, emulator.version, validation=record
     )
@@ -124,16 +125,3 @@ def _inflations(emulator: Emulator, record: ValidationRecord, x: pd.DataFrame, f
         shares = (after / np.where(before > 0, before, np.inf) - 1)[after > before]
         inflations.append(1 + (factor**2 - 1) / float(np.median(shares)) if len(shares) else factor**2)
     return inflations
-
-
-def _inflated(structure: Structure, inflation: float) -> Structure:
-    def times(ensemble: Ensemble) -> Ensemble:
-        return replace(ensemble, variance_inflation=inflation * ensemble.variance_inflation)
-
-    def each(basis: Basis) -> Basis:
-        return replace(basis, ensembles=tuple(map(times, basis.ensembles)))
-
-    basis = structure.basis and each(structure.basis)
-    stages = tuple(replace(s, ensemble=times(s.ensemble), basis=each(s.basis)) for s in structure.stages)
-    links = structure.links and replace(structure.links, ensembles=tuple(map(times, structure.links.ensembles)))
-    return replace(structure, ensemble=times(structure.ensemble), basis=basis, links=links, stages=stages)

@@ -43,13 +43,13 @@ class CandidateCovariance:
 
 def choose_batch(
     outputs: Sequence[CandidateCovariance], discounts: Array, crowding: Array, taken: Indices, n: int
-) -> list[int]:
-    """Up to `n` points, the most useful first, given that runs at the points `taken` are pending.
+) -> dict[int, float]:
+    """Up to `n` points, the most useful first, each with its use, given that runs at the points `taken` are pending.
 
     The variance reduction of point j is multiplied by `discounts[j]`. Once point i is chosen or taken, that factor is
     at most `crowding[i, j]`.
     """
-    allowed, kept, chosen = discounts > 0, discounts, list[int]()
+    allowed, kept, chosen = discounts > 0, discounts, dict[int, float]()
     unobserved = taken.tolist()
     for _ in track(range(min(n, int(allowed.sum()))), "Choosing runs"):
         for point in unobserved:
@@ -58,6 +58,6 @@ def choose_batch(
                 output.condition_on(point)
         reductions = sum(output.variance_reductions() for output in outputs)
         best = int(np.argmax(np.where(allowed, kept * reductions, -1.0)))
-        chosen.append(best)
+        chosen[best] = float((kept * reductions)[best])
         allowed[best], unobserved = False, [best]
     return chosen

@@ -11,8 +11,10 @@ from scipy.spatial.distance import cdist
 
 import designs
 from designs import cube
+from designs.inputs import Fidelities
 from designs.space import Seed, Space, generator
 from emulate.analysis.adaptive.batches import CandidateCovariance, choose_batch
+from emulate.analysis.adaptive.levels import Level, levels_to_run
 from emulate.analysis.inputs.region import is_new, likely_outputs, space_of, warn_of_whole_numbers
 from emulate.analysis.required import require_emulator
 from emulate.analysis.selection import modelled
@@ -41,6 +43,7 @@ def next_runs(
     outputs: Any = None,
     tolerance: Any = None,
     threshold: Any = None,
+    costs: Any = None,
     adapt: bool = True,
     seed: Seed = 0,
 ) -> Any:
@@ -60,11 +63,15 @@ def next_runs(
         outputs: Those to improve. By default all of them, or those that have a threshold.
         tolerance: The RMSE wanted, by output. Errors count relative to it, and otherwise to the output's spread.
         threshold: A value, or a dict of them by output: refine the contour where the output crosses it.
+        costs: With several fidelities, what a run costs at each: in order, or by level. Each run then goes to the level
+            where it removes the most variance for its cost. By default they are those of the space, if it has any,
+            and otherwise all runs are at the dearest level.
         adapt: Go where the runs so far were hardest to predict. If False, trust the emulator's variance as it is.
         seed: For the points among which the runs are chosen.
 
     Returns:
         The inputs of the runs, the most useful first: a table, or an array if the emulator was fitted to arrays.
+        With several fidelities it has their column too.
 
     Examples:
         >>> import designs, emulate
@@ -78,8 +85,13 @@ def next_runs(
     if space is None:
         warn_of_whole_numbers(emulator, space_of(emulator, None))
     space, n, rng = space_of(emulator, space), whole_number(n, "the number of runs"), generator(seed)
-    runs = emulator.runs
-    begun = space.select(runs.x.iloc[:0] if pending is None else pending)
+    runs, fidelity = emulator.runs, emulator.fidelity
+    if costs is None and fidelity and space.fidelity and isinstance(item := space[space.fidelity], Fidelities):
+        costs = dict(zip(item.values, item.costs, strict=True))
+    levels, pending, begun_at = levels_to_run(emulator, costs), runs.x.iloc[:0] if pending is None else pending, None
+    if fidelity:
+        pending, begun_at = fidelity.taken_from(pending, len(emulator.inputs))
+    begun = space.select(pending)
     if n > MOST_RUNS or len(begun) > MOST_PENDING:
         raise InputError(
             f"A batch has at most {MOST_RUNS} runs, with {MOST_PENDING:,} pending. Ask for fewer and fit again in "
@@ -103,13 +115,15 @@ def next_runs(
     if reason := _why_uninformed(emulator, pd.concat([space.from_unit(unit), begun]), scales):
         warn(f"{reason}, so these runs simply fill the gaps.")
         chosen = designs.extend(space, pd.concat([runs.x, begun]), n, rng)
+        chosen_at = np.full(len(chosen), fidelity.level if fidelity else 0)
     else:
         names = list(scales)[:: -(-len(scales) // _MOST_WEIGHED)]
-        objectives = [_Objective(*emulator.block_of(name), scales[name], thresholds.get(name)) for name in names]
+        objectives = [_Objective(name, *emulator.block_of(name), scales[name], thresholds.get(name)) for name in names]
         with blas_threads_for(len(runs.x)):
-            chosen = _choose(emulator, space, objectives, adapt, unit, begun, n, rng)
+            chosen, chosen_at = _choose(levels, space, objectives, adapt, unit, (begun, begun_at), n, rng)
     if len(chosen) < n:
         warn(f"Only {counted(len(chosen), 'run')} could be chosen: the other points are taken, or near failed runs.")
+    chosen = fidelity.added_to(chosen, chosen_at) if fidelity else chosen
     return chosen if runs.named_inputs else chosen.to_numpy()
 
 
@@ -117,6 +131,7 @@ def next_runs(
 class _Objective:
     """An output to improve: everywhere, with errors relative to `scale`, or else near a `threshold`."""
 
+    name: Hashable
     block: Block
     column: int
     scale: float
@@ -130,10 +145,6 @@ class _Objective:
         # This is the output's density at the threshold. A Student t is used, so that no point's weight vanishes.
         sd = np.sqrt(error_ratio) * sd + 1e-12
         return error_ratio / sd * (1 + ((mean - transform.forward(np.array(self.threshold))) / sd) ** 2 / 5) ** -3
-
-    def covariance(self, points: Array, weights: Array) -> CandidateCovariance:
-        noise = self.block.noise(points)[:, self.column]
-        return CandidateCovariance(self.block.covariance(points, points, self.column), noise, weights)
 
 
 def _weights_and_needs(objectives: list[_Objective], points: Array, adapt: bool) -> Array:
@@ -165,20 +176,22 @@ def _local_error_ratios(block: Block, points: Array) -> Array:
 
 
 def _choose(
-    emulator: Emulator,
+    levels: list[Level],
     space: Space,
     objectives: list[_Objective],
     adapt: bool,
     unit: Array,
-    begun: pd.DataFrame,
+    pending: tuple[pd.DataFrame, Indices | None],
     n: int,
     rng: np.random.Generator,
-) -> pd.DataFrame:
-    """The variance is integrated over an importance sample of the points `unit`, which also gives the candidates."""
-    survey = space.from_unit(unit)
-    runs, columns = emulator.runs, np.array([objective.block.columns[objective.column] for objective in objectives])
+) -> tuple[pd.DataFrame, Indices]:
+    """The runs, and the fidelity of each. `pending` holds the runs that are begun, and any fidelities of theirs.
+
+    The variance is integrated over an importance sample of the points `unit`, which also gives the candidates.
+    """
+    emulator, survey, (begun, begun_at) = levels[-1].own, space.from_unit(unit), pending
+    columns = np.array([objective.block.columns[objective.column] for objective in objectives])
     counts = likely_outputs(emulator, survey).T[columns]
-    tree = KDTree(emulator.encode(runs.used_x))
     weights, needs = counts * _weights_and_needs(objectives, emulator.encode(survey), adapt)
     kept = _sample(needs.sum(axis=1), _MOST_OUTPUTS, rng)[0] if len(needs) > _MOST_OUTPUTS else np.arange(len(needs))
     need = needs[kept].sum(axis=0)
@@ -187,18 +200,41 @@ def _choose(
     # The best runs lie further out than most random points do, the more so with many inputs.
     outward = np.sin(np.pi / 2 * unit[rows[::2]]) ** 2 * 0.998 + 0.001
     table = pd.concat([survey.iloc[rows], space.from_unit(outward[space.feasible_unit(outward)])], ignore_index=True)
-    points = np.vstack([emulator.encode(table), emulator.encode(begun)])
-    weights = np.pad(weights[:, rows] / chances, ((0, 0), (0, len(points) - len(rows))))
-    gives = np.vstack([likely_outputs(emulator, x) for x in (table, begun)]).T[columns[kept]]
-    covariances = [objectives[at].covariance(points, weights[at]) for at in track(kept.tolist(), "Weighing candidates")]
+    weighted = [(objectives[at].name, weights[at, rows] / chances) for at in kept.tolist()]
+    dearest, found = emulator.fidelity.level if emulator.fidelity else 0, []
+    for at, level in enumerate(levels, start=dearest + 1 - len(levels)):
+        own = begun[np.full(len(begun), at == dearest) if begun_at is None else begun_at == at]
+        found += [(use / level.cost, row, at) for row, use in _batch(level, weighted, columns, table, own, n).items()]
+    best = found if len(levels) == 1 else sorted(found, reverse=True)[:n]
+    return table.iloc[[row for _, row, _ in best]].reset_index(drop=True), np.array([at for _, _, at in best], int)
+
+
+def _batch(
+    level: Level,
+    weighted: list[tuple[Hashable, Array]],
+    wanted: Indices,
+    table: pd.DataFrame,
+    begun: pd.DataFrame,
+    n: int,
+) -> dict[int, float]:
+    """Rows of `table` to run at one level, and the use of each, for these outputs and their weights at its first rows.
+
+    `wanted` holds the columns of all the outputs to improve, of which those are a sample.
+    """
+    emulator, runs = level.own, level.own.runs
+    tree, points = KDTree(emulator.encode(runs.used_x)), np.vstack([emulator.encode(table), emulator.encode(begun)])
+    columns = runs.y.columns.get_indexer([name for name, _ in weighted])
+    gives = np.vstack([likely_outputs(emulator, x) for x in (table, begun)]).T[columns]
+    covariances = [
+        CandidateCovariance(*level.covariance(name, points), np.pad(weights, (0, len(points) - len(weights))))
+        for name, weights in track(weighted, "Weighing candidates")
+    ]
     for covariance, likely in zip(covariances, gives | ~gives.any(axis=0), strict=True):
         covariance.noise[~likely] = np.inf  # A run that gives other outputs, but not this one, teaches it nothing.
     allowed = gives.any(axis=0) & np.pad(is_new(emulator, table, begun), (0, len(begun)))
-    in_vain = runs.lacking[:, columns].all(axis=1)
+    in_vain = runs.lacking[:, wanted].all(axis=1)
     discounts = allowed * _crowding(tree, emulator.encode(runs.x[in_vain]), points).min(axis=0, initial=1.0)
-    taken = np.arange(len(table), len(points))
-    chosen = choose_batch(covariances, discounts, _crowding(tree, points, points), taken, n)
-    return table.iloc[chosen].reset_index(drop=True)
+    return choose_batch(covariances, discounts, _crowding(tree, points, points), np.arange(len(table), len(points)), n)
 
 
 def _crowding(runs: KDTree, others: Array, points: Array) -> Array:

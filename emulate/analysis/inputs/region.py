@@ -44,7 +44,7 @@ def is_new(emulator: Emulator, table: pd.DataFrame, *begun: pd.DataFrame) -> Mas
     """Whether each row differs from the runs and from earlier rows. With noise all count as new, as repeats help."""
     if emulator.settings.noise is not None:
         return np.ones(len(table), dtype=bool)
-    runs = emulator.runs
+    runs = emulator.runs.alone()
     values = np.vstack([emulator.encoding.values(x)[0] for x in (runs.x[~runs.excluded], *begun, table)])
     return (Sites(values).find(values) == np.arange(len(values)))[-len(table) :]
 

@@ -9,7 +9,7 @@ import typer
 
 import emulate
 from emulate.cli import options
-from emulate.cli.common import emit_table, tell
+from emulate.cli.common import emit_table, split, tell
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import by_column, columns_named, load_emulator, read_for, read_study_for
 from emulate.notices import listing
@@ -53,6 +53,10 @@ def design(
         list[Path] | None, typer.Option(metavar="RUNS", help="Give runs that check an emulator of these. Repeatable.")
     ] = None,
     effort: Annotated[str | None, typer.Option(help="Of the search: low, default or high.")] = None,
+    nested: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COUNTS", help="Runs at each fidelity, the cheapest first, such as 80,12."),
+    ] = None,
     levels: Annotated[int | None, typer.Option(help="Of each input, in a factorial design.")] = None,
     seed: options.StudySeed = None,
     encoding: options.Encoding = None,
@@ -72,6 +76,8 @@ def design(
         raise InputError(
             "Give only one of --method, --extend and --validation, and no setting that belongs to another."
         )
+    if nested and (earlier_files or method or levels or n):
+        raise InputError("--nested gives the numbers of runs and the design. Leave out the other ways to choose them.")
     study = emulate.read_study(study_file).with_settings(seed=seed)
     space, seed = study.space, study.settings.seed
     check_outputs([output], study_file, *earlier_files, can_remake=partial(_is_design, space.names))
@@ -81,7 +87,10 @@ def design(
         name: value for name, value in {"effort": effort, "levels": levels}.items() if value is not None
     }
     earlier = [space.select(study.read_design(path, encoding=encoding)) for path in earlier_files]
-    if earlier:
+    if nested:
+        counts: list[Any] = [int(count) if count.isdecimal() else count for count in split(nested)]
+        points = designs.nested(space, counts, seed, **settings)
+    elif earlier:
         choose: Any = designs.extend if extend else designs.validation
         points = choose(space, pd.concat(earlier), n, seed, **settings)
     else:
@@ -103,6 +112,10 @@ def next_runs(
     threshold: Annotated[
         list[str] | None, typer.Option(metavar="[OUTPUT=]VALUE", help="Refine the contour where this is crossed.")
     ] = None,
+    costs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NUMBERS", help="What a run costs at each fidelity, such as 1,20, to choose among them."),
+    ] = None,
     adapt: Annotated[bool, typer.Option(help="Go where the runs so far were hardest to predict.")] = True,
     seed: options.Seed = 0,
     encoding: options.Encoding = None,
@@ -117,7 +130,10 @@ def next_runs(
     from emulate.study.tables.ids import numbered_after
 
     emulator = load_emulator(model)
-    check_outputs([output], model, space, *pending or (), can_remake=partial(_is_design, emulator.inputs))
+    columns = emulator.inputs
+    if emulator.fidelity:
+        columns.insert(emulator.fidelity.position, emulator.fidelity.name)
+    check_outputs([output], model, space, *pending or (), can_remake=partial(_is_design, columns))
     study = read_study_for(emulator, space)
     begun = [read_for(emulator, emulator.inputs, [path], encoding=encoding) for path in pending or ()]
     points = emulate.next_runs(
@@ -128,10 +144,12 @@ def next_runs(
         outputs=columns_named(outputs, emulator.outputs) if outputs else None,
         tolerance=study.tolerance(list(map(str, emulator.outputs))) if study else None,
         threshold=by_column(threshold, emulator.outputs),
+        costs=pd.to_numeric(split(costs), errors="coerce").tolist() if costs else None,
         adapt=adapt,
         seed=seed,
     )
-    points = pd.DataFrame(points, columns=(study.space.names if study else emulator.inputs))
+    if not isinstance(points, pd.DataFrame):
+        points = pd.DataFrame(points, columns=study.space.names if study else columns)
     emit_table(numbered_after(points, [emulator.runs.x, *begun]), as_json, output)
 
 

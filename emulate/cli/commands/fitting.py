@@ -13,7 +13,7 @@ from emulate.cli import options
 from emulate.cli.common import emit, emit_table, json_text, offering_correction, show, split, tell, tell_saved
 from emulate.cli.idle_options import warn_if_given
 from emulate.cli.overwriting import check_outputs
-from emulate.cli.reading import bounds_by_column, known_noise, noise_columns, read_for
+from emulate.cli.reading import bounds_by_column, known_noise, noise_columns, read_for, split_fidelity
 from emulate.notices import listing, suggestion
 from emulate_support.errors import InputError
 
@@ -39,6 +39,14 @@ def fit(
     inputs: options.Inputs = None,
     run_id: options.RunId = None,
     space: Annotated[Path | None, typer.Option(help="A study file that declares the inputs and outputs.")] = None,
+    fidelity: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN[=LEVELS]",
+            help="The column that tells cheap runs from dear ones. Larger numbers are dearer, unless the levels are "
+            "listed, the cheapest first, as in mesh=coarse,fine.",
+        ),
+    ] = None,
     categories: options.Categories = None,
     gradients: options.Gradients = None,
     log: Annotated[list[str] | None, _columns("Inputs to treat on a logarithmic scale.")] = None,
@@ -100,6 +108,8 @@ def fit(
         inputs, categories = inputs or study.input_columns(table), matching(categories, list(table), required=False)
         found = study.output_columns([name for name in table if name not in study.space])
         outputs = outputs or [column for name, columns in found.items() for column in columns or [name]]
+    table, levels = split_fidelity(table, fidelity)
+    inputs = inputs and [name for name in split(inputs) if levels is None or name != levels.name]
     if not outputs:
         raise InputError(f"Name the results to emulate with --outputs. The columns are {listing(table.columns, 25)}.")
     with offering_correction(context):
@@ -112,8 +122,9 @@ def fit(
     tell(f"{roles}\n" + "".join(f"{role}{listing(names, 15)}\n" for role, names in more.items() if names))
     own_noise = estimated_noise or (known_noise(noise, sds.set_axis(roles.y.index), list(roles.y)) if noise else None)
     emulator = emulate.fit(
-        roles.x,
+        roles.x if levels is None else roles.x.assign(**{str(levels.name): levels.array}),
         roles.y,
+        fidelity=None if levels is None else levels.name,
         space=study.space if study else roles.space(log or (), split(exclude)),
         gradients=derivatives or None,
         kernel=kernel,
@@ -131,7 +142,7 @@ def fit(
         seed=seed,
     )
     emulator.save(model)
-    emit(json_text(_summary(emulator)) if as_json else _description(emulator))
+    emit(json_text(_summary(emulator)) if as_json else "\n".join([*_fidelities(emulator), _description(emulator)]))
     tell_saved(model)
 
 
@@ -222,6 +233,12 @@ def _failure_value(text: str) -> float:
         return float(text)
     except ValueError:
         raise InputError(f"The failure value {text!r} is not a number. For a word, use --missing.") from None
+
+
+def _fidelities(emulator: emulate.Emulator) -> list[str]:
+    from emulate.emulator.summary.fidelities import describe_fidelities
+
+    return [textwrap.fill(each, 100) + "\n" for each in describe_fidelities(emulator.runs, emulator.structures)]
 
 
 def _description(emulator: emulate.Emulator) -> str:

@@ -15,10 +15,10 @@ from emulate_support.errors import InputError
 
 
 class Domain:
-    """The box around the used runs, and the ties among their inputs."""
+    """The box around the used runs, those of cheaper fidelities too, and the ties among their inputs."""
 
     def __init__(self, runs: Runs, encoding: Encoding) -> None:
-        self._encoding = encoding
+        self._encoding, runs = encoding, runs.pooled()
         self._values = values = encoding.values(runs.used_x)[0]
         self.points = encoding.points(values)
         # A design stops about 1 / n short of the edges of its region, and predicting up to them is no extrapolation.

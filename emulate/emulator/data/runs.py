@@ -24,6 +24,7 @@ from emulate.emulator.data.columns import (
     select,
     with_defaults,
 )
+from emulate.emulator.data.fidelity import Fidelity
 from emulate.emulator.data.gaps import by_pattern, spans
 from emulate.emulator.data.grids.tables import notes_on, on_grids_of
 from emulate.emulator.data.guesses import guesses
@@ -48,6 +49,8 @@ class Runs(Node):
     user's data had, so that answers can take the same one. `sds` holds the noise of each entry of `y`, if it is known,
     and `order` the row of the user's outputs that each run came from. `remarks` tell of guesses about columns.
     `gradients` holds an array like `x` for each output that has some, with NaN where they are unknown.
+
+    With a `fidelity`, all of that is said of the runs at the level that is being emulated. The others are `elsewhere`.
     """
 
     x: pd.DataFrame
@@ -63,6 +66,7 @@ class Runs(Node):
     remarks: tuple[str, ...] = ()
     keeps_partial: bool = False
     gradients: dict[Hashable, Array] = field(default_factory=dict)
+    fidelity: Fidelity | None = None
 
     @classmethod
     def of(cls, x: Any, y: Any, space: Space | None, failure_values: Any, exclude: Iterable[Hashable]) -> Runs:
@@ -107,10 +111,33 @@ class Runs(Node):
         given = y.index if isinstance(y, pd.Series | pd.DataFrame) else self.y.index
         return replace(self, sds=read_sds(noise, self.y, given, self.order))
 
+    @property
+    def elsewhere(self) -> Mask:
+        """Marks the runs of other fidelities."""
+        return self.fidelity.of_runs != self.fidelity.level if self.fidelity else np.zeros(len(self.x), dtype=bool)
+
+    def at_level(self, level: int) -> Runs:
+        """The same runs, for emulating another fidelity."""
+        return replace(self, fidelity=self.fidelity and replace(self.fidelity, level=level), repeated=False)
+
+    def alone(self) -> Runs:
+        """As runs of one fidelity, with the others excluded."""
+        return replace(self, excluded=self.excluded | self.elsewhere, fidelity=None) if self.fidelity else self
+
+    def pooled(self) -> Runs:
+        """As runs of one fidelity, with the cheaper ones counted too."""
+        if self.fidelity is None:
+            return self
+        return replace(self, excluded=self.excluded | (self.fidelity.of_runs > self.fidelity.level), fidelity=None)
+
+    @cached_property
+    def _aside(self) -> Mask:
+        return self.excluded | self.elsewhere
+
     @cached_property
     def lacking(self) -> Mask:
         """For each run that is not excluded and each output, whether the run gave no usable value of it."""
-        return (np.isnan(self.y.to_numpy()) & ~self.excluded[:, None]) | self.failed[:, None]
+        return (np.isnan(self.y.to_numpy()) & ~self._aside[:, None]) | self.failed[:, None]
 
     @cached_property
     def failed(self) -> Mask:
@@ -123,11 +150,11 @@ class Runs(Node):
             markers = np.r_[self.failure_values, np.array(self.failure_values, dtype=np.float32)]
         missing = np.isnan(values)
         missing = missing & missing.all(axis=1, keepdims=True) if self.keeps_partial else missing
-        return (missing | np.isinf(values) | np.isin(values, markers)) & ~self.excluded[:, None]
+        return (missing | np.isinf(values) | np.isin(values, markers)) & ~self._aside[:, None]
 
     @property
     def used(self) -> Mask:
-        return ~(self.excluded | self.failed | self.repeated)
+        return ~(self._aside | self.failed | self.repeated)
 
     @property
     def partial(self) -> Mask:
@@ -152,6 +179,10 @@ class Runs(Node):
 
     def like(self, x: Any, y: Any) -> Runs:
         """Other runs of the same simulator, with their columns matched to these and the same failure values."""
+        given, levels = x, None
+        if self.fidelity:
+            x, levels = self.fidelity.taken_from(x, self.x.shape[1])
+            y = x if y is given else y
         constants = {name: column.iloc[0] for name, column in self.used_x.items() if column.nunique() == 1}
         inputs = select(
             with_defaults(x, constants) if self.named_inputs else x, self.x.columns, "inputs", self.named_inputs
@@ -166,12 +197,16 @@ class Runs(Node):
         excluded = np.zeros(len(inputs), dtype=bool)
         values = _output_values(outputs.iloc[order].set_axis(index), excluded)
         fresh: dict[str, Any] = {"repeated": False, "sds": None, "order": order, "remarks": (), "gradients": {}}
+        if self.fidelity:
+            levels = np.full(len(inputs), self.fidelity.level) if levels is None else levels
+            fresh["fidelity"] = replace(self.fidelity, of_runs=levels)
         return replace(self, x=inputs.set_axis(index).copy(), y=values, excluded=excluded, **fresh)
 
     def unused_columns(self, x: Any) -> list[str]:
         """A sentence on any columns of further inputs `x` that vary, but that `like` leaves out."""
         table = as_table(x, "inputs") if self.named_inputs and isinstance(x, pd.DataFrame) else pd.DataFrame()
         known = {*self.x.columns, *self.y.columns, self.x.index.name, *id_columns(table)}
+        known |= {self.fidelity.name} if self.fidelity else set()
         left = [repr(name) for name in table if name not in known and table[name].nunique() > 1]
         left = [name for name in left if not any(name in remark for remark in self.remarks)]
         return [f"Not inputs of the emulator, and so ignored: {listing(left)}. To use them, fit anew."] * bool(left)
@@ -189,8 +224,11 @@ class Runs(Node):
         if (self.sds is None) != (more.sds is None):
             raise InputError("Give `noise` for the new runs if, and only if, the emulator was fitted with known noise.")
         sds = None if self.sds is None else np.vstack([self.sds, more.sds])
-        excluded, gradients = np.concatenate([self.excluded, more.excluded]), _stacked_gradients(self, more)
-        return replace(self, x=x, y=y, excluded=excluded, repeated=False, sds=sds, order=None, gradients=gradients)
+        excluded, fidelity = np.concatenate([self.excluded, more.excluded]), self.fidelity
+        if fidelity and more.fidelity:
+            fidelity = replace(fidelity, of_runs=np.concatenate([fidelity.of_runs, more.fidelity.of_runs]))
+        joined: dict[str, Any] = {"sds": sds, "gradients": _stacked_gradients(self, more), "fidelity": fidelity}
+        return replace(self, x=x, y=y, excluded=excluded, repeated=False, order=None, **joined)
 
     def without(self, rows: Any, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
         """With the runs at these positions excluded, and their repeats, which would otherwise stand in for them."""
@@ -205,6 +243,14 @@ class Runs(Node):
             present, first = self._first_at_site(levels)
             asked[present] |= asked[present[first]]
         return replace(self, excluded=self.excluded | asked)
+
+    def with_twins(self, rows: Indices, levels: Mapping[Hashable, tuple[Any, ...]]) -> Indices:
+        """These positions, and those of the runs of other fidelities that have the same inputs."""
+        others = np.flatnonzero(self.elsewhere & ~self.excluded)
+        if not len(others):
+            return rows
+        is_twin = Sites(codes(self.x.take(rows), levels)).find(codes(self.x.take(others), levels)) >= 0
+        return np.union1d(rows, others[is_twin])
 
     def merged(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> Runs:
         """Mark the exact repeats of a deterministic simulator's runs, which fill each other's gaps.
@@ -245,7 +291,7 @@ class Runs(Node):
                 self.failed
             ),
             f"Used for the outputs that they have, though some are missing ({self._gaps()})": self.partial,
-            "Left out as asked": self.excluded,
+            "Left out as asked": self.excluded & ~self.elsewhere,
             "Merged with an earlier run, as an exact repeat": self.repeated,
         }
         return [f"{kind}: {self.named(rows)}." for kind, rows in kinds.items() if np.any(rows)]
@@ -278,19 +324,20 @@ class Runs(Node):
 
     def require(self, count: int, purpose: str) -> None:
         """Raise `InputError` unless at least `count` runs are used for each output."""
+        where = f" at {self.fidelity.named()}" if self.fidelity else ""
         if (used := int(self.used.sum())) < count:
-            problem = f"Too few runs: there are {counted(used, 'usable run')}, and {count} are needed {purpose}."
+            problem = f"Too few runs{where}: there are {counted(used, 'usable run')}, and {count} are needed {purpose}."
             raise InputError(" ".join([problem, *self.set_aside()]))
         if (scarce := self.scarce(count)).any():
             most = int((~self.lacking[self.used][:, scarce]).sum(axis=0).max())
             raise InputError(
-                f"Too few runs have {self.outputs_named(scarce)}: {'at most ' * int(scarce.sum() > 1)}{most} of "
+                f"Too few runs{where} have {self.outputs_named(scarce)}: {'at most ' * int(scarce.sum() > 1)}{most} of "
                 f"{used:,}, and {count} are needed {purpose}. Add runs, or fit the other outputs alone."
             )
 
     def _first_at_site(self, levels: Mapping[Hashable, tuple[Any, ...]]) -> tuple[Indices, Indices]:
         """The runs that are neither excluded nor failed, and for each the first among them with the same inputs."""
-        rows = np.flatnonzero(~(self.excluded | self.failed))
+        rows = np.flatnonzero(~(self._aside | self.failed))
         points = codes(self.x.take(rows), levels)
         return rows, Sites(points).find(points)
 

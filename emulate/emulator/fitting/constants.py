@@ -165,3 +165,24 @@ IDLE_CURVATURE = 0.05
 """Even an input that seems idle at its levels may move the output between them, by this share of its sd."""
 UNTESTED_INTERACTION = 2.0
 """An interaction that was never varied is about this times the size of its two main effects, as in a product."""
+
+# Several fidelities
+
+FEWEST_AT_A_LEVEL = 3
+"""With fewer runs, the error about an offset and a scale has no finite variance."""
+SHARE, SHARE_LOG_SD = Hyperparameter(1.0, 1e-9, 1e9), 3.0
+"""The variance of one kind of difference. Its prior is so wide that in most draws one or two kinds dominate."""
+GAIN_SHARE, NUGGET_SHARE = 3.0, 0.01
+"""The medians of two such shares, the others' being 1: a wrong scale is the commonest error, and scatter is small."""
+LINK_LENGTH, DIFFERENCE_LOG_SD = 2.0, 1.0
+"""In sds of the cheap output, the length over which a link bends; and the width of the priors on lengths."""
+FARTHEST_ZERO = 3.0
+"""In the same sds. An error in proportion to an output that is further from zero is much like a constant one."""
+DIFFERENCE_DRAWS, DIFFERENCE_EVALUATIONS, MOST_DIFFERENCES = 16, 20, 10
+"""Draws of the difference's model, the evaluations for each, and the draws kept. More hardly lowers the error."""
+STUCK = 6.0
+"""In nats below the best draw. Such a one has missed the link, while weighting the others would only add scatter."""
+COUPLED_MARGIN = 0.4, 6.0
+"""A log factor for the difference's variance, and its growth for few runs."""
+COUPLED_FAVOUR = 0.8
+"""A factor on the error that the coupled model expects, beside that of the dear runs alone: cheap runs usually help."""

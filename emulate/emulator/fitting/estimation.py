@@ -17,6 +17,7 @@ from emulate.emulator.fitting.automatic.ensemble import fit_automatic, shared_re
 from emulate.emulator.fitting.bayesian import with_sampled_parameters
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.classical import fit_classical
+from emulate.emulator.fitting.constants import FEWEST_AT_A_LEVEL
 from emulate.emulator.fitting.gradients.faults import find_faults
 from emulate.emulator.fitting.gradients.limits import check_support
 from emulate.emulator.fitting.gradients.power_laws import with_power_laws
@@ -39,9 +40,16 @@ from emulate_support.progress import track
 
 def prepared(runs: Runs, settings: Settings) -> Runs:
     """The runs, checked against the settings and with their repeats merged."""
+    if runs.fidelity and runs.gradients:
+        raise InputError("Gradients cannot go with several fidelities. Leave out the one or the other.")
+    if runs.fidelity and settings.transform == "boxcox":
+        raise InputError('Several fidelities cannot go with transform="boxcox". Leave it out, or give "log".')
     if settings.noise is None:
         runs = runs.merged(find_levels(runs, settings.space))
-    runs.require(1 + SPARE_RUNS, "for any emulator. About ten per input is a good start")
+    if runs.fidelity and runs.fidelity.level:
+        runs.require(FEWEST_AT_A_LEVEL, "to link a fidelity to the cheaper one. A dozen is a good start")
+    else:
+        runs.require(1 + SPARE_RUNS, "for any emulator. About ten per input is a good start")
     for name, (low, high) in settings.bounds.items():
         values = runs.y[name].to_numpy()
         if (beyond := runs.used & ((values < low) | (values > high))).any():
@@ -61,15 +69,18 @@ def prepared(runs: Runs, settings: Settings) -> Runs:
     return runs
 
 
-def estimate(
-    runs: Runs, settings: Settings, starts: Mapping[Hashable, pd.Series], executor: Executor | None
-) -> tuple[Encoding, tuple[Structure, ...]]:
-    """`starts` holds, by output, earlier lengths in the user's units."""
+def encoding_for(runs: Runs, settings: Settings) -> Encoding:
     drop_repeats = settings.is_automatic and not callable(settings.trend)  # a user's function may need them
     drop_repeats &= not runs.gradients  # Gradients tell apart inputs that moved together.
-    encoding = Encoding.of(runs, settings.space, find_stretch=settings.is_automatic, drop_repeats=drop_repeats)
-    encoding = with_power_laws(encoding, runs) if settings.is_automatic else encoding
-    return encoding, by_quantity(runs, settings, partial(_structures, encoding, starts, executor))
+    encoding = Encoding.of(runs.pooled(), settings.space, find_stretch=settings.is_automatic, drop_repeats=drop_repeats)
+    return with_power_laws(encoding, runs) if settings.is_automatic else encoding
+
+
+def estimate(
+    runs: Runs, settings: Settings, encoding: Encoding, starts: Mapping[Hashable, pd.Series], executor: Executor | None
+) -> tuple[Structure, ...]:
+    """For runs of one fidelity. `starts` holds, by output, earlier lengths in the user's units."""
+    return by_quantity(runs, settings, partial(_structures, encoding, starts, executor))
 
 
 def _structures(

@@ -35,7 +35,7 @@ def conditioned(structure: Structure, runs: Runs, encoding: Encoding, points: Ar
     if structure.links:
         processes, mixing, gaps = _linked(structure, structure.links, points, values)
     elif structure.basis is None:
-        noise = _known_noise(structure, runs, encoding)
+        noise = known_noise(structure, runs, encoding)
         gradients = encoded_gradients(runs, rows, structure.columns[0], encoding, structure.transform)
         inference = with_gradients(structure.inference, without_faults(gradients, structure.ensemble.gradient_faults))
         processes = [process_of(structure.ensemble, inference, points, values, noise)]
@@ -65,7 +65,7 @@ def process_of(
     return Process(ensemble, [predictor(member, inference, points, values) for member in members], likelihoods, points)
 
 
-def _known_noise(structure: Structure, runs: Runs, encoding: Encoding) -> tuple[KnownNoise, KnownNoise] | None:
+def known_noise(structure: Structure, runs: Runs, encoding: Encoding) -> tuple[KnownNoise, KnownNoise] | None:
     """The noise on the modelled scale: of the used runs, and of all. Those set aside still say how noisy a site is."""
     if runs.sds is None or structure.ensemble.members[0].model.integrate_variance:
         return None
@@ -116,7 +116,7 @@ def _field(structure: Structure, basis: Basis, points: Array, values: Array) -> 
         processes, rows = processes + added, rows + [own] * len(added)
         is_left[np.ix_(own, stage.columns)] = False
     mixing, misfits = Mixing(offset, loadings, np.ones(count)), 0 * values
-    scales = _error_scales(*left_out(processes, points, rows), mixing, ~np.isnan(values) & ~is_left)
+    scales = error_scales(*left_out(processes, points, rows), mixing, ~np.isnan(values) & ~is_left)
     if is_left.any():
         misfits = is_left * (values - mixing.mean(np.hstack([process.mean(points) for process in processes])))
         for process, shares in _corrections(structure, points, misfits):
@@ -165,7 +165,7 @@ def _corrections(structure: Structure, points: Array, misfits: Array) -> list[tu
     return [(Process(Ensemble((member,), 0.0), members, [NoNoise()], points), size[:, None] * components)]
 
 
-def _error_scales(errors: Array, variances: Array, mixing: Mixing, counts: Mask) -> Array:
+def error_scales(errors: Array, variances: Array, mixing: Mixing, counts: Mask) -> Array:
     """Each output's leave-one-out errors, over what they would be if the latent functions' errors were independent."""
     expected = mixing.variance(variances) + 1e-300
     together, apart = mixing.deviation(errors) ** 2, mixing.variance(errors**2)

@@ -1,5 +1,7 @@
 """An ensemble's members, averaged into one process."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -24,7 +26,7 @@ class Process:
         self, ensemble: Ensemble, members: Sequence[Predictor], likelihoods: Sequence[Likelihood], points: Array
     ) -> None:
         """The members were conditioned on runs at `points`. Each has a likelihood that gives a new run's noise."""
-        self.ensemble, self._members, self._likelihoods = ensemble, members, likelihoods
+        self.ensemble, self.members, self._likelihoods = ensemble, members, likelihoods
         self.posteriors = [member.posterior for member in members]
         self.dof = min(posterior.dof for posterior in self.posteriors)
         self.width = len(self.posteriors[0].variance)
@@ -32,12 +34,17 @@ class Process:
         self._is_noisy = not isinstance(likelihoods[0], NoNoise)
         self._blind_spots = ensemble.blind_spots and BlindSpotProcess(ensemble.blind_spots, points)
 
+    def heaviest(self) -> Process:
+        """The process of the heaviest member alone."""
+        ensemble = Ensemble(self.ensemble.members[:1])
+        return Process(ensemble, self.members[:1], self._likelihoods[:1], self.posteriors[0].x)
+
     def mean(self, points: Array) -> Array:
-        return self._average(member.mean(points) for member in self._members)
+        return self._average(member.mean(points) for member in self.members)
 
     def predict(self, points: Array, noise: bool) -> tuple[Array, Array]:
         """The mean and the variance, with or without a new run's noise."""
-        forecasts = [member.predict(points) for member in self._members]
+        forecasts = [member.predict(points) for member in self.members]
         mean, variance = self._mixture(forecasts)
         variance = self.ensemble.variance_inflation * variance
         if self._blind_spots:
@@ -52,18 +59,18 @@ class Process:
 
     def regression(self, points: Array) -> Array:
         """The part of the mean that the regression terms give."""
-        return self._average(member.regression(points) for member in self._members)
+        return self._average(member.regression(points) for member in self.members)
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each run's error when it is predicted from the others, and that error's variance before any inflation."""
-        return self._mixture(member.leave_one_out() for member in self._members)
+        return self._mixture(member.leave_one_out() for member in self.members)
 
     def covariance(self, points: Array, others: Array, loadings: Array) -> Array:
         """Without noise."""
         covariance = np.zeros((len(points), len(others)))
-        for weight, member in zip(self._weights, self._members, strict=True):
+        for weight, member in zip(self._weights, self.members, strict=True):
             covariance += weight * member.covariance(points, others, loadings)
-        if len(self._members) > 1:
+        if len(self.members) > 1:
             here = self._deviations(points) * loadings
             there = here if others is points else self._deviations(others) * loadings
             covariance += np.tensordot(here, there, ((0, 2), (0, 2)))
@@ -73,14 +80,14 @@ class Process:
         return covariance
 
     def mean_gradient(self, points: Array, loadings: Array) -> Array:
-        return self._average(member.mean_gradient(points, loadings) for member in self._members)
+        return self._average(member.mean_gradient(points, loadings) for member in self.members)
 
     def variance_gradient(self, points: Array, loadings: Array) -> Array:
         """Without noise."""
-        gradient = self._average(member.variance_gradient(points, loadings) for member in self._members)
-        if len(self._members) > 1:
+        gradient = self._average(member.variance_gradient(points, loadings) for member in self.members)
+        if len(self.members) > 1:
             # The weighted deviations add up to zero, so the gradient of the averaged mean drops out.
-            for weight, deviation, member in zip(self._weights, self._deviations(points), self._members, strict=True):
+            for weight, deviation, member in zip(self._weights, self._deviations(points), self.members, strict=True):
                 gradient += member.mean_gradient(points, 2 * np.sqrt(weight) * deviation * loadings**2)
         gradient *= self.ensemble.variance_inflation
         if self._blind_spots:
@@ -89,7 +96,7 @@ class Process:
 
     def _deviations(self, points: Array) -> Array:
         """Each member's deviation from the averaged mean, times the root of its weight."""
-        means = [member.mean(points) for member in self._members]
+        means = [member.mean(points) for member in self.members]
         return np.sqrt(self._weights)[:, None, None] * (np.array(means) - self._average(means))
 
     def _average(self, answers: Iterable[Array]) -> Array:

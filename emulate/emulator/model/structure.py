@@ -1,6 +1,8 @@
 """What fitting finds out, and what a model file stores. Nothing here has been conditioned on runs."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 from emulate.emulator.model.blind_spots import BlindSpots
 from emulate.emulator.model.gradients import GradientFault
@@ -15,13 +17,15 @@ from emulate.gp.model import Inference, Model
 class Member(Node):
     """One model with fitted hyperparameters, and its weight in an ensemble.
 
-    The model may describe the output through a `transform` of its own, or within each of two `regimes`.
+    The model may describe the output through a `transform` of its own, or within each of two `regimes`. A member
+    with a `coupling` builds on a cheaper fidelity, and its model is the heaviest of those for the difference.
     """
 
     model: Model
     weight: float = 1.0
     transform: OutputTransform | None = None
     regimes: Regimes | None = None
+    coupling: Coupling | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,18 @@ class Ensemble(Node):
     draws: int = 0
     complaints: tuple[str, ...] = ()
     gradient_faults: tuple[GradientFault, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Coupling(Node):
+    """An output is `gain` times its value at the next cheaper fidelity, plus a `difference`.
+
+    `error_ratio` is the error expected of it, over that expected of the dear runs alone, if they were enough to try.
+    """
+
+    gain: float
+    difference: Ensemble
+    error_ratio: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +104,7 @@ class Structure(Node):
     The outputs of a field have a `basis`. All that its components leave over then shares the correlation of `ensemble`,
     so nothing is truncated. Outputs that are tightly related have `links`. A field with gaps has `stages`, each with
     a basis of its own. Its own basis is then empty, and its `ensemble` takes in the values that no stage rests on.
+    With several fidelities, each `level` has structures of its own.
     """
 
     columns: tuple[int, ...]
@@ -97,3 +114,24 @@ class Structure(Node):
     basis: Basis | None = None
     links: Links | None = None
     stages: tuple[Stage, ...] = ()
+    level: int = 0
+
+    @property
+    def coupling(self) -> Coupling | None:
+        """How its largest part builds on the next cheaper fidelity, if it does."""
+        ensemble = self.basis.ensembles[0] if self.basis and self.basis.ensembles else self.ensemble
+        return next((member.coupling for member in ensemble.members if member.coupling), None)
+
+    def inflated(self, inflation: float) -> Structure:
+        """With the variance of all its ensembles multiplied by this."""
+
+        def times(ensemble: Ensemble) -> Ensemble:
+            return replace(ensemble, variance_inflation=inflation * ensemble.variance_inflation)
+
+        def each(basis: Basis) -> Basis:
+            return replace(basis, ensembles=tuple(map(times, basis.ensembles)))
+
+        basis = self.basis and each(self.basis)
+        stages = tuple(replace(s, ensemble=times(s.ensemble), basis=each(s.basis)) for s in self.stages)
+        links = self.links and replace(self.links, ensembles=tuple(map(times, self.links.ensembles)))
+        return replace(self, ensemble=times(self.ensemble), basis=basis, links=links, stages=stages)

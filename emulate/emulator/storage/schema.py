@@ -13,6 +13,7 @@ Then add a model that uses the new part to tests/emulator/storage/make_fixtures.
 from emulate import gp
 from emulate.emulator.classifier.model import ClassModel
 from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.data.fidelity import Fidelity
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting.priors import ModerateLengths
 from emulate.emulator.fitting.settings import Settings
@@ -20,7 +21,7 @@ from emulate.emulator.fitting.trend import UserTerms
 from emulate.emulator.model.blind_spots import BlindSpots
 from emulate.emulator.model.gradients import GradientFault
 from emulate.emulator.model.regimes import Regimes
-from emulate.emulator.model.structure import Basis, Ensemble, Links, Member, Stage, Structure
+from emulate.emulator.model.structure import Basis, Coupling, Ensemble, Links, Member, Stage, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
 from emulate.emulator.record import ValidationRecord
 from emulate.emulator.storage.probes import Probes
@@ -31,17 +32,19 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "runs": (
         Runs,
         "x y excluded failure_values repeated named_inputs named_outputs flat_output sds order remarks keeps_partial "
-        "gradients",
+        "gradients fidelity",
     ),
+    "fidelity": (Fidelity, "name position levels of_runs level costs"),
     "settings": (Settings, "space kernel trend transform noise prior lengths bounds inference layout index seed units"),
     "encoding": (Encoding, "names by_name levels categorical low span stretch active"),
-    "structure": (Structure, "columns transform ensemble inference basis links stages"),
+    "structure": (Structure, "columns transform ensemble inference basis links stages level"),
     "stage": (Stage, "columns donors multiples ensemble basis"),
     "links": (Links, "weights offsets ensembles"),
     "basis": (Basis, "components ensembles"),
     "ensemble": (Ensemble, "members variance_inflation blind_spots draws complaints gradient_faults"),
     "gradient_fault": (GradientFault, "columns factor"),
-    "member": (Member, "model weight transform regimes"),
+    "member": (Member, "model weight transform regimes coupling"),
+    "coupling": (Coupling, "gain difference error_ratio"),
     "blind_spots": (BlindSpots, "curvatures interactions"),
     "regimes": (Regimes, "points labels length classifier"),
     "output_transform": (OutputTransform, "centre spread box_cox low high"),

@@ -112,6 +112,7 @@ def member_table(ensemble: Ensemble) -> pd.DataFrame:
         extras = [name for kind, name in names.items() if parts(member.model.kernel, kind)]
         extras += ["gradients"] * bool(member.model.gradient_error)
         extras += ["transform"] * bool(member.transform) + ["regimes"] * bool(member.regimes)
+        kernels, extras = (["several"], ["the cheaper fidelity"]) if member.coupling else (kernels, extras)
         rows.append((round(member.weight, 2), " + ".join(kernels), ", ".join(extras)))
     return pd.DataFrame(rows, range(1, len(rows) + 1), ["weight", "kernel", "with"]).rename_axis(columns="model")
 

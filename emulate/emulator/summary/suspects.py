@@ -20,7 +20,7 @@ def suspicions(runs: Runs, blocks: Sequence[Block], is_plain: bool) -> list[str]
     """A sentence for each likely marker of failure, and for each run that the others contradict.
 
     A model with a named kernel `is_plain`: it is not flexible enough to absorb an outlier. So a run that such a model
-    predicts well from the others is not examined further.
+    predicts well from the others is not examined further. Nor is one that cheaper runs predict well.
     """
     markers: dict[tuple[float, str], list[str]] = {}
     outliers: dict[int, list[str]] = {}
@@ -31,7 +31,9 @@ def suspicions(runs: Runs, blocks: Sequence[Block], is_plain: bool) -> list[str]
             has, name = ~np.isnan(outputs[:, column]), repr(labels[column])
             rows, points, y = block.rows[has], block.points[has], outputs[has, column]
             errors, variances = (each[has, position] for each in left_out)
-            least_surprise = min(len(rows) / 8, 16) if is_plain else 0.0  # a squared standardized error
+            least_surprise = (
+                min(len(rows) / 8, 16) if is_plain or block.structure.coupling else 0.0
+            )  # a squared standardized error
             if (marked := _marked(y)).any():
                 markers.setdefault((y[marked][0], runs.named(rows[marked])), []).append(name)
                 continue

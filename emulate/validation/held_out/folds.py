@@ -12,11 +12,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from emulate.emulator.data.encoding import find_levels
+from emulate.emulator.data.encoding import Encoding, find_levels
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.reach import of_outputs
 from emulate.emulator.fitting.settings import Settings
+from emulate.emulator.model.structure import Structure
 from emulate.gp import Vecchia
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.notices import listing
@@ -82,7 +83,9 @@ def cross_validate(emulator: Emulator, held_out: HeldOutRuns, seed: int, workers
     pairs = zip(held_out.folds, held_out.left_out or held_out.folds, strict=True)
     rows = [(held_out.rows[scored], held_out.rows[left_out]) for scored, left_out in pairs]
     least = max(len(posterior.coefficients) for block in emulator.blocks for posterior in block.posteriors) + _LEAST_DOF
-    work = partial(_forecast_fold, emulator.runs, emulator.settings, joint_columns(emulator), least, seed)
+    # The cheaper fidelities have many runs, so the few that a fold lacks would hardly change their fit.
+    cheaper = (emulator.encoding, emulator.cheaper.structures) if emulator.cheaper else None
+    work = partial(_forecast_fold, emulator.runs, emulator.settings, cheaper, joint_columns(emulator), least, seed)
     tables = map_folds(work, rows, workers or _affordable_workers(emulator), only_if_slow=workers is None)
     return ForecastTable.pooled(tables, held_out.folds)
 
@@ -122,19 +125,27 @@ def _affordable_workers(emulator: Emulator) -> int:
 
 
 def _forecast_fold(
-    runs: Runs, settings: Settings, columns: Indices, least: int, seed: int, fold: tuple[Indices, Indices]
+    runs: Runs,
+    settings: Settings,
+    cheaper: tuple[Encoding, tuple[Structure, ...]] | None,
+    columns: Indices,
+    least: int,
+    seed: int,
+    fold: tuple[Indices, Indices],
 ) -> ForecastTable:
     """Forecast the first set of rows in `fold`, from a fit without the second.
 
+    Cheaper runs at the same inputs are left out too, since a new point has none.
     An output with gaps gets no forecast if that would leave it fewer than `least` runs.
     It takes the runs and the settings, because an emulator's matrices would be slow to send to another process.
     """
     scored, rows = fold
-    others = runs.without(rows, find_levels(runs, settings.space))
+    levels = find_levels(runs, settings.space)
+    others = runs.without(runs.with_twins(rows, levels), levels)
     kept = ~others.scarce(least)
     kept |= ~kept.any() | ~others.lacking[others.used].any(axis=0)
     try:
-        rest = Emulator.fitted(*of_outputs(others, settings, kept))
+        rest = Emulator.fitted(*of_outputs(others, settings, kept), kept=cheaper if kept.all() else None)
     except InputError as error:
         cause = str(error).partition(" Left out as asked")[0]  # The fold left those runs out, not the user.
         raise InputError(

@@ -147,6 +147,8 @@ def new_runs(emulator: Emulator, runs: Runs, probes: pd.DataFrame) -> HeldOutRun
     differs = np.abs(y - np.vstack([known_y, y])[first]) > 1e-4 * spans(known_y) + 1e-9 * np.abs(y)
     kinds = {"repeating a training run": is_known, "repeating another validation run": ~is_known & ~is_new}
     notes = runs.set_aside() + [f"Not counted, as {k}: {runs.named(rows[m])}." for k, m in kinds.items() if m.any()]
+    if runs.fidelity and runs.elsewhere.any():
+        notes.append(f"Not counted, as only runs at {runs.fidelity.named()} can test it: {runs.named(runs.elsewhere)}.")
     if not is_new.any():
         way_out = "Give runs at new inputs, or give none, to cross-validate."
         raise InputError(" ".join(["There is no validation run that could test the emulator.", *notes, way_out]))

@@ -85,6 +85,15 @@ def toolbox_kernel():
     return rough + trend + gp.RationalQuadratic() + gp.NeuralNetwork() + gp.Gibbs(0.5, surface)
 
 
+def two_fidelities(field=False):
+    space = designs.Space({"a": (0, 1), "b": (2, 4), "mesh": designs.Fidelities(["coarse", "fine"], [1, 8])})
+    x = designs.nested(space, [16, 6]).drop(index=0)
+    y = (wave(x) * np.where(x["mesh"] == "fine", 1 + 0.1 * x["a"], 0.8)).rename("y")
+    if field:
+        y = pd.DataFrame({f"y_{time}": np.sin(y + time / 3) for time in range(3)})
+    return emulate.fit(x, y, space=space, kernel="matern52", layout="field" if field else "auto")
+
+
 MODELS = {
     "additive": lambda: fitted(lambda x: np.sin(6 * x.a) + np.abs(x.b - 0.4) + x.c**3 + np.cos(5 * x.d), 30, CUBE),
     "directions": lambda: fitted(lambda x: np.sin(3 * (x.a + x.b - x.c + 0.5 * x.d)), 30, CUBE),
@@ -128,6 +137,8 @@ MODELS = {
     "noise_known": lambda: noisy(kernel="matern52", noise=np.linspace(0.1, 0.3, 20)),
     "noise_varying": lambda: noisy(3, kernel="matern52", noise="varying"),
     "gradients": with_gradients,
+    "fidelities": two_fidelities,
+    "fidelities_field": lambda: two_fidelities(field=True),
     "guide": lambda: emulate.optimize(fitted(wave, 8), simulator=wave, runs=2).guide,
     "classifier": lambda: classified(lambda x: wave(x) > 1.8),
     "classifier_three": lambda: classified(lambda x: np.select([x.a < 0.3, x.b < 3], ["idle", "slow"], "fast")),

@@ -1,0 +1,1 @@
+"""Fitting runs of several fidelities, one level after another."""

@@ -1,0 +1,1 @@
+"""Predicting one fidelity from the next cheaper one."""
