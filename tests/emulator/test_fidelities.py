@@ -174,7 +174,9 @@ def test_noisy_runs_are_smoothed(noise):
 
 def test_it_is_saved_updated_and_analysed_as_any_other(em, tmp_path):
     em.save(tmp_path / "model.emu")
-    pd.testing.assert_frame_equal(emulate.load(tmp_path / "model.emu").predict(NEW).to_frame(), em.predict(NEW).to_frame())
+    pd.testing.assert_frame_equal(
+        emulate.load(tmp_path / "model.emu").predict(NEW).to_frame(), em.predict(NEW).to_frame()
+    )
     more = NEW.iloc[:2].assign(mesh=["coarse", "fine"])
     updated = em.update(more, simulate(more), refit=False)
     assert (updated.runs.used.sum(), updated.cheaper.runs.used.sum()) == (8, 41)

@@ -29,6 +29,7 @@ def test_the_example_is_valid_with_and_without_its_comments(tmp_path):
         "category",
         "integer",
         "ordinal",
+        "fixed",
         "continuous",
         "continuous",
         "fixed",
