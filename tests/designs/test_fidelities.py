@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -16,7 +18,7 @@ def test_every_dear_run_is_also_made_at_the_cheaper_levels(counts, seed):
     design = designs.nested(2, counts, seed, effort="low")
     sites = [set(map(tuple, design[design[:, 2] == level, :2])) for level in range(len(counts))]
     assert list(map(len, sites)) == counts
-    assert all(dear <= cheap for cheap, dear in zip(sites, sites[1:], strict=False))
+    assert all(dear <= cheap for cheap, dear in pairwise(sites))
 
 
 def test_other_designs_hold_the_fidelity_at_the_dearest_level():

@@ -133,7 +133,7 @@ def test_points_with_the_column_are_answered_at_their_own_levels(x, em):
     assert em.mean({"a": 0.5, "b": 0.5, "mesh": "coarse"}).item() == em.cheaper.mean([0.5, 0.5]).item()
     with pytest.raises(InputError, match="one fidelity"):
         em.sample(mixed, 2)
-    with pytest.raises(InputError, match="is 'medium'. The fidelities are coarse and fine"):
+    with pytest.raises(InputError, match=r"is 'medium'\. The fidelities are coarse and fine"):
         em.predict(NEW.assign(mesh="medium"))
 
 

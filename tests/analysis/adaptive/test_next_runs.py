@@ -42,7 +42,7 @@ def test_each_choice_is_the_best_by_direct_conditioning(seed, noise):
     for _ in range(4):
         expected.append(min(set(range(12)) - set(expected), key=lambda point: left_over([*expected, point])))
     outputs = [CandidateCovariance(prior.copy(), np.full(12, noise), weights)]
-    assert choose_batch(outputs, 1.0 * (np.arange(12) > 0), np.ones((12, 12)), np.array([0]), 4) == expected[1:]
+    assert list(choose_batch(outputs, 1.0 * (np.arange(12) > 0), np.ones((12, 12)), np.array([0]), 4)) == expected[1:]
 
 
 def test_a_batch_removes_more_variance_than_filling_gaps(emulator):
