@@ -68,7 +68,7 @@ def _edge_chance(edge: Edge, x: Value) -> Value:
 
 @process_moments.of(Process)
 def _process(process: Process, x: Value, noise: bool) -> tuple[Value, Value]:
-    forecasts = [member_moments(member, x) for member in process._members]
+    forecasts = [member_moments(member, x) for member in process.members]
     mean, variance = process._mixture(forecasts)
     variance = process.ensemble.variance_inflation * variance
     if process._blind_spots:
