@@ -14,7 +14,9 @@ from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
 from emulate.gp.inference.covariance import diagonal_of
 from emulate.gp.inference.exact import Exact, ExactPosterior, LeastSquares, Regression, noise_at
-from emulate.gp.kernels.base import summed_for
+from emulate.gp.kernels.base import Kernel, summed_for
+from emulate.gp.kernels.mapped import Mapped
+from emulate.gp.kernels.radial import Matern12, Radial
 from emulate.gp.linalg.triangular import factorize, multiply_in_place
 from emulate.gp.model import Evidence, Inference, Model, Posterior
 from emulate.threads import serial_blas
@@ -153,6 +155,17 @@ def terms_of(model: Model, tangents: Tangents) -> Array:
     return np.concatenate([terms, np.reshape(along, (terms.shape[1], len(tangents.sites))).T])
 
 
+def differenced_parts(kernel: Kernel) -> list[Kernel]:
+    """The parts of a kernel whose `derivatives` are taken by central differences."""
+    is_differenced = (
+        type(kernel).derivatives is Kernel.derivatives
+        or (isinstance(kernel, Mapped) and type(kernel).pushed is Mapped.pushed)
+        or (isinstance(kernel, Radial) and not isinstance(kernel, Matern12) and kernel._differentiable_order() is None)
+    )
+    inner = (part for part in vars(kernel).values() if isinstance(part, Kernel))
+    return [kernel] if is_differenced else [found for part in inner for found in differenced_parts(part)]
+
+
 class GradientPosterior(ExactPosterior):
     """The `Posterior` that `GradientEnhanced` gives. It is `ExactPosterior` with a longer vector t.
 
@@ -190,6 +203,8 @@ class GradientPosterior(ExactPosterior):
             x, np.arange(runs), fit.tangents.summed(self.weights[runs:] * fit.tangents.directions)
         )
         self._summed_weights = np.concatenate([self.weights[:runs], np.ones((runs, 1))])
+        if differenced_parts(model.kernel):  # Differences are not linear in their directions, so those cannot be added.
+            self._summed, self._summed_weights = fit.tangents, self.weights
 
     def mean(self, x: Array) -> Array:
         def block(rows: slice) -> Array:

@@ -104,3 +104,11 @@ def test_directions_are_few_orthonormal_and_known(seed, most):
     assert not directions[np.isnan(gradients)[sites]].any()
     same = sites[:, None] == sites
     assert_allclose((directions @ directions.T)[same], np.eye(len(sites))[same], atol=1e-12)
+
+
+@pytest.mark.parametrize("kernel", [gp.RationalQuadratic(3.0), 2.0 * gp.Periodic(1.0, 8.0), gp.NeuralNetwork(3.0)])
+def test_the_mean_alone_is_that_of_predict_where_derivatives_are_differences(kernel):
+    (x, y, gradients), new = runs(), np.random.default_rng(1).random((4, 3))
+    model = gp.Model(kernel, gradient_error=gp.GradientError([1e-8, 1e-8], 1e-8))
+    posterior = gp.GradientEnhanced(gradients).posterior(model, x, y)
+    assert_allclose(posterior.mean(new), posterior.predict(new)[0], atol=1e-6)
