@@ -4,6 +4,7 @@ It catches what no table of formulas can: a known class that has come to compute
 """
 
 from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,6 +23,9 @@ ROUNDING = 1e-9
 CHANCE_TOLERANCE = 1e-6
 _BETWEEN = 5  # points between the runs, beside one at a run and one beyond them
 
+Expected: TypeAlias = dict[str, tuple[Any, Array | float]]
+"""The value of each result, and its tolerance."""
+
 
 def check_emulator(
     description: Description, emulator: Emulator, columns: Sequence[int], noise: bool, only: str | None
@@ -32,12 +36,17 @@ def check_emulator(
     low, high = prediction.interval(BAND)
     mean = prediction.quantile(0.5) if only == "median" else prediction.mean
     figures = {"mean": mean, "sd": prediction.sd, "low": low, "high": high}
-    figures = {name: np.reshape(each, (len(x), -1))[:, columns] for name, each in _arrays(figures).items()}
+    figures = {name: np.asarray(each).reshape(len(x), -1)[:, columns] for name, each in figures.items()}
     sizes = np.array([max(abs(output.low), abs(output.high)) or 1.0 for output in description.outputs])
     tolerance = SHARE_OF_SD * figures["sd"] + ROUNDING * np.maximum(sizes, np.abs(figures["mean"]))
-    expected = {name: (each, tolerance) for name, each in figures.items()}
-    expected["outside"] = prediction.outside, np.array(0.0)
-    expected["failure_probability"] = np.asarray(emulator.failure_probability(x)), np.array(CHANCE_TOLERANCE)
+    expected: Expected = {name: (each, tolerance) for name, each in figures.items()}
+    expected["outside"] = prediction.outside, 0.0
+    names = [emulator.outputs[column] for column in columns]
+    if "failure_probability" in description.results:
+        expected["failure_probability"] = np.asarray(emulator.failure_probability(x, names)), CHANCE_TOLERANCE
+    if "output_failure_probability" in description.results:
+        chances = np.transpose([emulator.failure_probability(x, [name]) for name in names])
+        expected["output_failure_probability"] = chances, CHANCE_TOLERANCE
     _compare(description, values, expected)
 
 
@@ -45,7 +54,7 @@ def check_classifier(description: Description, classifier: Classifier) -> None:
     values = trial_points(classifier._domain)
     x = classifier.encoding.labelled(values)
     chances = np.transpose([classifier.probability(x, label, quiet=True) for label in classifier.classes])
-    _compare(description, values, {"mean": (chances, np.array(CHANCE_TOLERANCE))})
+    _compare(description, values, {"mean": (chances, CHANCE_TOLERANCE)})
 
 
 def trial_points(domain: Domain, count: int = _BETWEEN) -> Array:
@@ -58,11 +67,7 @@ def trial_points(domain: Domain, count: int = _BETWEEN) -> Array:
     return first + np.where(has_levels, 0.0, shares) * (second - first)
 
 
-def _arrays(tables: dict[str, object]) -> dict[str, Array]:
-    return {name: np.asarray(table) for name, table in tables.items()}
-
-
-def _compare(description: Description, values: Array, expected: dict[str, tuple[Array, Array]]) -> None:
+def _compare(description: Description, values: Array, expected: Expected) -> None:
     for name, found in evaluate(description.keeping(*expected).results, values).items():
         truth, tolerance = expected[name]
         if not ((np.abs(found - truth) <= tolerance) | (np.isnan(found) & np.isnan(truth))).all():

@@ -27,6 +27,7 @@ from emulate.version import __version__
 MARK = "Exported by emulate"
 """Every exported text says this, so that it can be told from a file of the user's own."""
 DISCLOSURE = "The runs can be recovered from this export. Share it only with those who may see them."
+_MOST_FAILURE_MODELS = 20  # outputs. Each may need a classifier of its own, as the points of a curve that ends early do
 
 
 class Input(NamedTuple):
@@ -75,7 +76,8 @@ class Description:
         remarks: Sentences on how to read the results.
         standing: A paragraph on the last `validation`, or on the lack of one.
         results: The `mean`, `sd`, `median`, `low` and `high` of each output, whether the point is `outside` the runs,
-            and the `failure_probability` if any run failed. All are functions of one vector of inputs.
+            the `failure_probability` if any run failed, and each `output_failure_probability` if some runs lack only
+            some outputs. All are functions of one vector of inputs.
     """
 
     summary: str
@@ -120,8 +122,8 @@ class Description:
         return {key: json.dumps(value) for key, value in (entries | standing_as_data(self.validation)).items()}
 
 
-def describe_emulator(emulator: Emulator, columns: Sequence[int], noise: bool) -> Description:
-    """Of the outputs at these positions."""
+def describe_emulator(emulator: Emulator, columns: Sequence[int], noise: bool, with_failures: bool) -> Description:
+    """Of the outputs at these positions. The failure probabilities may need classifiers to be fitted first."""
     sound, values = _checked_inputs(emulator.domain)
     x = encoded(emulator.encoding, values)
     blocks = [block for block in emulator.blocks if not set(block.columns).isdisjoint(columns)]
@@ -133,11 +135,10 @@ def describe_emulator(emulator: Emulator, columns: Sequence[int], noise: bool) -
         for name, parts in zip(Figures._fields, by_figure, strict=True)
     }
     results["outside"] = np.where(sound, is_outside(emulator.domain, values), 1.0)
-    if classifier := emulator.failure_model:
-        chance = class_chances(classifier.chances, encoded(classifier.encoding, values))[1]
-        results["failure_probability"] = np.where(sound, chance, np.nan)
     runs, units = emulator.runs, emulator.units
     y = runs.y[runs.used].iloc[:, list(columns)]
+    if with_failures:
+        results |= {name: np.where(sound, each, np.nan) for name, each in _failures(emulator, list(y), values).items()}
     outputs = [Output(str(name), units.get(name, ""), float(each.min()), float(each.max())) for name, each in y.items()]
     meaning = "a new run, with its noise" if noise else "the mean of many runs, without their noise"
     return Description(
@@ -168,6 +169,21 @@ def describe_classifier(classifier: Classifier) -> Description:
         "A classifier carries no record of a validation.",
         merged(results | {"outside": np.where(sound, is_outside(domain, values), 1.0)}),
     )
+
+
+def _failures(emulator: Emulator, names: list[Hashable], values: Value) -> dict[str, Value]:
+    """The chance that a run lacks any of these outputs, and that it lacks each, if runs differ in what they lack."""
+    runs = emulator.runs
+
+    def chance(outputs: list[Hashable]) -> Value:
+        if classifier := emulator.failure_model_of(outputs):
+            return class_chances(classifier.chances, encoded(classifier.encoding, values))[1]
+        return np.array(runs.lacking_any(outputs).any(), dtype=float)
+
+    results = {"failure_probability": chance(names)} if runs.lacking_any(names).any() else {}
+    if results and runs.partial.any() and 1 < len(names) <= _MOST_FAILURE_MODELS:
+        results["output_failure_probability"] = np.stack([chance([name]) for name in names])
+    return results
 
 
 def _checked_inputs(domain: Domain) -> tuple[Value, Value]:

@@ -18,7 +18,7 @@ from emulate.files import atomic_write, check_writable
 from emulate.notices import listing, suggestion, warn
 from emulate_support.errors import InputError
 
-_NUMBERS = ("mean", "sd", "outside", "failure_probability")
+_NUMBERS = ("mean", "sd", "outside", "failure_probability", "output_failure_probability")
 _ALONE = ("mean", "median")
 
 
@@ -69,7 +69,7 @@ def export(
         check_classifier(description, model)
     else:
         columns = _columns(model, outputs)
-        description = _within_limit(describe_emulator(model, columns, noise), form, only)
+        description = _within_limit(describe_emulator(model, columns, noise, only is None), form, only)
         check_emulator(description, model, columns, noise, only)
     contents = write(description, _identifier(path), **({"version": fmi} if form.writer == "fmu" else {}))
     with ExitStack() as stack:  # no file is replaced until all are written

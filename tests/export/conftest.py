@@ -18,17 +18,21 @@ from emulate.export.agreement import trial_points
 STORAGE = Path(__file__).parents[1] / "emulator" / "storage"
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+OPTIONAL = {"failure_probability", "output_failure_probability"}
 DRIVER = """
 #include <stdio.h>
 #include "core.h"
 int main(void) {
-    double inputs[CORE_INPUTS], results[3 * CORE_OUTPUTS + 2] = {0.0};
+    double inputs[CORE_INPUTS], results[4 * CORE_OUTPUTS + 2] = {0.0};
     while (fread(inputs, sizeof inputs, 1, stdin) == 1) {
         core_predict(inputs, results, results + CORE_OUTPUTS);
         core_predict(inputs, results + 2 * CORE_OUTPUTS, NULL);
         results[3 * CORE_OUTPUTS] = core_outside(inputs);
-#ifdef FAILS
+#ifdef failure_probability
         results[3 * CORE_OUTPUTS + 1] = core_failure_probability(inputs);
+#endif
+#ifdef output_failure_probability
+        core_output_failure_probability(inputs, results + 3 * CORE_OUTPUTS + 2);
 #endif
         fwrite(results, sizeof results, 1, stdout);
     }
@@ -95,6 +99,10 @@ def agree():
         np.testing.assert_array_equal(results["outside"], prediction.outside)
         failures = results.get("failure_probability", np.zeros(len(x)))
         np.testing.assert_allclose(failures, model.failure_probability(x), atol=1e-9)
+        for name, chances in zip(
+            model.outputs, results.get("output_failure_probability", values[:, :0]).T, strict=False
+        ):
+            np.testing.assert_allclose(chances, model.failure_probability(x, name), atol=1e-9)
 
     return check
 
@@ -105,13 +113,18 @@ def through_c():
         model.export("core.c", **options)
         Path("main.c").write_text(DRIVER)
         flags = [*flags, *STRICT, *SANITIZERS * sanitized]
-        flags += ["-DFAILS"] * ("core_failure_probability" in Path("core.h").read_text(encoding="utf-8"))
+        header = Path("core.h").read_text(encoding="utf-8")
+        absent = {name for name in OPTIONAL if f"core_{name}(" not in header}
+        flags += [f"-D{name}" for name in OPTIONAL - absent]
         subprocess.run([found(compiler), *flags, "main.c", "core.c", "-o", "main", "-lm"], check=True)
         environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}  # that needs ptrace, which containers deny
         done = subprocess.run(["./main"], input=values.tobytes(), stdout=subprocess.PIPE, check=True, env=environment)
         rows = np.frombuffer(done.stdout).reshape(len(values), -1)
-        results = dict(zip(("mean", "sd", "mean alone"), np.hsplit(rows[:, :-2], 3), strict=True))
-        return results | {"outside": rows[:, -2], "failure_probability": rows[:, -1]}
+        count = rows.shape[1] // 4
+        mean, sd, alone, (outside, failure), by_output = np.split(rows.T, np.cumsum([count] * 3 + [2]))
+        results = {"mean": mean.T, "sd": sd.T, "mean alone": alone.T, "outside": outside}
+        results |= {"failure_probability": failure, "output_failure_probability": by_output.T}
+        return {name: each for name, each in results.items() if name not in absent}
 
     return run
 
@@ -162,3 +175,13 @@ def awkward():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", emulate.EmulatorWarning)
         return emulate.fit(x, y, kernel="matern52", units={names[0]: '<"m"/*s>', names[3]: "°C \\"})
+
+
+@pytest.fixture(scope="session")
+def gappy():
+    """An emulator of outputs that fail in different places."""
+    x = pd.DataFrame(np.random.default_rng(0).random((24, 2)), columns=["a", "b"])
+    y = {"whole": x.a + x.b**2, "left": np.sin(3 * x.a + x.b).mask(x.a > 0.7), "low": np.exp(x.a * x.b).mask(x.b > 0.7)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", emulate.EmulatorWarning)
+        return emulate.fit(x, pd.DataFrame(y), kernel="matern52")

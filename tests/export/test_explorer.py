@@ -100,6 +100,14 @@ def test_it_warns_beyond_the_runs_and_where_they_fail(stored, explore):
     assert re.search("outside the runs.*probably fail", page.inner_text("#status"))
 
 
+def test_it_names_the_outputs_that_a_run_would_lack(gappy, explore):
+    page = explore(gappy)
+    page.fill("#input-0", "0.9")
+    page.fill("#input-1", "0.2")
+    page.evaluate(SETTLED)
+    assert page.inner_text("#status") == "The simulator would probably fail to give left here."
+
+
 def test_it_shows_the_decision(stored, explore):
     record = stored("validated").validation
     text = explore(stored("validated")).inner_text(".decision")

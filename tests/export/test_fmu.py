@@ -30,12 +30,13 @@ def simulated(model, values, interface):
     middles = result[np.isclose(result[result.dtype.names[0]] % 1, 0.5)]
     columns, count = np.transpose([middles[each.name] for each in outputs]), len(model.outputs)
     others = dict(zip(("outside", "failure_probability"), columns[:, 2 * count :].T, strict=False))
+    others["output_failure_probability"] = columns[:, 2 * count + 2 :]
     return {"mean": columns[:, :count], "sd": columns[:, count : 2 * count], **others}
 
 
-@pytest.mark.parametrize(("kind", "fmi"), [("failed_runs", 2), ("failed_runs", 3), ("mixed_inputs", 2)])
-def test_a_unit_is_valid_and_simulates(kind, fmi, stored, points, agree):
-    model = stored(kind)
+@pytest.mark.parametrize(("kind", "fmi"), [("failed_runs", 2), ("gappy", 3), ("mixed_inputs", 2)])
+def test_a_unit_is_valid_and_simulates(kind, fmi, stored, gappy, points, agree):
+    model = gappy if kind == "gappy" else stored(kind)
     model.export("core.fmu", fmi=fmi)
     assert validation.validate_fmu("core.fmu") == []
     assert fmpy.read_model_description("core.fmu").fmiVersion == f"{fmi}.0"

@@ -6,7 +6,8 @@ import pytest
 
 from emulate import gp
 from emulate.export.formulas.kernels import covariance
-from emulate.export.graph.expression import Expression
+from emulate.export.graph.derivatives import derivative
+from emulate.export.graph.expression import Expression, as_expression
 from emulate.export.graph.program import evaluate, merged
 
 CASES = runpy.run_path(str(Path(__file__).parents[1] / "gp" / "kernels" / "test_kernels.py"))["CASES"]
@@ -33,3 +34,14 @@ def test_a_formula_gives_its_kernel(name, inputs):
     for key in ("runs", "looked up"):
         np.testing.assert_allclose(found[key], kernel(points, runs), rtol=1e-9, atol=1e-13)
     np.testing.assert_allclose(found["itself"], kernel.diagonal(points), rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", sorted(KERNELS.keys() - {"Levels", "short ANOVA"}))
+def test_a_formula_gives_its_derivatives(name):
+    kernel, rng = KERNELS[name](3), np.random.default_rng(0)
+    runs, directions, points = rng.random((6, 3)), rng.normal(size=(6, 3)), rng.random((4, 3))
+    runs[0, 1] = 0.0  # a factor of zero
+    x, z = Expression("input", (), (3,)), as_expression(runs)
+    found = evaluate(merged({"rate": derivative(covariance(kernel, x, z), z, directions)}), points)["rate"]
+    differences = (kernel(points, runs + 1e-6 * directions) - kernel(points, runs - 1e-6 * directions)) / 2e-6
+    np.testing.assert_allclose(found, differences, rtol=1e-5, atol=1e-8)

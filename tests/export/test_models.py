@@ -105,3 +105,29 @@ def test_a_level_whose_runs_all_failed_has_no_prediction(through_onnx):
     results = through_onnx(model, np.array([[0.5, 0], [0.5, 1]]))
     assert np.isnan(results["mean"][:, 0]).tolist() == results["outside"].tolist() == [True, False]
     assert results["failure_probability"][0] > 0.5 > results["failure_probability"][1]
+
+
+def with_gradients(**options):
+    x = pd.DataFrame(designs.latin_hypercube(2, 9, seed=1), columns=["a", "b"]).assign(metal=list("uvw" * 3))
+    gradients = pd.DataFrame({"a": 3 * np.cos(3 * x.a + x.b), "b": np.cos(3 * x.a + x.b).mask(x.a > 0.7)})
+    return emulate.fit(x, np.sin(3 * x.a + x.b) + (x.metal == "u"), gradients=gradients, **options)
+
+
+def test_gradients_with_gaps_and_levels_agree(points, agree, through_c):
+    model = with_gradients(kernel="matern32")
+    assert isinstance(model.blocks[0].posteriors[0], gp.GradientPosterior)
+    agree(through_c(model, values := points(model)), model, values)
+
+
+def test_gradients_by_finite_differences_are_refused_by_name():
+    with pytest.raises(emulate.InputError, match="'RationalQuadratic' cannot be exported from a fit to gradients"):
+        with_gradients(kernel=gp.RationalQuadratic(0.5)).export("core.c")
+
+
+def test_each_output_has_its_own_chance_of_failure(gappy, points, agree, through_c, through_onnx):
+    values = points(gappy)
+    for consumer in (through_c, through_onnx):
+        results = consumer(gappy, values)
+        assert "output_failure_probability" in results
+        agree(results, gappy, values)
+    assert "failure_probability" not in through_onnx(gappy, values, outputs=["whole"])

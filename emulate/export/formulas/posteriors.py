@@ -8,13 +8,17 @@ import numpy as np
 from emulate import gp
 from emulate.export.formulas.catalogue import Formulas
 from emulate.export.formulas.kernels import covariance, surface, terms
-from emulate.export.graph.expression import Constant, Value, take
+from emulate.export.graph.derivatives import derivative
+from emulate.export.graph.expression import Constant, Value, as_expression, take
 from emulate.export.graph.functions import first_true, nearest, normal_cdf
 from emulate.gp.arrays import Array
+from emulate.gp.derivatives.tangents import Tangents
+from emulate.gp.inference.gradient_enhanced import differenced_parts
 from emulate.gp.inference.latent.approximation import LatentPosterior
 from emulate.gp.inference.neighbours.local import LocalPosterior
 from emulate.gp.inference.replicated import ReplicatedPosterior
 from emulate.gp.linalg.sites import TOLERANCE, Groups
+from emulate_support.errors import InputError
 
 kriging = Formulas("posterior")
 """As `Posterior.predict`: each output's mean, and the variance before it is multiplied by the output's own."""
@@ -24,8 +28,32 @@ noise_variance = Formulas("noise")
 
 @kriging.of(gp.ExactPosterior, ReplicatedPosterior, LatentPosterior)
 def _exact(posterior: gp.ExactPosterior, x: Value) -> tuple[Value, Value]:
-    t, h = covariance(posterior.model.kernel, x, posterior.x), terms(posterior.model.mean, x)
-    mean = t @ posterior.weights + h @ posterior.coefficients
+    t = covariance(posterior.model.kernel, x, posterior.x)
+    return _from_covariances(posterior, x, t, t @ posterior.weights)
+
+
+@kriging.of(gp.GradientPosterior)
+def _gradient_enhanced(posterior: gp.GradientPosterior, x: Value) -> tuple[Value, Value]:
+    """The covariance with a run's derivative is the kernel's derivative there. The mean needs one direction a run."""
+    for part in differenced_parts(posterior.model.kernel):
+        raise InputError(
+            f"The kernel {type(part).__name__!r} cannot be exported from a fit to gradients, as its derivatives there "
+            "are finite differences. Fit again with the default kernel, or a Gaussian or a Matern one."
+        )
+
+    def along(tangents: Tangents) -> Value:
+        z = as_expression(tangents.points[tangents.sites])
+        return derivative(covariance(posterior.model.kernel, x, z), z, tangents.directions)
+
+    t = covariance(posterior.model.kernel, x, posterior.x)
+    residual = t @ posterior.weights[: len(posterior.x)] + along(posterior._summed).sum(axis=0)
+    return _from_covariances(posterior, x, np.concatenate([t, along(posterior.tangents)]), residual)
+
+
+def _from_covariances(posterior: gp.ExactPosterior, x: Value, t: Value, residual: Value) -> tuple[Value, Value]:
+    """`t` holds the point's covariances with all that was observed, and `residual` is their part of the mean."""
+    h = terms(posterior.model.mean, x)
+    mean = residual + h @ posterior.coefficients
     explained = t @ _upper_triangle(posterior._upper_inverse)
     variance = _variance(posterior, x, explained, h @ posterior._r_inverse - explained @ posterior._q)
     rows = np.arange(len(posterior.x))

@@ -96,6 +96,8 @@ def _variables(description: Description) -> list[Variable]:
     wanted += [Variable(f"{each.name}_sd", "Its standard deviation", each.unit) for each in outputs if "sd" in results]
     wanted += [Variable("outside", "1 if the inputs lie outside the runs, and otherwise 0")]
     wanted += [Variable("failure_probability", "That the simulator would fail")] * ("failure_probability" in results)
+    if "output_failure_probability" in results:
+        wanted += [Variable(f"{each.name}_failure_probability", "That a run would not give it") for each in outputs]
     variables: dict[str, Variable] = {}
     for each in wanted:
         name = _unused(printable(each.name).strip() or "_", variables)

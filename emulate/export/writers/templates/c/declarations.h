@@ -19,6 +19,11 @@ int {{ name }}_outside(const double *inputs);
 /* The chance that the simulator would fail at the point, to judge by its failed runs. */
 double {{ name }}_failure_probability(const double *inputs);
 {% endif %}
+{% if "output_failure_probability" in routines %}
+
+/* For each output, the chance that a run would fail to give it. The function above gives that of lacking any. */
+void {{ name }}_output_failure_probability(const double *inputs, double *chances);
+{% endif %}
 
 #ifdef __cplusplus
 }

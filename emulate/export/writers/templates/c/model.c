@@ -67,3 +67,12 @@ double {{ name }}_failure_probability(const double *inputs)
 {{ "    " }}return w[{{ routines.failure_probability.places.failure_probability }}];
 }
 {% endif %}
+{% if "output_failure_probability" in routines %}
+{% set routine = routines.output_failure_probability %}
+
+void {{ name }}_output_failure_probability(const double *inputs, double *chances)
+{
+{{ run(routine) -}}
+{{ "    " }}for (int i = 0; i < {{ name|upper }}_OUTPUTS; i++) chances[i] = w[{{ routine.places.output_failure_probability }} + i];
+}
+{% endif %}

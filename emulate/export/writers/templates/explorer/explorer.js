@@ -205,7 +205,10 @@ function makeSections() {
 function showStatus(now) {
   const warnings = [];
   if (now.outside) warnings.push("This point lies outside the runs. The prediction is an extrapolation, and its interval is untested.");
-  if (now.failure_probability > 0.5) warnings.push("The simulator would probably fail here.");
+  const lacking = model.outputs.filter((_, column) => now.output_failure_probability?.[column] > 0.5).map((output) => output.name);
+  const isPartly = 0 < lacking.length && lacking.length < model.outputs.length;
+  if (isPartly) warnings.push(`The simulator would probably fail to give ${lacking.join(", ")} here.`);
+  else if (now.failure_probability > 0.5) warnings.push("The simulator would probably fail here, wholly or in part.");
   const status = document.getElementById("status"), text = warnings.join(" ") || "This point lies among the runs, or just beyond them.";
   if (status.textContent !== text) status.textContent = text;
   status.classList.toggle("warning", warnings.length > 0);

@@ -77,6 +77,9 @@ static {{ fmi }}Status get(Unit *unit, {{ fmi }}ValueReference reference, double
 {% if "failure_probability" in description.results %}
         values[OUTSIDE + 1] = {{ name }}_failure_probability(values);
 {% endif %}
+{% if "output_failure_probability" in description.results %}
+        {{ name }}_output_failure_probability(values, values + OUTSIDE + 2);
+{% endif %}
         if (values[OUTSIDE] != 0.0 && values[MEANS] != values[MEANS])
             return refuse(unit, "An input is not finite, or is not the position of a level that has runs.");
         unit->is_current = 1;
