@@ -131,7 +131,7 @@ class Emulator(Printable):
         count = runs.fidelity.level + 1 if runs.fidelity else 1
         levels = [prepared(runs.at_level(level) if runs.fidelity else runs, settings) for level in range(count)]
         encoding, structures = kept or (encoding_for(levels[-1], settings), ())
-        structures = structures or estimate(levels[0].alone(), settings, encoding, starts or {}, executor)
+        structures = structures or estimate(levels[0].alone(), settings, encoding, starts or {}, executor, count > 1)
         for cheap, dear in pairwise(levels[structures[-1].level :]):
             below = cls(cheap, settings, encoding, structures).blocks
             structures += estimate_level(dear, settings, encoding, below, executor)

@@ -79,6 +79,7 @@ def fit(
             runs. "mcmc" draws the hyperparameters from their posterior, so that error bars include their uncertainty.
         layout: "separate" fits each output by itself, and "field" fits them together through principal components.
             "auto" takes more than twenty outputs as a field, unless they are predicted clearly better one by one.
+            It also aligns a curve whose peaks or fronts move, if that predicts better; "aligned" insists on that.
         index: A number for each output, such as its year, if they form a curve: in order, or by name. By default it is
             read from names like mass_2020. False says that they form none.
         executor: A `concurrent.futures` executor on which to fit the outputs.
@@ -123,7 +124,7 @@ def fit(
         limits,
         inference,
         layout,
-        read_index(index, runs.y.columns, layout == "field" or runs.y.shape[1] >= FIELD_FROM),
+        read_index(index, runs.y.columns, layout in ("field", "aligned") or runs.y.shape[1] >= FIELD_FROM),
         seed,
         read_units(units, [*runs.x, *runs.y]),
     )

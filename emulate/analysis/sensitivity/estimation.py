@@ -141,6 +141,7 @@ def _estimate(scope: Scope, part: OutputPaths, estimator: Estimator) -> tuple[Ar
         return are_many and _is_settled(np.array(replicates), linear + quadratic)
 
     is_linear_field = len(part.representatives) < len(part.columns) and part.paths.block.transform.is_linear
+    is_linear_field &= part.paths.block.mixing.is_linear
     fits = len(part.paths.block.mixing.loadings) ** 2 * estimator.effect_count <= _MOST_IN_MATRICES
     integrate = _by_latent_functions if is_linear_field and fits else _by_columns
     effects, replicates = integrate(part, estimator, is_enough)

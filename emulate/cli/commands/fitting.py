@@ -74,7 +74,7 @@ def fit(
     inference: Annotated[
         str, typer.Option(help="auto, exact, vecchia (for many runs), or mcmc to allow for uncertain hyperparameters.")
     ] = "auto",
-    layout: Annotated[str, typer.Option(help="Of many outputs: auto, separate, or field for one basis.")] = "auto",
+    layout: Annotated[str, typer.Option(help="Of many outputs: auto, separate, field or aligned.")] = "auto",
     seed: options.Seed = 0,
     along: options.Along = None,
     missing: options.Missing = None,

@@ -18,6 +18,8 @@ from emulate.emulator.fitting.bayesian import with_sampled_parameters
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.classical import fit_classical
 from emulate.emulator.fitting.constants import FEWEST_AT_A_LEVEL
+from emulate.emulator.fitting.curves.alignment import aligned_field
+from emulate.emulator.fitting.curves.anchors import anchored
 from emulate.emulator.fitting.gradients.faults import find_faults
 from emulate.emulator.fitting.gradients.limits import check_support
 from emulate.emulator.fitting.gradients.power_laws import with_power_laws
@@ -32,7 +34,7 @@ from emulate.emulator.fitting.trend import regression_mean
 from emulate.emulator.model.gradients import encoded_gradients, without_faults
 from emulate.emulator.model.structure import Basis, Ensemble, Member, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
-from emulate.gp.arrays import Array
+from emulate.gp.arrays import Array, Indices
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
 from emulate_support.progress import track
@@ -77,14 +79,29 @@ def encoding_for(runs: Runs, settings: Settings) -> Encoding:
 
 
 def estimate(
-    runs: Runs, settings: Settings, encoding: Encoding, starts: Mapping[Hashable, pd.Series], executor: Executor | None
+    runs: Runs,
+    settings: Settings,
+    encoding: Encoding,
+    starts: Mapping[Hashable, pd.Series],
+    executor: Executor | None,
+    is_built_on: bool = False,
 ) -> tuple[Structure, ...]:
-    """For runs of one fidelity. `starts` holds, by output, earlier lengths in the user's units."""
-    return by_quantity(runs, settings, partial(_structures, encoding, starts, executor))
+    """For runs of one fidelity. `starts` holds, by output, earlier lengths in the user's units.
+
+    A dearer fidelity builds on a field through its principal components, so one that `is_built_on` keeps to those.
+    """
+    if is_built_on and settings.layout == "aligned":
+        raise InputError('Several fidelities cannot go with layout="aligned". Leave that option out.')
+    return by_quantity(runs, settings, partial(_structures, encoding, starts, executor, is_built_on))
 
 
 def _structures(
-    encoding: Encoding, starts: Mapping[Hashable, pd.Series], executor: Executor | None, runs: Runs, settings: Settings
+    encoding: Encoding,
+    starts: Mapping[Hashable, pd.Series],
+    executor: Executor | None,
+    is_built_on: bool,
+    runs: Runs,
+    settings: Settings,
 ) -> tuple[Structure, ...]:
     """For one curve or field, or for single outputs."""
     points, outputs, names = encoding.encode(runs.used_x), runs.y.to_numpy()[runs.used], runs.y.columns
@@ -96,7 +113,7 @@ def _structures(
     runs.require(least, "for this trend. Add runs, or choose a simpler trend")
     whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings)
     with blas_threads_for(len(points)):
-        if field := _field(whole, outputs, names, least, executor):
+        if field := _field(whole, outputs, names, least, executor, is_built_on):
             return (field,)
         sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used][order].T
         problems, parts = {}, []
@@ -130,7 +147,9 @@ def _with_shared_recipes(part: Problem) -> Problem:
     )
 
 
-def _field(whole: Problem, outputs: Array, names: pd.Index, least: int, executor: Executor | None) -> Structure | None:
+def _field(
+    whole: Problem, outputs: Array, names: pd.Index, least: int, executor: Executor | None, is_built_on: bool
+) -> Structure | None:
     """All the outputs as one field, or None if they are to be fitted one by one."""
     settings = whole.settings
     is_uniform = (
@@ -138,9 +157,9 @@ def _field(whole: Problem, outputs: Array, names: pd.Index, least: int, executor
         and settings.noise != "known"
         and len({settings.bounds.get(name) for name in names}) == 1
     )
-    if settings.layout == "field" and not is_uniform:
+    if settings.layout in ("field", "aligned") and not is_uniform:
         raise InputError('A field takes the same bounds for all its outputs, and no transform but "log".')
-    is_wanted = settings.layout == "field" or (settings.layout == "auto" and len(names) >= FIELD_FROM)
+    is_wanted = settings.layout in ("field", "aligned") or (settings.layout == "auto" and len(names) >= FIELD_FROM)
     if not (is_wanted and is_uniform and np.nan_to_num(whole.values).any()):
         return None
 
@@ -149,13 +168,21 @@ def _field(whole: Problem, outputs: Array, names: pd.Index, least: int, executor
 
     columns, inference = tuple(range(len(names))), _inference(whole, len(names))
     transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
+    if not is_built_on and (aligned := aligned_field(whole, outputs, transform, inference, fit)):
+        return aligned
     if np.isnan(outputs).any():
         found, empty = staged(whole, least, settings.layout == "auto", fit), Basis(np.empty((0, len(names))), ())
         return found and Structure(columns, transform, found[0], inference, empty, stages=found[1])
     if field := decompose(whole, settings.layout == "auto"):
         *own, rest = fit(field.problems(whole))
         return Structure(columns, transform, rest, inference, Basis(field.components, tuple(own)))
-    return None
+
+    def fit_outputs(chosen: Indices) -> list[Ensemble]:
+        part = _with_shared_recipes(whole)
+        return fit([_one_output(part, outputs[:, [column]], None, None) for column in chosen])
+
+    parts = None if is_built_on else anchored(whole, transform.spread, fit_outputs)
+    return parts and Structure(columns, transform, parts[0], inference, parts[1])
 
 
 def _one_output(whole: Problem, y: Array, sds: Array | None, lengths: pd.Series | None) -> Problem:

@@ -52,6 +52,14 @@ class Decomposition:
     def without_components(cls, values: Array) -> Decomposition:
         return cls(np.empty((0, values.shape[1])), np.empty((len(values), 0)), values)
 
+    @classmethod
+    def leading(cls, values: Array, most: int = _MOST_COMPONENTS) -> Decomposition:
+        """By those principal components of centred values that have a fair share of the variance."""
+        scores, components = principal_components(values, 0.0)
+        shares = (scores**2).sum(axis=0) / (values**2).sum()
+        count = min(int((shares > _LEAST_SHARE).sum()), most, _MOST_COMPONENTS)
+        return cls(components[:count], scores[:, :count], values - scores[:, :count] @ components[:count])
+
     def problems(self, problem: Problem) -> list[Problem]:
         """One for each component, and a last one for the rest."""
         own = [component_problem(problem, scores[:, None]) for scores in self.scores.T]
@@ -66,11 +74,7 @@ def decompose(problem: Problem, separate_allowed: bool) -> Decomposition | None:
     values = problem.values - problem.values.mean(axis=0)
     spreads = values.std(axis=0)
     varying = np.flatnonzero(spreads > 0)
-    scores, components = principal_components(values, 0.0)
-    shares = (scores**2).sum(axis=0) / (values**2).sum()
-    count = min(int((shares > _LEAST_SHARE).sum()), _MOST_COMPONENTS)
-    shared = Decomposition.without_components(values)
-    reduced = Decomposition(components[:count], scores[:, :count], values - scores[:, :count] @ components[:count])
+    shared, reduced = Decomposition.without_components(values), Decomposition.leading(values)
 
     def errors(basis: Decomposition) -> Array:
         *own, rest = basis.problems(problem)

@@ -25,7 +25,7 @@ KERNELS: dict[str, type[gp.Radial]] = {
 TREND_DEGREES = {"auto": 0, "constant": 0, "linear": 1, "quadratic": 2}
 TRANSFORMS = ("auto", "none", "log", "boxcox")
 INFERENCES = ("auto", "exact", "vecchia", "mcmc")
-LAYOUTS = ("auto", "separate", "field")
+LAYOUTS = ("auto", "separate", "field", "aligned")
 PRIORS = ("robust", "flat")
 _ANY_OUTPUT = re.compile(r"|[yfgzor]|out|outputs?|res|results?|response( fn)?|qoi|obj|objective|target|col|column|var")
 
@@ -57,8 +57,10 @@ class Settings(Node):
             check_choice("prior", self.prior, PRIORS)
         whole_number(self.seed, "seed", 0)
         check_choice("inference", self.inference, INFERENCES)
-        if self.noise == "known" and (self.transform == "boxcox" or self.layout == "field"):
-            raise InputError('Known noise cannot go with transform="boxcox" or layout="field". Leave that option out.')
+        if self.noise == "known" and (self.transform == "boxcox" or self.layout in ("field", "aligned")):
+            raise InputError(
+                'Known noise cannot go with transform="boxcox" or layout="field" or "aligned". Leave that option out.'
+            )
         check_choice("layout", self.layout, LAYOUTS)
         check_choice("transform", self.transform, TRANSFORMS)
         if self.lengths and self.kernel not in KERNELS:

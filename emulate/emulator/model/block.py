@@ -87,8 +87,7 @@ class Block:
         The hyperparameters are held. The variances get the ensembles' inflation only if asked, and never in the noise.
         Both are NaN where a run lacks an output.
         """
-        errors, variances = self.latent_leave_one_out(inflated)
-        errors, variances = errors @ self.mixing.loadings, self.mixing.variance(variances)
+        errors, variances = self._mixed_errors(*self.latent_leave_one_out(inflated))
         if self.gaps is None:
             return errors, variances
         return errors + self.gaps.offsets, np.where(np.isnan(self.gaps.offsets), np.nan, variances)
@@ -141,6 +140,10 @@ class Block:
         for process in self.processes:
             yield process, loadings[start : start + process.width]
             start += process.width
+
+    def _mixed_errors(self, errors: Array, variances: Array) -> tuple[Array, Array]:
+        """The outputs' leave-one-out errors and variances, from those of the latent functions."""
+        return errors @ self.mixing.loadings, self.mixing.variance(variances)
 
     @cached_property
     def _sole(self) -> Process | None:

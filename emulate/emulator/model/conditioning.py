@@ -8,6 +8,8 @@ import numpy as np
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.runs import Runs
+from emulate.emulator.model.aligned.block import AlignedBlock
+from emulate.emulator.model.aligned.mixing import AlignedMixing
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.error_correlation import error_correlation, matrix_power
 from emulate.emulator.model.gaps import Gaps, left_out, standardized
@@ -15,8 +17,8 @@ from emulate.emulator.model.gradients import encoded_gradients, with_gradients, 
 from emulate.emulator.model.members import predictor
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.process import Process
-from emulate.emulator.model.structure import Basis, Ensemble, Links, Member, Stage, Structure
-from emulate.gp.arrays import Array, Mask
+from emulate.emulator.model.structure import Alignment, Basis, Ensemble, Links, Member, Stage, Structure
+from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.likelihoods.gaussian import KnownNoise, NoNoise
 from emulate.gp.model import Inference
 from emulate_support.errors import InputError
@@ -32,6 +34,8 @@ def conditioned(structure: Structure, runs: Runs, encoding: Encoding, points: Ar
     counts = ~np.isnan(values).all(axis=1)
     rows, values = np.flatnonzero(runs.used)[counts], structure.transform.forward(values[counts])
     points = points if counts.all() else points[counts]
+    if structure.alignment:
+        return _aligned(structure, structure.alignment, rows, points, values)
     if structure.links:
         processes, mixing, gaps = _linked(structure, structure.links, points, values)
     elif structure.basis is None:
@@ -107,7 +111,8 @@ def _field(structure: Structure, basis: Basis, points: Array, values: Array) -> 
         own = whole_rows(remainder) & ~is_left[:, stage.donors[stage.multiples != 0]].any(axis=1)
         if own.sum() < stage.ensemble.members[0].model.mean(points[:1]).size + _LEAST_DOF:
             raise InputError("Too few runs are left without gaps to keep the model as it is. Use refit=True.")
-        centre = remainder[own].mean(axis=0)
+        # Anchors stay on the scale that their members' transforms were fitted on.
+        centre = remainder[own].mean(axis=0) * (stage.basis.anchors is None)
         added, shares = _stage(stage, structure.inference, points[own], remainder[own] - centre)
         offset[stage.columns] = centre + stage.multiples * offset[stage.donors]
         loadings = np.pad(loadings, ((0, len(shares)), (0, 0)))
@@ -126,10 +131,44 @@ def _field(structure: Structure, basis: Basis, points: Array, values: Array) -> 
     return processes, Mixing(offset, loadings, scales), Gaps(tuple(rows), misfits)
 
 
+def _aligned(structure: Structure, alignment: Alignment, rows: Indices, points: Array, values: Array) -> AlignedBlock:
+    """A process for each landmark, a field of the aligned curves, and a field of what interpolation loses.
+
+    These rest on the runs without gaps, as a gap may hide a landmark. The other runs come in through a correction.
+    """
+    assert structure.basis
+    warp, scaling, whole = alignment.warp, alignment.scaling, whole_rows(values)
+    found, at = warp.landmarks_of(values[whole]), points[whole]
+    scaled, shapes = scaling.forward(found), warp.aligned(values[whole], found)
+    lost = values[whole] - warp.restored(shapes, found)
+    of_shapes, shape, _ = _field(structure, structure.basis, at, shapes)
+    of_lost, remainder, _ = _field(replace(structure, ensemble=alignment.remainder), Basis(lost[:0], ()), at, lost)
+    own = [process_of(each, structure.inference, at, scaled[:, [k]]) for k, each in enumerate(alignment.ensembles)]
+    landmarks = Mixing(scaling.centre, np.diag(scaling.spread), np.ones(len(own)))
+    processes, mixing, gaps = [*own, *of_shapes, *of_lost], AlignedMixing.of(warp, landmarks, shape, remainder), None
+    latent = np.hstack([process.mean(points) for process in processes])
+    latent[whole] = np.hstack([scaled, _scores(shapes, shape), _scores(lost, remainder)])
+    mixing = mixing.calibrated(latent[whole], *left_out(processes, at, None))
+    if not whole.all():
+        gaps = Gaps((whole,) * len(processes), ~whole[:, None] * (values - mixing.mean(latent)))
+        for process, shares in _corrections(structure, points, gaps.offsets):
+            processes, latent = [*processes, process], np.c_[latent, process.mean(points)]
+            gaps = replace(gaps, rows=(*gaps.rows, np.zeros_like(whole)))
+            remainder = replace(mixing.remainder, loadings=np.vstack([remainder.loadings, shares]))
+            mixing = AlignedMixing.of(warp, mixing.landmarks, mixing.shape, remainder)
+    block = structure, structure.columns, rows, points, structure.transform, tuple(processes)
+    return AlignedBlock(*block, mixing=mixing, gaps=gaps, latent=latent)
+
+
+def _scores(values: Array, mixing: Mixing) -> Array:
+    """The latent functions' values at the runs, in a field whose loadings are orthogonal."""
+    return (values - mixing.offset) @ mixing.loadings.T / np.square(mixing.loadings).sum(axis=1)
+
+
 def _stage(stage: Stage, inference: Inference, points: Array, values: Array) -> tuple[list[Process], Array]:
     """A process for each component of the basis, one for the rest with at most a function per run, and the loadings."""
     components = stage.basis.components
-    scores = values @ components.T
+    scores = values @ components.T if stage.basis.anchors is None else values[:, stage.basis.anchors]
     parts = [(ensemble, scores[:, [k]], components[[k]]) for k, ensemble in enumerate(stage.basis.ensembles)]
     rest, components = principal_components(values - scores @ components, 1e-13 * np.linalg.norm(values))
     if len(components):

@@ -187,11 +187,11 @@ class Switching:
         return _mixed(self._edge.chance(points), low, high)[0]
 
 
-def central_differences(function: Callable[[Array], Array], points: Array) -> Array:
+def central_differences(function: Callable[[Array], Array], points: Array, step: float = _STEP) -> Array:
     """The gradient at each point, of a function that gives a value for each of its points."""
-    steps = _STEP * np.eye(points.shape[1])
+    steps = step * np.eye(points.shape[1])
     ahead, behind = (function((points[:, None] + way).reshape(-1, len(steps))) for way in (steps, -steps))
-    return (ahead - behind).reshape(points.shape) / (2 * _STEP)
+    return (ahead - behind).reshape(points.shape) / (2 * step)
 
 
 def _mixed(chance: Array, low: tuple[Array, Array | float], high: tuple[Array, Array | float]) -> tuple[Array, Array]:

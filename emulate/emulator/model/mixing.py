@@ -32,6 +32,15 @@ class Mixing:
     def is_identity(self) -> bool:
         return all(map(np.array_equal, astuple(self), astuple(Mixing.identity(len(self.loadings)))))
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether `offset` and `loadings` give the outputs exactly, which for an aligned field they do not."""
+        return True
+
+    def linearized(self) -> "Mixing":
+        """The linear mixing that is nearest to this one where the latent functions are zero."""
+        return self
+
     def of_columns(self, columns: Indices) -> "Mixing":
         """The mixing for some of the outputs."""
         return Mixing(self.offset[columns], self.loadings[:, columns], self.error_scales[columns], self.root)
@@ -42,6 +51,11 @@ class Mixing:
 
     def mean(self, latent: Array) -> Array:
         return self.offset + latent.dot(self.loadings)
+
+    def drawn(self, mean: Array, deviations: Array) -> Array:
+        """The outputs when the latent functions deviate from their mean, perhaps in several draws at each point."""
+        values = self.mean(mean)
+        return (values if deviations.ndim == 2 else values[:, None]) + self.deviation(deviations)
 
     def deviation(self, latent: Array) -> Array:
         """This one also takes a stack of draws."""

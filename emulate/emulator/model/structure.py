@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from emulate.emulator.model.blind_spots import BlindSpots
 from emulate.emulator.model.gradients import GradientFault
 from emulate.emulator.model.regimes import Regimes
+from emulate.emulator.model.registration.warp import Warp
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.hyperparameters.parameters import Node
@@ -63,10 +64,29 @@ class Coupling(Node):
 
 @dataclass(frozen=True, eq=False)
 class Basis(Node):
-    """The leading principal components of a field: orthonormal rows across its outputs, each with its own ensemble."""
+    """The leading principal components of a field: orthonormal rows across its outputs, each with its own ensemble.
+
+    If there are `anchors`, the scores are the outputs at those positions, and the components are the regression of all
+    the outputs on them.
+    """
 
     components: Array
     ensembles: tuple[Ensemble, ...]
+    anchors: Indices | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment(Node):
+    """A curve's features are moved to fixed places by a `warp`, before its basis is found.
+
+    Each landmark has one of the `ensembles`, on the scale that `scaling` gives it. What interpolation loses of the runs
+    has the correlation of `remainder`.
+    """
+
+    warp: Warp
+    scaling: OutputTransform
+    ensembles: tuple[Ensemble, ...]
+    remainder: Ensemble
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +125,7 @@ class Structure(Node):
     so nothing is truncated. Outputs that are tightly related have `links`. A field with gaps has `stages`, each with
     a basis of its own. Its own basis is then empty, and its `ensemble` takes in the values that no stage rests on.
     With several fidelities, each `level` has structures of its own.
+    With an `alignment`, the basis and the ensemble describe the aligned curves.
     """
 
     columns: tuple[int, ...]
@@ -115,6 +136,7 @@ class Structure(Node):
     links: Links | None = None
     stages: tuple[Stage, ...] = ()
     level: int = 0
+    alignment: Alignment | None = None
 
     @property
     def coupling(self) -> Coupling | None:
@@ -134,4 +156,8 @@ class Structure(Node):
         basis = self.basis and each(self.basis)
         stages = tuple(replace(s, ensemble=times(s.ensemble), basis=each(s.basis)) for s in self.stages)
         links = self.links and replace(self.links, ensembles=tuple(map(times, self.links.ensembles)))
-        return replace(self, ensemble=times(self.ensemble), basis=basis, links=links, stages=stages)
+        old = self.alignment
+        alignment = old and replace(old, ensembles=tuple(map(times, old.ensembles)), remainder=times(old.remainder))
+        return replace(
+            self, ensemble=times(self.ensemble), basis=basis, links=links, stages=stages, alignment=alignment
+        )

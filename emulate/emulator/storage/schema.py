@@ -21,7 +21,9 @@ from emulate.emulator.fitting.trend import UserTerms
 from emulate.emulator.model.blind_spots import BlindSpots
 from emulate.emulator.model.gradients import GradientFault
 from emulate.emulator.model.regimes import Regimes
-from emulate.emulator.model.structure import Basis, Coupling, Ensemble, Links, Member, Stage, Structure
+from emulate.emulator.model.registration.landmarks import Landmarks
+from emulate.emulator.model.registration.warp import Warp
+from emulate.emulator.model.structure import Alignment, Basis, Coupling, Ensemble, Links, Member, Stage, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
 from emulate.emulator.record import ValidationRecord
 from emulate.emulator.storage.probes import Probes
@@ -37,10 +39,13 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "fidelity": (Fidelity, "name position levels of_runs level costs"),
     "settings": (Settings, "space kernel trend transform noise prior lengths bounds inference layout index seed units"),
     "encoding": (Encoding, "names by_name levels categorical low span stretch active"),
-    "structure": (Structure, "columns transform ensemble inference basis links stages level"),
+    "structure": (Structure, "columns transform ensemble inference basis links stages level alignment"),
+    "alignment": (Alignment, "warp scaling ensembles remainder"),
+    "warp": (Warp, "landmarks places usual knot_offsets knot_weights least_gap targets size"),
+    "landmarks": (Landmarks, "feature count are_moments"),
     "stage": (Stage, "columns donors multiples ensemble basis"),
     "links": (Links, "weights offsets ensembles"),
-    "basis": (Basis, "components ensembles"),
+    "basis": (Basis, "components ensembles anchors"),
     "ensemble": (Ensemble, "members variance_inflation blind_spots draws complaints gradient_faults"),
     "gradient_fault": (GradientFault, "columns factor"),
     "member": (Member, "model weight transform regimes coupling"),

@@ -82,6 +82,24 @@ def describe_field(field: Block) -> str:
             f"{outputs} are modelled together, in {len(stages)} stages that each have the error bars of the runs that "
             f"give all of its outputs: from {max(counts):,} runs down to {min(counts):,}."
         )
+    if alignment := field.structure.alignment:
+        landmarks = alignment.warp.landmarks
+        features = counted(landmarks.count, landmarks.feature)
+        if landmarks.are_moments:
+            features = f"{landmarks.feature}s" + " and their width" * (landmarks.count - 1)
+        whole = (
+            f" The error bars are those of the {field.gaps.rows[0].sum():,} runs without gaps." if field.gaps else ""
+        )
+        return (
+            f"{outputs} are a curve whose features move, so each run is aligned by its {features.removeprefix('1 ')} "
+            f"first. The position has a model of its own, as have {counted(components, 'principal component')} of the "
+            f"aligned curves, and the error bars include the doubt about both.{whole}"
+        )
+    if field.structure.basis.anchors is not None:
+        return (
+            f"{outputs} are modelled together: {components} of them, spread along the curve, each have a model of "
+            "their own. The others follow from those by regression, with one shared correlation for what is left."
+        )
     if not components:
         return f"{outputs} share one correlation, and each has its own mean and variance."
     return (

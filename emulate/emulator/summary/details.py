@@ -81,7 +81,8 @@ class Details(Printable):
         """
         transform, first = block.transform.column(position), block.structure.ensemble.members[0]
         transform = transform.then(first.transform) if first.transform else transform
-        shares = block.by_process(transform.spread * block.mixing.loadings[:, position])
+        mixing = block.mixing.linearized()
+        shares = block.by_process(transform.spread * mixing.loadings[:, position])
         sources = [(process, process.posteriors[0], mix) for process, mix in shares]
         process, posterior, mix = max(sources, key=lambda source: np.var(source[1].mean(source[1].x) @ source[2]))
         model, variance = process.ensemble.members[0].model, float(posterior.variance @ mix**2)
@@ -90,7 +91,7 @@ class Details(Printable):
         # An output with gaps may have fewer terms than the one that it is linked to.
         sources = [source for source in sources if len(source[1].coefficients) >= terms.shape[1]]
         estimates = terms @ sum(part.coefficients[own] @ mix for _, part, mix in sources)
-        estimates.iloc[0] += transform.centre + transform.spread * block.mixing.offset[position]
+        estimates.iloc[0] += transform.centre + transform.spread * mixing.offset[position]
         covariance = sum(part.variance @ mix**2 * part.coefficient_covariance[own, own] for _, part, mix in sources)
         errors = np.sqrt(((terms @ covariance) * terms).sum(axis=1))
         moves = effects(block.only(np.array([position])), encoding)

@@ -114,6 +114,11 @@ MODELS = {
         kernel="matern52",
         layout="field",
     ),
+    "aligned_curve": lambda: fitted(
+        lambda x: pd.DataFrame({f"t_{t}": x.b / (1 + (t - 8 - 12 * x.a) ** 2 / 9) for t in range(30)}),
+        10,
+        kernel="matern52",
+    ),
     "failed_runs": lambda: fitted(
         lambda x: wave(x).mask(x.a > 0.85).mask(x.b < 2.2, -999),
         24,

@@ -193,9 +193,7 @@ class Paths:
 
 
 def _outputs(block: Block, mean: Array, deviations: Array | None) -> Array:
-    values = block.mixing.mean(mean)
-    if deviations is not None:
-        values = (values if deviations.ndim == 2 else values[:, None]) + block.mixing.deviation(deviations)
+    values = block.mixing.mean(mean) if deviations is None else block.mixing.drawn(mean, deviations)
     return block.transform.inverse(values)
 
 

@@ -1,0 +1,1 @@
+"""Ways to fit a curve that its principal components would serve badly."""

@@ -1,0 +1,1 @@
+"""Predicting a curve whose features were aligned before its basis was found."""

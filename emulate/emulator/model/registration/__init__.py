@@ -1,0 +1,1 @@
+"""Finding the features of curves, and moving each curve so that they coincide."""
