@@ -110,7 +110,7 @@ class LimitState:
             if self.dimensions > self.inputs.count:
                 noise = scores[:, self.inputs.count :]
                 noise = noise if self._root is None else noise @ self._root.T
-                means[:, positions] += block.mixing.deviation(noise[:, latents] * np.sqrt(block.latent_noise(points)))
+                means[:, positions] += block.deviation(points, noise[:, latents] * np.sqrt(block.latent_noise(points)))
         return self._signs * (self._thresholds - means), sds
 
     def path_failures(self, scores: Array, margins: Array, count: int, rng: np.random.Generator) -> Mask:
@@ -122,7 +122,7 @@ class LimitState:
         for rows in row_blocks(len(points), count * max(len(self.sides), self._parts[-1].latents.stop), 2**22):
             errors = draws(points[rows])
             for block, positions, latents in self._parts:
-                deviations = self._signs[positions] * block.mixing.deviation(errors[:, :, latents])
+                deviations = self._signs[positions] * block.deviation(points[rows], errors[:, :, latents])
                 broken[rows, :, positions] = deviations > margins[rows, None, positions]
         return broken
 
@@ -164,7 +164,13 @@ class LimitState:
     def _root(self) -> Array | None:
         """A root of the correlation among the latent functions' errors."""
         blocks = [block for block, _, _ in self._blocks]
-        return blocks[0].mixing.root if len(blocks) == 1 else Together(blocks).root
+        if len(singles := [block for block in blocks if not block.is_field]) == 0 or len(blocks) == 1:
+            return blocks[0].mixing.root
+        # A field's errors are taken as independent of other outputs'.
+        own = np.flatnonzero(np.concatenate([[not block.is_field] * len(block.mixing.loadings) for block in blocks]))
+        root = np.eye(self._parts[-1].latents.stop)
+        root[np.ix_(own, own)] = Together(singles).root
+        return root
 
     @cached_property
     def _signs(self) -> Array:

@@ -73,6 +73,10 @@ class Block:
         mean, variance = self.latent_moments(points, noise)
         return self.mixing.mean(mean), self.mixing.variance(variance)
 
+    def deviation(self, points: Array, latent: Array) -> Array:
+        """How far the outputs move when the latent functions do, perhaps in several draws at each point."""
+        return self.mixing.deviation(latent)
+
     def noise(self, points: Array) -> Array:
         """The variance of a new run's noise."""
         return self.mixing.variance(self.latent_noise(points))

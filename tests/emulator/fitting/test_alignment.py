@@ -152,6 +152,14 @@ def test_sensitivity_at_a_flank_matches_the_simulator(peak):
     np.testing.assert_allclose(found, [values.mean(axis=axis).var() / values.var() for axis in (1, 0)], atol=0.04)
 
 
+def test_reliability_of_a_point_on_the_curve_and_of_a_single_output():
+    emulator = fitted(curves("peak", X).assign(cost=X["a"] + X["b"] ** 2))
+    many = designs.sobol(SPACE, 2048, seed=2)
+    broken = (curves("peak", many)["v_0.45"] > 1.2) | (many["a"] + many["b"] ** 2 > 1.6)
+    found = emulate.reliability(emulator, SPACE, limits={"v_0.45": (None, 1.2), "cost": (None, 1.6)}).probability
+    assert found["low"] - 0.005 < broken.mean() < found["high"] + 0.005 and found["high"] - found["low"] < 0.06
+
+
 @pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
 def test_runs_that_end_early_still_come_back():
     y = curves("peak", X)

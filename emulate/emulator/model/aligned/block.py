@@ -33,6 +33,11 @@ class AlignedBlock(Block):
         variance = self.mixing.variance_about(mean, variance)
         return self.mixing.mean(mean), variance + self.noise(points) if noise else variance
 
+    def deviation(self, points: Array, latent: Array) -> Array:
+        mean = self.latent_mean(points)
+        central = self.mixing.mean(mean)
+        return self.mixing.drawn(mean, latent) - (central if latent.ndim == 2 else central[:, None])
+
     def noise(self, points: Array) -> Array:
         if not (noise := self.latent_noise(points)).any():
             return np.zeros((len(points), len(self.columns)))

@@ -95,7 +95,9 @@ class LatentDraws:
         self._each = [ErrorDraws(process, region, count, rng) for process in processes]
         # Correlated functions share their Student t factors, which makes them one multivariate t.
         heaviest = self._each[int(np.argmin([process.dof for process in processes]))]
-        self._scales = np.hstack([(each if root is None else heaviest).student_scales for each in self._each])
+        self._scales = np.hstack([each.student_scales for each in self._each])
+        if root is not None:
+            self._scales[:] = heaviest.student_scales[:, :1]
 
     def __call__(self, points: Array) -> Array:
         """Shape (points, draws, latent functions)."""
