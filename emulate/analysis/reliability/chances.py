@@ -45,7 +45,7 @@ class Chances:
     def of(cls, state: LimitState, effort: Effort, rng: np.random.Generator) -> Chances:
         sample = weighted_sample(state, effort, rng)
         events = sample.events
-        estimates = np.minimum(sample.weights @ events, 1.0)
+        estimates = np.where(events.all(axis=0), 1.0, np.minimum(sample.weights @ events, 1.0))
         sds = np.sqrt(sample.weights**2 @ (events - estimates) ** 2)  # of a self-normalised estimate
         errors = rng.standard_normal((effort.paths, 1)) * sds / (estimates + 1e-300)
         rows, weights = _in_doubt(sample, effort.path_points, rng)

@@ -20,6 +20,7 @@ from emulate.emulator.model.draws.paths import LatentDraws
 from emulate.emulator.model.draws.together import Together
 from emulate.gp.arrays import Array, Indices, Mask, row_blocks
 
+_ROUNDING = 1e-9  # so that an output which is constant at its limit keeps to it
 _FAR = 1e9  # on the modelled scale, where the runs span -1 to 1
 
 
@@ -185,4 +186,4 @@ class LimitState:
             is_below = np.where(is_upper, own < transform.low, own <= transform.low)
             is_above = np.where(is_upper, own >= transform.high, own > transform.high)
             thresholds[positions] = transform.forward(own) + _FAR * (1.0 * is_above - is_below)
-        return thresholds
+        return thresholds + _ROUNDING * self._signs

@@ -218,7 +218,11 @@ class Reliability(Printable):
     def _headline(self) -> str:
         (estimate, low, high), sides = self.probability[COLUMNS], self.chances.state.sides
         event = f"that {sides[0]}" if len(sides) == 1 else "that any limit is broken"
-        if self.resolved:
+        if not self.resolved:
+            known = f"is {'not resolved, but is probably ' * bool(high >= NEGLIGIBLE)}below {chance(high)}."
+        elif estimate > 0.5 and not is_resolved(1 - high, 1 - low):
+            known = f"is above {chance(low)}, so the yield is below {_percentage(1 - low)}."
+        else:
             known = f"is {chance(estimate)}, with a {percent(self.level)} interval of {chance(low)} to {chance(high)}."
             yields = [_percentage(value) for value in self.passing[COLUMNS]]
             known += (
@@ -226,16 +230,14 @@ class Reliability(Printable):
                 if estimate < _RARE
                 else " The yield is {} ({} to {}).".format(*yields)
             )
-        else:
-            known = f"is {'not resolved, but is probably ' * bool(high >= NEGLIGIBLE)}below {chance(high)}."
         spent = f" The simulator made {counted(self.new_runs, 'new run')}"
         spent += ", and no more are needed." if self.settled and not self._unscouted else ". More would add certainty."
         return f"The chance {event} {known}{spent * bool(self.new_runs)}"
 
     def _causes(self) -> pd.DataFrame:
         drivers, regions = self.drivers.iloc[:_MOST_ROWS], self.likeliest.iloc[:_MOST_REGIONS]
-        usual = {name: _cell(value, sd) for name, value, sd in drivers[["usual", "sd"]].itertuples()}
-        table = pd.DataFrame({"importance": drivers["importance"].map(_share), "usual": usual})
+        usual = {name: _cell(value, sd) for name, value, sd in drivers[["usual", "sd"]].dropna().itertuples()}
+        table = pd.DataFrame({"importance": drivers["importance"].map(_share), "usual": usual}, drivers.index)
         inputs = pd.DataFrame({name: regions[name].apply(_cell, sd=sd) for name, sd in drivers["sd"].items()})
         limit, share, distance = (regions[name] for name in causes.REGION_COLUMNS)
         below = {

@@ -139,6 +139,12 @@ def test_a_limit_at_an_outputs_own_bound_is_never_broken():
     result.plot()
 
 
+def test_a_limit_that_always_holds_or_never_does():
+    em = exact(lambda x: pd.DataFrame({"y": x.a, "flat": 1.0}), {"a": (0, 1)}, 8)
+    assert emulate.reliability(em, {"a": (0, 1)}, {"flat": (0, 1)}).probability["high"] < 1e-9
+    assert "so the yield is below" in str(emulate.reliability(em, {"a": (0, 1)}, {"y": (5, None)}))
+
+
 def hyperbola(x):
     return (12.5 - abs(x.a * x.b)).rename("g")
 
