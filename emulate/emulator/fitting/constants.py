@@ -89,6 +89,10 @@ MOST_FAULTS = 12
 """Of signs, units and exchanges. With more, the gradients are only said not to match the values."""
 LEAST_FAULTY_FACTOR = 1.5
 """Gradients that are off by less than this factor are inexact, not wrong, and their error is estimated."""
+PROPOSAL_LOG_SD = 0.5
+"""Least squares finds a faulty factor to within about this, and a model then refines it."""
+UNTRUSTED_ERROR = 0.4
+"""Gradients whose error is this share of their size are said not to match the values."""
 FAULT_ERROR_RATIO, FAULT_EVIDENCE = 1.5, 6.0
 """Mending a fault must divide the leave-one-out error by this, and with few runs by more, to gain this many nats."""
 

@@ -122,10 +122,13 @@ class Problem:
         return int(self.sites.max()) + 1
 
     @cached_property
+    def known_derivatives(self) -> int:
+        return 0 if self.gradients is None else int(np.isfinite(self.gradients).sum())
+
+    @property
     def derivatives(self) -> int:
         """The number of derivatives that hyperparameters are fitted to."""
-        known = 0 if self.gradients is None else int(np.isfinite(self.gradients).sum())
-        return min(known, c.SEARCH_DERIVATIVES if self.is_sketch else c.FITTED_DERIVATIVES)
+        return min(self.known_derivatives, c.SEARCH_DERIVATIVES if self.is_sketch else c.FITTED_DERIVATIVES)
 
     @property
     def observations(self) -> int:

@@ -7,20 +7,25 @@ import numpy as np
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
+from emulate.emulator.fitting.constants import UNTRUSTED_ERROR
 from emulate.emulator.fitting.gradients.proposals import is_near_one
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.gradients import GradientFault, encoded_gradients, without_faults
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing
 
-_UNTRUSTED = 0.5  # An error of this share of the gradients' size leaves little of them.
 _EXACT = 1e-3  # Smaller errors cannot be told from the emulator's own.
+_ADVICE = (
+    "Check that they belong to this output and these rows, with each column under its own input and in its units. "
+    "If they do, the output varies on a finer scale than the runs show."
+)
 
 
 def gradient_error(block: Block) -> float | None:
     """The gradients' error as a share of their size, averaged over the members that use them. It is None if none do."""
-    shares, posteriors = zip(*_users(block), strict=True) if _users(block) else ((), ())
-    return float(np.average([each.relative_error() for each in posteriors], weights=shares)) if shares else None
+    if not (users := _users(block)):
+        return None
+    return float(np.average([posterior.relative_error() for _, posterior in users], weights=[w for w, _ in users]))
 
 
 def describe_gradients(block: Block) -> list[str]:
@@ -54,16 +59,13 @@ def gradient_notes(runs: Runs, encoding: Encoding, blocks: Sequence[Block]) -> l
         notes += [_fault(output, fault, names, set(np.flatnonzero(known)) <= set(fault.columns)) for fault in faults]
         if absent := [repr(name) for name in names[~known] if name not in encoding.levels]:
             notes.append(f"The gradients of {output!r} have no derivatives in {listing(absent)}.")
-        if (rest := without_faults(given, faults)) is not None and _error_of(block, rest) > _UNTRUSTED:
-            notes.append(
-                f"The gradients of {output!r} do not match its values, and count for little. Check that they belong to "
-                "this output and these rows, with each column under its own input and in its units. If they do, the "
-                "output varies on a finer scale than the runs show."
-            )
+        if (rest := without_faults(given, faults)) is not None and _error_of(block, rest) > UNTRUSTED_ERROR:
+            notes.append(f"The gradients of {output!r} do not match its values, and count for little. {_ADVICE}")
     return notes
 
 
 def _users(block: Block) -> list[tuple[float, gp.GradientPosterior]]:
+    """The weight and posterior of each member that uses gradients."""
     pairs = zip(block.processes[0].ensemble.members, block.processes[0].posteriors, strict=True)
     return [(member.weight, posterior) for member, posterior in pairs if isinstance(posterior, gp.GradientPosterior)]
 
@@ -81,6 +83,8 @@ def _fault(output: Hashable, fault: GradientFault, names: Sequence[Hashable], is
     subject = f"The gradients of {output!r}" if is_all else f"The derivatives of {output!r} in {inputs}"
     if fault.factor is None:
         subject, cause = f"The derivatives of {output!r} in {inputs}", "they seem to be swapped"
+    elif np.isnan(fault.factor) and is_all:
+        return f"{subject} do not match its values, and were left out. {_ADVICE}"
     elif np.isnan(fault.factor):
         cause = "they seem to belong to something else, or to stand for unknown ones, which must be NaN"
     elif is_near_one(-fault.factor):

@@ -87,6 +87,8 @@ class Contest:
         if is_refitted:
             members, spaced = _refitted(members, sample, problem), whole.uncrowded(1)
             process = _process(members, spaced)
+        if sample.is_sketch:  # Derivatives that the search did not see test it too, though less than new runs would.
+            searched = min(searched, np.sqrt(sample.observations / (problem.size + problem.known_derivatives)))
         inflation = error_bars.variance_inflation(process, spaced, optimism, searched)
         if spaced is not whole:  # Runs that add nothing dilute the estimate of the variance.
             inflation *= (process.posteriors[0].variance / whole.predictor(members[0].recipe).posterior.variance).mean()

@@ -4,9 +4,7 @@ Least squares proposes faults, but it also does so for right gradients of a func
 fault counts only if a plain model predicts held-out values clearly better once it is mended.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from operator import itemgetter
 from typing import TypeAlias
 
@@ -28,60 +26,87 @@ def find_faults(whole: Problem) -> Faults:
     """The faults of the problem's gradients, if it has any."""
     if whole.gradients is None:
         return ()
-    problem = whole.uncrowded(1).thinned(c.SEARCH_RUNS_WITH_GRADIENTS)
-    alone = _of_values(replace(problem, gradients=None))
-    problem, alone = problem.transformed(alone.box_cox), replace(alone, box_cox=None)
-    assert problem.gradients is not None
-    given, encoding, inputs = problem.gradients, problem.encoding, problem.encoding.numeric_count
-    units = encoding.gradients(encoding.values_at(problem.points))[:, :inputs]
-    expected = problem.predictor(alone).mean_gradient(problem.points, np.ones(1))[:, :inputs]
-    checks = (np.ravel, expected.ravel()), secants(problem.points, problem.values[:, 0], inputs)
-    # Solvers write zeros for the derivatives that they were not asked for.
-    zeros = tuple(np.flatnonzero(np.isfinite(given).any(axis=0) & ~np.nan_to_num(given).any(axis=0)).tolist())
-    proposals = [tuple(proposed(given, units, expected, *check)) for check in checks]
-    proposals += [(GradientFault(zeros, np.nan), *each) for each in (*proposals, ()) if zeros]
-
-    @cache
-    def fitted(faults: Faults) -> tuple[float, Recipe]:
-        mended = replace(problem, gradients=corrected(given, units, faults)).sketched()
-        loose = gp.GradientError(factor=np.ones(inputs))  # The proposed factors are only rough.
-        shapes = alone, Recipe.plain(mended, np.full(inputs, max(c.STARTING_LENGTHS)))
-        starts = (replace(shape, gradient_error=loose, curvature=None) for shape in shapes)
-        recipes = (Trial.fitted(mended, start).recipe for start in starts)
-        return min(((left_out_error(mended, recipe), recipe) for recipe in recipes), key=itemgetter(0))
-
-    def error(faults: Faults) -> float:
-        return fitted(faults)[0]
-
-    if not any(proposals):
-        return ()
-    clear = max(c.FAULT_ERROR_RATIO, np.exp(c.FAULT_EVIDENCE / problem.size))
-    best = min(filter(None, proposals), key=error)
-    if clear * error(best) > min(error(()), left_out_error(problem, alone)):
+    check = _Check(whole.uncrowded(1).thinned(c.SEARCH_RUNS_WITH_GRADIENTS))
+    if proposals := check.proposals():
         # A column that has nothing to do with the values cannot be mended, and spoils the others until it is left out.
-        best = min((tuple(map(_unmended, each)) for each in proposals if each), key=error)
-        if clear * error(best) > min(error(()), left_out_error(problem, alone)):
-            return ()
-    best = _needed(best, error, clear)
-    return _joined([_refined(fault, fitted(best)[1]) for fault in best])
+        for options in proposals, [tuple(map(_unmended, each)) for each in proposals]:
+            if check.clear * check.error(best := min(options, key=check.error)) < min(check.error(()), check.alone):
+                return _joined(check.refined(check.needed(best)))
+    # The default fit has members that ignore useless gradients. One named model has nothing to fall back on.
+    is_useless = not whole.settings.is_automatic and check.finds_no_use()
+    return (GradientFault(tuple(range(whole.gradients.shape[1])), np.nan),) if is_useless else ()
 
 
-def _needed(faults: Faults, error: Callable[[Faults], float], clear: float) -> Faults:
-    """Without the faults that make little difference, and without a mending that does harm."""
-    for fault in faults:
-        others = tuple(each for each in faults if each is not fault)
-        if others and error(others) < np.sqrt(clear) * error(faults):
-            faults = others
-        elif np.sqrt(clear) * error(left_out := (*others, _unmended(fault))) < error(faults):
-            faults = left_out
-    return faults
+class _Check:
+    """Fits of a plain model to the gradients, as they would be with some faults mended.
 
+    Attributes:
+        alone: The leave-one-out error without gradients.
+        clear: The least ratio of two such errors that is not put down to chance.
+    """
 
-def _refined(fault: GradientFault, recipe: Recipe) -> GradientFault:
-    """With the factor that the `recipe` still found in the mended gradients."""
-    assert recipe.gradient_error
-    left = float(np.median(recipe.gradient_error.factor.value[list(fault.columns)]))
-    return fault if fault.factor is None else GradientFault(fault.columns, fault.factor / left)
+    def __init__(self, problem: Problem) -> None:
+        recipe, encoding = _of_values(replace(problem, gradients=None)), problem.encoding
+        self._problem, self._recipe = problem.transformed(recipe.box_cox), replace(recipe, box_cox=None)
+        assert self._problem.gradients is not None
+        self._given, self._inputs = self._problem.gradients, encoding.numeric_count
+        self._units = encoding.gradients(encoding.values_at(problem.points))[:, : self._inputs]
+        self._fits: dict[Faults, tuple[float, Recipe]] = {}
+        self.alone = left_out_error(self._problem, self._recipe)
+        self.clear = max(c.FAULT_ERROR_RATIO, float(np.exp(c.FAULT_EVIDENCE / problem.size)))
+
+    def proposals(self) -> list[Faults]:
+        """Sets of faults, from the gradients of the model of the values and from the changes between the runs."""
+        problem, given = self._problem, self._given
+        expected = problem.predictor(self._recipe).mean_gradient(problem.points, np.ones(1))[:, : self._inputs]
+        checks = (np.ravel, expected.ravel()), secants(problem.points, problem.values[:, 0], self._inputs)
+        found = [faults for check in checks if (faults := tuple(proposed(given, self._units, expected, *check)))]
+        for faults in found.copy():  # Where the runs are few, a wrong sign is plainer than its factor.
+            if signs := tuple(GradientFault(each.columns, -1.0) for each in faults if (each.factor or 0.0) < 0):
+                found.append(signs)
+        # Solvers write zeros for the derivatives that they were not asked for.
+        zeros = tuple(np.flatnonzero(np.isfinite(given).any(axis=0) & ~np.nan_to_num(given).any(axis=0)).tolist())
+        return found + [(GradientFault(zeros, np.nan), *each) for each in (*found, ()) if zeros]
+
+    def error(self, faults: Faults) -> float:
+        """The leave-one-out error with these faults mended."""
+        return self._fitted(faults)[0]
+
+    def needed(self, faults: Faults) -> Faults:
+        """Without the faults that make little difference, and without a mending that does clear harm."""
+        for fault in faults:
+            others = tuple(each for each in faults if each is not fault)
+            if others and self.error(others) < np.sqrt(self.clear) * self.error(faults):
+                faults = others
+            elif self.clear * self.error(left_out := (*others, _unmended(fault))) < self.error(faults):
+                faults = left_out
+        return faults
+
+    def refined(self, faults: Faults) -> list[GradientFault]:
+        """With the factors that the model still finds in the mended gradients."""
+        error = self._fitted(faults)[1].gradient_error
+        assert error
+        left = [float(np.median(error.factor.value[list(fault.columns)])) for fault in faults]
+        return [replace(each, factor=each.factor and each.factor / own) for each, own in zip(faults, left, strict=True)]
+
+    def finds_no_use(self) -> bool:
+        """Whether the gradients as they were given are largely error, and do not help."""
+        error, recipe = self._fitted(())
+        posterior = self._problem.sketched().predictor(recipe).posterior
+        is_untrusted = isinstance(posterior, gp.GradientPosterior) and posterior.relative_error() > c.UNTRUSTED_ERROR
+        return is_untrusted and np.sqrt(self.clear) * error > self.alone
+
+    def _fitted(self, faults: Faults) -> tuple[float, Recipe]:
+        if faults not in self._fits:
+            problem = replace(self._problem, gradients=corrected(self._given, self._units, faults)).sketched()
+            error = gp.GradientError(factor=np.ones(self._inputs))
+            if faults:
+                error = replace(error, factor=replace(error.factor, prior=gp.LogNormal(1.0, c.PROPOSAL_LOG_SD)))
+            shapes = self._recipe, Recipe.plain(problem, np.full(self._inputs, max(c.STARTING_LENGTHS)))
+            trials = (Trial.fitted(problem, replace(each, gradient_error=error, curvature=None)) for each in shapes)
+            fits = ((left_out_error(problem, trial.recipe), trial.recipe) for trial in trials)
+            self._fits[faults] = min(fits, key=itemgetter(0))
+        return self._fits[faults]
 
 
 def _joined(faults: list[GradientFault]) -> Faults:
