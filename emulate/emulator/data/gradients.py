@@ -19,6 +19,8 @@ def read_gradients(runs: Runs, given: Any, x: Any) -> Runs:
     """The runs with the `given` gradients, if any, whose rows go with the inputs `x` as the user gave them."""
     if given is None:
         return runs
+    if runs.fidelity:
+        raise InputError("Gradients cannot go with several fidelities. Leave out the gradients, or the cheaper runs.")
     outputs = runs.y.columns
     is_by_output = isinstance(given, Mapping) and (
         len(outputs) > 1 or outputs[0] in given or any(np.ndim(part) == 2 for part in given.values())

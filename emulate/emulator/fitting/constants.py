@@ -83,6 +83,8 @@ AXIS_POWER = 0.5
 """A direction's length starts as this inverse power of its gradients' size, as it would for a quadratic."""
 POWER_LAW_STEADINESS, FEWEST_FOR_A_POWER_LAW = 2.0, 8
 """An input is logarithmic if that makes at least this many derivatives steadier by this factor."""
+FEWEST_TO_DOUBT_GRADIENTS = 8
+"""With fewer runs, one of the many models of the values alone often predicts them all by coincidence."""
 SECANTS_PER_RUN = 3
 """Gradients are checked against the changes to this many nearest runs. Further ones span too much curvature."""
 MOST_FAULTS = 12
@@ -91,6 +93,8 @@ LEAST_FAULTY_FACTOR = 1.5
 """Gradients that are off by less than this factor are inexact, not wrong, and their error is estimated."""
 PROPOSAL_LOG_SD = 0.5
 """Least squares finds a faulty factor to within about this, and a model then refines it."""
+IDLE_DERIVATIVE = 0.03
+"""Derivatives of zero are believed if those that the other data suggest are under this share of the largest."""
 UNTRUSTED_ERROR = 0.4
 """Gradients whose error is this share of their size are said not to match the values."""
 FAULT_ERROR_RATIO, FAULT_EVIDENCE = 1.5, 6.0

@@ -11,7 +11,11 @@ from numpy.testing import assert_allclose
 import designs
 import emulate
 from emulate import InputError, gp
+from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.data.gradients import read_gradients
+from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
+from emulate.emulator.fitting.gradients.power_laws import with_power_laws
 
 SPACE = designs.Space({"load": (10.0, 50.0), "gap": (-0.002, 0.002), "twist": (-1.0, 1.0)})
 NEW = SPACE.sample(300, seed=5)
@@ -175,6 +179,44 @@ def test_noisy_values(noise):
     assert error(fit(x, y, gradients, noise=noise)) < 0.5 * error(fit(x, y, None, noise=noise))
 
 
+def test_four_runs_do_not_outvote_their_gradients():
+    def wave(x):
+        return np.sin(3 * x[:, 0]) + x[:, 0] * x[:, 1]
+
+    x = np.asarray(designs.latin_hypercube(2, 4, seed=2))
+    emulator = fit(x, wave(x), np.column_stack([3 * np.cos(3 * x[:, 0]) + x[:, 1], x[:, 0]]), "auto")
+    assert error(emulator, wave, np.random.default_rng(0).uniform(0.1, 0.75, (100, 2))) < 0.05
+    assert not emulator.notes
+
+
+def test_the_default_finds_a_direction_across_more_inputs_than_runs():
+    def ridge(x):
+        return np.sin(x @ direction)
+
+    rng = np.random.default_rng(0)
+    direction, x, new = rng.normal(0, 0.8, 12), rng.random((8, 12)), rng.random((100, 12))
+    emulator = fit(x, ridge(x), np.cos(x @ direction)[:, None] * direction, "auto")
+    assert error(emulator, ridge, new) < 0.1 * ridge(new).std()
+
+
+def test_too_many_derivatives_are_projected():
+    rng = np.random.default_rng(0)
+    x, slopes = rng.random((42, 50)), rng.standard_normal(50)
+    y, gradients = x @ slopes + (x**2).sum(axis=1) / 10, slopes + x / 5
+    emulator = fit(x, y, gradients, "gaussian", lengths=20.0, trend="constant")
+    assert "along the 42 directions" in emulator.details().description
+    assert_allclose(emulator.gradient(x[:3]).mean, gradients[:3], atol=0.1)
+
+
+def test_a_power_law_makes_an_input_logarithmic():
+    def flow(x):
+        return x.bore**2 * np.exp(x.heat)
+
+    x = designs.latin_hypercube({"bore": (1.0, 8.0), "heat": (1.0, 3.0)}, 12, seed=1).reset_index(drop=True)
+    given = read_gradients(Runs.of(x, flow(x), None, (), ()), gradients_of(flow, x, list(x)), x)
+    assert with_power_laws(Encoding.of(given, None, True), given).axes().label.tolist() == ["log(bore)", "heat"]
+
+
 BAD = {
     "12 runs, but the gradients of 'stress' have 11 rows": lambda g: {"gradients": g[1:]},
     "need 3 columns .*but have 2": lambda g: {"gradients": g.to_numpy()[:, :2]},
@@ -196,10 +238,12 @@ def test_bad_input_is_named(message):
         emulate.fit(x, y, **BAD[message](gradients))
 
 
-def test_several_outputs_need_a_dict_and_too_many_runs_are_refused():
+def test_what_cannot_be_fitted_is_refused():
     x, y, gradients = runs()
     with pytest.raises(InputError, match="dict of tables"):
         emulate.fit(x, pd.DataFrame({"a": y, "b": y**2}), gradients=gradients)
+    with pytest.raises(InputError, match="cannot go with several fidelities"):
+        emulate.fit(x.assign(mesh=np.arange(12) % 2), y, fidelity="mesh", gradients=gradients)
     x = np.random.default_rng(0).random((2001, 2))
     with pytest.raises(InputError, match="at most 2,000 runs"):
         emulate.fit(x, x.sum(axis=1), gradients=np.ones(x.shape))

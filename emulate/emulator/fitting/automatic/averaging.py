@@ -23,7 +23,9 @@ class Weighted(NamedTuple):
 def weights_of(contenders: Sequence[Contender], problem: Problem) -> Array:
     """By held-out error. Under noise that error is mostly the noise, so the marginal likelihood has a say too."""
     errors = np.array([contender.error for contender in contenders])
-    logits = -c.ERROR_POWER * np.log(errors * _untested_departures(contenders, problem) * _lucky_without_gradients(contenders))
+    logits = -c.ERROR_POWER * np.log(
+        errors * _untested_departures(contenders, problem) * _lucky_without_gradients(contenders)
+    )
     logits -= c.STURDY_HANDICAP * np.array([contender.trial.is_sturdy for contender in contenders])
     if problem.settings.noise:
         least, per_run = c.SCORE_TEMPER
@@ -58,7 +60,7 @@ def _lucky_without_gradients(contenders: Sequence[Contender]) -> Array:
     """A factor on the held-out error of each contender that ignores gradients which others use.
 
     A few runs can decide that error, and such a contender may predict them well by chance. So if it is further behind
-    at the median run, the two comparisons count equally.
+    at the median run, the two comparisons count equally. With very few runs it must win by more.
     """
     uses = np.array([contender.trial.recipe.gradient_error is not None for contender in contenders])
     if not uses.any():
@@ -66,7 +68,8 @@ def _lucky_without_gradients(contenders: Sequence[Contender]) -> Array:
     errors = np.array([contender.error for contender in contenders])
     shares = np.array([np.median(np.abs(contender.errors)) + 1e-15 for contender in contenders]) / errors
     best = np.where(uses, errors, np.inf).argmin()
-    return np.where(uses, 1.0, np.sqrt(np.maximum(shares / shares[best], 1)))
+    chance = np.exp(c.FAULT_EVIDENCE / len(contenders[0].errors))
+    return np.where(uses, 1.0, chance * np.sqrt(np.maximum(shares / shares[best], 1)))
 
 
 def with_draws(contenders: Sequence[Contender], weights: Array, problem: Problem) -> list[Weighted]:

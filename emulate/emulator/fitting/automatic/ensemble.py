@@ -59,7 +59,8 @@ class Contest:
         folds = folds_for(sample)
         cross_fits = cross_fitted(sample, trials, folds, is_sample=whole.size > c.SEARCH_RUNS)
         lead = max(cross_fits, key=lambda cross_fit: cross_fit.trial.score)
-        if sample.gradients is not None:  # Gradients may mislead, so models that ignore them compete too.
+        # Gradients may mislead, so models that ignore them compete too, if there are enough runs to judge them by.
+        if sample.gradients is not None and sample.size >= c.FEWEST_TO_DOUBT_GRADIENTS:
             plain = replace(sample, gradients=None)
             cross_fits += cross_fitted(plain, search(plain), folds, is_sample=False)
         cross_fits += whole.shared_recipes

@@ -30,7 +30,8 @@ def find_faults(whole: Problem) -> Faults:
     if proposals := check.proposals():
         # A column that has nothing to do with the values cannot be mended, and spoils the others until it is left out.
         for options in proposals, [tuple(map(_unmended, each)) for each in proposals]:
-            if check.clear * check.error(best := min(options, key=check.error)) < min(check.error(()), check.alone):
+            best = min(options, key=check.error)
+            if check.clear * check.error(best) < min(check.error(()), check.alone) and check.trusts(best):
                 return _joined(check.refined(check.needed(best)))
     # The default fit has members that ignore useless gradients. One named model has nothing to fall back on.
     is_useless = not whole.settings.is_automatic and check.finds_no_use()
@@ -64,8 +65,7 @@ class _Check:
         for faults in found.copy():  # Where the runs are few, a wrong sign is plainer than its factor.
             if signs := tuple(GradientFault(each.columns, -1.0) for each in faults if (each.factor or 0.0) < 0):
                 found.append(signs)
-        # Solvers write zeros for the derivatives that they were not asked for.
-        zeros = tuple(np.flatnonzero(np.isfinite(given).any(axis=0) & ~np.nan_to_num(given).any(axis=0)).tolist())
+        zeros = self._doubtful_zeros()
         return found + [(GradientFault(zeros, np.nan), *each) for each in (*found, ()) if zeros]
 
     def error(self, faults: Faults) -> float:
@@ -91,15 +91,29 @@ class _Check:
 
     def finds_no_use(self) -> bool:
         """Whether the gradients as they were given are largely error, and do not help."""
-        error, recipe = self._fitted(())
-        posterior = self._problem.sketched().predictor(recipe).posterior
-        is_untrusted = isinstance(posterior, gp.GradientPosterior) and posterior.relative_error() > c.UNTRUSTED_ERROR
-        return is_untrusted and np.sqrt(self.clear) * error > self.alone
+        return not self.trusts(()) and np.sqrt(self.clear) * self.error(()) > self.alone
+
+    def trusts(self, faults: Faults) -> bool:
+        """Whether the gradients' error seems small with these faults mended."""
+        posterior = self._mended(faults).predictor(self._fitted(faults)[1]).posterior
+        return not isinstance(posterior, gp.GradientPosterior) or posterior.relative_error() < c.UNTRUSTED_ERROR
+
+    def _doubtful_zeros(self) -> tuple[int, ...]:
+        """Columns of zeros for inputs that seem to matter. Solvers write them for what they were not asked for."""
+        zeros = np.flatnonzero(np.isfinite(self._given).any(axis=0) & ~np.nan_to_num(self._given).any(axis=0))
+        if not len(zeros):
+            return ()
+        left_out = (GradientFault(tuple(zeros.tolist()), np.nan),)
+        model = self._mended(left_out).predictor(self._fitted(left_out)[1])
+        sizes = np.linalg.norm(model.mean_gradient(self._problem.points, np.ones(1))[:, : self._inputs], axis=0)
+        return tuple(zeros[sizes[zeros] > c.IDLE_DERIVATIVE * sizes.max()].tolist())
+
+    def _mended(self, faults: Faults) -> Problem:
+        return replace(self._problem, gradients=corrected(self._given, self._units, faults)).sketched()
 
     def _fitted(self, faults: Faults) -> tuple[float, Recipe]:
         if faults not in self._fits:
-            problem = replace(self._problem, gradients=corrected(self._given, self._units, faults)).sketched()
-            error = gp.GradientError(factor=np.ones(self._inputs))
+            problem, error = self._mended(faults), gp.GradientError(factor=np.ones(self._inputs))
             if faults:
                 error = replace(error, factor=replace(error.factor, prior=gp.LogNormal(1.0, c.PROPOSAL_LOG_SD)))
             shapes = self._recipe, Recipe.plain(problem, np.full(self._inputs, max(c.STARTING_LENGTHS)))
