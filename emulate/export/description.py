@@ -141,9 +141,14 @@ def describe_emulator(emulator: Emulator, columns: Sequence[int], noise: bool, w
         results |= {name: np.where(sound, each, np.nan) for name, each in _failures(emulator, list(y), values).items()}
     outputs = [Output(str(name), units.get(name, ""), float(each.min()), float(each.max())) for name, each in y.items()]
     meaning = "a new run, with its noise" if noise else "the mean of many runs, without their noise"
+    remarks = [f"The simulator is noisy, and the prediction describes {meaning}."] * (
+        emulator.settings.noise is not None
+    )
+    if emulator.fidelity:
+        remarks += [f"It predicts the simulator at {emulator.fidelity.named()}. Its runs include any cheaper ones."]
     return Description(
         f"An emulator of {counted(len(outputs), 'output')}, fitted to {_size(emulator.domain)}.",
-        (f"The simulator is noisy, and the prediction describes {meaning}.",) * (emulator.settings.noise is not None),
+        tuple(remarks),
         _inputs(emulator.domain, emulator.space, units),
         tuple(outputs),
         _curves(emulator, columns),

@@ -15,7 +15,7 @@ from emulate.export.agreement import check_classifier, check_emulator
 from emulate.export.description import MARK, Description, describe_classifier, describe_emulator
 from emulate.export.graph.program import stored_numbers
 from emulate.files import atomic_write, check_writable
-from emulate.notices import listing, suggestion, warn
+from emulate.notices import suggestion, warn
 from emulate_support.errors import InputError
 
 _NUMBERS = ("mean", "sd", "outside", "failure_probability", "output_failure_probability")
@@ -150,5 +150,5 @@ def _within_limit(whole: Description, form: Format, only: str | None) -> Descrip
         ways += ["fewer outputs (outputs=, or --outputs)"] * (len(whole.outputs) > 1 and not whole.curves)
     raise InputError(
         f"This export would hold {size(wanted):,} numbers, and the format takes at most {form.most_numbers:,}. "
-        f"What can be exported instead: {listing([*ways, 'a model of fewer runs'])}."
+        f"What can be exported instead: {'; '.join([*ways, 'a model of fewer runs'])}."
     )

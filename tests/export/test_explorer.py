@@ -48,7 +48,9 @@ def shown(page, model):
     return model.encoding.labelled(values), [float(text) for text in re.findall(r"-?\d+\.\d+", written)]
 
 
-@pytest.mark.parametrize("kind", ["jump", "field", "failed_runs", "vecchia", "toolbox_kernel", "classifier_three"])
+@pytest.mark.parametrize(
+    "kind", ["jump", "aligned_curve", "failed_runs", "vecchia", "toolbox_kernel", "classifier_three"]
+)
 def test_the_browser_computes_the_prediction(kind, stored, points, agree, explore):
     model = stored(kind)
     rows = explore(model).evaluate(

@@ -1,14 +1,23 @@
+import pkgutil
 import runpy
+from importlib import import_module
+from inspect import isclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from emulate import gp
+from emulate.emulator.fitting.trend import UserTerms
+from emulate.emulator.model.members import Predictor
+from emulate.export.formulas import kernels, posteriors, processes
+from emulate.export.formulas.catalogue import Formulas
 from emulate.export.formulas.kernels import covariance
 from emulate.export.graph.derivatives import derivative
 from emulate.export.graph.expression import Expression, as_expression
 from emulate.export.graph.program import evaluate, merged
+from emulate.gp.inference.iterative import IterativePosterior
+from emulate.gp.kernels.mapped import Mapped
 
 CASES = runpy.run_path(str(Path(__file__).parents[1] / "gp" / "kernels" / "test_kernels.py"))["CASES"]
 MORE = {
@@ -17,6 +26,27 @@ MORE = {
     "rough ANOVA": lambda d: gp.Anova(gp.Matern12(0.01), np.ones(d)),
 }
 KERNELS = {kind.__name__: make for kind, make in CASES.items() if kind in covariance.by_class} | MORE
+NEED_NONE = {
+    *(gp.Kernel, gp.Radial, gp.Formula, Mapped, gp.Mean, gp.Noise, gp.Posterior, Predictor),  # They are abstract.
+    UserTerms,  # It holds the user's own code.
+    IterativePosterior,  # Only the toolbox makes one.
+}
+
+
+def test_every_built_in_part_has_a_formula():
+    """A posterior, a member, a process and a block are known by having both `predict` and `leave_one_out`."""
+    packages = [import_module(name) for name in ("emulate.gp", "emulate.emulator")]
+    found = (module for each in packages for module in pkgutil.walk_packages(each.__path__, f"{each.__name__}."))
+    classes = {value for module in found for value in vars(import_module(module.name)).values() if isclass(value)}
+    parts = {
+        kind
+        for kind in classes
+        if issubclass(kind, gp.Kernel | gp.Mean | gp.Noise)
+        or (hasattr(kind, "predict") and hasattr(kind, "leave_one_out"))
+    }
+    modules = kernels, posteriors, processes
+    stated = {kind for each in modules for f in vars(each).values() if isinstance(f, Formulas) for kind in f.by_class}
+    assert stated == parts - NEED_NONE
 
 
 @pytest.mark.parametrize("inputs", [1, 3])

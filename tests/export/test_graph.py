@@ -40,7 +40,7 @@ def random_formula(x, seed):
         lambda a, b: np.concatenate([a[..., None], table(*a.shape, 2)], axis=-1)[..., 1::-1].sum(axis=-1) / 2,
         lambda a, b: take(flat(a), 3.0 * (flat(b)[:3] > 0) + (flat(b)[-1] <= 0.2)),
         lambda a, b: take(table(4, 3), 2.0 * (flat(a)[0] > 0)),
-        lambda a, b: np.log1p(np.sqrt(np.clip(a, 0.1, 0.9))) - a * a / 2,
+        lambda a, b: np.log1p(np.sqrt(np.clip(a, 0.1, 0.9))) - a * a / 2 + np.trunc(3.3 * a) / 7,
     ]
     for _ in range(25):
         a, b = (values[at] for at in rng.integers(len(values), size=2))

@@ -15,19 +15,13 @@ from emulate.emulator.emulator import Emulator
 FIXTURES = Path(__file__).parents[1] / "emulator" / "storage" / "fixtures"
 KINDS = sorted({path.stem for path in FIXTURES.glob("format_2/*.emu")} - {"own_code"})
 RELEASED = sorted({path.stem for path in FIXTURES.glob("format_1/*.emu")} - {"own_code"})
-DESCRIBED = set(RELEASED) | {"jump", "linked_outputs", "one_at_a_time", "units", "validated"}
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_agrees_with_predict(kind, stored, points, agree, through_c, through_onnx):
     model = stored(kind)
-    values = points(model)
-    try:
-        agree(through_onnx(model, values), model, values)
-    except emulate.InputError as refusal:
-        assert kind not in DESCRIBED and "cannot be exported" in str(refusal)
-        return
-    agree(through_c(model, values), model, values)
+    for consumer in (through_c, through_onnx):
+        agree(consumer(model, values := points(model)), model, values)
 
 
 @pytest.mark.parametrize("kind", RELEASED)
@@ -131,3 +125,26 @@ def test_each_output_has_its_own_chance_of_failure(gappy, points, agree, through
         assert "output_failure_probability" in results
         agree(results, gappy, values)
     assert "failure_probability" not in through_onnx(gappy, values, outputs=["whole"])
+
+
+def test_three_fidelities_whose_runs_are_apart_agree(points, agree, through_onnx):
+    counts = {0: 14, 1: 8, 2: 5}
+    x = pd.DataFrame(np.random.default_rng(0).random((27, 2)), columns=["a", "b"])
+    x["mesh"] = np.repeat(list(counts), list(counts.values()))
+    y = np.sin(5 * x.a + 0.2 * x.mesh) * (1 + x.b * (2 + x.mesh)) + 0.1 * x.mesh * x.b
+    model = emulate.fit(x, y.rename("y"), fidelity="mesh")
+    assert model.blocks[0].structure.coupling and model.cheaper.blocks[0].structure.coupling
+    for level in (model, model.cheaper):
+        values = np.vstack([points(level), x[["a", "b"]]])
+        agree(through_onnx(level, values), level, values)
+
+
+@pytest.mark.parametrize("noise", [None, "estimate"])
+def test_two_aligned_peaks_beside_a_number_agree(noise, points, agree, through_onnx):
+    x, t = designs.latin_hypercube(2, 14, seed=1), np.linspace(0, 1, 61)
+    peaks = sum(1 / (1 + ((t - start - 0.15 * x[:, [at]]) / 0.04) ** 2) for at, start in enumerate([0.2, 0.65]))
+    peaks += np.random.default_rng(0).normal(0, 0.003 if noise else 0, peaks.shape)
+    y = pd.DataFrame(peaks, columns=[f"v_{time:g}" for time in t]).assign(cost=x[:, 0] + x[:, 1] ** 2)
+    model = emulate.fit(x, y, kernel="matern52", noise=noise)
+    assert "aligned by" in str(model)
+    agree(through_onnx(model, values := points(model)), model, values)

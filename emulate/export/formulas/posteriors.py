@@ -113,10 +113,15 @@ def _variance(posterior: Any, x: Value, explained: Value, added: Value) -> Value
 
 def _unless_at_a_run(posterior: Any, rows: Value, x: Value, mean: Value, variance: Value) -> tuple[Value, Value]:
     """The nugget belongs to the function, so at one of the noise-free runs in `rows` the answer is that run's."""
-    gaps = np.abs(x - take(posterior.x, rows)) - TOLERANCE * np.ptp(posterior.x, axis=0)
-    run = first_true(gaps.max(axis=-1) <= 0)
+    run = coinciding(x, posterior.x, rows)
     is_run = run < len(rows)
     return np.where(is_run, take(posterior.y, take(rows, run)), mean), np.where(is_run, 0.0, variance)
+
+
+def coinciding(x: Value, points: Array, rows: Value = None) -> Value:
+    """As `Sites.find`, among these `rows` of the points or all. If none coincides with x, it is their number."""
+    gaps = np.abs(x - (points if rows is None else take(points, rows))) - TOLERANCE * np.ptp(points, axis=0)
+    return first_true(gaps.max(axis=-1) <= 0)
 
 
 def probit_chance(posterior: LatentPosterior, x: Value) -> Value:

@@ -1,6 +1,7 @@
 """From an ensemble's members to the outputs. Where the model's own code is plain NumPy, it is used as it is."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from emulate.emulator.classifier.model import Chances
 from emulate.emulator.model.blind_spots import GAP_POWER, BlindSpotProcess
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.members import _REACH, Plain, Switching, Transformed
+from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.prediction import Marginals
 from emulate.emulator.model.process import Process
 from emulate.emulator.model.regimes import Edge
@@ -36,8 +38,8 @@ member_moments = Formulas("kind of model")
 """As `Predictor.predict`."""
 process_moments = Formulas("kind of process")
 """As `Process.predict`."""
-block_figures = Formulas("kind of block")
-"""The `Figures` of a block's outputs."""
+block_moments = Formulas("kind of block")
+"""As `Block.predict`."""
 
 
 @member_moments.of(Plain)
@@ -68,15 +70,17 @@ def _edge_chance(edge: Edge, x: Value) -> Value:
 
 @process_moments.of(Process)
 def _process(process: Process, x: Value, noise: bool) -> tuple[Value, Value]:
-    forecasts = [member_moments(member, x) for member in process.members]
+    forecasts = [x.remembered(member, partial(member_moments, member, x)) for member in process.members]
     mean, variance = process._mixture(forecasts)
     variance = process.ensemble.variance_inflation * variance
     if process._blind_spots:
         variance = (variance + _blind_spot_variance(process._blind_spots, x)) * (forecasts[0][1] > 0)
-    if noise:
-        pairs = zip(process._likelihoods, process.posteriors, strict=True)
-        variance = variance + process._average(noise_variance(each, x) * fit.variance for each, fit in pairs)
-    return mean, variance
+    return mean, variance + process_noise(process, x) if noise else variance
+
+
+def process_noise(process: Process, x: Value) -> Value:
+    pairs = zip(process._likelihoods, process.posteriors, strict=True)
+    return process._average(noise_variance(likelihood, x) * posterior.variance for likelihood, posterior in pairs)
 
 
 def _blind_spot_variance(spots: BlindSpotProcess, x: Value) -> Value:
@@ -92,20 +96,27 @@ def _blind_spot_variance(spots: BlindSpotProcess, x: Value) -> Value:
     return variance
 
 
-@block_figures.of(Block)
-def _block(block: Block, x: Value, noise: bool) -> Figures:
-    moments = [process_moments(process, x, noise) for process in block.processes]
-    mean, variance = (np.concatenate(each) for each in zip(*moments, strict=True))
-    if not block.mixing.is_identity:
-        mean, variance = block.mixing.mean(mean), _mixed_variance(block.mixing, variance)
-    marginals = Marginals(block.columns, mean, np.sqrt(variance), block.dof, block.transform)
+@block_moments.of(Block)
+def _block(block: Block, x: Value, noise: bool) -> tuple[Value, Value]:
+    mean, variance = latent_moments(block, x, noise)
+    if block.mixing.is_identity:
+        return mean, variance
+    return block.mixing.mean(mean), _mixed_variance(block.mixing, variance)
+
+
+def latent_moments(block: Block, x: Value, noise: bool) -> tuple[Value, Value]:
+    means, variances = zip(*(process_moments(process, x, noise) for process in block.processes), strict=True)
+    return np.concatenate(means), np.concatenate(variances)
+
+
+def block_figures(block: Block, x: Value, noise: bool) -> Figures:
+    (mean, variance), transform = block_moments(block, x, noise), block.transform
+    marginals = Marginals(block.columns, mean, np.sqrt(variance), block.dof, transform)
     low, high = marginals.quantile((1 - BAND) / 2), marginals.quantile((1 + BAND) / 2)
-    return Figures(
-        *_output_moments(block.transform, mean, marginals.sd, block.dof), block.transform.inverse(mean), low, high
-    )
+    return Figures(*_output_moments(transform, mean, marginals.sd, block.dof), transform.inverse(mean), low, high)
 
 
-def _mixed_variance(mixing: Any, variance: Value) -> Value:
+def _mixed_variance(mixing: Mixing, variance: Value) -> Value:
     if mixing.root is None:
         return mixing.variance(variance)
     return np.square((np.sqrt(variance) * mixing.error_loadings.T) @ mixing.root).sum(axis=-1)

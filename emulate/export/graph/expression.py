@@ -16,7 +16,7 @@ of the few operations below, which are all that a writer has to know. Every valu
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from itertools import count
@@ -37,7 +37,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     for names in (
         "add subtract multiply divide minimum maximum",
         "less less_equal equal where",
-        "absolute sqrt exp log sin",
+        "absolute sqrt exp log sin trunc",
     )
     for name in names.split()
 }
@@ -63,6 +63,7 @@ class Expression(NDArrayOperatorsMixin):
         self.operation, self.shape, self.detail = operation, shape, detail
         self.operands = tuple(as_expression(operand) for operand in operands)
         self.size, self.ndim, self.serial = prod(shape), len(shape), next(_serials)
+        self._remembered: dict[Hashable, Any] = {}
 
     # As `==` records a comparison, expressions are told apart by identity alone, in dicts and sets but not in lists.
     __hash__ = object.__hash__
@@ -75,6 +76,9 @@ class Expression(NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __iter__(self) -> Iterator[Value]:
+        return (self[row] for row in range(len(self)))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Value, out: Any = None) -> Value:
         if method != "__call__" or (out and not isinstance(out[0], Expression)):  # `x += y` only renames an expression
@@ -101,6 +105,12 @@ class Expression(NDArrayOperatorsMixin):
                 return (part.value if isinstance(part, Constant) else part)[positions - start]
             start += part.size
         return take(flat, positions)
+
+    def remembered(self, key: Hashable, formula: Callable[[], Any]) -> Any:
+        """The result of a formula of this expression, which is stated only the first time that its key is asked for."""
+        if key not in self._remembered:
+            self._remembered[key] = formula()
+        return self._remembered[key]
 
     def reshape(self, shape: Shape) -> Expression:
         source = self.operands[0] if self.operation == "reshape" else self

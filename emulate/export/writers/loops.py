@@ -37,7 +37,7 @@ _FORMS = {
     "equal": "({} == {} ? 1.0 : 0.0)",
     "where": "({} != 0.0 ? {} : {})",
     "absolute": "fabs({})",
-} | {name: f"{name}({{}})" for name in ("sqrt", "exp", "log", "sin")}
+} | {name: f"{name}({{}})" for name in ("sqrt", "exp", "log", "sin", "trunc")}
 _STARTS = {"sum": "0.0", "prod": "1.0", "min": "INFINITY", "max": "-INFINITY"}
 
 

@@ -85,6 +85,8 @@ class _Graph:
     def _elementwise(self, operation: str, names: list[str]) -> str:
         if operation == "where":
             return self._node("Where", self._node("Cast", names[0], to=TensorProto.BOOL), *names[1:])
+        if operation == "trunc":
+            return self._node("Cast", self._node("Cast", *names, to=TensorProto.INT64), to=TensorProto.DOUBLE)
         if operation == "equal":
             return self._node(
                 "Mul", self._elementwise("less_equal", names), self._elementwise("less_equal", names[::-1])

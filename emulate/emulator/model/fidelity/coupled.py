@@ -43,12 +43,12 @@ class Coupled:
         likelihood: Likelihood,
     ) -> None:
         self.gain, self.cheaper, self.points, self._sites = coupling.gain, cheaper, points, Sites(points)
-        self.lifted_runs, cheap = cheaper.lifted(points)
+        self.lifted_runs, self.cheap_at_runs = cheaper.lifted(points)
         members = coupling.difference.members
         if isinstance(likelihood, KnownNoise):
             known = KnownNoise(self.lifted_runs, likelihood.evaluate(points)[0])
             members = tuple(replace(member, model=replace(member.model, likelihood=known)) for member in members)
-        differences = values - self.gain * cheap
+        differences = values - self.gain * self.cheap_at_runs
         self.offset = differences.mean(axis=0)
         parts = [predictor(member, inference, self.lifted_runs, differences - self.offset) for member in members]
         self.difference = Process(coupling.difference, parts, [NoNoise()] * len(parts), self.lifted_runs)
@@ -99,10 +99,10 @@ class Coupled:
         return central_differences(lambda x: self.predict(x)[1] @ loadings**2, points)
 
     def _lifted(self, points: Array) -> tuple[Array, Array]:
-        """At a run, its guides are the very ones that it was conditioned with, which rounding could otherwise move."""
+        """At a run, both are the very ones that it was conditioned with, which rounding could otherwise move."""
         lifted, cheap = self.cheaper.lifted(points)
         run = self._sites.find(points)
-        lifted[run >= 0] = self.lifted_runs[run[run >= 0]]
+        lifted[run >= 0], cheap[run >= 0] = self.lifted_runs[run[run >= 0]], self.cheap_at_runs[run[run >= 0]]
         return lifted, cheap
 
     def _slopes(self, lifted: Array) -> Array:

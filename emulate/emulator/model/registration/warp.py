@@ -78,16 +78,20 @@ class Warp(Node):
         """For each row and output, the first of the four coefficients that it is made from, and their weights."""
         at = np.clip(_through(self.places, self.knots(landmarks), self.targets), 1, self.size - 3)
         cell = at.astype(int)
-        past = at - cell
-        short = 1 - past
-        first, last = short * short * short / 6, past * past * past / 6
-        return cell - 1, [first, 2 / 3 - past * past + 3 * last, 2 / 3 - short * short + 3 * first, last]
+        return cell - 1, spline_weights(at - cell)
 
     def restored(self, coefficients: Array, landmarks: Array) -> Array:
         """The inverse of `aligned`, but for the error of interpolation."""
         start, weights = self.stencil(landmarks)
         start += self.size * np.arange(len(start))[:, None]
         return np.sum([weight * coefficients.take(start + at) for at, weight in enumerate(weights)], axis=0)
+
+
+def spline_weights(past: Array) -> list[Array]:
+    """The weights of a cubic B-spline's four coefficients, at this share of a step past the second."""
+    short = 1 - past
+    first, last = short * short * short / 6, past * past * past / 6
+    return [first, 2 / 3 - past * past + 3 * last, 2 / 3 - short * short + 3 * first, last]
 
 
 def even_places(index: Array) -> Array:

@@ -1,6 +1,6 @@
 // The prediction. It reads the inputs from the start of `w`, and leaves each result at its place there.
 const predictInto = (() => {
-const { abs: fabs, sqrt, exp, log, sin } = Math;
+const { abs: fabs, sqrt, exp, log, sin, trunc } = Math;
 const INFINITY = Infinity, NAN = NaN;
 const lesser = (a, b) => (a < b ? a : b), greater = (a, b) => (a > b ? a : b);
 function numbers(base64) {
