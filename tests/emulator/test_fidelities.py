@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 import designs
 import emulate
 from emulate import InputError, gp
-from emulate.emulator.fitting.fidelity.coupling import gain_of
-from emulate.emulator.model.fidelity.cheaper import Cheaper
+from emulate.emulator.model.fidelity.cheaper import Cheaper, gain_of
 from emulate.emulator.model.fidelity.coupled import Coupled
 from emulate.emulator.model.structure import Coupling, Ensemble, Member
 
@@ -103,7 +102,7 @@ def test_a_coupled_member_is_the_cokriging_of_kennedy_and_ohagan():
 @given(st.floats(-1e3, 1e3), st.floats(-1e3, 1e3), st.integers(0, 99))
 def test_an_exact_multiple_is_found_in_any_units(factor, offset, seed):
     cheap = np.random.default_rng(seed).random((5, 1))
-    assert gain_of(cheap, factor * cheap + offset) == pytest.approx(factor, abs=1e-6)
+    assert gain_of(cheap, factor * cheap + offset).item() == pytest.approx(factor, abs=1e-6)
 
 
 def test_a_nonlinear_link_is_followed():
@@ -162,6 +161,14 @@ def test_curves_of_two_fidelities_some_of_which_end_early(x):
     assert coverage(em, curves) >= 0.9
     np.testing.assert_allclose(em.mean(x[dear], quiet=True).where(y[dear].notna()), y[dear], atol=1e-8)
     assert em.sample(NEW.iloc[:3], 2).shape == (2, 3, 30) and "cheaper fidelity" in str(em.details("v_0.000"))
+
+
+def test_outputs_that_the_cheap_runs_get_right_take_no_error_from_the_others():
+    x = designs.nested(SPACE, [40, 3])
+    y = curves(x.assign(mesh="fine"))
+    y.iloc[:40, 15:] += np.sin(9 * x[["b"]].to_numpy()[:40])
+    em = emulate.fit(x, y, space=SPACE, kernel="gaussian", layout="field")
+    np.testing.assert_allclose(em.mean(NEW).iloc[:, :15], em.cheaper.mean(NEW).iloc[:, :15], atol=1e-2)
 
 
 @pytest.mark.parametrize("noise", ["estimate", 0.05])

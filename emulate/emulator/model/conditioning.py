@@ -121,7 +121,7 @@ def _field(structure: Structure, basis: Basis, points: Array, values: Array) -> 
         processes, rows = processes + added, rows + [own] * len(added)
         is_left[np.ix_(own, stage.columns)] = False
     mixing, misfits = Mixing(offset, loadings, np.ones(count)), 0 * values
-    scales = error_scales(*left_out(processes, points, rows), mixing, ~np.isnan(values) & ~is_left)
+    scales = _error_scales(*left_out(processes, points, rows), mixing, ~np.isnan(values) & ~is_left)
     if is_left.any():
         misfits = is_left * (values - mixing.mean(np.hstack([process.mean(points) for process in processes])))
         for process, shares in _corrections(structure, points, misfits):
@@ -204,7 +204,7 @@ def _corrections(structure: Structure, points: Array, misfits: Array) -> list[tu
     return [(Process(Ensemble((member,), 0.0), members, [NoNoise()], points), size[:, None] * components)]
 
 
-def error_scales(errors: Array, variances: Array, mixing: Mixing, counts: Mask) -> Array:
+def _error_scales(errors: Array, variances: Array, mixing: Mixing, counts: Mask) -> Array:
     """Each output's leave-one-out errors, over what they would be if the latent functions' errors were independent."""
     expected = mixing.variance(variances) + 1e-300
     together, apart = mixing.deviation(errors) ** 2, mixing.variance(errors**2)

@@ -140,9 +140,8 @@ class Structure(Node):
 
     @property
     def coupling(self) -> Coupling | None:
-        """How its largest part builds on the next cheaper fidelity, if it does."""
-        ensemble = self.basis.ensembles[0] if self.basis and self.basis.ensembles else self.ensemble
-        return next((member.coupling for member in ensemble.members if member.coupling), None)
+        """How it builds on the next cheaper fidelity, if it does."""
+        return next((member.coupling for member in self.ensemble.members if member.coupling), None)
 
     def inflated(self, inflation: float) -> Structure:
         """With the variance of all its ensembles multiplied by this."""

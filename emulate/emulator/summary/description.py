@@ -72,6 +72,8 @@ def describe_fields(blocks: Sequence[Block], outputs: Sequence[Hashable]) -> lis
 def describe_field(field: Block) -> str:
     assert field.structure.basis
     outputs, components = f"The {len(field.columns):,} outputs", len(field.structure.basis.components)
+    if field.structure.coupling:
+        return f"{outputs} are each a multiple of their cheaper value, plus differences that are modelled together."
     if stages := field.structure.stages:
         counts = [len(process.posteriors[0].x) for process in field.processes if process.ensemble.variance_inflation]
         if len(stages) == 1:

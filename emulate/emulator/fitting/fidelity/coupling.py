@@ -9,31 +9,16 @@ from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting.fidelity.difference import Difference
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.model.conditioning import process_of
-from emulate.emulator.model.fidelity.cheaper import Cheaper
+from emulate.emulator.model.fidelity.cheaper import Cheaper, gain_of
 from emulate.emulator.model.structure import Coupling, Ensemble, Member
-from emulate.gp.arrays import Array
-
-_MOST_FITTED = 5  # of the functions that share one correlation
-
-
-def gain_of(cheap: Array, dear: Array) -> float:
-    """The least-squares slope of the dear values in the cheap ones, drawn towards 1 by as much as it is uncertain."""
-    cheap, dear = cheap - cheap.mean(axis=0), dear - dear.mean(axis=0)
-    if (spread := (cheap**2).sum()) <= 1e-24 * (dear**2).sum():
-        return 0.0
-    excess = (cheap * dear).sum() / spread - 1
-    variance = ((dear - (1 + excess) * cheap) ** 2).sum() / (len(dear) - 2) / spread
-    return float(1 + excess**3 / (excess**2 + variance + 1e-300))
 
 
 def coupled_member(problem: Problem, cheaper: Cheaper, shape: gp.Kernel, gain: float | None = None) -> Member:
-    """`problem` holds the dear runs, and `shape` is the cheapest emulator's kernel."""
+    """`problem` holds the dear runs' values of the first few functions. `shape` is the cheapest level's kernel."""
     lifted, cheap = cheaper.lifted(problem.points)
-    gain = gain_of(cheap, problem.values) if gain is None else gain
-    differences = (problem.values - gain * cheap)[:, :_MOST_FITTED]
-    differences = differences - differences.mean(axis=0)
-    sizes = np.linalg.norm(differences, axis=0)
-    whole = replace(problem, points=lifted, values=differences[:, sizes >= 1e-6 * sizes.max()])
+    gain = gain_of(cheap, problem.values).item() if gain is None else gain
+    differences = problem.values - gain * cheap[:, : problem.values.shape[1]]
+    whole = replace(problem, points=lifted, values=differences - differences.mean(axis=0))
     sample, rng = whole.thinned(c.SEARCH_RUNS), np.random.default_rng(problem.settings.seed)
     starts = [Difference.drawn(sample, cheaper, shape, rng) for _ in range(c.DIFFERENCE_DRAWS)]
     draws = [sample.optimize(start, c.TOLERANCE, c.DIFFERENCE_EVALUATIONS).best for start in starts]

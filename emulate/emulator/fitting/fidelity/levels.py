@@ -13,13 +13,13 @@ from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting.estimation import estimate
-from emulate.emulator.fitting.fidelity.coupling import coupled_member, gain_of
+from emulate.emulator.fitting.fidelity.coupling import coupled_member
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.conditioning import conditioned, principal_components
+from emulate.emulator.model.conditioning import conditioned
 from emulate.emulator.model.draws.paths import region_of
-from emulate.emulator.model.fidelity.blocks import coupled_block, field_parts
+from emulate.emulator.model.fidelity.blocks import coupled_block, split_field
 from emulate.emulator.model.fidelity.cheaper import Cheaper, rescaled
 from emulate.emulator.model.fidelity.coupled import Coupled
 from emulate.emulator.model.structure import Basis, Ensemble, Member, Structure
@@ -29,7 +29,7 @@ from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
 from emulate_support.progress import track
 
-_GUIDING_COMPONENTS = 3  # of a cheap field that has no basis of its own
+_MOST_FITTED, _LEAST_FITTED = 5, 0.25  # components of a field's differences, and their size beside the first
 
 
 def estimate_level(
@@ -75,12 +75,11 @@ class _Piece:
         without = [conditioned(structure, self.runs, self.encoding, points) for structure in alone]
         ratio = self._error([coupled_block(coupled, self.cheap, self.runs, self.encoding)]) / self._error(without)
         weight = 1 / (1 + min(c.COUPLED_FAVOUR * ratio, 1e3) ** c.ERROR_POWER)
-        if coupled.basis:
-            return (_with_ratio(coupled, ratio),) if weight > 0.5 else alone
-        if weight < c.LEAST_WEIGHT:
+        if weight < (0.5 if coupled.basis else c.LEAST_WEIGHT):
             return alone
-        member = _with_ratio(coupled, ratio).ensemble.members[0]
-        return (replace(coupled, ensemble=_averaged(member, weight, alone[0].ensemble)),)
+        [member] = coupled.ensemble.members
+        member = replace(member, coupling=member.coupling and replace(member.coupling, error_ratio=ratio))
+        return (replace(coupled, ensemble=_averaged(member, 1.0 if coupled.basis else weight, alone[0].ensemble)),)
 
     def _alone(self, executor: Executor | None) -> tuple[Structure, ...]:
         """The ordinary fit to the dear runs, or none if they are too few for it."""
@@ -100,25 +99,16 @@ class _Piece:
         return Structure(self.cheap.columns, transform, Ensemble((member,)), problem.inference)
 
     def _field(self) -> Structure:
-        """On the cheap field's leading components, which its many runs know better than the few dear ones could."""
-        cheap, problem, basis = self.cheap, self._problem(self.cheap.transform), self.cheap.structure.basis
-        if basis and basis.components.size and basis.components.shape[1] == len(cheap.columns):
-            components = basis.components
-        else:
-            means = cheap.mean(cheap.points)
-            components = principal_components(means - means.mean(axis=0), -1.0)[1][:_GUIDING_COMPONENTS]
-        beyond = (each - each @ components.T @ components for each in (cheap.mean(problem.points), problem.values))
-        gain = gain_of(*beyond)
-        parts = field_parts(cheap, components, gain, self.encoding.numeric_count, problem.points, problem.values)
-        ensembles = []
-        for at, part in enumerate(parts):
-            own = replace(problem, values=part.values, zero=np.inf)
-            member = coupled_member(
-                own, part.cheaper, _shape(part.cheaper.block), gain if at == len(components) else None
-            )
-            ensembles.append(Ensemble((member,)))
-        basis = Basis(components, tuple(ensembles[: len(components)]))
-        return Structure(cheap.columns, cheap.transform, ensembles[-1], problem.inference, basis)
+        """The differences share one correlation, which is fitted to their largest principal components."""
+        cheap, problem = self.cheap, self._problem(self.cheap.transform)
+        field = split_field(cheap, self.encoding.numeric_count, problem.points, problem.values)
+        sizes = np.linalg.norm(field.mixing.loadings[: -len(cheap.mixing.loadings)], axis=1)[:_MOST_FITTED]
+        count = max(1, int((sizes >= _LEAST_FITTED * sizes.max(initial=0.0)).sum()))
+        member = coupled_member(
+            replace(problem, values=field.values[:, :count], zero=np.inf), field.cheaper, _shape(cheap), 1.0
+        )
+        basis = Basis(np.empty((0, len(cheap.columns))), ())
+        return Structure(cheap.columns, cheap.transform, Ensemble((member,)), problem.inference, basis)
 
     def _problem(self, transform: OutputTransform) -> Problem:
         runs, columns = self.runs, np.array(self.cheap.columns)
@@ -148,18 +138,6 @@ def _shape(block: Block) -> gp.Kernel:
     return (
         _shape(lead.cheaper.block) if isinstance(lead, Coupled) else block.processes[0].ensemble.members[0].model.kernel
     )
-
-
-def _with_ratio(structure: Structure, ratio: float) -> Structure:
-    """With the error ratio recorded where `Structure.coupling` looks."""
-
-    def marked(ensemble: Ensemble) -> Ensemble:
-        [member] = ensemble.members
-        return Ensemble((replace(member, coupling=member.coupling and replace(member.coupling, error_ratio=ratio)),))
-
-    if structure.basis is None:
-        return replace(structure, ensemble=marked(structure.ensemble))
-    return replace(structure, basis=replace(structure.basis, ensembles=tuple(map(marked, structure.basis.ensembles))))
 
 
 def _averaged(coupled: Member, weight: float, alone: Ensemble) -> Ensemble:

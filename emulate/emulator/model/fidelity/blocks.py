@@ -9,10 +9,9 @@ from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.gaps import whole_rows
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.conditioning import error_scales, known_noise, principal_components
-from emulate.emulator.model.fidelity.cheaper import Cheaper, combined, rescaled
+from emulate.emulator.model.conditioning import known_noise, principal_components
+from emulate.emulator.model.fidelity.cheaper import Cheaper, combined, gain_of, rescaled
 from emulate.emulator.model.fidelity.coupled import Coupled
-from emulate.emulator.model.gaps import left_out
 from emulate.emulator.model.members import predictor
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.process import Process
@@ -22,13 +21,21 @@ from emulate.gp.likelihoods.gaussian import KnownNoise
 from emulate.gp.model import Inference
 from emulate_support.errors import InputError
 
+_GUIDES = 3  # latent functions of a cheap field
 
-class Part(NamedTuple):
-    """Some latent functions of a field: their `values` at the dear runs, the same of the cheap field, and loadings."""
+
+class Field(NamedTuple):
+    """A dear field as latent functions: first those of its differences, the largest first, and then the cheap field's.
+
+    Attributes:
+        values: The latent functions at the dear runs.
+        cheaper: What the cheap field predicts of them, which for the differences is zero.
+        mixing: From them to the outputs.
+    """
 
     values: Array
     cheaper: Cheaper
-    loadings: Array
+    mixing: Mixing
 
 
 def coupled_block(structure: Structure, cheap: Block, runs: Runs, encoding: Encoding) -> Block:
@@ -40,21 +47,13 @@ def coupled_block(structure: Structure, cheap: Block, runs: Runs, encoding: Enco
     points, values = encoding.encode(runs.x.iloc[rows]), structure.transform.forward(y[rows])
     cheap, inference = rescaled(cheap, structure.transform), structure.inference
     if structure.basis is None:
-        cheaper, noise = Cheaper(cheap, encoding.numeric_count), known_noise(structure, runs, encoding)
-        processes = [coupled_process(structure.ensemble, cheaper, inference, points, values, noise)]
-        mixing = Mixing.identity(1)
+        cheaper, mixing = Cheaper(cheap, encoding.numeric_count), Mixing.identity(1)
     else:
-        rest = structure.ensemble.members[0].coupling
-        assert rest
-        parts = field_parts(cheap, structure.basis.components, rest.gain, encoding.numeric_count, points, values)
-        pairs = zip((*structure.basis.ensembles, structure.ensemble), parts, strict=False)
-        processes = [
-            coupled_process(ensemble, part.cheaper, inference, points, part.values) for ensemble, part in pairs
-        ]
-        mixing = Mixing(values.mean(axis=0), np.vstack([part.loadings for part in parts]), np.ones(values.shape[1]))
-        scales = error_scales(*left_out(processes, points, None), mixing, np.ones(values.shape, dtype=bool))
-        mixing = replace(mixing, error_scales=scales)
-    return Block(structure, structure.columns, rows, points, structure.transform, tuple(processes), mixing)
+        values, cheaper, mixing = split_field(cheap, encoding.numeric_count, points, values)
+    process = coupled_process(
+        structure.ensemble, cheaper, inference, points, values, known_noise(structure, runs, encoding)
+    )
+    return Block(structure, structure.columns, rows, points, structure.transform, (process,), mixing)
 
 
 def coupled_process(
@@ -75,27 +74,28 @@ def coupled_process(
     return Process(ensemble, predictors, [noise[1] if noise else m.model.likelihood for m in members], points)
 
 
-def field_parts(cheap: Block, components: Array, gain: float, numeric: int, points: Array, values: Array) -> list[Part]:
-    """A part for each of the leading `components`, and a last one for all that they leave over, if they leave any.
+def split_field(cheap: Block, numeric: int, points: Array, values: Array) -> Field:
+    """Each output is its own gain times the cheap one, plus a field of differences.
 
-    The rest is turned so that its differences from `gain` times the cheap field are uncorrelated, the largest first.
-    Its guides are the cheap field's leading scores.
+    Those differences have their own principal components, so an output that the cheap runs get right takes no error
+    from the others. Their guides are the cheap field's largest latent functions.
     """
-    offset = values.mean(axis=0)
-    centred = [each - each.mean(axis=0) for each in (values, cheap.mean(points), cheap.mean(cheap.points))]
-    dear, here, everywhere = (each - each @ components.T @ components for each in centred)
-    span = principal_components(np.vstack([dear, here, everywhere]), 1e-12 * np.linalg.norm(np.vstack(centred)))[1]
-    # Rounding tilts the faintest directions towards the components, which would count those twice.
-    span = np.linalg.qr(np.vstack([components, span]).T)[0].T[len(components) :]
+    mixing, count = cheap.mixing, len(cheap.mixing.loadings)
 
-    def part(directions: Array, guides: Block | None = None) -> Part:
-        size = np.abs(np.vstack(centred) @ directions.T).max(axis=0) + 1e-100  # a process expects about unit size
-        matrix = directions.T / size
-        cheaper = Cheaper(combined(cheap, matrix, -offset @ matrix), numeric, guides)
-        return Part(centred[0] @ matrix, cheaper, size[:, None] * directions)
+    def latents(zeros: int) -> Block:
+        """The cheap field's latent functions as outputs, after this many that are zero."""
+        width = zeros + count
+        gaps = cheap.gaps and replace(cheap.gaps, offsets=np.zeros((len(cheap.points), width)))
+        return replace(cheap, mixing=Mixing(np.zeros(width), np.eye(count, width, zeros), np.ones(width)), gaps=gaps)
 
-    parts = [part(component[None]) for component in components]
-    if len(span):
-        rotation = np.linalg.svd((dear - gain * here) @ span.T)[2]
-        parts.append(part(rotation @ span, combined(cheap, components.T)))
-    return parts
+    largest = np.resize(np.argsort(-np.linalg.norm(mixing.loadings, axis=1), kind="stable"), _GUIDES)
+    guides = combined(latents(0), np.eye(count)[:, largest])
+    carried = Cheaper(latents(0), numeric, guides).mean(points)
+    gains = gain_of(mixing.mean(carried), values)
+    differences = values - gains * mixing.mean(carried)
+    offset = differences.mean(axis=0)
+    scores, components = principal_components(differences - offset, 1e-13 * np.linalg.norm(values))
+    size = np.abs(scores).max(axis=0)  # a process expects values of about unit size
+    loadings = np.vstack([size[:, None] * components, mixing.loadings * gains])
+    mixing = Mixing(offset + gains * mixing.offset, loadings, mixing.error_scales)
+    return Field(np.hstack([scores / size, carried]), Cheaper(latents(len(size)), numeric, guides), mixing)

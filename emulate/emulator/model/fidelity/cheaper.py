@@ -72,3 +72,13 @@ def rescaled(block: Block, transform: OutputTransform) -> Block:
     """The block on the modelled scale of another transform, which differs from its own only in centre and spread."""
     own = block.transform
     return combined(block, np.diag(own.spread / transform.spread), (own.centre - transform.centre) / transform.spread)
+
+
+def gain_of(cheap: Array, dear: Array) -> Array:
+    """Each column's least-squares slope of dear in cheap values, drawn towards 1 by as much as it is uncertain."""
+    cheap, dear = cheap - cheap.mean(axis=0), dear - dear.mean(axis=0)
+    varies = (spread := (cheap**2).sum(axis=0)) > 1e-24 * (dear**2).sum(axis=0)
+    spread = np.where(varies, spread, np.inf)
+    excess = (cheap * dear).sum(axis=0) / spread - 1
+    variance = ((dear - (1 + excess) * cheap) ** 2).sum(axis=0) / (len(dear) - 2) / spread
+    return np.asarray(1 + excess**3 / (excess**2 + variance + 1e-300))
