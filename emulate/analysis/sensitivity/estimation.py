@@ -134,7 +134,7 @@ def _estimate(scope: Scope, part: OutputPaths, estimator: Estimator) -> tuple[Ar
     """
     linear, quadratic = estimator.changes().swapaxes(1, 2)
     # The fit may narrow its error bars to suit most points. A variance is ruled by the few worst, so that is undone.
-    linear = linear / min(1.0, *(each.ensemble.variance_inflation for each in part.paths.block.processes)) ** 0.5
+    linear = linear / min(1.0, *(each.ensemble.variance_inflation or 1.0 for each in part.paths.block.processes)) ** 0.5
 
     def is_enough(replicates: list[Array]) -> bool:
         are_many = len(replicates) >= scope.inputs.fewest_replicates
