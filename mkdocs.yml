@@ -70,6 +70,7 @@ nav:
       - docs/tied-inputs.md
       - docs/related-outputs.md
       - docs/failures.md
+      - docs/partial-results.md
       - docs/validation.md
       - docs/diagnostics.md
   - Ask:

@@ -98,6 +98,13 @@ def supercompressible():
     chances = fits["together"]["energy"].failure_probability(test[inputs], "energy")
     brier, base = (np.mean((each - test["energy"].isna()) ** 2) for each in (chances, train["energy"].isna().mean()))
     print(f"  Brier score of where energy is missing: {brier:.3f}, against {base:.3f} for its share of the runs")
+    known, ratios, coverages = test[1000:].dropna(subset="energy"), [], []
+    for runs in (test[start : start + 40] for start in range(0, 480, 40)):
+        error, coverage = scores(emulate.fit(runs[inputs], runs[both]), known[inputs], known[both].to_numpy())
+        alone = scores(emulate.fit(runs[inputs], runs["energy"]), known[inputs], known["energy"].to_numpy())[0]
+        ratios.append(np.sqrt(error[1] / alone))
+        coverages.append(coverage[1])
+    show("energy in 12 other sets of 40 runs, against fitting it alone", ratios, coverages)
 
 
 if __name__ == "__main__":

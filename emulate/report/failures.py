@@ -48,7 +48,7 @@ def _findings(runs: Runs, rows: Mask, classifier: Classifier | None, fate: str, 
     rows = rows & np.logical_not(runs.repeated)
     failed, tried = int(rows.sum()), int((runs.used | runs.failed).sum())
     share = f"{failed:,} of {counted(tried, 'run')} ({percent(failed / tried)})"
-    facts = Facts(Failed=f"{share}: {runs.named(rows)}. {fate}")
+    facts = Facts({"Missing in" if (rows & runs.used).any() else "Failed": f"{share}: {runs.named(rows)}. {fate}"})
     if classifier is None:
         return [facts]
     check = validate(classifier, folds="loo")
@@ -65,7 +65,7 @@ def _findings(runs: Runs, rows: Mask, classifier: Classifier | None, fate: str, 
         f"From the other runs alone, {foreseen:,} of the {counted(failed, 'failure')} would have been expected, with "
         f"{counted(false_alarms, 'false alarm')} (AUC {check.auc:.2f}; approximate, and a little optimistic)."
     )
-    facts["What to do"] = "Do not rely on predictions where failure is likely: the emulator has no runs there."
+    facts["What to do"] = "Do not rely on predictions where failure is likely: the emulator has no results there."
     return [facts, _picture(classifier, units)]
 
 

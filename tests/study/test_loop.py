@@ -142,3 +142,31 @@ def test_the_report_records_what_made_the_runs(planned, monkeypatch, tmp_path):
     for heading, path in {"Study file": study.path, "Simulator's files": script, "Saved model": outcome.model}.items():
         assert f"{path.name} ({hashlib.sha256(path.read_bytes()).hexdigest()[:16]})" in written[heading]
     assert script.name in written["Simulator"] and "16 runs, 16 have" in written["Stored runs"]
+
+
+@pytest.fixture
+def two_outputs(planned):
+    """A study whose simulator gives z only below x = `limit`."""
+
+    def plan(limit, setting=""):
+        path = planned(
+            30, script=WAVE + f"""\nawk "BEGIN {{if ($1 < {limit}) print \\"\\nz =\\", sqrt($1 + 9)}}" """
+        ).path
+        path.write_text(path.read_text().replace("[study]", f"z = {{}}\n[study]\n{setting}"))
+        return read_study(path)
+
+    return plan
+
+
+@pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
+def test_runs_that_give_only_some_outputs_count_for_those_and_are_checked(two_outputs):
+    outcome = run(two_outputs(55))
+    runs, x = outcome.runs, pd.DataFrame({"x": [70.0, 90.0]})
+    assert runs["y"].notna().all() and runs["z"].isna().equals(runs["x"] >= 55) and "gave only some" in str(outcome)
+    np.testing.assert_allclose(outcome.emulator.mean(x, quiet=True)["y"], np.sin(x["x"] / 6) + x["x"] / 50, atol=0.02)
+    assert outcome.validation["y"].evidence.x["x"].max() > 70 > outcome.validation["z"].evidence.x["x"].max()
+
+
+def test_a_study_stops_if_an_output_never_comes(two_outputs):
+    with pytest.raises(emulate.InputError, match=r"Too few runs gave a result.*cannot read z"):
+        run(two_outputs(-1))

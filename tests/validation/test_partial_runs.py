@@ -42,6 +42,7 @@ def test_each_output_is_tested_on_the_runs_that_have_it(em):
     assert v.mahalanobis.expected.tolist() == [40, has.sum()]
     assert v["energy"].rows.tolist() == np.flatnonzero(has).tolist()
     assert sorted(v["energy"].pivoted_errors.index) == CHECK.index[has].tolist()
+    assert "For energy, that means the runs that have a value" in v.decision.reason
     assert v.repaired().runs.partial.sum() == (X["a"] > 0.6).sum() + (~has).sum()
 
 

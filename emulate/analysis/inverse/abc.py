@@ -107,7 +107,8 @@ def abc(
             score = _distances(unknowns, summaries, distance, accept, rng)
             sample = _by_smc if method == "smc" else _by_rejection
             unit, share, error = sample(unknowns.space, score, within, draws, rng)
-        return AbcPosterior(unknowns, unit, level, float(within), share, error, len(emulator.runs.x) - before)
+        added = len(emulator.runs.x) - before
+        return AbcPosterior(unknowns, unit, level, float(within), share, error, added, tuple(summaries.index))
 
     if simulator is not None:
         count = 20 * len(whole) if runs is None else cube.run_count(runs, draws)
@@ -131,6 +132,11 @@ class AbcPosterior(InputPosterior):
     share: float
     share_error: float
     new_runs: int
+    observed_outputs: tuple[Any, ...]
+
+    @property
+    def _outputs(self) -> list[Any]:
+        return list(self.observed_outputs)
 
     def _cautions(self) -> list[str]:
         distinct = len(np.unique(self.unit, axis=0))

@@ -20,7 +20,8 @@ def chance_panels(chances: Chances, x: pd.DataFrame, counts: pd.Series, units: U
     `x` holds the runs' inputs, the most influential first, and `counts` the number of runs in each class.
     """
     names = list(x.columns[:_INPUTS_SHOWN])
-    rarest = len(counts) - 1 - int(counts[::-1].argmin())
+    # The rarest class is the subject, and is drawn in red. A simulator's failures are so however common they are.
+    rarest = 1 if list(counts.index) == ["completed", "failed"] else len(counts) - 1 - int(counts[::-1].argmin())
     colours = [colour for colour, _ in zip(cycle(PALETTE), counts)]
     if len(counts) == 2:
         colours = [RED if code == rarest else BLUE for code in range(2)]

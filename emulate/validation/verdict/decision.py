@@ -135,6 +135,8 @@ def _why_sound(outputs: Sequence[Diagnostics], rulings: Rulings, worst: Diagnost
         )
     why = ", ".join(on_accuracy)
     condition = " if errors of this size will do" * bool(shares and bars is not ErrorBars.EXACT)
+    if gappy := [d for d in outputs if d.held_out.training_runs < d.held_out.whole.training_runs]:
+        condition += f". For {rulings.named(gappy)}, that means the runs that have a value, which are fewer"
     return f"{why[0].upper()}{why[1:]} and {on_bars}, so use it within the range of its runs{condition}."
 
 
