@@ -25,7 +25,9 @@ def peak(x):
 
 SECOND_OUTPUTS = {
     "a multiple of the first, plus a smooth part": lambda x: 0.7 * peak(x) + x[:, 0] * x[:, 1] + x[:, 2],
-    "loosely related": lambda x: 0.7 * peak(x) + 0.5 * np.sin(5 * x[:, 2] + 3 * x[:, 0]),
+    "a multiple of the first, plus an equally wavy part": lambda x: (
+        0.7 * peak(x) + 0.5 * np.sin(5 * x[:, 2] + 3 * x[:, 0])
+    ),
     "a curved function of the first": lambda x: np.exp(0.7 * peak(x)),
     "unrelated": lambda x: np.sin(5 * x[:, 2] + 3 * x[:, 0]) + x[:, 1],
 }
