@@ -100,6 +100,7 @@ def abc(
     if simulator is None and runs is not None:
         raise InputError("New runs need a simulator. Give one, or leave `runs` out.")
     summaries, before = _summaries(emulator, observed, distance), len(emulator.runs.x)
+    outputs = tuple(emulator.outputs if summaries is None else summaries.index)
 
     def accepted(emulator: Emulator, within: float) -> AbcPosterior:
         unknowns = Unknowns(emulator, whole)
@@ -108,7 +109,7 @@ def abc(
             sample = _by_smc if method == "smc" else _by_rejection
             unit, share, error = sample(unknowns.space, score, within, draws, rng)
         added = len(emulator.runs.x) - before
-        return AbcPosterior(unknowns, unit, level, float(within), share, error, added, tuple(summaries.index))
+        return AbcPosterior(unknowns, unit, level, float(within), share, error, added, outputs)
 
     if simulator is not None:
         count = 20 * len(whole) if runs is None else cube.run_count(runs, draws)
