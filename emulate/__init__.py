@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from emulate.analysis.inverse.posterior import InputPosterior as InputPosterior
     from emulate.analysis.optimization.optimize import optimize as optimize
     from emulate.analysis.optimization.result import Optimization as Optimization
+    from emulate.analysis.optimization.robust.result import RobustDesign as RobustDesign
+    from emulate.analysis.pareto.pareto import pareto as pareto
+    from emulate.analysis.pareto.result import ParetoFront as ParetoFront
     from emulate.analysis.reliability.assessment import reliability as reliability
     from emulate.analysis.reliability.result import Reliability as Reliability
     from emulate.analysis.sensitivity.estimation import sensitivity as sensitivity
@@ -59,10 +62,13 @@ _MODULES = {
     "next_runs": "analysis.adaptive.next_runs",
     "Optimization": "analysis.optimization.result",
     "optimize": "analysis.optimization.optimize",
+    "pareto": "analysis.pareto.pareto",
+    "ParetoFront": "analysis.pareto.result",
     "Prediction": "emulator.model.prediction",
     "read_study": "study.study_file",
     "Reliability": "analysis.reliability.result",
     "reliability": "analysis.reliability.assessment",
+    "RobustDesign": "analysis.optimization.robust.result",
     "run_study": "study.loop",
     "Sensitivity": "analysis.sensitivity.result",
     "sensitivity": "analysis.sensitivity.estimation",

@@ -21,6 +21,7 @@ NEEDS: dict[str, dict[str, tuple[str, ...]]] = {
     "uncertainty": dict.fromkeys(_DECODING, ("sample",)),
     "next": {"encoding": ("pending",)},
     "optimize": {"confidence": ("limit",), **_RUNNING},
+    "pareto": {"confidence": ("limit",), **_RUNNING},
     "match": _RUNNING,
     "reliability": dict.fromkeys(_DECODING, ("sample",)) | _RUNNING,
     "abc": _RUNNING,

@@ -1,4 +1,4 @@
-"""What the commands that search an emulator's inputs share: `optimize`, `match` and `calibrate`."""
+"""What the commands that search an emulator's inputs share: `optimize`, `pareto`, `match` and `calibrate`."""
 
 from pathlib import Path
 from typing import Any

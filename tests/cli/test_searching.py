@@ -35,6 +35,25 @@ def test_optimize(command, model):
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_robust_design(command, model):
+    asked = "--minimize", "f", "--limit", "g=:1", "--scatter", "a=0.03,b=0.02", "--reliability", 0.97725
+    found = json.loads(command("optimize", model, *asked, "--json").out)
+    assert found["x"] == pytest.approx({"a": 0.18, "b": 0.36}, abs=0.005)  # g has an sd of 0.05, and needs two of them
+
+
+def test_pareto(command, model):
+    asked = "pareto", model, "--minimize", "f,g", "--limit", "g=0.5:"
+    found = json.loads(command(*asked, "--json", "--front", "front.csv", "--design", "next.csv", "-n", 2).out)
+    front = pd.read_csv("front.csv")
+    assert list(front) == ["a", "b", "f", "g"] and found["knee"] in found["front"]
+    assert front.b.to_numpy() == pytest.approx(2 * front.a, abs=0.03)
+    assert front.g.agg(["min", "max"]).tolist() == pytest.approx([0.5, 1.5], abs=0.02)
+    assert len(pd.read_csv("next.csv")) == 2
+    more = command(*asked, "--study", "study.toml", "-n", 2, "--batch", 2, "--report", "front.html")
+    assert "2 new runs" in " ".join(more.out.split()) and "Its knee is at" in Path("front.html").read_text()
+    assert "not 1 goal" in command("pareto", model, "--minimize", "f").err
+
+
 def test_optimize_runs_a_studys_simulator(command, model):
     found = command(
         "optimize",

@@ -33,7 +33,7 @@ def utility_cost(name: str, sign: float, risk: float, target: float) -> Cost:
     return cost
 
 
-def improvement_cost(best: float, sign: float) -> Cost:
+def improvement_cost(best: float | Array, sign: float) -> Cost:
     """Minus the log of the expected improvement on `best`. The log keeps a gradient where that is tiny (Ament 2023)."""
 
     def cost(mean: Array, sd: Array) -> tuple[Any, Any, Any]:

@@ -1,6 +1,6 @@
 """`emulate.optimize`: the inputs at which an output is least, greatest or on target."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 from designs.space import Seed, Space, generator
@@ -8,7 +8,9 @@ from emulate.analysis.inputs.unknowns import Unknowns, searched_space
 from emulate.analysis.intervals import checked_level
 from emulate.analysis.optimization.goals import Goal
 from emulate.analysis.optimization.improvement import improve
-from emulate.analysis.optimization.result import MOST_BATCH, Optimization
+from emulate.analysis.optimization.result import Optimization
+from emulate.analysis.optimization.robust.designing import read_robust_goal, robust_design
+from emulate.analysis.optimization.steering import check_budget
 from emulate.analysis.simulating import SimulatorFunction
 from emulate.emulator.emulator import Emulator
 from emulate.notices import warn
@@ -28,6 +30,9 @@ def optimize(
     risk: float | None = None,
     fixed: Mapping[str, Any] | None = None,
     limits: Mapping[Hashable, tuple[float | None, float | None]] | None = None,
+    scatter: Mapping[str, Any] | None = None,
+    uncontrolled: Collection[str] | None = None,
+    reliability: float | None = None,
     confidence: float = 0.95,
     failure_risk: float = 0.1,
     space: Space | None = None,
@@ -46,6 +51,12 @@ def optimize(
         EI = s (z Phi(z) + phi(z)),    z = (best - y) / s
 
     Here y and s are the predicted mean and sd, and Phi and phi are the normal distribution function and density.
+    If there are limits, the answer is then the best run that kept to them.
+
+    With `scatter`, `uncontrolled` or `reliability` this is robust design (reliability-based design optimisation). With
+    X the real inputs of a part that is made to the design x, it finds
+
+        the least E f(X), such that P(X keeps to every limit) >= reliability
 
     Args:
         emulator: From `emulate.fit` or `emulate.load`.
@@ -58,7 +69,13 @@ def optimize(
         risk: Positive to shun uncertain answers, negative to seek them. 1 if a utility or target is given, or else 0.
         fixed: Values at which to hold some inputs.
         limits: (low, high) by output. Either end may be None.
-        confidence: The probability with which each limit must hold. 0.5 takes the emulator at its word.
+        scatter: By input, how the real value differs from the chosen one: the sd of a normal distribution, that sd as
+            a share of the value such as "2%", or a `scipy.stats` distribution of the difference.
+        uncontrolled: The inputs that cannot be chosen, and vary as the space says. In a robust design, by default,
+            those that have a distribution there and no scatter.
+        reliability: The least chance, under the scatter, that all the limits hold at once. By default 0.99.
+        confidence: The probability with which each limit must hold, given the emulator's error. 0.5 takes the
+            emulator at its word.
         failure_risk: How much likelier a failed run may be at the answer than in the safest part of the space.
         space: Where to search. By default the emulator's space, or else the region that its runs span.
         starts: How many of the most promising points to descend from.
@@ -69,7 +86,7 @@ def optimize(
         seed: For the starting points.
 
     Returns:
-        The best point found, the prediction there, and any new runs.
+        The best point found, the prediction there, and any new runs. For a robust design it is a `RobustDesign`.
 
     Examples:
         >>> import emulate, numpy as np, pandas as pd
@@ -78,19 +95,27 @@ def optimize(
         >>> best = emulate.optimize(em, target=0.25)
         >>> print(f"{best.x['a']:.2f}")
         0.50
+        >>> safe = emulate.optimize(em, limits={"y": (0.25, None)}, scatter={"a": 0.1}, reliability=0.977)
+        >>> print(f"{safe.x['a']:.2f}")
+        0.70
     """
     unknowns, rng = Unknowns(emulator, searched_space(emulator, space, fixed)), generator(seed)
     checked_level(level)
     goal = Goal.read(emulator, output, maximize, target, utility, risk, limits, confidence, failure_risk)
-    if whole_number(starts, "starts") > MOST_STARTS or whole_number(batch, "batch") > MOST_BATCH:
-        raise InputError(f"The limits are {MOST_STARTS} starts, and {MOST_BATCH} runs in a batch.")
-    if simulator is None and (runs is not None or batch != 1):
-        raise InputError("New runs need a simulator. Without one, `result.design(n)` says which to make.")
+    if whole_number(starts, "starts") > MOST_STARTS:
+        raise InputError(f"The limit is {MOST_STARTS} starts.")
+    check_budget(emulator, simulator, runs, batch)
+    budget = 10 * len(unknowns) if runs is None else runs
+    result: Optimization
     with blas_threads_for(len(emulator.runs.x)):
-        if simulator is not None:
-            budget = 10 * len(unknowns) if runs is None else whole_number(runs, "runs")
+        if any(each is not None for each in (scatter, uncontrolled, reliability)):
+            asked = read_robust_goal(unknowns, goal, scatter, uncontrolled, reliability)
+            result = robust_design(unknowns, asked, starts, simulator, budget, batch, level, rng)
+        elif simulator is None:
+            result = Optimization(unknowns, goal, *goal.answer(unknowns, starts, rng), emulator, level)
+        else:
             unknowns = improve(unknowns, goal, simulator, budget, batch, rng)
-        result = Optimization(unknowns, goal, *goal.answer(unknowns, starts, rng), emulator, level)
+            result = Optimization(unknowns, goal, *goal.shown_answer(unknowns, starts, rng), emulator, level, True)
     for note in result.notes:
         warn(note)
     return result

@@ -17,6 +17,7 @@ from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import percent
 from emulate.analysis.optimization.goals import Goal
 from emulate.analysis.optimization.improvement import propose
+from emulate.analysis.optimization.steering import MOST_BATCH, failed_runs, refitted
 from emulate.display import Printable, Section, number
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.record import standing, standing_as_data
@@ -26,8 +27,6 @@ from emulate.threads import blas_threads_for
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
-
-MOST_BATCH = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +41,7 @@ class Optimization(Printable):
         breaches: The constraint violation at each of the `ends`: how far it breaks the limits, or 0.
         given: The emulator that `optimize` was given.
         level: The probability that each interval holds.
+        simulated: Whether a simulator was at hand. Limits then count as met only where a run has met them.
     """
 
     unknowns: Unknowns
@@ -51,16 +51,17 @@ class Optimization(Printable):
     breaches: Array
     given: Emulator
     level: float
+    simulated: bool = False
 
     @property
     def guide(self) -> Emulator:
-        """The emulator that gave the answer. A simulator's runs are steered by a single quick model."""
+        """The emulator that gave the answer. A simulator's runs are steered by one quick model for each output."""
         return self.unknowns.emulator
 
     @cached_property
     def emulator(self) -> Emulator:
         """The emulator that was given, fitted again to include any new runs."""
-        return Emulator.fitted(self.guide.runs, self.given.settings) if self.new_runs else self.given
+        return refitted(self.given, self.guide)
 
     @property
     def new_runs(self) -> int:
@@ -70,6 +71,8 @@ class Optimization(Printable):
     @property
     def point(self) -> pd.DataFrame:
         """The answer as a table of one row, ready for the simulator or `predict`."""
+        if self.shown:  # the run's own inputs, since rounding could take a copy across a limit
+            return self._ranked_runs[self.unknowns.whole.names].iloc[:1].reset_index(drop=True)
         return self.unknowns.complete(self.unknowns.space.from_unit(self.ends[:1]))
 
     @property
@@ -95,8 +98,13 @@ class Optimization(Printable):
 
     @property
     def feasible(self) -> bool:
-        """Whether the answer keeps to the limits. If not, no point was found that does."""
-        return not self.breaches[0]
+        """Whether the answer keeps to the limits: as a run has shown if there was a simulator, or else as predicted."""
+        return self.shown if self._needs_a_run else not self.breaches[0]
+
+    @property
+    def shown(self) -> bool:
+        """Whether the answer is a run that kept to the limits."""
+        return self._needs_a_run and self.best_run is not None
 
     @cached_property
     def outputs(self) -> pd.DataFrame:
@@ -107,8 +115,7 @@ class Optimization(Printable):
     @cached_property
     def best_run(self) -> pd.Series | None:
         """The inputs and outputs of the best run that meets all the conditions, if any does."""
-        ranked = self.goal.ranked_runs(self.unknowns)[0]
-        return ranked.iloc[0] if len(ranked) else None
+        return self._ranked_runs.iloc[0] if len(self._ranked_runs) else None
 
     @cached_property
     def optima(self) -> pd.DataFrame:
@@ -122,20 +129,21 @@ class Optimization(Printable):
     def notes(self) -> list[str]:
         """What the user should know before relying on the answer."""
         goal, notes = self.goal, []
-        if not self.feasible:
+        if not self.feasible and self._needs_a_run:
+            notes.append(
+                f"No run has kept to the limits on {listing(goal.limits)}, and this point is the likeliest to. Widen "
+                "the limits, or add runs."
+            )
+        elif not self.feasible:
             notes.append(
                 f"No point was found that keeps to the limits on {listing(goal.limits)} with "
                 f"{percent(goal.confidence)} confidence, and this one comes closest. Widen the limits, lower the "
                 "confidence, or add runs."
             )
-        if goal.target is not None and goal.sign > 0:
-            spread = self.guide.runs.y[goal.output][self.guide.runs.used].std()
-            if abs(self.mean - goal.target) > 2 * self.sd + 1e-3 * spread:
-                notes.append(f"The target is out of reach: the nearest value found is {number(self.mean)}.")
+        notes += self._on_target()
         if (outside := self.guide.domain.outside(self.guide.encoding.values(self.point)[0])).any():
             notes.append(f"The answer lies {self.guide.domain.where(outside)}. The emulator is untested there.")
-        if failed := int(self.guide.runs.lacking_any([goal.output, *goal.limits])[len(self.given.runs.x) :].sum()):
-            notes.append(f"{failed:,} of the {self.new_runs:,} new runs failed.")
+        notes += failed_runs(self.given, self.guide, goal)
         if self.failure_probability > 2 * goal.failure_risk:
             notes.append(f"The chance that the simulator fails at the answer is {self.failure_probability:.0%}.")
         return notes
@@ -143,7 +151,7 @@ class Optimization(Printable):
     @property
     def failure_probability(self) -> float:
         """The chance that the simulator fails at the answer."""
-        return float(np.asarray(self.guide.failure_probability(self.point, [self.goal.output, *self.goal.limits]))[0])
+        return float(np.asarray(self.guide.failure_probability(self.point, self.goal.outputs))[0])
 
     def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
         """Choose the runs that have the greatest expected improvement, to be made together.
@@ -161,12 +169,12 @@ class Optimization(Printable):
     def sections(self) -> list[Section]:
         goal, outputs = self.goal, self.outputs
         inputs = pd.DataFrame({"answer": self.point.iloc[0]})
-        shown = outputs if len(outputs) <= 12 else outputs.loc[list(dict.fromkeys([goal.output, *goal.limits]))]
+        shown = outputs if len(outputs) <= 12 else outputs.loc[goal.outputs]
         if goal.limits:
-            shown = shown.assign(limits=[_in_words(*goal.limits.get(name, ())) for name in shown.index])
-        if self.best_run is not None:
+            shown = shown.assign(limits=[goal.in_words(name) for name in shown.index])
+        if self.best_run is not None and not self.shown:
             inputs, shown = (table.assign(**{"best run": self.best_run}) for table in (inputs, shown))
-        inputs = inputs.map(_cell)
+        inputs = inputs.map(cell)
         if any(remarks := self._remarks()):
             inputs["note"] = remarks
         sections: list[Section] = [self._headline(), *self.notes, inputs, *kept_to(self.unknowns.whole), shown]
@@ -191,6 +199,7 @@ class Optimization(Printable):
             "sd": self.sd,
             "utility": self.utility,
             "feasible": self.feasible,
+            "shown": self.shown,
             "failure_probability": self.failure_probability,
             "outputs": self.outputs.to_dict("index"),
             "best_run": None if self.best_run is None else self.best_run.to_dict(),
@@ -209,16 +218,37 @@ class Optimization(Printable):
 
         return plot_optimum(self.unknowns, self.goal, self.ends[0], self.mean, self.level, self.new_runs)
 
-    def _headline(self) -> str:
+    @property
+    def _needs_a_run(self) -> bool:
+        return self.simulated and self.goal.can_be_shown(self.guide)
+
+    @cached_property
+    def _ranked_runs(self) -> pd.DataFrame:
+        return self.goal.ranked_runs(self.unknowns)[0]
+
+    def _on_target(self) -> list[str]:
+        goal = self.goal
+        if goal.target is None or goal.sign < 0:
+            return []
+        spread = self.guide.runs.y[goal.output][self.guide.runs.used].std()
+        is_missed = abs(self.mean - goal.target) > 2 * self.sd + 1e-3 * spread
+        return [f"The target is out of reach: the nearest value found is {number(self.mean)}."] * int(is_missed)
+
+    def _aim(self) -> str:
         goal = self.goal
         if goal.target is None:
-            aim = f"{'Least' if goal.sign > 0 else 'Greatest'} {goal.output}"
-        else:
-            aim = f"{goal.output} {'nearest to' if goal.sign > 0 else 'furthest from'} {number(goal.target)}"
+            return f"{'Least' if goal.sign > 0 else 'Greatest'} {goal.output}"
+        return f"{goal.output} {'nearest to' if goal.sign > 0 else 'furthest from'} {number(goal.target)}"
+
+    def _headline(self) -> str:
+        goal, aim = self.goal, self._aim()
         low, high = (number(self.outputs[end][goal.output]) for end in ("low", "high"))
+        is_predicted = goal.limits and self.feasible and not self.shown
         sentences = {
             "The limits are NOT met.": not self.feasible,
-            f"{aim}: {number(self.mean)}, with a {percent(self.level)} interval of {low} to {high}.": True,
+            f"{aim}: {number(self.mean)}, in a run that kept to the limits.": self.shown,
+            f"{aim}: {number(self.mean)}, with a {percent(self.level)} interval of {low} to {high}.": not self.shown,
+            f"Each limit is predicted to hold with {percent(goal.confidence)} confidence.": is_predicted,
             f"Uncertainty is weighed by the utility {goal.utility!r}, with risk {goal.risk:g}.": goal.risk,
             f"The simulator made {counted(self.new_runs, 'new run')}.": self.new_runs,
         }
@@ -230,7 +260,7 @@ class Optimization(Printable):
         if len(best) == 1:
             return []
         mean = self.guide.predict(self.unknowns.complete(best), noise=False, quiet=True).to_frame()
-        table = best.drop(columns="(utility)").map(_cell)
+        table = best.drop(columns="(utility)").map(cell)
         table = table.loc[:, table.nunique() > 1]
         table[self.goal.output] = mean[f"{self.goal.output}_mean"].map(number).to_numpy()
         labels = ["answer", *(f"other {place}" for place in range(1, len(best)))]
@@ -247,11 +277,5 @@ class Optimization(Printable):
         return list(remarks.values())
 
 
-def _in_words(low: float = -np.inf, high: float = np.inf) -> str:
-    if np.isfinite(low):
-        return f"{number(low)} to {number(high)}" if np.isfinite(high) else f"at least {number(low)}"
-    return f"at most {number(high)}" if np.isfinite(high) else ""
-
-
-def _cell(value: Any) -> Any:
+def cell(value: Any) -> Any:
     return number(value) if isinstance(value, float) else value

@@ -26,6 +26,7 @@ from emulate.emulator.fitting.gradients.power_laws import with_power_laws
 from emulate.emulator.fitting.links import can_link, linked
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.quantities import by_quantity
+from emulate.emulator.fitting.quick import QuickSettings, fit_quick
 from emulate.emulator.fitting.reach import SPARE_RUNS
 from emulate.emulator.fitting.related import FIELD_FROM, decompose, on_known, shared_problem
 from emulate.emulator.fitting.settings import Settings
@@ -218,7 +219,8 @@ def _fit(whole: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
     with blas_threads_for(len(problem.points)):
         faults = find_faults(problem)
         problem = replace(problem, gradients=without_faults(problem.gradients, faults)) if faults else problem
-        ensemble, box_cox = (fit_automatic if settings.is_automatic else fit_classical)(problem)
+        fit = fit_automatic if settings.is_automatic else fit_classical
+        ensemble, box_cox = (fit_quick if isinstance(settings, QuickSettings) else fit)(problem)
         ensemble = replace(ensemble, gradient_faults=faults)
         problem = problem.transformed(box_cox)
         if settings.noise == "varying":

@@ -1,0 +1,1 @@
+"""The designs that trade several goals against each other."""

@@ -1,0 +1,161 @@
+"""The search for the emulator's front: evolution finds its parts, and gradients take each design onto it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import moocore
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from designs import cube
+from designs.space import Space
+from emulate.analysis.inputs.unknowns import Unknowns
+from emulate.analysis.optimization.descent import Term
+from emulate.analysis.pareto.goals import Goals
+from emulate.analysis.pareto.hypervolume import most_contributing
+from emulate.gp.arrays import Array, Indices
+from emulate_support.progress import track
+
+FRONT_SIZE = 100
+_POPULATION, _OFFSPRING, _FIRST_SAMPLE = 200, 300, 2048
+_ROUNDS, _GENERATIONS = 3, 10  # each round has this many generations
+_DESCENT_STEPS, _DESCENT_ROUNDS, _STARTS_FOR_AN_END = 20, 2, 3
+_LEAST_RATE = 0.01  # the front ends where a goal gains less than this for each unit that another loses
+_RISK = 1.0  # goals count as this many sds worse, or the search would seek out the emulator's errors
+_ROOM = 100.0  # extents of the front
+_SOFTNESS = 0.02  # of the front's extent; a smaller value keeps a design's place along the front, but descends slowly
+
+
+def find_front(unknowns: Unknowns, goals: Goals, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The front's designs in the unit cube, in order of the first goal, and how far each breaks the limits.
+
+    If no design keeps to the limits, this gives the one that comes closest.
+    """
+    population = Population(unknowns, goals, rng)
+    for done in track(range(_ROUNDS), "Finding the front"):
+        if done:
+            population.descend()
+        for _ in range(_GENERATIONS):
+            population.add(offspring(unknowns.space, population.unit, _OFFSPRING, rng))
+    return population.front()
+
+
+def offspring(space: Space, parents: Array, count: int, rng: np.random.Generator) -> Array:
+    """Points near the parents: on the line to a near or a far one, after a step of any size, or at another level."""
+    shape, smooth = (count, len(space)), cube.columns_of(space, "continuous")
+    first, others = parents[rng.integers(len(parents), size=count)], rng.choice(parents, (8, count))
+    nearest = others[np.abs(others - first).sum(axis=2).argmin(axis=0), np.arange(count)]
+    second = np.where(rng.random((count, 1)) < 0.7, nearest, others[0])
+    along = rng.uniform(-0.5, 1.0, (count, 1)) * (rng.random((count, 1)) < 0.7)
+    steps = 10 ** rng.uniform(-3.5, -0.5, (count, 1)) * rng.standard_normal(shape) * (rng.random(shape) < 0.5)
+    is_redrawn = rng.random(shape) < np.where(smooth, 0.1 / len(space), 0.5 / (1 + (~smooth).sum()))
+    return np.clip(np.where(is_redrawn, rng.random(shape), first + along * (second - first) + steps), 0, 1)
+
+
+class Population:
+    """The best designs so far: those that keep to the limits first, then by Pareto rank, then the most spread out.
+
+    That is the order of NSGA-II (Deb, Pratap, Agarwal & Meyarivan 2002). It starts from a wide sample, the best runs
+    and each goal's own optimum.
+    """
+
+    def __init__(self, unknowns: Unknowns, goals: Goals, rng: np.random.Generator) -> None:
+        emulator = unknowns.emulator
+        self._unknowns, self._goals, self._resolution = unknowns, goals, goals.resolution(emulator)
+        self._terms, self._region = goals.terms(emulator, _RISK), goals.search(unknowns, [])
+        self._sample = cube.feasible_sobol(unknowns.space, _FIRST_SAMPLE, rng)
+        self.unit: Array = np.empty((0, len(unknowns)))
+        self._costs, self._violations = np.empty((0, len(self._terms))), np.empty(0)
+        first = self._region.admitted(np.vstack([self._sample, goals.undominated_runs(unknowns)[1]]))
+        self._take(first)
+        extent = self._extent(self._costs)
+        for others in ~np.eye(len(extent), dtype=bool):  # anchors that leave the other goals plenty of room
+            term = Achievement(self._terms, self._costs.min(axis=0) + _ROOM * extent * others, extent)
+            self.add(goals.search(unknowns, [term]).best(first, _STARTS_FOR_AN_END, _DESCENT_STEPS, rng)[0])
+
+    def add(self, unit: Array) -> None:
+        unit = self._region.clipped(unit)
+        if (allowed := self._region.allowed(unit)).any():
+            self._take(unit[allowed])
+
+    def descend(self) -> None:
+        """Improve every goal of each design at once, as far as that goes."""
+        term = Achievement(self._terms, self._costs, self._extent(self._costs))
+        search = self._goals.search(self._unknowns, [term])
+        search.admitted(self._sample)
+        self.add(search.descend(self.unit, 1.0, _DESCENT_STEPS, _DESCENT_ROUNDS)[0])
+
+    def front(self) -> tuple[Array, Array]:
+        if self._violations.min() > 0:
+            closest = [self._violations.argmin()]
+            return self.unit[closest], self._violations[closest]
+        rows = np.flatnonzero(self._violations == 0)
+        rows = rows[self._goals.undominated(self._unknowns.emulator, self._costs[rows], _LEAST_RATE)]
+        points, terms = self._unknowns.points(self.unit[rows]), self._goals.terms(self._unknowns.emulator)
+        costs = np.column_stack([term.values(points) for term in terms])  # the means, which are what is shown
+        kept = np.flatnonzero(moocore.is_nondominated(costs))
+        kept = kept[np.argsort(costs[kept, 0])]
+        rows, costs = rows[kept], costs[kept]
+        if (np.ptp(costs, axis=0) > self._resolution).sum() < 2:  # the goals do not conflict
+            rows = rows[[(costs / self._resolution).sum(axis=1).argmin()]]
+        else:
+            rows = rows[most_contributing(costs, self._goals.reference(self._unknowns.emulator, costs), FRONT_SIZE)]
+        return self.unit[rows], self._violations[rows]
+
+    def _take(self, unit: Array) -> None:
+        points = self._unknowns.points(unit)
+        costs = np.vstack([self._costs, np.column_stack([term.values(points) for term in self._terms])])
+        violations = np.r_[self._violations, self._region.evaluate(unit)[1]]
+        unit = cube.snap(self._unknowns.space, np.vstack([self.unit, unit]))
+        rows = np.unique(unit, axis=0, return_index=True)[1]
+        rows = rows[self._survivors(costs[rows], violations[rows])]
+        self.unit, self._costs, self._violations = unit[rows], costs[rows], violations[rows]
+
+    def _survivors(self, costs: Array, violations: Array) -> Indices:
+        if len(feasible := np.flatnonzero(violations == 0)) <= _POPULATION:
+            return np.argsort(violations, kind="stable")[:_POPULATION]
+        ranks = moocore.pareto_rank(costs[feasible])
+        last = np.sort(ranks)[_POPULATION - 1]
+        better, tied = feasible[ranks < last], feasible[ranks == last]
+        return np.r_[better, tied[spread_out(costs[tied] / self._extent(costs[tied]), _POPULATION - len(better))]]
+
+    def _extent(self, costs: Array) -> Array:
+        return np.maximum(np.ptp(costs[moocore.is_nondominated(costs)], axis=0), self._resolution)
+
+
+@dataclass(frozen=True)
+class Achievement:
+    """For each row of `anchors`, a smooth maximum of the costs' rises from it, as shares of their `extent`.
+
+    This is Wierzbicki's achievement function, whose minimum is on the front whether or not that is convex. A little
+    of the rises' sum is added, so that no goal is left worse than it need be. The points are one for each anchor, or
+    several such sets one after the other.
+    """
+
+    terms: Sequence[Term]
+    anchors: Array
+    extent: Array
+
+    def values(self, points: Array) -> Array:
+        return self._cost([term.values(points) for term in self.terms])[0]
+
+    def with_gradient(self, points: Array) -> tuple[Array, Array]:
+        costs, gradients = zip(*(term.with_gradient(points) for term in self.terms), strict=True)
+        value, weights = self._cost(costs)
+        return value, np.einsum("pg,gpi->pi", weights, gradients)
+
+    def _cost(self, costs: Sequence[Array]) -> tuple[Array, Array]:
+        table = np.column_stack(costs)
+        rises = (table - np.resize(self.anchors, table.shape)) / self.extent
+        value = _SOFTNESS * logsumexp(rises / _SOFTNESS, axis=1) + _LEAST_RATE * rises.sum(axis=1)
+        return value, (softmax(rises / _SOFTNESS, axis=1) + _LEAST_RATE) / self.extent
+
+
+def spread_out(places: Array, count: int, first: Sequence[int] = ()) -> Indices:
+    """Up to `count` rows: the `first`, the least in each column, and then always the farthest from those so far."""
+    chosen = list(dict.fromkeys([*first, *places.argmin(axis=0)]))[:count]
+    distances = ((places[:, None] - places[chosen]) ** 2).sum(axis=2).min(axis=1)
+    while len(chosen) < count and distances.any():
+        chosen.append(distances.argmax())
+        distances = np.minimum(distances, ((places - places[chosen[-1]]) ** 2).sum(axis=1))
+    return np.array(chosen)
