@@ -78,6 +78,8 @@ nav:
       - docs/uncertainty.md
       - docs/reliability.md
       - docs/optimisation.md
+      - docs/robust-design.md
+      - docs/pareto.md
       - docs/history-matching.md
       - docs/calibration.md
       - docs/abc.md

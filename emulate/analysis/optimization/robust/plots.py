@@ -15,11 +15,11 @@ def plot_scatter(goal: Goal, parts: pd.DataFrame, nominal: pd.DataFrame, units: 
     names = list(parts)[:_MOST_OUTPUTS]
     with panels(len(names), size=(3.2, 2.4)) as (figure, axes):
         for name, ax in zip(names, axes, strict=True):
-            edges = np.histogram_bin_edges(np.r_[parts[name], nominal[name]], _BINS)
+            edges = np.histogram_bin_edges(np.r_[parts[name], nominal[name]], _BINS).tolist()
             ax.hist(nominal[name], edges, color=GREY, alpha=0.45, label="nominal optimum")
             ax.hist(parts[name], edges, color=BLUE, alpha=0.75, label="robust design")
             for end in goal.limits.get(name, ()):
-                if abs(end - edges.mean()) < _IN_VIEW * np.ptp(edges):
+                if abs(end - np.mean(edges)) < _IN_VIEW * np.ptp(edges):
                     ax.axvline(end, color=RED, label="limit")
             if name == goal.output and goal.target is not None:
                 ax.axvline(goal.target, color=ORANGE, label="target")

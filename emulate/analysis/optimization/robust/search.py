@@ -116,7 +116,7 @@ class RobustSearch:
         goal, limits, slack = self.asked.goal, list[Differentiable](), _SLACK / 100
         if self.model:
             limits = [replace(self.model, allowed=ndtr(ndtri(self.model.allowed) - extra)), *self._earlier]
-            slack = _SLACK * self.model.slopes.mean()
+            slack = _SLACK * float(self.model.slopes.mean())
         search = Search(self.unknowns, [self.cost], limits, goal.outputs, goal.failure_risk, slack)
         tried = candidates(self.unknowns, self.unit, self.rng)
         if is_wide:
@@ -134,7 +134,7 @@ class RobustSearch:
         breaks = (excesses > 0).any(axis=0)
         self.chance = float(weights @ breaks)
         error = np.sqrt(weights**2 @ (breaks - self.chance) ** 2) / max(self.chance, wanted)
-        self.allowed = wanted / (1 + max(ndtri(self.asked.goal.confidence), 0.0) * error)
+        self.allowed = float(wanted / (1 + max(ndtri(self.asked.goal.confidence), 0.0) * error))
         tails = [Tail.of(excess, weights, self.allowed) for excess in excesses]
         gains, shifts, encoding = self._scenarios
         each = [
