@@ -41,7 +41,7 @@ def check_emulator(
     tolerance = SHARE_OF_SD * figures["sd"] + ROUNDING * np.maximum(sizes, np.abs(figures["mean"]))
     expected: Expected = {name: (each, tolerance) for name, each in figures.items()}
     expected["outside"] = prediction.outside, 0.0
-    names = [emulator.outputs[column] for column in columns]
+    names = prediction.form.runs.y.columns[list(columns)].tolist()
     if "failure_probability" in description.results:
         expected["failure_probability"] = np.asarray(emulator.failure_probability(x, names)), CHANCE_TOLERANCE
     if "output_failure_probability" in description.results:

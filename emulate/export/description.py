@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import floor, log10
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from emulate.export.graph.program import merged
 from emulate.gp.arrays import Array
 from emulate.notices import counted
 from emulate.version import __version__
+from emulate_support.progress import track
 
 MARK = "Exported by emulate"
 """Every exported text says this, so that it can be told from a file of the user's own."""
@@ -115,9 +116,8 @@ class Description:
 
     def metadata(self) -> dict[str, str]:
         """The same for programs, as JSON."""
-        inputs = [
-            {key: getattr(each, key) for key in ("name", "unit", "low", "high", "levels")} for each in self.inputs
-        ]
+        keys = "name", "unit", "low", "high", "levels"
+        inputs = [{key: getattr(each, key) for key in keys} for each in self.inputs]
         entries = {"inputs": inputs, "outputs": [each._asdict() for each in self.outputs]}
         return {key: json.dumps(value) for key, value in (entries | standing_as_data(self.validation)).items()}
 
@@ -128,7 +128,7 @@ def describe_emulator(emulator: Emulator, columns: Sequence[int], noise: bool, w
     x = encoded(emulator.encoding, values)
     blocks = [block for block in emulator.blocks if not set(block.columns).isdisjoint(columns)]
     places = {column: at for at, column in enumerate(column for block in blocks for column in block.columns)}
-    by_figure = zip(*(block_figures(block, x, noise) for block in blocks), strict=True)
+    by_figure = zip(*(block_figures(block, x, noise) for block in track(blocks, "Describing")), strict=True)
     order, is_answered = [places[column] for column in columns], sound * has_known_levels(emulator.domain, values)
     results = {
         name: np.where(is_answered, np.concatenate(parts)[order], np.nan)
@@ -139,16 +139,10 @@ def describe_emulator(emulator: Emulator, columns: Sequence[int], noise: bool, w
     y = runs.y[runs.used].iloc[:, list(columns)]
     if with_failures:
         results |= {name: np.where(sound, each, np.nan) for name, each in _failures(emulator, list(y), values).items()}
-    outputs = [Output(str(name), units.get(name, ""), float(each.min()), float(each.max())) for name, each in y.items()]
-    meaning = "a new run, with its noise" if noise else "the mean of many runs, without their noise"
-    remarks = [f"The simulator is noisy, and the prediction describes {meaning}."] * (
-        emulator.settings.noise is not None
-    )
-    if emulator.fidelity:
-        remarks += [f"It predicts the simulator at {emulator.fidelity.named()}. Its runs include any cheaper ones."]
+    outputs = [Output(str(name), units.get(name, ""), *ends) for name, *ends in zip(y, y.min(), y.max(), strict=True)]
     return Description(
         f"An emulator of {counted(len(outputs), 'output')}, fitted to {_size(emulator.domain)}.",
-        tuple(remarks),
+        tuple(_remarks(emulator, noise)),
         _inputs(emulator.domain, emulator.space, units),
         tuple(outputs),
         _curves(emulator, columns),
@@ -176,17 +170,26 @@ def describe_classifier(classifier: Classifier) -> Description:
     )
 
 
+def _remarks(emulator: Emulator, noise: bool) -> Iterator[str]:
+    if emulator.settings.noise is not None:
+        meaning = "a new run, with its noise" if noise else "the mean of many runs, without their noise"
+        yield f"The simulator is noisy, and the prediction describes {meaning}."
+    if emulator.fidelity:
+        yield f"It predicts the simulator at {emulator.fidelity.named()}. Its runs include any cheaper ones."
+
+
 def _failures(emulator: Emulator, names: list[Hashable], values: Value) -> dict[str, Value]:
     """The chance that a run lacks any of these outputs, and that it lacks each, if runs differ in what they lack."""
-    runs = emulator.runs
+    anywhere = emulator.encoding.table(emulator.domain.points[:1])
 
     def chance(outputs: list[Hashable]) -> Value:
         if classifier := emulator.failure_model_of(outputs):
             return class_chances(classifier.chances, encoded(classifier.encoding, values))[1]
-        return np.array(runs.lacking_any(outputs).any(), dtype=float)
+        return np.array(emulator.failure_probability(anywhere, outputs).iloc[0])  # no run lacks them, or all do
 
-    results = {"failure_probability": chance(names)} if runs.lacking_any(names).any() else {}
-    if results and runs.partial.any() and 1 < len(names) <= _MOST_FAILURE_MODELS:
+    of_any = chance(names)
+    results = {"failure_probability": of_any} if isinstance(of_any, Expression) or of_any else {}
+    if results and emulator.runs.partial.any() and 1 < len(names) <= _MOST_FAILURE_MODELS:
         results["output_failure_probability"] = np.stack([chance([name]) for name in names])
     return results
 

@@ -32,7 +32,7 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    ".c": Format("c", None, _NUMBERS, 5_000_000),  # 110 MB of source, for which a compiler needs about a gigabyte
+    ".c": Format("c", None, _NUMBERS, 5_000_000),  # 110 MB of source, for which gcc needs well over a gigabyte
     ".onnx": Format("onnx", "onnx", _NUMBERS, 100_000_000),  # a triangle is stored as a square, and the limit is 2 GB
     ".fmu": Format("fmu", "fmu", _NUMBERS, 5_000_000),
     ".html": Format("explorer", None, (*_NUMBERS, "low", "high"), 5_000_000),

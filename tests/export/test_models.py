@@ -132,7 +132,7 @@ def test_three_fidelities_whose_runs_are_apart_agree(points, agree, through_onnx
     x = pd.DataFrame(np.random.default_rng(0).random((27, 2)), columns=["a", "b"])
     x["mesh"] = np.repeat(list(counts), list(counts.values()))
     y = np.sin(5 * x.a + 0.2 * x.mesh) * (1 + x.b * (2 + x.mesh)) + 0.1 * x.mesh * x.b
-    model = emulate.fit(x, y.rename("y"), fidelity="mesh")
+    model = emulate.fit(x, y.mask(x.index == 3).rename("y"), fidelity="mesh")  # only a cheap run failed
     assert model.blocks[0].structure.coupling and model.cheaper.blocks[0].structure.coupling
     for level in (model, model.cheaper):
         values = np.vstack([points(level), x[["a", "b"]]])

@@ -7,6 +7,7 @@ from emulate.export.writers.loops import Code, Syntax, literal
 from emulate.export.writers.text import rendered
 from emulate.gp.arrays import Array
 from emulate_support.errors import InputError
+from emulate_support.progress import track
 
 MOST_STACK = 2**19
 """Bytes. It is half of what Windows gives a thread."""
@@ -36,7 +37,14 @@ def source_and_header(description: Description, name: str) -> tuple[str, str]:
         if any(helper in line for lines in code.functions.values() for line in lines)
     ]
     values = {"description": description, "name": name, "routines": routines, "stack": -(-stack // 1024)}
-    source = rendered("c/model.c", **values, code=code, helpers=helpers, rows=_rows)
+    source = rendered(
+        "c/model.c",
+        **values,
+        code=code,
+        tables=track(list(code.tables.items()), "Writing"),
+        helpers=helpers,
+        rows=_rows,
+    )
     return source, rendered("c/model.h", **values)
 
 

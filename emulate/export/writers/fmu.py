@@ -22,9 +22,11 @@ from emulate.export.description import Description
 from emulate.export.writers.c import source_and_header
 from emulate.export.writers.text import printable, rendered, wrapped
 from emulate.notices import warn
+from emulate_support.progress import track
 
 _HEADERS = Path(fmpy.__file__).with_name("c-code")
 _COMPILERS = "cc", "gcc", "clang"
+_STEPS = ("-c", "emulator.c"), ("-shared", "fmu.c", "emulator.o", "-o", "unit.bin", "-lm")
 _NOTHING_TO_DO = re.compile(
     r"SetDebugLogging|SetupExperiment|(Enter|Exit)\w+Mode|Terminate|EvaluateDiscreteStates"
     r"|\w+ContinuousState\w+|GetDerivatives|GetEventIndicators"
@@ -126,15 +128,16 @@ def _compiled(contents: dict[str, bytes]) -> bytes | None:
     compiler = shlex.split(os.environ.get("CC", ""), posix=os.name != "nt") or [*filter(shutil.which, _COMPILERS)][:1]
     reason = "no C compiler was found"
     if compiler and shutil.which(compiler[0]):
+        command = [*compiler, "-std=c99", "-O2", "-fPIC", "-fvisibility=hidden", f"-I{_HEADERS}"]
         with tempfile.TemporaryDirectory() as folder:
             for name in ("emulator.c", "emulator.h", "fmu.c"):
                 Path(folder, name).write_bytes(contents[f"sources/{name}"])
-            options = ["-std=c99", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", f"-I{_HEADERS}"]
-            command = [*compiler, *options, "emulator.c", "fmu.c", "-o", "unit.bin", "-lm"]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-            if done.returncode == 0:
+            try:
+                for step in track(_STEPS, "Compiling"):
+                    subprocess.run([*command, *step], cwd=folder, capture_output=True, check=True)
                 return Path(folder, "unit.bin").read_bytes()
-            reason = f"{compiler[0]} failed ({done.stderr.strip()[:300]})"
+            except subprocess.CalledProcessError as error:
+                reason = f"{compiler[0]} failed ({error.stderr.decode(errors='replace').strip()[:300]})"
     warn(
         f"The FMU holds its C source but no binary, because {reason}. To add one, run `fmpy compile` on the FMU on a "
         "machine that has a compiler, such as Visual Studio's. Or set CC to gcc or clang, and export again."

@@ -15,7 +15,7 @@
 static inline double {{ helper }}(double a, double b) { return a {{ "<" if helper == "lesser" else ">" }} b ? a : b; }
 {% endfor %}
 
-{% for table, numbers in code.tables.items() %}
+{% for table, numbers in tables %}
 static const double {{ table }}[{{ numbers|length }}] = {
 {% for row in rows(numbers) %}
     {{ row }},
