@@ -116,7 +116,7 @@ class Classifier(Printable):
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about the runs: which were left out, and what was guessed about their columns."""
-        return (*self._runs.remarks, *self._runs.set_aside(), *self._domain.notes)
+        return (*self._runs.remarks, *self._runs.set_aside(), *self.domain.notes)
 
     @property
     def counts(self) -> pd.Series:
@@ -231,14 +231,15 @@ class Classifier(Printable):
         return chance_panels(self.chances, self._runs.used_x[self.influence.index], self.counts, units or {})
 
     @cached_property
-    def _domain(self) -> Domain:
+    def domain(self) -> Domain:
+        """Where it has runs to go by: their box, and any ties among their inputs."""
         return Domain(self._runs, self.encoding)
 
     def _answer(self, x: Any, quiet: bool) -> tuple[Array, pd.Index | None]:
         values, index = self.encoding.values(x)
         points = self.encoding.points(values)
-        if not quiet and (outside := self._domain.outside(values)).any():
-            warn(self._domain.caution(outside))
+        if not quiet and (outside := self.domain.outside(values)).any():
+            warn(self.domain.caution(outside))
         return self.chances.at(points), index
 
 

@@ -51,7 +51,7 @@ def check_emulator(
 
 
 def check_classifier(description: Description, classifier: Classifier) -> None:
-    values = trial_points(classifier._domain)
+    values = trial_points(classifier.domain)
     x = classifier.encoding.labelled(values)
     chances = np.transpose([classifier.probability(x, label, quiet=True) for label in classifier.classes])
     _compare(description, values, {"mean": (chances, CHANCE_TOLERANCE)})
@@ -59,7 +59,7 @@ def check_classifier(description: Description, classifier: Classifier) -> None:
 
 def trial_points(domain: Domain, count: int = _BETWEEN) -> Array:
     """Inputs as `Encoding.values` gives them: a run, a point beyond the runs, and `count` between pairs of them."""
-    rng, runs, encoding = np.random.default_rng(0), domain._values, domain._encoding
+    rng, runs, encoding = np.random.default_rng(0), domain.values, domain.encoding
     first, second = runs[rng.integers(len(runs), size=(2, count + 2))]
     shares = rng.uniform(0.2, 0.8, first.shape)
     shares[0], shares[1] = 0.0, 1.5

@@ -154,7 +154,7 @@ def describe_emulator(emulator: Emulator, columns: Sequence[int], noise: bool, w
 
 def describe_classifier(classifier: Classifier) -> Description:
     """Each class is an output that is 1 if a run has that class and otherwise 0, so its mean is the class's chance."""
-    domain = classifier._domain
+    domain = classifier.domain
     sound, values = _checked_inputs(domain)
     chances = np.where(sound, class_chances(classifier.chances, encoded(classifier.encoding, values)), np.nan)
     results = {"mean": chances, "sd": np.sqrt(chances * (1 - chances))}
@@ -199,18 +199,18 @@ def _checked_inputs(domain: Domain) -> tuple[Value, Value]:
 
     A run's inputs stand in for bad ones meanwhile, so that no formula has to allow for those.
     """
-    given = Expression("input", (), domain._values.shape[1:])
-    sound = is_sound(domain._encoding, given)
-    return sound, np.where(sound, given, domain._values[0])
+    given = Expression("input", (), domain.values.shape[1:])
+    sound = is_sound(domain.encoding, given)
+    return sound, np.where(sound, given, domain.values[0])
 
 
 def _size(domain: Domain) -> str:
-    runs, inputs = domain._values.shape
+    runs, inputs = domain.values.shape
     return f"{counted(runs, 'run')} of {counted(inputs, 'input')}"
 
 
 def _inputs(domain: Domain, space: Space | None, units: Mapping[Hashable, str]) -> tuple[Input, ...]:
-    encoding, values, start = domain._encoding, domain._values, _typical_point(domain)
+    encoding, values, start = domain.encoding, domain.values, _typical_point(domain)
     return tuple(
         Input(
             str(name),
@@ -228,13 +228,13 @@ def _inputs(domain: Domain, space: Space | None, units: Mapping[Hashable, str]) 
 
 def _typical_point(domain: Domain) -> Array:
     """Each input's middle value, rounded. If that point breaks a tie, it is the run nearest the middle."""
-    low, middle, high = np.quantile(domain._values, [0.0, 0.5, 1.0], axis=0, method="lower")
+    low, middle, high = np.quantile(domain.values, [0.0, 0.5, 1.0], axis=0, method="lower")
     for column in np.flatnonzero((low < middle) & (middle < high)):
         room = min(middle[column] - low[column], high[column] - middle[column])
         middle[column] = round(middle[column], 2 - floor(log10(room)))
     if not domain.outside(middle[None]).any():
         return middle
-    return domain._values[np.square(domain.points - domain.points.mean(axis=0)).sum(axis=1).argmin()]
+    return domain.values[np.square(domain.points - domain.points.mean(axis=0)).sum(axis=1).argmin()]
 
 
 def _curves(emulator: Emulator, columns: Sequence[int]) -> tuple[Curve, ...]:

@@ -71,9 +71,8 @@ def points():
     """Some of a model's runs, and points between and beyond them, with levels as their positions."""
 
     def of(model):
-        domain = model._domain if isinstance(model, emulate.Classifier) else model.domain
         runs = model.encoding.values(model.runs.used_x)[0]
-        return np.vstack([trial_points(domain, 30), runs[:5]])
+        return np.vstack([trial_points(model.domain, 30), runs[:5]])
 
     return of
 

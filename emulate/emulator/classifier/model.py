@@ -61,20 +61,20 @@ class Chances:
         self._model, self.encoding = model, model.encoding
         self.points, self.codes = _points_and_codes(runs, model.encoding)
         self.rows = _balanced_sample(self.codes, MOST_RUNS, model.seed)
-        self._odds = np.bincount(self.codes) / np.bincount(self.codes[self.rows])  # makes up for the runs left out
+        self.odds = np.bincount(self.codes) / np.bincount(self.codes[self.rows])  # makes up for the runs left out
 
     def at(self, points: Array) -> Array:
-        return self._normalised([part.response(points) for part in self._posteriors])
+        return self._normalised([part.response(points) for part in self.posteriors])
 
     def favours_second(self, points: Array) -> Mask:
         """Whether the second of two classes is the likelier. Unless runs were left out, the mean alone tells."""
         if len(self.rows) < len(self.codes):
             return self.at(points)[:, 1] > 0.5
-        return self._posteriors[0].mean(points)[:, 0] > 0
+        return self.posteriors[0].mean(points)[:, 0] > 0
 
     def held_out(self) -> Array:
         """At the runs in `rows`, each approximately as if it had been left out, at the fitted hyperparameters."""
-        return self._normalised([part.link.response(*part.held_out()) for part in self._posteriors])
+        return self._normalised([part.link.response(*part.held_out()) for part in self.posteriors])
 
     def averaged(self, columns: list[int], settings: Array) -> Array:
         """The partial dependence: chances with `columns` held at each row of `settings`, averaged over the runs."""
@@ -106,7 +106,7 @@ class Chances:
         return effects
 
     @cached_property
-    def _posteriors(self) -> list[LatentPosterior]:
+    def posteriors(self) -> list[LatentPosterior]:
         """One posterior for two classes. For more classes, one for each against the rest."""
         labels = self.codes[self.rows, None].astype(float)
         with blas_threads_for(len(labels)):
@@ -115,7 +115,7 @@ class Chances:
 
     def _normalised(self, responses: list[Array]) -> Array:
         chances = np.hstack([1 - responses[0], responses[0]] if len(responses) == 1 else responses)
-        chances = np.maximum(chances, 1e-12) * self._odds
+        chances = np.maximum(chances, 1e-12) * self.odds
         return chances / chances.sum(axis=1, keepdims=True)
 
 

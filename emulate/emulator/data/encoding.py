@@ -18,7 +18,7 @@ from emulate.gp.hyperparameters.parameters import Node
 from emulate_support.compiling import njit
 from emulate_support.errors import InputError
 
-_LOG_FLOOR = 0.01  # below this share of the lowest run's value, a logarithmic axis is continued linearly
+LOG_FLOOR = 0.01  # below this share of the lowest run's value, a logarithmic axis is continued linearly
 _LEAST_RATIO = 3.0  # that the middle 80% of the runs must span, on an axis that is found to be logarithmic
 
 
@@ -107,7 +107,7 @@ class Encoding(Node):
     def gradients(self, values: Array) -> Array:
         """The derivative of each column of `points` with respect to its input."""
         low, span, stretch = self.low[self.active], self.span[self.active], self.stretch[self.active]
-        ratio = np.maximum(1 + stretch * (values[:, self.active] - low) / span, _LOG_FLOOR)
+        ratio = np.maximum(1 + stretch * (values[:, self.active] - low) / span, LOG_FLOOR)
         return np.divide(stretch, np.log1p(stretch), out=np.ones(len(span)), where=stretch > 0) / (span * ratio)
 
     def values_at(self, points: Array) -> Array:
@@ -117,8 +117,8 @@ class Encoding(Node):
             scaled, stretch = points[:, position], self.stretch[column]
             if stretch:
                 logarithm = scaled * np.log1p(stretch)
-                held = np.maximum(logarithm, np.log(_LOG_FLOOR))
-                scaled = (np.expm1(held) + (logarithm - held) * _LOG_FLOOR) / stretch
+                held = np.maximum(logarithm, np.log(LOG_FLOOR))
+                scaled = (np.expm1(held) + (logarithm - held) * LOG_FLOOR) / stretch
             values[:, column] = scaled if self.categorical[column] else self.low[column] + self.span[column] * scaled
         return values
 
@@ -185,8 +185,8 @@ def _scaled(values: Array, active: Indices, categorical: Mask, low: Array, span:
             value = values[row, column] if categorical[column] else (values[row, column] - low[column]) / span[column]
             if stretch[column]:
                 ratio = 1 + stretch[column] * value
-                held = max(ratio, _LOG_FLOOR)
-                value = (np.log(held) + (ratio - held) / _LOG_FLOOR) / np.log1p(stretch[column])
+                held = max(ratio, LOG_FLOOR)
+                value = (np.log(held) + (ratio - held) / LOG_FLOOR) / np.log1p(stretch[column])
             points[row, position] = value
     return points
 

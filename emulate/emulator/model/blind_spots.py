@@ -40,42 +40,42 @@ class BlindSpotProcess:
 
     def __init__(self, sizes: BlindSpots, points: Array) -> None:
         inputs = points[:, : len(sizes.curvatures)]
-        self._box = inputs.min(axis=0) - TRUSTED_MARGIN, inputs.max(axis=0) + TRUSTED_MARGIN
-        self._curved = [(j, sizes.curvatures[j], np.unique(inputs[:, j])) for j in np.flatnonzero(sizes.curvatures)]
-        self._usual, never_together = unvaried_pairs(inputs)
-        self._pairs = np.triu(never_together) * np.outer(sizes.interactions, sizes.interactions)
-        self._interacting = np.flatnonzero(self._pairs.any(axis=1))
+        self.box = inputs.min(axis=0) - TRUSTED_MARGIN, inputs.max(axis=0) + TRUSTED_MARGIN
+        self.curved = [(j, sizes.curvatures[j], np.unique(inputs[:, j])) for j in np.flatnonzero(sizes.curvatures)]
+        self.usual, never_together = unvaried_pairs(inputs)
+        self.pairs = np.triu(never_together) * np.outer(sizes.interactions, sizes.interactions)
+        self._interacting = np.flatnonzero(self.pairs.any(axis=1))
 
     def variance(self, points: Array) -> Array:
         variance = np.square(self._single_terms(points)[0]).sum(axis=1)
         if len(self._interacting):
             squares = self._moves(points) ** 2
-            variance += (squares @ self._pairs * squares).sum(axis=1)
+            variance += (squares @ self.pairs * squares).sum(axis=1)
         return variance
 
     def covariance(self, points: Array, others: Array) -> Array:
         covariance = self._single_terms(points)[0] @ self._single_terms(others)[0].T
         here, there = self._moves(points), self._moves(others)
         for j in self._interacting:
-            covariance += (here * here[:, [j]] * self._pairs[j]) @ (there * there[:, [j]]).T
+            covariance += (here * here[:, [j]] * self.pairs[j]) @ (there * there[:, [j]]).T
         return covariance
 
     def variance_gradient(self, points: Array) -> Array:
         terms, derivatives = self._single_terms(points)
         moves, gradient = self._moves(points), np.zeros(points.shape)
-        by_pairs = moves * (moves**2 @ (self._pairs + self._pairs.T))
+        by_pairs = moves * (moves**2 @ (self.pairs + self.pairs.T))
         gradient[:, : moves.shape[1]] = 2 * (terms * derivatives + by_pairs)
         return gradient
 
     def _moves(self, points: Array) -> Array:
-        return points[:, : len(self._usual)] - self._usual
+        return points[:, : len(self.usual)] - self.usual
 
     def _single_terms(self, points: Array) -> tuple[Array, Array]:
         """Each input's own term, for extrapolation outside the runs and curvature inside, and its derivative."""
-        inputs = points[:, : len(self._usual)]
-        excess = inputs - np.minimum(np.maximum(inputs, self._box[0]), self._box[1])
+        inputs = points[:, : len(self.usual)]
+        excess = inputs - np.minimum(np.maximum(inputs, self.box[0]), self.box[1])
         terms, derivatives = excess**2, 2 * excess
-        for j, size, levels in self._curved:
+        for j, size, levels in self.curved:
             if len(levels) > 1:
                 x = np.clip(inputs[:, j], levels[0], levels[-1])
                 above = np.maximum(np.searchsorted(levels, x), 1)

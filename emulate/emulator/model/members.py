@@ -12,7 +12,7 @@ from emulate.gp.arrays import Array
 from emulate.gp.mixture import mixture_moments
 from emulate.gp.model import Inference, Model, Posterior
 
-_REACH = 2.0  # standard deviations, as far as a 95% interval goes
+REACH = 2.0  # standard deviations, as far as a 95% interval goes
 _STEP = 1e-5
 
 
@@ -89,48 +89,48 @@ class Transformed:
     """
 
     def __init__(self, posterior: Posterior, transform: OutputTransform, values: Array) -> None:
-        self.posterior, self._process, self._transform, self._values = posterior, Plain(posterior), transform, values
+        self.posterior, self.process, self.transform, self._values = posterior, Plain(posterior), transform, values
 
     def mean(self, points: Array) -> Array:
-        return self._transform.inverse(self._process.mean(points))
+        return self.transform.inverse(self.process.mean(points))
 
     def predict(self, points: Array) -> tuple[Array, Array]:
-        return self._back(*self._process.predict(points))
+        return self._back(*self.process.predict(points))
 
     def leave_one_out(self) -> tuple[Array, Array]:
-        errors, variance = self._process.leave_one_out()
-        mean, variance = self._back(self._transform.forward(self._values) - errors, variance)
+        errors, variance = self.process.leave_one_out()
+        mean, variance = self._back(self.transform.forward(self._values) - errors, variance)
         return self._values - mean, variance
 
     def regression(self, points: Array) -> Array:
-        return self._transform.inverse(self._process.regression(points))
+        return self.transform.inverse(self.process.regression(points))
 
     def covariance(self, points: Array, others: Array, loadings: Array) -> Array:
         here = self._stretch(points)
         there = here if others is points else self._stretch(others)
-        return here * self._process.covariance(points, others, loadings) * there.T
+        return here * self.process.covariance(points, others, loadings) * there.T
 
     def mean_gradient(self, points: Array, loadings: Array) -> Array:
-        return self._process.mean_gradient(points, loadings / self._transform.slope(self.mean(points)))
+        return self.process.mean_gradient(points, loadings / self.transform.slope(self.mean(points)))
 
     def variance_gradient(self, points: Array, loadings: Array) -> Array:
-        mean, variance = self._process.predict(points)
+        mean, variance = self.process.predict(points)
         low, _, high = self._quantiles(mean, variance)
-        by_low, by_high, sd = 1 / self._transform.slope(low), 1 / self._transform.slope(high), (high - low) / 2 / _REACH
+        by_low, by_high, sd = 1 / self.transform.slope(low), 1 / self.transform.slope(high), (high - low) / 2 / REACH
         by_variance = sd * (by_high + by_low) / (2 * np.sqrt(variance) + 1e-300)
-        through_mean = self._process.mean_gradient(points, sd * (by_high - by_low) / _REACH * loadings**2)
-        return through_mean + by_variance * self._process.variance_gradient(points, loadings)
+        through_mean = self.process.mean_gradient(points, sd * (by_high - by_low) / REACH * loadings**2)
+        return through_mean + by_variance * self.process.variance_gradient(points, loadings)
 
     def _quantiles(self, mean: Array, variance: Array) -> Array:
-        return self._transform.inverse(mean + np.multiply.outer([-_REACH, 0.0, _REACH], np.sqrt(variance)))
+        return self.transform.inverse(mean + np.multiply.outer([-REACH, 0.0, REACH], np.sqrt(variance)))
 
     def _back(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         low, median, high = self._quantiles(mean, variance)
-        return median, ((high - low) / (2 * _REACH)) ** 2
+        return median, ((high - low) / (2 * REACH)) ** 2
 
     def _stretch(self, points: Array) -> Array:
         """The sd of y over that of g(y)."""
-        mean, variance = self._process.predict(points)
+        mean, variance = self.process.predict(points)
         return np.sqrt(self._back(mean, variance)[1] / (variance + 1e-300))
 
 
@@ -146,30 +146,30 @@ class Switching:
         self.posterior = inference.posterior(
             regimes.across(model, self._labels), labelled(points, self._labels), values
         )
-        self._experts, self._edge = Plain(self.posterior), Edge(regimes.classifier, points, self._labels)
+        self.experts, self.edge = Plain(self.posterior), Edge(regimes.classifier, points, self._labels)
 
     def mean(self, points: Array) -> Array:
-        return self._averaged(self._experts.mean, points)
+        return self._averaged(self.experts.mean, points)
 
     def predict(self, points: Array) -> tuple[Array, Array]:
-        low, high = (self._experts.predict(labelled(points, regime)) for regime in (0.0, 1.0))
-        return _mixed(self._edge.chance(points), low, high)
+        low, high = (self.experts.predict(labelled(points, regime)) for regime in (0.0, 1.0))
+        return _mixed(self.edge.chance(points), low, high)
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """The run's own regime is left out exactly. The other one is taken to lie the fitted jump away from it."""
-        (errors, variance), jump = self._experts.leave_one_out(), self._jump(self._points)
+        (errors, variance), jump = self.experts.leave_one_out(), self._jump(self._points)
         low, high = (errors + (self._labels[:, None] - regime) * jump for regime in (0.0, 1.0))
-        return _mixed(self._edge.leave_one_out(), (low, variance), (high, variance))
+        return _mixed(self.edge.leave_one_out(), (low, variance), (high, variance))
 
     def regression(self, points: Array) -> Array:
-        return self._averaged(self._experts.regression, points)
+        return self._averaged(self.experts.regression, points)
 
     def covariance(self, points: Array, others: Array, loadings: Array) -> Array:
-        here, there = self._edge.chance(points), self._edge.chance(others)
+        here, there = self.edge.chance(points), self.edge.chance(others)
         jumps = np.outer(*(self._jump(x)[:, 0] * np.sqrt(p * (1 - p)) for x, p in ((points, here), (others, there))))
-        covariance = loadings @ loadings * jumps * self._edge.correlation(points, others)
+        covariance = loadings @ loadings * jumps * self.edge.correlation(points, others)
         for regime, shares in enumerate([np.outer(1 - here, 1 - there), np.outer(here, there)]):
-            within = self._experts.covariance(labelled(points, regime), labelled(others, regime), loadings)
+            within = self.experts.covariance(labelled(points, regime), labelled(others, regime), loadings)
             covariance += np.sqrt(shares) * within
         return covariance
 
@@ -180,11 +180,11 @@ class Switching:
         return loadings**2 * central_differences(lambda x: self.predict(x)[1][:, 0], points)
 
     def _jump(self, points: Array) -> Array:
-        return self._experts.mean(labelled(points, 1.0)) - self._experts.mean(labelled(points, 0.0))
+        return self.experts.mean(labelled(points, 1.0)) - self.experts.mean(labelled(points, 0.0))
 
     def _averaged(self, answer: Callable[[Array], Array], points: Array) -> Array:
         low, high = ((answer(labelled(points, regime)), 0.0) for regime in (0.0, 1.0))
-        return _mixed(self._edge.chance(points), low, high)[0]
+        return _mixed(self.edge.chance(points), low, high)[0]
 
 
 def central_differences(function: Callable[[Array], Array], points: Array, step: float = _STEP) -> Array:

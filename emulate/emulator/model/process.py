@@ -26,44 +26,44 @@ class Process:
         self, ensemble: Ensemble, members: Sequence[Predictor], likelihoods: Sequence[Likelihood], points: Array
     ) -> None:
         """The members were conditioned on runs at `points`. Each has a likelihood that gives a new run's noise."""
-        self.ensemble, self.members, self._likelihoods = ensemble, members, likelihoods
+        self.ensemble, self.members, self.likelihoods = ensemble, members, likelihoods
         self.posteriors = [member.posterior for member in members]
         self.dof = min(posterior.dof for posterior in self.posteriors)
         self.width = len(self.posteriors[0].variance)
         self._weights = np.array([member.weight for member in ensemble.members])
         self._is_noisy = not isinstance(likelihoods[0], NoNoise)
-        self._blind_spots = ensemble.blind_spots and BlindSpotProcess(ensemble.blind_spots, points)
+        self.blind_spots = ensemble.blind_spots and BlindSpotProcess(ensemble.blind_spots, points)
 
     def heaviest(self) -> Process:
         """The process of the heaviest member alone."""
         ensemble = Ensemble(self.ensemble.members[:1])
-        return Process(ensemble, self.members[:1], self._likelihoods[:1], self.posteriors[0].x)
+        return Process(ensemble, self.members[:1], self.likelihoods[:1], self.posteriors[0].x)
 
     def mean(self, points: Array) -> Array:
-        return self._average(member.mean(points) for member in self.members)
+        return self.average(member.mean(points) for member in self.members)
 
     def predict(self, points: Array, noise: bool) -> tuple[Array, Array]:
         """The mean and the variance, with or without a new run's noise."""
         forecasts = [member.predict(points) for member in self.members]
-        mean, variance = self._mixture(forecasts)
+        mean, variance = self.mixture(forecasts)
         variance = self.ensemble.variance_inflation * variance
-        if self._blind_spots:
-            variance += self._blind_spots.variance(points)[:, None]
+        if self.blind_spots:
+            variance += self.blind_spots.variance(points)[:, None]
             variance *= forecasts[0][1] > 0  # at a noise-free run, all that would be left is rounding error
         return mean, variance + self.noise(points) if noise and self._is_noisy else variance
 
     def noise(self, points: Array) -> Array:
         """The variance of a new run's noise."""
-        pairs = zip(self._likelihoods, self.posteriors, strict=True)
-        return self._average(np.outer(likelihood.evaluate(points)[0], p.variance) for likelihood, p in pairs)
+        pairs = zip(self.likelihoods, self.posteriors, strict=True)
+        return self.average(np.outer(likelihood.evaluate(points)[0], p.variance) for likelihood, p in pairs)
 
     def regression(self, points: Array) -> Array:
         """The part of the mean that the regression terms give."""
-        return self._average(member.regression(points) for member in self.members)
+        return self.average(member.regression(points) for member in self.members)
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each run's error when it is predicted from the others, and that error's variance before any inflation."""
-        return self._mixture(member.leave_one_out() for member in self.members)
+        return self.mixture(member.leave_one_out() for member in self.members)
 
     def covariance(self, points: Array, others: Array, loadings: Array) -> Array:
         """Without noise."""
@@ -75,32 +75,32 @@ class Process:
             there = here if others is points else self._deviations(others) * loadings
             covariance += np.tensordot(here, there, ((0, 2), (0, 2)))
         covariance *= self.ensemble.variance_inflation
-        if self._blind_spots:
-            covariance += loadings @ loadings * self._blind_spots.covariance(points, others)
+        if self.blind_spots:
+            covariance += loadings @ loadings * self.blind_spots.covariance(points, others)
         return covariance
 
     def mean_gradient(self, points: Array, loadings: Array) -> Array:
-        return self._average(member.mean_gradient(points, loadings) for member in self.members)
+        return self.average(member.mean_gradient(points, loadings) for member in self.members)
 
     def variance_gradient(self, points: Array, loadings: Array) -> Array:
         """Without noise."""
-        gradient = self._average(member.variance_gradient(points, loadings) for member in self.members)
+        gradient = self.average(member.variance_gradient(points, loadings) for member in self.members)
         if len(self.members) > 1:
             # The weighted deviations add up to zero, so the gradient of the averaged mean drops out.
             for weight, deviation, member in zip(self._weights, self._deviations(points), self.members, strict=True):
                 gradient += member.mean_gradient(points, 2 * np.sqrt(weight) * deviation * loadings**2)
         gradient *= self.ensemble.variance_inflation
-        if self._blind_spots:
-            gradient += loadings @ loadings * self._blind_spots.variance_gradient(points)
+        if self.blind_spots:
+            gradient += loadings @ loadings * self.blind_spots.variance_gradient(points)
         return gradient
 
     def _deviations(self, points: Array) -> Array:
         """Each member's deviation from the averaged mean, times the root of its weight."""
         means = [member.mean(points) for member in self.members]
-        return np.sqrt(self._weights)[:, None, None] * (np.array(means) - self._average(means))
+        return np.sqrt(self._weights)[:, None, None] * (np.array(means) - self.average(means))
 
-    def _average(self, answers: Iterable[Array]) -> Array:
-        return self._mixture((answer, 0.0) for answer in answers)[0]
+    def average(self, answers: Iterable[Array]) -> Array:
+        return self.mixture((answer, 0.0) for answer in answers)[0]
 
-    def _mixture(self, forecasts: Iterable[tuple[Array, Array | float]]) -> tuple[Array, Array]:
+    def mixture(self, forecasts: Iterable[tuple[Array, Array | float]]) -> tuple[Array, Array]:
         return mixture_moments((weight, *each) for weight, each in zip(self._weights, forecasts, strict=True))

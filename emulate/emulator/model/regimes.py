@@ -53,21 +53,21 @@ class Edge:
     """The chance of regime 1 at any point. It is exactly 0 or 1 at the runs, and continuous."""
 
     def __init__(self, classifier: gp.Model, points: Array, labels: Array) -> None:
-        self._labels, self._tree = labels, KDTree(points)
-        self._reach = self._tree.query(points, 2)[0][:, 1] / 2
+        self.labels, self._tree = labels, KDTree(points)
+        self.reach = self._tree.query(points, 2)[0][:, 1] / 2
         self._rows = nearest_the_edge(points, labels)
         self.latent = gp.EP().posterior(classifier, points[self._rows], labels[self._rows, None])
-        self._points = points
+        self.points = points
 
     def chance(self, points: Array) -> Array:
         """A probit model allows for chance in the labels. There is none here, so close to a run its label prevails."""
         chance, (distance, run) = self.latent.response(points)[:, 0], self._tree.query(points)
-        closeness = np.maximum(1 - (distance / (self._reach[run] + 1e-300)) ** 2, 0) ** 2
-        return (1 - closeness) * chance + closeness * self._labels[run]
+        closeness = np.maximum(1 - (distance / (self.reach[run] + 1e-300)) ** 2, 0) ** 2
+        return (1 - closeness) * chance + closeness * self.labels[run]
 
     def leave_one_out(self) -> Array:
         """The chance at each run, approximately as if it had been left out."""
-        chance = self.latent.response(self._points)[:, 0]
+        chance = self.latent.response(self.points)[:, 0]
         chance[self._rows] = self.latent.link.response(*self.latent.held_out())[:, 0]
         return chance
 

@@ -33,7 +33,7 @@ def _variance(mixing: AlignedMixing, landmarks: Value, shape: Value, latent: Val
     of_landmarks, of_shape, of_remainder = _split(mixing, latent)
     (start, weights), central = _stencil(mixing.warp, landmarks), _restored(mixing.warp, landmarks, shape)
     total = mixing.remainder.variance(of_remainder)
-    for apart, products in enumerate(mixing._neighbours_products):
+    for apart, products in enumerate(mixing.neighbours_products):
         covariances = of_shape @ products
         for at in range(len(weights) - apart):
             total = total + (2 if apart else 1) * weights[at] * weights[at + apart] * take(covariances, start + at)

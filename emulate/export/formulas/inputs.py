@@ -4,7 +4,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from emulate.emulator.data.domain import Domain
-from emulate.emulator.data.encoding import _LOG_FLOOR, Encoding
+from emulate.emulator.data.encoding import LOG_FLOOR, Encoding
 from emulate.emulator.data.ties.tie import Curve, Lookup, Tie
 from emulate.export.formulas.catalogue import Formulas
 from emulate.export.graph.expression import Value, take
@@ -25,10 +25,10 @@ def is_sound(encoding: Encoding, values: Value) -> Value:
 
 def has_known_levels(domain: Domain, values: Value) -> Value:
     """Whether `Domain.require_known_levels` passes."""
-    encoding, known = domain._encoding, 1.0
-    for column in [*domain._levels, *domain._constant]:
+    encoding, known = domain.encoding, 1.0
+    for column in [*domain.levels, *domain.constant]:
         if encoding.names[column] in encoding.levels:
-            known = known * _is_among(values[column], domain._levels.get(column, encoding.low[[column]]))
+            known = known * _is_among(values[column], domain.levels.get(column, encoding.low[[column]]))
     return known
 
 
@@ -41,15 +41,15 @@ def encoded(encoding: Encoding, values: Value) -> Value:
     if not stretch.any():
         return scaled
     ratio = 1 + stretch * scaled
-    held = np.maximum(ratio, _LOG_FLOOR)
-    logarithm = (np.log(held) + (ratio - held) / _LOG_FLOOR) / np.where(stretch > 0, np.log1p(stretch), 1.0)
+    held = np.maximum(ratio, LOG_FLOOR)
+    logarithm = (np.log(held) + (ratio - held) / LOG_FLOOR) / np.where(stretch > 0, np.log1p(stretch), 1.0)
     return np.where(stretch > 0, logarithm, scaled)
 
 
 def is_outside(domain: Domain, values: Value) -> Value:
     """Whether `Domain.outside` finds any way in which the point lies outside."""
-    ways = [np.maximum(values < domain._low, values > domain._high)]
-    ways += [(1 - _is_among(values[column], levels))[None] for column, levels in domain._levels.items()]
+    ways = [np.maximum(values < domain.low, values > domain.high)]
+    ways += [(1 - _is_among(values[column], levels))[None] for column, levels in domain.levels.items()]
     return np.concatenate([*ways, *(_is_broken(tie, values)[None] for tie in domain.ties)]).max(axis=0)
 
 

@@ -12,7 +12,7 @@ from emulate.export.formulas.catalogue import Formulas
 from emulate.export.graph.expression import Value, take
 from emulate.export.graph.functions import arcsin, polynomial
 from emulate.gp.kernels.base import Product, Scaled, Sum
-from emulate.gp.kernels.warped import _INTEGRAL_FROM_SLOPES, _REACH
+from emulate.gp.kernels.warped import REACH
 
 _BUILT_IN_KERNEL = "Fit again with the default kernel, or with one made from those of emulate.gp."
 covariance = Formulas("kernel", _BUILT_IN_KERNEL)
@@ -164,11 +164,11 @@ def _of_terms(kernel: gp.Terms, x: Value, z: Value) -> Value:
 
 @covariance.of(gp.Warped)
 def _warped(kernel: gp.Warped, x: Value, z: Value) -> Value:
-    coefficients = _INTEGRAL_FROM_SLOPES @ kernel._node_slopes()[0]
+    coefficients = kernel.coefficients
     end_slopes = np.polynomial.polynomial.polyval([-1.0, 1.0], np.polynomial.polynomial.polyder(coefficients)).T
 
     def warp(at: Value) -> Value:
-        centred = (at - 0.5) * (1 / _REACH)
+        centred = (at - 0.5) * (1 / REACH)
         within = np.clip(centred, -1.0, 1.0)
         return polynomial(coefficients, within) + np.where(centred < 0, *end_slopes) * (centred - within)
 

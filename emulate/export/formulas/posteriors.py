@@ -46,7 +46,7 @@ def _gradient_enhanced(posterior: gp.GradientPosterior, x: Value) -> tuple[Value
         return derivative(covariance(posterior.model.kernel, x, z), z, tangents.directions)
 
     t = covariance(posterior.model.kernel, x, posterior.x)
-    residual = t @ posterior.weights[: len(posterior.x)] + along(posterior._summed).sum(axis=0)
+    residual = t @ posterior.weights[: len(posterior.x)] + along(posterior.summed).sum(axis=0)
     return _from_covariances(posterior, x, np.concatenate([t, along(posterior.tangents)]), residual)
 
 
@@ -54,19 +54,19 @@ def _from_covariances(posterior: gp.ExactPosterior, x: Value, t: Value, residual
     """`t` holds the point's covariances with all that was observed, and `residual` is their part of the mean."""
     h = terms(posterior.model.mean, x)
     mean = residual + h @ posterior.coefficients
-    explained = t @ _upper_triangle(posterior._upper_inverse)
-    variance = _variance(posterior, x, explained, h @ posterior._r_inverse - explained @ posterior._q)
+    explained = t @ _upper_triangle(posterior.upper_inverse)
+    variance = _variance(posterior, x, explained, h @ posterior.r_inverse - explained @ posterior.q)
     rows = np.arange(len(posterior.x))
-    return _unless_at_a_run(posterior, rows, x, mean, variance) if posterior._noise_free else (mean, variance)
+    return _unless_at_a_run(posterior, rows, x, mean, variance) if posterior.noise_free else (mean, variance)
 
 
 @kriging.of(LocalPosterior)
 def _local(posterior: LocalPosterior, x: Value) -> tuple[Value, Value]:
     """The exact formula on the runs that the point's cell sees. Cells that see fewer are filled up with zeros."""
-    cell, count = _cell_of(posterior, x), len(posterior._cells.rows)
-    seen = min(max(map(len, posterior._cells.rows)) + posterior._border, len(posterior.x))
+    cell, count = _cell_of(posterior, x), len(posterior.cells.rows)
+    seen = min(max(map(len, posterior.cells.rows)) + posterior.border, len(posterior.x))
 
-    def of_cell(name: str, shape: tuple[int, ...], part: Callable[[int], Array]) -> Value:
+    def of_cell(name: str, shape: tuple[int, ...], part: Callable[[int], Value]) -> Value:
         def padded(number: int) -> Array:
             own = part(number)
             return np.pad(own, [(0, size - used) for size, used in zip(shape, own.shape, strict=True)])
@@ -74,23 +74,19 @@ def _local(posterior: LocalPosterior, x: Value) -> tuple[Value, Value]:
         table = Constant((count, *shape), lambda: np.array([padded(at) for at in range(count)]), (id(posterior), name))
         return take(table, cell)
 
-    def rows_and_weights(number: int) -> tuple[Any, Array]:
-        posterior._interpolant(number)
-        return posterior._weights[number]
-
-    rows = of_cell("rows", (seen,), lambda at: rows_and_weights(at)[0])
-    weights = of_cell("weights", (seen, posterior.y.shape[1]), lambda at: rows_and_weights(at)[1])
-    inverse = of_cell("inverse", (seen, seen), lambda at: np.triu(posterior._posterior(at)._upper_inverse))
-    q = of_cell("q", (seen, len(posterior.coefficients)), lambda at: posterior._posterior(at)._q)
+    rows = of_cell("rows", (seen,), lambda at: posterior.rows_and_weights(at)[0])
+    weights = of_cell("weights", (seen, posterior.y.shape[1]), lambda at: posterior.rows_and_weights(at)[1])
+    inverse = of_cell("inverse", (seen, seen), lambda at: np.triu(posterior.posterior_of(at).upper_inverse))
+    q = of_cell("q", (seen, len(posterior.coefficients)), lambda at: posterior.posterior_of(at).q)
     t, h = covariance(posterior.model.kernel, x, take(posterior.x, rows)), terms(posterior.model.mean, x)
     mean, explained = t @ weights + h @ posterior.coefficients, t @ inverse
-    variance = _variance(posterior, x, explained, h @ np.linalg.inv(posterior._fit.r) - explained @ q)
-    return (mean, variance) if posterior._noise.any() else _unless_at_a_run(posterior, rows, x, mean, variance)
+    variance = _variance(posterior, x, explained, h @ np.linalg.inv(posterior.fit.r) - explained @ q)
+    return (mean, variance) if posterior.noise.any() else _unless_at_a_run(posterior, rows, x, mean, variance)
 
 
 def _cell_of(posterior: LocalPosterior, x: Value) -> Value:
     """A descent of the tree of cuts, for as many steps as it is deep. A cell is numbered by its complement."""
-    cuts, root, scaled = posterior._cells._cuts, posterior._cells._root, x @ posterior._scaling
+    cuts, root, scaled = posterior.cells.cuts, posterior.cells.root, x @ posterior.scaling
 
     def depth(node: float) -> int:
         return 0 if node < 0 else 1 + max(map(depth, cuts[int(node), 2:]))
@@ -106,12 +102,14 @@ def _upper_triangle(matrix: Array) -> Constant:
     return Constant(matrix.shape, lambda: np.triu(matrix), id(matrix), is_triangular=True)
 
 
-def _variance(posterior: Any, x: Value, explained: Value, added: Value) -> Value:
+def _variance(posterior: gp.ExactPosterior | LocalPosterior, x: Value, explained: Value, added: Value) -> Value:
     prior = covariance(posterior.model.kernel, x, x)
     return np.maximum(prior - explained @ explained + added @ added, 0.0) + posterior.white
 
 
-def _unless_at_a_run(posterior: Any, rows: Value, x: Value, mean: Value, variance: Value) -> tuple[Value, Value]:
+def _unless_at_a_run(
+    posterior: gp.ExactPosterior | LocalPosterior, rows: Value, x: Value, mean: Value, variance: Value
+) -> tuple[Value, Value]:
     """The nugget belongs to the function, so at one of the noise-free runs in `rows` the answer is that run's."""
     run = coinciding(x, posterior.x, rows)
     is_run = run < len(rows)

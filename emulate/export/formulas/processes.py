@@ -8,7 +8,7 @@ import numpy as np
 from emulate.emulator.classifier.model import Chances
 from emulate.emulator.model.blind_spots import GAP_POWER, BlindSpotProcess
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.members import _REACH, Plain, Switching, Transformed
+from emulate.emulator.model.members import REACH, Plain, Switching, Transformed
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.prediction import Marginals
 from emulate.emulator.model.process import Process
@@ -50,44 +50,44 @@ def _plain(member: Plain, x: Value) -> tuple[Value, Value]:
 
 @member_moments.of(Transformed)
 def _transformed(member: Transformed, x: Value) -> tuple[Value, Value]:
-    mean, variance = member_moments(member._process, x)
-    low, high = (member._transform.inverse(mean + reach * np.sqrt(variance)) for reach in (-_REACH, _REACH))
-    return member._transform.inverse(mean), np.square((high - low) / (2 * _REACH))
+    mean, variance = member_moments(member.process, x)
+    low, high = (member.transform.inverse(mean + reach * np.sqrt(variance)) for reach in (-REACH, REACH))
+    return member.transform.inverse(mean), np.square((high - low) / (2 * REACH))
 
 
 @member_moments.of(Switching)
 def _switching(member: Switching, x: Value) -> tuple[Value, Value]:
-    low, high = (member_moments(member._experts, np.concatenate([x, np.full(1, regime)])) for regime in (0.0, 1.0))
-    chance = _edge_chance(member._edge, x)
+    low, high = (member_moments(member.experts, np.concatenate([x, np.full(1, regime)])) for regime in (0.0, 1.0))
+    chance = _edge_chance(member.edge, x)
     return mixture_moments([(1 - chance, *low), (chance, *high)])
 
 
 def _edge_chance(edge: Edge, x: Value) -> Value:
-    run, squared = nearest(x, edge._points)
-    closeness = np.square(np.maximum(1 - squared / (take(edge._reach, run) ** 2 + 1e-100), 0.0))
-    return (1 - closeness) * probit_chance(edge.latent, x) + closeness * take(edge._labels, run)
+    run, squared = nearest(x, edge.points)
+    closeness = np.square(np.maximum(1 - squared / (take(edge.reach, run) ** 2 + 1e-100), 0.0))
+    return (1 - closeness) * probit_chance(edge.latent, x) + closeness * take(edge.labels, run)
 
 
 @process_moments.of(Process)
 def _process(process: Process, x: Value, noise: bool) -> tuple[Value, Value]:
     forecasts = [x.remembered(member, partial(member_moments, member, x)) for member in process.members]
-    mean, variance = process._mixture(forecasts)
+    mean, variance = process.mixture(forecasts)
     variance = process.ensemble.variance_inflation * variance
-    if process._blind_spots:
-        variance = (variance + _blind_spot_variance(process._blind_spots, x)) * (forecasts[0][1] > 0)
+    if process.blind_spots:
+        variance = (variance + _blind_spot_variance(process.blind_spots, x)) * (forecasts[0][1] > 0)
     return mean, variance + process_noise(process, x) if noise else variance
 
 
 def process_noise(process: Process, x: Value) -> Value:
-    pairs = zip(process._likelihoods, process.posteriors, strict=True)
-    return process._average(noise_variance(likelihood, x) * posterior.variance for likelihood, posterior in pairs)
+    pairs = zip(process.likelihoods, process.posteriors, strict=True)
+    return process.average(noise_variance(likelihood, x) * posterior.variance for likelihood, posterior in pairs)
 
 
 def _blind_spot_variance(spots: BlindSpotProcess, x: Value) -> Value:
-    inputs = x[: len(spots._usual)]
-    terms, squares = np.square(inputs - np.clip(inputs, *spots._box)), np.square(inputs - spots._usual)
-    variance = terms @ terms + (squares @ spots._pairs @ squares if spots._pairs.any() else 0.0)
-    for column, size, levels in spots._curved:
+    inputs = x[: len(spots.usual)]
+    terms, squares = np.square(inputs - np.clip(inputs, *spots.box)), np.square(inputs - spots.usual)
+    variance = terms @ terms + (squares @ spots.pairs @ squares if spots.pairs.any() else 0.0)
+    for column, size, levels in spots.curved:
         if len(levels) > 1:  # This term is zero wherever the one for extrapolation is not, so their squares add.
             held = np.clip(inputs[column], levels[0], levels[-1])
             below = interval_of(held, levels)
@@ -135,7 +135,7 @@ def _output_moments(transform: OutputTransform, mean: Value, sd: Value, dof: flo
 
 def class_chances(chances: Chances, x: Value) -> Value:
     """As `Chances.at`."""
-    responses = [probit_chance(part, x) for part in chances._posteriors]
+    responses = [probit_chance(part, x) for part in chances.posteriors]
     each = np.stack([1 - responses[0], responses[0]] if len(responses) == 1 else responses)
-    each = np.maximum(each, 1e-12) * chances._odds
+    each = np.maximum(each, 1e-12) * chances.odds
     return each / each.sum(axis=0)

@@ -169,7 +169,7 @@ class Interpolant:
     def __init__(self, model: Model, x: Array, y: Array, noise: Array, weights: Array, coefficients: Array) -> None:
         self.model, self.x, self.y, self.weights, self.coefficients = model, x, y, weights, coefficients
         self._observed = np.array(y, order="C")
-        self._sites, self._with_runs, self._noise_free = Sites(x), model.kernel.against(x), not noise.any()
+        self._sites, self._with_runs, self.noise_free = Sites(x), model.kernel.against(x), not noise.any()
 
     def mean(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
@@ -188,7 +188,7 @@ class Interpolant:
 
     def _run_at(self, x: Array) -> Indices:
         """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""
-        return self._sites.find(x) if self._noise_free else np.full(len(x), -1)
+        return self._sites.find(x) if self.noise_free else np.full(len(x), -1)
 
     def _mean(self, t: Array, terms: Array, run: Indices) -> Array:
         return _added_unless_run(t.dot(self.weights), terms.dot(self.coefficients), run, self._observed)
@@ -237,11 +237,11 @@ class ExactPosterior(Interpolant):
     def __init__(self, model: Model, x: Array, y: Array, fit: Regression | None = None) -> None:
         fit = fit or Regression(model, x, y, noise_at(model, x)[0])
         self.dof, self.variance = fit.dof_and_variance(model.integrate_variance)
-        self.white, self._q, self._r_inverse = fit.white, fit.q, np.linalg.inv(fit.r)
-        self.coefficient_covariance = self._r_inverse @ self._r_inverse.T
-        super().__init__(model, x, y, fit.noise, fit.solve(fit.residuals), self._r_inverse @ fit.projection)
+        self.white, self.q, self.r_inverse = fit.white, fit.q, np.linalg.inv(fit.r)
+        self.coefficient_covariance = self.r_inverse @ self.r_inverse.T
+        super().__init__(model, x, y, fit.noise, fit.solve(fit.residuals), self.r_inverse @ fit.projection)
         # Multiplying by a triangular inverse is faster than solving, and the jitter bounds its rounding error.
-        self._upper_inverse = invert_factor(fit.upper)
+        self.upper_inverse = invert_factor(fit.upper)
 
     def predict(self, x: Array) -> tuple[Array, Array]:
         both = self.means_and_variance(x)
@@ -274,13 +274,13 @@ class ExactPosterior(Interpolant):
     def variance_gradient(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
             explained, added = self._factors(x[rows])
-            weights = multiply_in_place(explained + added @ self._q.T, self._upper_inverse, transposed=True)
-            return self._error_gradient(x[rows], weights, added @ self._r_inverse.T)
+            weights = multiply_in_place(explained + added @ self.q.T, self.upper_inverse, transposed=True)
+            return self._error_gradient(x[rows], weights, added @ self.r_inverse.T)
 
         return by_rows(block, (len(x), x.shape[1]), min(len(self.x), _WIDEST))
 
     def leave_one_out(self) -> tuple[Array, Array]:
-        return self._left_out(_squared_rows(self._upper_inverse) - _squared_rows(self._upper_inverse @ self._q))
+        return self._left_out(_squared_rows(self.upper_inverse) - _squared_rows(self.upper_inverse @ self.q))
 
     def regression_factor(self, x: Array) -> Array:
         """A factor of the covariance that comes from not knowing the regression coefficients.
@@ -299,8 +299,8 @@ class ExactPosterior(Interpolant):
 
     def _factors_from(self, t: Array, terms: Array) -> tuple[Array, Array]:
         """It overwrites `t`."""
-        explained = multiply_in_place(np.ascontiguousarray(t), self._upper_inverse)
-        return explained, terms.dot(self._r_inverse) - explained.dot(self._q)
+        explained = multiply_in_place(np.ascontiguousarray(t), self.upper_inverse)
+        return explained, terms.dot(self.r_inverse) - explained.dot(self.q)
 
 
 def _squared_rows(matrix: Array) -> Array:

@@ -199,16 +199,16 @@ class GradientPosterior(ExactPosterior):
         self._derivatives, self._derivative_noise = fit.derivatives, fit.derivative_noise
         # In the mean, each run's directions add up to one, which spares most of the work when there are many inputs.
         runs = len(x)
-        self._summed = Tangents.of(
+        self.summed = Tangents.of(
             x, np.arange(runs), fit.tangents.summed(self.weights[runs:] * fit.tangents.directions)
         )
         self._summed_weights = np.concatenate([self.weights[:runs], np.ones((runs, 1))])
         if differenced_parts(model.kernel):  # Differences are not linear in their directions, so those cannot be added.
-            self._summed, self._summed_weights = fit.tangents, self.weights
+            self.summed, self._summed_weights = fit.tangents, self.weights
 
     def mean(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
-            t = self.model.kernel.derivatives(Tangents.values_at(x[rows]), self._summed)[0]
+            t = self.model.kernel.derivatives(Tangents.values_at(x[rows]), self.summed)[0]
             smooth, run = t @ self._summed_weights + self.model.mean(x[rows]) @ self.coefficients, self._run_at(x[rows])
             return np.where(run[:, None] < 0, smooth, self.y[run])
 
@@ -217,15 +217,15 @@ class GradientPosterior(ExactPosterior):
     def mean_gradient(self, x: Array, mix: Array) -> Array:
         def block(rows: slice) -> Array:
             regression = self.model.mean.input_gradient(x[rows], self.coefficients.T)
-            return self._gradients(x[rows], self._summed) @ self._summed_weights[:, 0] + regression
+            return self._gradients(x[rows], self.summed) @ self._summed_weights[:, 0] + regression
 
         return mix * by_rows(block, (len(x), x.shape[1]), self.x.size)
 
     def variance_gradient(self, x: Array) -> Array:
         def block(rows: slice) -> Array:
             explained, added = self._factors(x[rows])
-            weights = multiply_in_place(explained + added @ self._q.T, self._upper_inverse, transposed=True)
-            apart = self._error_gradient(x[rows], np.zeros(len(self.x)), added @ self._r_inverse.T)
+            weights = multiply_in_place(explained + added @ self.q.T, self.upper_inverse, transposed=True)
+            apart = self._error_gradient(x[rows], np.zeros(len(self.x)), added @ self.r_inverse.T)
             return apart - 2 * np.einsum("pir,pr->pi", self._gradients(x[rows], self.tangents), weights)
 
         return by_rows(block, (len(x), x.shape[1]), self.tangents.rows.size)
@@ -244,7 +244,7 @@ class GradientPosterior(ExactPosterior):
         runs, noise = len(self.x), self._derivative_noise
         factor, directions = self.model.gradient_error.factor.value, self.tangents.directions
         factors = directions[:, : factor.size] ** 2 @ factor if factor.size > 1 else factor
-        residual = self.model.kernel.derivatives(self.tangents, self._summed)[0] @ self._summed_weights
+        residual = self.model.kernel.derivatives(self.tangents, self.summed)[0] @ self._summed_weights
         fitted = (residual + terms_of(self.model, self.tangents) @ self.coefficients)[runs:, 0]
         smooth = factors * (self._derivatives - noise * self.weights[runs:, 0]) - fitted
         error = np.mean(smooth**2 + factors**2 * noise * self.variance)
@@ -257,8 +257,8 @@ class GradientPosterior(ExactPosterior):
         errors, variances = np.empty((2, runs))
         for run in range(runs):
             rows = np.r_[run, runs + starts[run] : runs + starts[run + 1]]
-            root = self._upper_inverse[rows]
-            root = root - root @ self._q @ self._q.T
+            root = self.upper_inverse[rows]
+            root = root - root @ self.q @ self.q.T
             precision = root @ root.T
             diagonal_of(precision)[:] += (
                 1e-14 * precision.diagonal() + 1e-30

@@ -13,13 +13,13 @@ from emulate.gp.kernels.mapped import Mapped, PullMap
 from emulate_support.compiling import njit
 from emulate_support.errors import InputError
 
-_REACH = 0.6  # Farther than this from the middle of the unit interval, the warp continues as a straight line.
+REACH = 0.6  # Farther than this from the middle of the unit interval, the warp continues as a straight line.
 
 # The warp has no closed form, so it is the integral of the polynomial that meets its slope at Chebyshev's nodes.
 _NODES = np.cos(np.pi * (np.arange(16) + 0.5) / 16)
-_INTEGRAL_FROM_SLOPES = _REACH * polynomial.polyint(np.linalg.inv(polynomial.polyvander(_NODES, len(_NODES) - 1)))
-_SPAN_FROM_SLOPES = np.diff(polynomial.polyval([-0.5 / _REACH, 0.5 / _REACH], _INTEGRAL_FROM_SLOPES)).ravel()
-_LOG_SLOPES = legendre.legvander(2 * _REACH * _NODES, 4)[:, 1:] / 2
+_INTEGRAL_FROM_SLOPES = REACH * polynomial.polyint(np.linalg.inv(polynomial.polyvander(_NODES, len(_NODES) - 1)))
+_SPAN_FROM_SLOPES = np.diff(polynomial.polyval([-0.5 / REACH, 0.5 / REACH], _INTEGRAL_FROM_SLOPES)).ravel()
+_LOG_SLOPES = legendre.legvander(2 * REACH * _NODES, 4)[:, 1:] / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,11 @@ class Warped(Mapped):
     def __post_init__(self) -> None:
         self._hold("rates", low=-10.0, high=10.0, positive=False)
 
+    @property
+    def coefficients(self) -> Array:
+        """Each warp as a polynomial in (x - 1/2) / `REACH`, with a row for each power and a column for each input."""
+        return _INTEGRAL_FROM_SLOPES @ self._node_slopes()[0]
+
     def warp(self, x: Array) -> tuple[Array, Array]:
         """Apply the warps.
 
@@ -61,7 +66,7 @@ class Warped(Mapped):
         if shape[1] != x.shape[1] or shape[0] > _LOG_SLOPES.shape[1]:
             raise InputError(f"Warped needs up to four rows of rates for {x.shape[1]} inputs, but has shape {shape}.")
         columns = np.ascontiguousarray(x.T, dtype=float)
-        warped, slopes = _polynomials(columns, _INTEGRAL_FROM_SLOPES @ self._node_slopes()[0])
+        warped, slopes = _polynomials(columns, self.coefficients)
         return warped.T, slopes.T
 
     def mapped(self, points: Array) -> tuple[Array, PullMap]:
@@ -81,12 +86,12 @@ class Warped(Mapped):
 
         def pullback(inner: Gradient) -> Gradient:
             gradient, by_direction = pull_points(Gradient(inner.parameters, inner.points[:count])), inner.points[count:]
-            by_slope, scaled = tangents.summed(by_direction * tangents.directions), (tangents.points - 0.5) / _REACH
+            by_slope, scaled = tangents.summed(by_direction * tangents.directions), (tangents.points - 0.5) / REACH
             orders = np.arange(len(_INTEGRAL_FROM_SLOPES))
             powers = polynomial.polyvander(np.clip(scaled, -1.0, 1.0), orders[-1] - 1)
             by_coefficient = np.zeros((len(orders), scaled.shape[1]))
-            by_coefficient[1:] = orders[1:, None] / _REACH * np.einsum("ij,ijk->kj", by_slope, powers)
-            second = (orders * (orders - 1) / _REACH**2)[:, None] * (_INTEGRAL_FROM_SLOPES @ self._node_slopes()[0])
+            by_coefficient[1:] = orders[1:, None] / REACH * np.einsum("ij,ijk->kj", by_slope, powers)
+            second = (orders * (orders - 1) / REACH**2)[:, None] * self.coefficients
             curvatures = np.einsum("ijk,kj->ij", powers[..., :-1], second[2:]) * (np.abs(scaled) < 1)
             rows = np.concatenate([gradient.points + by_slope * curvatures, by_direction * slopes])
             return Gradient(gradient.parameters, rows).including({self.rates: self._by_rate(by_coefficient)})
@@ -113,7 +118,7 @@ def _within_and_beyond(x: Array) -> tuple[Array, Array]:
     """(x - 1/2) / reach, split into its part within -1 to 1 and the rest."""
     within, beyond = np.empty_like(x), np.empty_like(x)
     for i in range(len(x)):
-        t = (x[i] - 0.5) * (1 / _REACH)
+        t = (x[i] - 0.5) * (1 / REACH)
         within[i] = min(max(t, -1.0), 1.0)
         beyond[i] = t - within[i]
     return within, beyond
@@ -132,7 +137,7 @@ def _polynomials(columns: Array, coefficients: Array) -> tuple[Array, Array]:
                 value[i] = value[i] * within[i] + coefficient
         for i in range(len(within)):
             value[i] += slope[i] * beyond[i]
-            slope[i] *= 1 / _REACH
+            slope[i] *= 1 / REACH
     return values, slopes
 
 

@@ -144,7 +144,7 @@ class AlignedMixing(Mixing):
         _, of_shape, of_remainder = self._split(variance)
         start, weights = self.warp.stencil(self.landmarks.mean(self._split(mean)[0]))
         total = self.remainder.variance(of_remainder)
-        for apart, products in enumerate(self._neighbours_products):
+        for apart, products in enumerate(self.neighbours_products):
             covariances = of_shape @ products
             for at in range(len(weights) - apart):
                 pair = weights[at] * weights[at + apart] * (2 if apart else 1)
@@ -170,7 +170,7 @@ class AlignedMixing(Mixing):
         return np.c_[by_shape, np.tile(of_remainder[:, 0], (len(mean), 1))]
 
     @cached_property
-    def _neighbours_products(self) -> list[Array]:
+    def neighbours_products(self) -> list[Array]:
         """Each function's covariance, per unit of its variance, between coefficients that are 0 to 3 places apart."""
         loadings = self.shape.error_loadings
         return [loadings[:, : self.warp.size - apart] * loadings[:, apart:] for apart in range(4)]

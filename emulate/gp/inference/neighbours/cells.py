@@ -53,12 +53,12 @@ class Cells:
             self.rows.append(rows)
             return ~(len(self.rows) - 1)
 
-        self._root = divide(np.arange(len(points)))
-        self._cuts = np.reshape(cuts, (-1, 4)).astype(float)
+        self.root = divide(np.arange(len(points)))
+        self.cuts = np.reshape(cuts, (-1, 4)).astype(float)
 
     def find(self, points: Array) -> Indices:
         """The cell that each point lies in."""
-        return _descend(points, self._cuts, self._root)
+        return _descend(points, self.cuts, self.root)
 
 
 def nearest(columns: Array, cell: Array, count: int) -> Indices:

@@ -26,14 +26,14 @@ class LocalPosterior:
     """
 
     def __init__(self, model: Model, x: Array, y: Array, noise: Array, fit: LeastSquares, size: int, border: int):
-        self.model, self.x, self.y, self._noise, self._fit, self._border = model, x, y, noise, fit, border
+        self.model, self.x, self.y, self.noise, self.fit, self.border = model, x, y, noise, fit, border
         self.dof, self.variance = fit.dof_and_variance(model.integrate_variance)
         r_inverse = np.linalg.inv(fit.r)
         self.coefficients, self.coefficient_covariance = r_inverse @ fit.projection, r_inverse @ r_inverse.T
         self.white = model.white(model.kernel.diagonal(x))
-        self._scaling = kernel_scaling(model.kernel, x)
-        points = x @ self._scaling
-        self._cells, self._columns = Cells(points, size), points.T.copy()
+        self.scaling = kernel_scaling(model.kernel, x)
+        points = x @ self.scaling
+        self.cells, self._columns = Cells(points, size), points.T.copy()
         self._weights: dict[int, tuple[Indices, Array]] = {}
         self._posteriors: dict[int, ExactPosterior] = {}
 
@@ -41,7 +41,7 @@ class LocalPosterior:
         return self._by_cell(x, self.y.shape[1], lambda cell, at: self._interpolant(cell).mean(x[at]))
 
     def predict(self, x: Array) -> tuple[Array, Array]:
-        both = self._by_cell(x, self.y.shape[1] + 1, lambda cell, at: self._posterior(cell).means_and_variance(x[at]))
+        both = self._by_cell(x, self.y.shape[1] + 1, lambda cell, at: self.posterior_of(cell).means_and_variance(x[at]))
         return both[:, :-1], both[:, -1]
 
     @serial_blas
@@ -51,7 +51,7 @@ class LocalPosterior:
 
         def within(group: tuple[int, Indices]) -> tuple[tuple[Indices, ...], Array]:
             cell, rows = group
-            posterior, left, right = self._posterior(cell), rows[rows < len(x)], rows[rows >= len(x)] - len(x)
+            posterior, left, right = self.posterior_of(cell), rows[rows < len(x)], rows[rows >= len(x)] - len(x)
             added[rows] = posterior.regression_factor(points[rows])
             return np.ix_(left, right), posterior.covariance(x[left], z[right])
 
@@ -66,16 +66,16 @@ class LocalPosterior:
         return self._by_cell(x, x.shape[1], lambda cell, at: self._interpolant(cell).mean_gradient(x[at], mix[at]))
 
     def variance_gradient(self, x: Array) -> Array:
-        return self._by_cell(x, x.shape[1], lambda cell, at: self._posterior(cell).variance_gradient(x[at]))
+        return self._by_cell(x, x.shape[1], lambda cell, at: self.posterior_of(cell).variance_gradient(x[at]))
 
     def leave_one_out(self) -> tuple[Array, Array]:
         errors, shares = np.empty(self.y.shape), np.empty(len(self.x))
 
         def fill(cell: int) -> None:
-            rows = self._cells.rows[cell]
-            errors[rows], shares[rows] = (part[: len(rows)] for part in self._posterior(cell).leave_one_out())
+            rows = self.cells.rows[cell]
+            errors[rows], shares[rows] = (part[: len(rows)] for part in self.posterior_of(cell).leave_one_out())
 
-        in_parallel(fill, range(len(self._cells.rows)))
+        in_parallel(fill, range(len(self.cells.rows)))
         return errors, shares
 
     def _by_cell(self, x: Array, width: int, question: Callable[[int, Indices], Array]) -> Array:
@@ -91,29 +91,33 @@ class LocalPosterior:
 
     def _groups(self, x: Array) -> list[tuple[int, Indices]]:
         """Each cell that holds any of the points, with their rows."""
-        cells = self._cells.find(x @ self._scaling)
+        cells = self.cells.find(x @ self.scaling)
         order = np.argsort(cells, kind="stable")
         found, starts = np.unique(cells[order], return_index=True)
         return list(zip(found.tolist(), np.split(order, starts)[1:], strict=True))
 
     def _regression(self, cell: int) -> tuple[Indices, Regression]:
         """On the runs that a cell sees, its own first."""
-        own = self._cells.rows[cell]
-        near = nearest(self._columns, self._columns[:, own].T, len(own) + self._border)
+        own = self.cells.rows[cell]
+        near = nearest(self._columns, self._columns[:, own].T, len(own) + self.border)
         rows = np.concatenate([own, np.setdiff1d(near, own)])
-        fit = Regression(self.model, self.x[rows], self.y[rows], self._noise[rows], whole=self._fit)
+        fit = Regression(self.model, self.x[rows], self.y[rows], self.noise[rows], whole=self.fit)
         self._weights[cell] = rows, fit.solve(fit.residuals)
         return rows, fit
+
+    def rows_and_weights(self, cell: int) -> tuple[Indices, Array]:
+        """The runs that a cell sees, and the weights of their covariances in its mean."""
+        if cell not in self._weights:
+            self._regression(cell)
+        return self._weights[cell]
 
     def _interpolant(self, cell: int) -> Interpolant:
         if posterior := self._posteriors.get(cell):
             return posterior
-        if cell not in self._weights:
-            self._regression(cell)
-        rows, weights = self._weights[cell]
-        return Interpolant(self.model, self.x[rows], self.y[rows], self._noise[rows], weights, self.coefficients)
+        rows, weights = self.rows_and_weights(cell)
+        return Interpolant(self.model, self.x[rows], self.y[rows], self.noise[rows], weights, self.coefficients)
 
-    def _posterior(self, cell: int) -> ExactPosterior:
+    def posterior_of(self, cell: int) -> ExactPosterior:
         if posterior := self._posteriors.get(cell):
             return posterior
         rows, fit = self._regression(cell)
