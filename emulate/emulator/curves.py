@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,11 @@ def curves_of(emulator: Emulator, least: int = LEAST_POINTS) -> list[Curve]:
     Outputs whose names differ only in their last number belong together, like gain_1 and gain_2. So an emulator may
     have several curves, and single outputs beside them.
     """
+    aligned = {block.columns[0] for block in emulator.blocks if block.structure.alignment}
+    return [replace(curve, is_aligned=curve.columns[0] in aligned) for curve in _curves(emulator, least)]
+
+
+def _curves(emulator: Emulator, least: int) -> list[Curve]:
     names = emulator.outputs
     if len(names) < least:
         return []

@@ -1,6 +1,7 @@
 """Curves that each run gives at its own steps: from a long table, from files and from a study."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.integrate import solve_ivp
 
 import emulate
 from designs import Space
+from emulate.cli import main
 from emulate.emulator.data.grids.tables import notes_on, places_in
 from emulate.study.joining import curves_from_files, curves_from_long, read_runs
 from emulate.study.runner import Runner
@@ -184,3 +186,37 @@ def test_a_study_stores_the_raw_curves_and_gives_them_on_one_grid(emulator, tmp_
     assert len(json.loads((tmp_path / "runs/results/2.json").read_text())["outputs"]) == 81 + 1
     later = runner.onto(emulator.outputs).collect(pd.DataFrame({"rate": [2.0]}))
     np.testing.assert_allclose(later[emulator.outputs].iloc[0], ringing(2.0, emulator.output_index), atol=1e-4)
+
+
+def test_the_command_line_fits_a_long_table_and_validates_on_a_file_for_each_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    long_table(rates=np.linspace(1, 2, 10)).to_csv("history.csv", index=False)
+    later = long_table(times=lambda rate: steps_of(rate, 4.5 * rate), rates=np.linspace(1.05, 1.95, 6))
+    later[["run", "rate"]].drop_duplicates().to_csv("inputs.csv", index=False)
+    files = [f"run_{run}.csv" for run in range(6)]
+    for name, (_, table) in zip(files, later.groupby("run"), strict=True):
+        table[["t", "v"]].to_csv(name, index=False)
+    fit = ["fit", "history.csv", "--outputs", "v_*", "--kernel", "matern52", "-o", "m.emu"]
+    for words in (fit, ["validate", "m.emu", "inputs.csv", *files, "--json"]):
+        capsys.readouterr()
+        with pytest.raises(SystemExit, match=r"^0$"):
+            main([*words, "--along", "t"])
+    out, err = capsys.readouterr()
+    assert json.loads(out)["decision"].startswith("use") and "emulator's grid" in " ".join(err.split())
+    assert any("shared grid" in note for note in emulate.load("m.emu").notes)
+
+
+@pytest.mark.skipif(not shutil.which("ngspice"), reason="needs ngspice")
+def test_a_transient_of_ngspice_matches_the_circuits_formula(tmp_path):
+    (tmp_path / "rc.cir.template").write_text(
+        "rc\nv1 a 0 pulse(0 1 1u 1p 1p 1 2)\nr1 a b {r}\nc1 b 0 1n\n.control\nset wr_singlescale\nset wr_vecnames\n"
+        "tran 20n 10u\nlet v = v(b)\nwrdata v.txt v\nquit\n.endc\n.end\n"
+    )
+    (tmp_path / "study.toml").write_text(
+        'inputs.r = [200, 2000]\noutputs.v = { file = "v.txt", along = "time" }\n'
+        '[simulator]\ncommand = "ngspice -b rc.cir"\ntemplate = "rc.cir.template"\n'
+    )
+    ohms = np.array([200.0, 700.0, 2000.0])
+    runs = emulate.read_study(tmp_path / "study.toml").runner(workers=1)(pd.DataFrame({"r": ohms}))
+    grid, values = grid_and_values(runs)
+    np.testing.assert_allclose(values, -np.expm1(-np.maximum(grid - 1e-6, 0) / (1e-9 * ohms[:, None])), atol=2e-3)

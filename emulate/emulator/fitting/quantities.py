@@ -18,11 +18,15 @@ _LAST_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?=\D*$)")
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The outputs at `columns`. If they lie along a line, `index` has their places. Otherwise they are a field."""
+    """The outputs at `columns`. If they lie along a line, `index` has their places. Otherwise they are a field.
+
+    A curve that `is_aligned` was fitted with its moving features aligned, and so on one scale along its length.
+    """
 
     name: str
     columns: Indices
     index: Array | None
+    is_aligned: bool = False
 
 
 def named_curves(names: Sequence[Hashable], least: int) -> list[Curve]:

@@ -88,7 +88,9 @@ def describe_field(field: Block) -> str:
         landmarks = alignment.warp.landmarks
         features = counted(landmarks.count, landmarks.feature)
         if landmarks.are_moments:
-            features = f"{landmarks.feature}s" + " and their width" * (landmarks.count - 1)
+            features = (
+                landmarks.feature + "s" * (landmarks.feature != "step") + " and their width" * (landmarks.count - 1)
+            )
         whole = (
             f" The error bars are those of the {field.gaps.rows[0].sum():,} runs without gaps." if field.gaps else ""
         )

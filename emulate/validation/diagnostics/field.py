@@ -31,7 +31,7 @@ class FieldDiagnostics:
         accuracy: The size of the errors.
         matters: Marks the outputs that vary enough to be seen beside the others. Off a curve, all do.
         rmse: The root-mean-square error at new points.
-        relative: The RMSE divided by the spread.
+        relative: The RMSE divided by the spread, which on an aligned curve is taken as no less than what `matters`.
         coverage: The share of runs inside their 95% intervals.
         inexact: Marks the outputs that count in the verdict. The rest are predicted exactly, as a fixed start is,
             or are in no held-out run.
@@ -47,8 +47,11 @@ class FieldDiagnostics:
         self.outputs, self.forecasts = outputs, table.whole()
         self.accuracy, self.spread, self.rmse, counts = accuracy, spread, accuracy.rmse, self.forecasts.counts
         self.inexact = ~accuracy.is_exact & counts.any(axis=0)
-        self.relative = np.divide(self.rmse, spread, out=np.zeros(len(spread)), where=self.inexact & (spread > 0))
+        # Away from its features, an aligned curve's runs may hardly differ, and their spread is no measure of an error.
+        scale = np.maximum(spread, _MATTERS * spread.max() * curve.is_aligned)
+        self.relative = np.divide(self.rmse, scale, out=np.zeros(len(spread)), where=self.inexact & (scale > 0))
         self.matters = self.inexact & (spread >= _MATTERS * spread.max() * (curve.index is not None))
+        self._judged = self.matters if curve.is_aligned and self.matters.any() else self.inexact
         inside = ~self.inexact | (np.abs(self.forecasts.standardized) <= outputs[0].critical_value())
         runs = np.where(self.inexact, counts.sum(axis=0), len(inside))
         self.coverage = inside.sum(axis=0) / runs
@@ -76,15 +79,16 @@ class FieldDiagnostics:
     @property
     def typical_error(self) -> float:
         """The median of the outputs' RMSEs, each over its spread."""
-        return float(np.median(self.relative[self.inexact])) if self.inexact.any() else 0.0
+        return float(np.median(self.relative[self._judged])) if self.inexact.any() else 0.0
 
     @cached_property
     def explained(self) -> tuple[float, float]:
         """The share of the variation that is explained, and the least that it may be.
 
-        Each is the lower of the median output's share, and the share of the outputs' summed variance.
+        Each is the lower of the median output's share, and the share of the outputs' summed variance. Of an aligned
+        curve, only the outputs that matter are counted.
         """
-        varies = self.inexact & (self.spread > 0)
+        varies = self._judged & (self.spread > 0)
         if not varies.any():
             return (0.0, 0.0) if self.inexact.any() else (1.0, 1.0)
         shares = np.maximum([self.accuracy.explained[varies], self.accuracy.least_explained[varies]], 0.0)

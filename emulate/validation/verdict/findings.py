@@ -76,7 +76,7 @@ def field_error_size(field: FieldDiagnostics) -> str:
         f"Over the {len(field.outputs):,} outputs, the typical error (RMSE) is {percent(field.typical_error)} of the "
         f"spread between runs (their standard deviation). At worst it is {percent(field.relative[worst])}, for "
         f"{field.outputs[worst].output}, where the RMSE is {size(field.rmse[worst])}."
-    )
+    ) + " Where the runs hardly differ, a tenth of the greatest spread is used." * field.curve.is_aligned
 
 
 def field_error_bars(field: FieldDiagnostics) -> str:

@@ -24,6 +24,8 @@ CURVES = {
     "peak": lambda a, b: (1 + b) / (1 + ((T - centre(a, b)) / 0.05) ** 2),
     "front": lambda a, b: (1 + b) * np.tanh((T - centre(a, b)) / (0.03 + 0.02 * a)),
     "onset": lambda a, b: -np.expm1(-np.maximum(T - centre(a, b), 0) / (0.1 + 0.1 * b)),
+    "pulse": lambda a, b: (1 + b) * np.exp(-(((T - centre(a, b)) / 0.04) ** 2)),
+    "tail": lambda a, b: (1 + b) / (1 + np.exp((T - 0.2 - 0.05 * a) / 0.012)),
     "still": lambda a, b: (1 + a * b) * np.exp(-(((T - 0.5) / 0.1) ** 2)) + np.sin(2 * b) * T,
 }
 
@@ -80,6 +82,7 @@ def test_landmarks_are_found_between_the_points_of_the_grid(seed):
         (Landmarks("peak", 1, False), bump),
         (Landmarks("dip", 1, False), -bump),
         (Landmarks("front", 1, True), np.tanh((steps - places) / 2)),
+        (Landmarks("step", 1, True), -np.tanh((steps - places) / 2)),
         (Landmarks("bend", 1, False), kink),
     ]:
         np.testing.assert_allclose(landmarks.of(values), places, atol=0.05)
@@ -134,6 +137,18 @@ def test_leave_one_out_is_like_leaving_a_run_out(peak):
     errors = block.leave_one_out()[0][3] * block.transform.spread
     actual = (curves("peak", X) - peak.without([3], refit=False).mean(X, quiet=True)).iloc[3]
     assert np.abs(errors - actual).max() < 0.2 * np.abs(actual).max()
+
+
+def test_validation_judges_a_pulse_where_it_is_and_not_where_it_is_nearly_zero():
+    validation = emulate.validate(fitted(curves("pulse", X)), NEW[:30], curves("pulse", NEW[:30]))
+    assert validation.field.explained[0] > 0.95 and validation.decision != "do not use"
+
+
+def test_a_small_tail_that_is_predicted_well_is_not_given_up_for_the_front():
+    default, aligned = (fitted(curves("tail", X), layout=layout) for layout in ("auto", "aligned"))
+    truth = curves("tail", NEW)["v_1"]
+    kept, lost = ((each.mean(NEW, quiet=True)["v_1"] - truth).std() / truth.std() for each in (default, aligned))
+    assert error(aligned, "tail") < 0.5 * error(default, "tail") and kept < 0.1 and lost > 1
 
 
 def test_saving_and_adding_runs(peak, tmp_path):

@@ -28,9 +28,13 @@ from emulate_support.errors import InputError
 _MOST_COMPARED = 150  # runs
 _LEAST_RUNS = 8  # With fewer, one of a dozen warps would win by chance.
 _LEAST_WHOLE = 0.5  # of the runs
-_MARGIN = 0.7  # Quick fits understate what the full search does for a plain field, so alignment has to win clearly.
+_MARGIN = 0.75  # of the error without alignment. The best of a dozen warps wins by a little through chance alone.
+_DECISIVE = 0.2  # of that error. Such a gain is worth the loss of a stretch that is too small to show in it.
 _DEARER_LANDMARK = 1.1  # Each further landmark has to cut the error by this factor.
-_QUIET = 1e-3  # of the greatest spread. Where the runs differ by less, errors are judged against this.
+_QUIET = 0.01  # of the greatest spread. Where the runs differ by less, nothing has happened yet.
+# An output is spoilt if its error rises from where 90% of its variance is explained to where none is. In spreads:
+_WELL, _BADLY = 0.3, 1.0
+_MOST_SPOILT = 0.05  # of the outputs
 _ABOVE_NOISE = 2.858  # times the median singular value (Gavish and Donoho 2014, for a square matrix)
 _LEAST_MOVEMENT = 0.5  # in steps. Features that move by less are as good as aligned.
 
@@ -59,10 +63,12 @@ def aligned_field(
         return None
     # Values move from one output to another, so all must be on one scale.
     common = OutputTransform.of(outputs.reshape(-1, 1), transform.box_cox, transform.low, transform.high)
+    # Each output's own scale keeps the digits of a tail that is lost in rounding on the common one.
+    differences = transform.forward(outputs[rows]) * transform.spread / common.spread
     transform = common.column(np.zeros(len(index), dtype=int))
     whole = on_known(whole, transform.forward(outputs))
     curves = transform.forward(outputs[rows])
-    if not (warp := best_warp(whole, curves, index, np.inf if is_required else _MARGIN * rows.mean())):
+    if not (warp := best_warp(whole, curves, differences, index, np.inf if is_required else _MARGIN * rows.mean())):
         if is_required:
             raise InputError('No peak, front or bend moves from run to run, so leave out layout="aligned".')
         return None
@@ -83,11 +89,12 @@ def aligned_field(
     return Structure(tuple(range(len(index))), transform, rest, inference, basis, alignment=alignment)
 
 
-def best_warp(problem: Problem, curves: Array, index: Array, margin: float) -> Warp | None:
+def best_warp(problem: Problem, curves: Array, differences: Array, index: Array, margin: float) -> Warp | None:
     """The warp under which quick fits best predict each of the `curves` from the others, if it beats having none.
 
-    It must cut the error as a whole to `margin` times what it was. Unless any error will do, it must not pay for that
-    in the stretches where the runs differ little.
+    It must cut the error as a whole to `margin` times what it was. A modest gain must not be paid for in stretches
+    that are small but predicted well, like the tail of a decay. `differences` are the curves less a constant for each
+    output.
     """
     if not np.ptp(curves, axis=0).any():
         return None
@@ -95,15 +102,15 @@ def best_warp(problem: Problem, curves: Array, index: Array, margin: float) -> W
     even = evenly(curves, places)
     rows = np.sort(np.random.default_rng(0).permutation(len(curves))[:_MOST_COMPARED])
     sample = on_known(problem, np.where(np.isin(np.arange(len(curves)), rows)[:, None], curves, np.nan))
-    spreads = curves.std(axis=0)
-    # A transient begins at the last place before the runs first differ.
+    spreads = differences.std(axis=0)
+    # A transient begins with the axis, or at the last place before the runs first differ.
     start, trials = places[places < places[spreads > _QUIET * spreads.max()].min()].max(initial=0.0), []
     for landmarks in landmarks_for(even):
         found = landmarks.of(even)
         if np.isfinite(found).all() and np.ptp(found, axis=0).max() > _LEAST_MOVEMENT:
             misplaced = np.hstack([_errors(sample, each[:, None]) for each in found[rows].T])
-            can_stretch = found.min() > start + 1 and not (landmarks.are_moments and landmarks.count == 2)
-            for origin in [None, start] if can_stretch else [None]:
+            has_width = landmarks.are_moments and landmarks.count == 2
+            for origin in [None, *(each for each in sorted({0.0, start}) if found.min() > each + 1 and not has_width)]:
                 warp = Warp.of(landmarks, places, found, origin)
                 shapes = warp.aligned(curves[rows], found[rows])
                 predicted = warp.restored(shapes - _errors(sample, shapes), found[rows] - misplaced)
@@ -111,11 +118,19 @@ def best_warp(problem: Problem, curves: Array, index: Array, margin: float) -> W
     if not trials:
         return None
     warp, errors = min(trials, key=lambda each: np.linalg.norm(each[1]) * _DEARER_LANDMARK ** each[0].landmarks.count)
-    spreads = np.maximum(spreads, _QUIET * spreads.max())
-    plain = _errors(sample, curves[rows])
-    ratio = np.linalg.norm(errors) / np.linalg.norm(plain)
-    relative = np.mean(np.linalg.norm(errors, axis=0) / spreads) / np.mean(np.linalg.norm(plain, axis=0) / spreads)
-    return warp if np.isinf(margin) or (ratio < margin and relative < 1) else None
+    ratio = np.linalg.norm(errors) / np.linalg.norm(_errors(sample, differences[rows]))
+    is_worth_it = ratio < margin and (ratio < _DECISIVE or not _spoils(sample, differences[rows], errors))
+    return warp if is_worth_it or np.isinf(margin) else None
+
+
+def _spoils(problem: Problem, values: Array, errors: Array) -> bool:
+    """Whether these errors give up a stretch that a model of its own predicts well, however small it is."""
+    spreads = values.std(axis=0)
+    is_lost = (np.sqrt(np.mean(errors**2, axis=0)) > _BADLY * spreads) & (spreads > 0)
+    if is_lost.mean() <= _MOST_SPOILT:
+        return False
+    own = _errors(problem, values[:, is_lost] / spreads[is_lost])
+    return bool((np.sqrt(np.mean(own**2, axis=0)) < _WELL).sum() > _MOST_SPOILT * len(spreads))
 
 
 def _errors(problem: Problem, values: Array) -> Array:

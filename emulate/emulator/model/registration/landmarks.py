@@ -8,10 +8,11 @@ from scipy.ndimage import gaussian_filter1d
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.hyperparameters.parameters import Node
 
-_DERIVATIVES = {"peak": 0, "dip": 0, "front": 1, "bend": 2}
+_DERIVATIVES = {"peak": 0, "dip": 0, "front": 1, "bend": 2, "step": 1}
 _SMOOTHING = 1.5  # in steps. With less, a landmark would be drawn towards the nearest point of the grid.
 _LEAST_PROMINENCE = 0.05  # of a curve's greatest, for a feature to be counted
 _MOST_FEATURES = 3
+_LEAST_STEP = 0.4  # of a curve's range. An undamped step response has half.
 _ROUNDING = 1e-8  # of a signal's size. A smaller maximum is rounding error.
 
 
@@ -21,7 +22,8 @@ class Landmarks(Node):
 
     Attributes:
         feature: "peak" or "dip", for which the signal is the curve or its negative; or "front" or "bend", for which
-            it is the square of the first or second derivative.
+            it is the square of the first or second derivative; or "step", for which it is the slope itself. The
+            centroid of that is a step response's delay (Elmore 1948), which ringing does not disturb.
         count: How many landmarks a curve has.
         are_moments: Whether they are the signal's centroid and, if there are two, its standard deviation. Otherwise
             they are its most prominent maxima, from left to right.
@@ -37,16 +39,19 @@ class Landmarks(Node):
         if not self.are_moments:
             return start + np.array([_maxima(signal, self.count, is_square=start > 0) for signal in signals])
         places, totals = start + np.arange(signals.shape[1]), signals.sum(axis=1, keepdims=True)
-        weights = signals / np.where(totals > 0, totals, np.nan)
+        # A curve that comes back to near where it began has made no step.
+        least = _LEAST_STEP * np.ptp(curves, axis=1, keepdims=True) if self.feature == "step" else 0.0
+        weights = signals / np.where(np.abs(totals) > least, totals, np.nan)
         centres = weights @ places
-        widths = np.sqrt((weights * (places - centres[:, None]) ** 2).sum(axis=1))
+        widths = np.sqrt(np.abs((weights * (places - centres[:, None]) ** 2).sum(axis=1)))
         return np.c_[centres, widths][:, : self.count]
 
 
 def landmarks_for(curves: Array) -> list[Landmarks]:
     """The kinds of landmark that are worth trying on these evenly spaced curves, the simplest first."""
     kinds = [Landmarks(feature, count, True) for count in (1, 2) for feature in ("front", "bend")]
-    for feature in _DERIVATIVES:
+    kinds.append(Landmarks("step", 1, True))
+    for feature in ("peak", "dip", "front", "bend"):
         prominences = [_prominent(signal)[1] for signal in _signals(curves, feature)]
         shared = min(int((each >= _LEAST_PROMINENCE * each.max(initial=0.0)).sum()) for each in prominences)
         kinds += [Landmarks(feature, min(shared, _MOST_FEATURES), False)] * bool(shared)
@@ -55,7 +60,7 @@ def landmarks_for(curves: Array) -> list[Landmarks]:
 
 def _signals(curves: Array, feature: str) -> Array:
     smooth = gaussian_filter1d(np.diff(curves, _DERIVATIVES[feature]), _SMOOTHING, mode="nearest", truncate=6)
-    return smooth**2 if _DERIVATIVES[feature] else smooth if feature == "peak" else -smooth
+    return smooth**2 if feature in ("front", "bend") else -smooth if feature == "dip" else smooth
 
 
 def _prominent(signal: Array) -> tuple[Indices, Array]:
