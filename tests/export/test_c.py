@@ -9,12 +9,12 @@ MANUAL = Path(__file__).parents[2] / "docs" / "export.md"
 
 
 @pytest.mark.parametrize(
-    ("compiler", "kind"),
-    [("gcc", "jump"), ("gcc", "toolbox_kernel"), ("clang", "mixed_inputs"), ("clang", "failed_runs")],
+    ("compiler", "level", "kind"),
+    [("gcc", 2, "toolbox_kernel"), ("gcc", 0, "aligned_curve"), ("clang", 1, "failed_runs"), ("clang", 0, "jump")],
 )
-def test_optimised_code_is_clean_under_the_sanitizers(compiler, kind, stored, points, agree, through_c):
-    model = stored(kind)
-    agree(through_c(model, values := points(model), compiler, ["-std=c99", "-O1"], sanitized=True), model, values)
+def test_the_code_is_clean_under_the_sanitizers(compiler, level, kind, stored, points, agree, through_c):
+    model, flags = stored(kind), ["-std=c99", f"-O{level}"]
+    agree(through_c(model, values := points(model), compiler, flags, sanitized=True), model, values)
 
 
 @pytest.mark.parametrize(
