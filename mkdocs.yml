@@ -66,6 +66,7 @@ nav:
       - docs/next-runs.md
   - Fit and check:
       - docs/fitting.md
+      - docs/curves.md
       - docs/fidelities.md
       - docs/tied-inputs.md
       - docs/related-outputs.md
