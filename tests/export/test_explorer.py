@@ -120,7 +120,7 @@ def test_a_curve_is_drawn_as_one_and_a_place_on_it_can_be_picked(stored, explore
     page = explore(model := stored("field"))
     assert page.locator("details").count() == 1
     assert page.locator(".curve path.mean").get_attribute("d").count("L") == len(model.outputs) - 1
-    page.locator(".curve > svg").click(position={"x": 50, "y": 50})
+    page.locator(".curve > svg").click(position={"x": 56, "y": 50})
     x, figures = shown(page, model)
     assert page.inner_text("output").startswith("t_1 =")
     assert figures[0] == pytest.approx(model.mean(x).t_1[0], rel=1e-2)

@@ -29,7 +29,7 @@ def write(description: Description, name: str) -> list[bytes]:
     outputs = []
     for key, result in description.results.items():
         kind = TensorProto.BOOL if key == "outside" else TensorProto.DOUBLE
-        graph.nodes.append(helper.make_node("Cast", [graph.for_each_point(result)], [key], to=kind))
+        graph.nodes.append(helper.make_node("Cast", [graph.for_each_point(result)], [key], key, to=kind))
         outputs.append(helper.make_tensor_value_info(key, kind, ["points", *result.shape]))
     inputs = helper.make_tensor_value_info("inputs", TensorProto.DOUBLE, ["points", len(description.inputs)])
     used = {operand for node in graph.nodes for operand in node.input}  # a table of positions was replaced by integers
@@ -136,5 +136,6 @@ class _Graph:
         return name
 
     def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        self.nodes.append(helper.make_node(operator, inputs, [name := f"step_{len(self.nodes)}"], **attributes))
+        name = f"step_{len(self.nodes)}"  # Nameless nodes make the optimiser of ONNX Runtime 1.20 fail.
+        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name

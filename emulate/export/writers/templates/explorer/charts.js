@@ -50,7 +50,7 @@ class Axis {
 
 // A line with its band. Pressing or dragging in it calls `onPick` with the value there.
 class Chart {
-  static LEFT = 48;
+  static LEFT = 54;
   static RIGHT = 10;
   static TOP = 6;
   static BOTTOM = 18;

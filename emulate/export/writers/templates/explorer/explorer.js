@@ -114,7 +114,7 @@ class Section {
   draw(now) {
     const here = this.read(now), [low, high] = this.range(), spread = here.high - here.low;
     const step = Math.max(spread / 20, 1e-9 * (high - low)), size = Math.max(Math.abs(here.mean), 1e-3 * (high - low));
-    const [mean, from, to] = [here.mean, here.low, here.high].map((value) => written(value, spread > 0 ? step : size / 1e4));
+    const [mean, from, to] = [here.mean, here.low, here.high].map((value) => written(value, spread > 0 ? step : size / 1000));
     this.value.textContent = mean;
     this.interval.textContent = !here.hasBand ? "" : spread > 0 ? `95% from ${from} to ${to}` : spread === 0 ? "with no uncertainty" : "";
     if (!this.details.open) return;
@@ -134,7 +134,7 @@ class CurveSection extends Section {
     super(withUnit({ name, unit }), () => rangeOf([this.chosen.column]), (each) => figures(each, this.chosen.column), isOpen);
     this.places = columns.map((column, at) => ({ column, at: index ? index[at] : at })).sort((a, b) => a.at - b.at);
     this.chosen = this.places[this.places.length >> 1];
-    this.caption = index ? `Along ${name}` : `The outputs of ${name}, in their order`;
+    this.caption = index ? `The curve ${name} at the current point` : `The outputs of ${name}, in their order`;
     this.wholeRange = rangeOf(columns);
   }
 
