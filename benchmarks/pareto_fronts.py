@@ -35,20 +35,11 @@ def within_a_disc(unit):
     return np.column_stack([branin_currin(unit), ((15 * unit - 7.5) ** 2).sum(axis=1) - 50])
 
 
-def truss(unit):
-    """The volume of a two-bar truss and the stress in its first bar, with a limit on the stress in the second."""
-    first, second, height = 1e-4 + 0.0099 * unit[:, 0], 1e-4 + 0.0099 * unit[:, 1], 1 + 2 * unit[:, 2]
-    long, short = np.hypot(4, height), np.hypot(1, height)
-    stresses = 20 * long / (height * first), 80 * short / (height * second)
-    return np.column_stack([first * long + second * short, stresses[0], stresses[1] - 3e4])
-
-
 # The function, its inputs, the reference point, the first runs and the further ones. Two outputs are minimised, and
 # any other must not be positive.
 PROBLEMS = {
     "branin-currin": (branin_currin, 2, (18.0, 6.0), 6, 30),
     "disc": (within_a_disc, 2, (80.0, 12.0), 6, 24),
-    "truss": (truss, 3, (0.07, 4e4), 8, 22),
 }
 
 
@@ -66,6 +57,16 @@ def front_of(function, inputs, reference):
         kept = (outputs[:, 2:] <= 0).all(axis=1) & (outputs[:, :2] < reference).all(axis=1)
         unit = unit[kept][moocore.is_nondominated(outputs[kept, :2])]
     return unit
+
+
+def best_of(front, reference, count):
+    """The greatest hypervolume that so many points of a front can have, by dynamic programming."""
+    first, second = front[np.argsort(front[:, 0]), :2][:: 1 + len(front) // 2000].T
+    gains = np.triu((second[:, None] - second) * (reference[0] - first), 1)
+    volumes = (reference[0] - first) * (reference[1] - second)
+    for _ in range(count - 1):
+        volumes = np.triu(volumes[:, None] + gains).max(axis=0)
+    return volumes.max()
 
 
 def with_emulate(function, x, reference, steps, seed):
@@ -133,7 +134,7 @@ METHODS = {"emulate": with_emulate, "botorch": with_botorch}
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=["branin-currin", "disc"])
+    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
     parser.add_argument("--seeds", type=int, nargs=2, default=(0, 3), metavar=("FROM", "BELOW"))
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
@@ -143,22 +144,29 @@ if __name__ == "__main__":
     rows = []
     for name in options.problems:
         function, inputs, reference, first, steps = PROBLEMS[name]
-        best = hypervolume(function(front_of(function, inputs, reference)), reference)
+        front = function(front_of(function, inputs, reference))
+        best = hypervolume(front, reference)
         for method in options.methods:
             for seed in range(*options.seeds):
                 if (key := f"{name} {method} {seed}") not in kept:
                     x = qmc.LatinHypercube(inputs, rng=seed).random(first)
-                    runs, front, seconds = METHODS[method](function, x, reference, steps, seed)
-                    kept[key] = {"runs": runs.tolist(), "front": front.tolist(), "seconds": seconds}
+                    runs, designs, seconds = METHODS[method](function, x, reference, steps, seed)
+                    kept[key] = {"runs": runs.tolist(), "front": designs.tolist(), "seconds": seconds}
                     if options.keep:
                         options.keep.write_text(json.dumps(kept))
                 gaps = [
                     best - hypervolume(function(np.array(kept[key][part])), reference) for part in ("runs", "front")
                 ]
-                rows.append([name, method, *gaps, kept[key]["seconds"]])
+                early = best - hypervolume(function(np.array(kept[key]["runs"])[: first + steps // 2]), reference)
+                rows.append([name, method, early, *gaps, kept[key]["seconds"]])
                 print(key, *(f"{figure:.4g}" for figure in rows[-1][2:]), flush=True)
-        print(f"{name}: the true front's hypervolume is {best:.5g}")
-    table = pd.DataFrame(rows, columns=["problem", "method", "gap of the runs", "gap of the front", "CPU seconds"])
+        floors = ", ".join(
+            f"{best - best_of(front, reference, n):.3g} for {n}" for n in (steps // 2, steps, FRONT_SIZE)
+        )
+        print(f"{name}: the true front's hypervolume is {best:.5g}. The least possible gap is {floors} designs.")
+    table = pd.DataFrame(rows, columns=["problem", "method", "runs, half way", "runs", "front", "CPU seconds"])
     print(
-        "Medians:", table.groupby(["problem", "method"], sort=False).median().to_string(float_format="%.3g"), sep="\n"
+        "Median gaps:",
+        table.groupby(["problem", "method"], sort=False).median().to_string(float_format="%.3g"),
+        sep="\n",
     )

@@ -29,6 +29,9 @@ class Constraints:
     failure_risk: float
 
     def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "limits", {name: ends for name, ends in self.limits.items() if np.isfinite(ends).any()}
+        )
         for what, value in {"confidence": self.confidence, "failure risk": self.failure_risk}.items():
             if not 0 < value < 1:
                 raise InputError(f"The {what} must lie strictly between 0 and 1, not {value}.")

@@ -25,7 +25,7 @@ _CLEAR_ADVANTAGE = 0.25  # errors that are 0.6 of the other's
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """In place of an automatic emulator, a stationary and a flexible rival. One with a named kernel has no rival.
+    """In place of an automatic emulator, a stationary and a flexible rival. Other emulators have no rival.
 
     The flexible one follows steep or kinked outputs. It can also fit a few runs by coincidence, and then hides optima
     from the search. Its own leave-one-out errors would not show that, so the rivals are judged by how well they
@@ -47,7 +47,7 @@ class Guide:
         """The `limited` outputs start with the flexible rival, since a limit needs accuracy more than exploration."""
         rivals: tuple[Emulator, ...] = (given,)
         names, runs = pd.Index(given.outputs), given.runs
-        if given.settings.is_automatic:
+        if given.settings.is_automatic and not given.fidelity:
             inference = given.settings.inference.replace("mcmc", "auto")  # sampling at every step would be too slow
             settings = replace(given.settings, space=box_of(given), inference=inference)
             rivals = tuple(Emulator.fitted(runs, QuickSettings.of(settings, flexible)) for flexible in (False, True))
@@ -61,6 +61,8 @@ class Guide:
         if len(self.rivals) == 1:
             return self.rivals[0]
         stationary, flexible = self.rivals
+        if [block.columns for block in stationary.blocks] != [block.columns for block in flexible.blocks]:
+            return flexible if self._flexible_leads.any() else stationary  # they took a curve apart differently
         structures = tuple(
             (second if self._flexible_leads[list(first.columns)].any() else first).structure
             for first, second in zip(stationary.blocks, flexible.blocks, strict=True)

@@ -74,7 +74,7 @@ def believed_batch(
 def first_new(unknowns: Unknowns, unit: Array) -> pd.DataFrame | None:
     """The first of these points of the unit cube that has not been run. A noisy run is worth repeating."""
     emulator = unknowns.emulator
-    runs = emulator.runs
+    runs = emulator.runs.alone()
     taken = emulator.encode(runs.x[~runs.excluded])
     for row, point in zip(unit, unknowns.points(unit), strict=True):
         if emulator.settings.noise is not None or np.abs(taken - point).max(axis=1).min() > 1e-6:

@@ -1,7 +1,7 @@
 """The search for the emulator's front: evolution finds its parts, and gradients take each design onto it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import moocore
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 from designs import cube
 from designs.space import Space
 from emulate.analysis.inputs.unknowns import Unknowns
+from emulate.analysis.optimization.acquisition import Cost
 from emulate.analysis.optimization.descent import Term
 from emulate.analysis.pareto.goals import Goals
 from emulate.analysis.pareto.hypervolume import most_contributing
@@ -21,7 +22,7 @@ _POPULATION, _OFFSPRING, _FIRST_SAMPLE = 200, 300, 2048
 _ROUNDS, _GENERATIONS = 3, 10  # each round has this many generations
 _DESCENT_STEPS, _DESCENT_ROUNDS, _STARTS_FOR_AN_END = 20, 2, 3
 _LEAST_RATE = 0.01  # the front ends where a goal gains less than this for each unit that another loses
-_RISK = 1.0  # goals count as this many sds worse, or the search would seek out the emulator's errors
+_HARMLESS = 0.05  # of the front's extent; errors well below this do not count against a design
 _ROOM = 100.0  # extents of the front
 _SOFTNESS = 0.02  # of the front's extent; a smaller value keeps a design's place along the front, but descends slowly
 
@@ -62,11 +63,16 @@ class Population:
     def __init__(self, unknowns: Unknowns, goals: Goals, rng: np.random.Generator) -> None:
         emulator = unknowns.emulator
         self._unknowns, self._goals, self._resolution = unknowns, goals, goals.resolution(emulator)
-        self._terms, self._region = goals.terms(emulator, _RISK), goals.search(unknowns, [])
+        self._region = goals.search(unknowns, [])
         self._sample = cube.feasible_sobol(unknowns.space, _FIRST_SAMPLE, rng)
-        self.unit: Array = np.empty((0, len(unknowns)))
-        self._costs, self._violations = np.empty((0, len(self._terms))), np.empty(0)
         first = self._region.admitted(np.vstack([self._sample, goals.undominated_runs(unknowns)[1]]))
+        harmless = _HARMLESS * self._extent(goals.predicted(unknowns, first))
+        self._terms = [
+            replace(term, cost=_cautious_cost(sign, size))
+            for term, sign, size in zip(goals.terms(emulator), goals.signs, harmless, strict=True)
+        ]
+        self.unit: Array = first[:0]
+        self._costs, self._violations = np.empty((0, len(self._terms))), np.empty(0)
         self._take(first)
         extent = self._extent(self._costs)
         for others in ~np.eye(len(extent), dtype=bool):  # anchors that leave the other goals plenty of room
@@ -91,8 +97,7 @@ class Population:
             return self.unit[closest], self._violations[closest]
         rows = np.flatnonzero(self._violations == 0)
         rows = rows[self._goals.undominated(self._unknowns.emulator, self._costs[rows], _LEAST_RATE)]
-        points, terms = self._unknowns.points(self.unit[rows]), self._goals.terms(self._unknowns.emulator)
-        costs = np.column_stack([term.values(points) for term in terms])  # the means, which are what is shown
+        costs = self._goals.predicted(self._unknowns, self.unit[rows])  # the means, which are what is shown
         kept = np.flatnonzero(moocore.is_nondominated(costs))
         kept = kept[np.argsort(costs[kept, 0])]
         rows, costs = rows[kept], costs[kept]
@@ -120,7 +125,15 @@ class Population:
         return np.r_[better, tied[spread_out(costs[tied] / self._extent(costs[tied]), _POPULATION - len(better))]]
 
     def _extent(self, costs: Array) -> Array:
-        return np.maximum(np.ptp(costs[moocore.is_nondominated(costs)], axis=0), self._resolution)
+        return self._goals.extent(self._unknowns.emulator, costs)
+
+
+def _cautious_cost(sign: float, harmless: float) -> Cost:
+    """The mean, and a penalty that grows as the sd does once that is past a `harmless` size.
+
+    Without it the search would seek out the emulator's errors. With the whole sd, it would leave gaps between the runs.
+    """
+    return lambda mean, sd: (sign * mean + np.hypot(sd, harmless) - harmless, sign, sd / np.hypot(sd, harmless))
 
 
 @dataclass(frozen=True)

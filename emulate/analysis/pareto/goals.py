@@ -54,12 +54,16 @@ class Goals(Constraints):
     def outputs(self) -> list[Hashable]:
         return list(dict.fromkeys([*self.names, *self.limits]))
 
-    def terms(self, emulator: Emulator, risk: float = 0.0) -> list[Term]:
-        """Each goal's predicted mean as a cost, with `risk` standard deviations added."""
+    def terms(self, emulator: Emulator) -> list[Term]:
+        """Each goal's predicted mean as a cost."""
         return [
-            Term(block_of(emulator, name), utility_cost("sd", sign, risk, 0.0), in_own_units=True)
+            Term(block_of(emulator, name), utility_cost("sd", sign, 0.0, 0.0), in_own_units=True)
             for name, sign in zip(self.names, self.signs, strict=True)
         ]
+
+    def predicted(self, unknowns: Unknowns, unit: Array) -> Array:
+        """The costs of the predicted means at these points of the unit cube."""
+        return np.column_stack([term.values(unknowns.points(unit)) for term in self.terms(unknowns.emulator)])
 
     def costs(self, table: pd.DataFrame) -> Array:
         return self.signs * table[self.names].to_numpy(dtype=float)
@@ -79,14 +83,17 @@ class Goals(Constraints):
         ranges = (values.max() - values.min()).to_numpy()
         return _NEGLIGIBLE * np.where(ranges > 0, ranges, 1.0)
 
+    def extent(self, emulator: Emulator, costs: Array) -> Array:
+        """Each goal's range along the front among these costs."""
+        return np.maximum(np.ptp(costs[moocore.is_nondominated(costs)], axis=0), self.resolution(emulator))
+
     def undominated(self, emulator: Emulator, costs: Array, least_rate: float) -> Mask:
         """Which rows are on the front, without those that give up a great deal in one goal for a trifle in another.
 
         Those trade at less than `least_rate`, in shares of the front's extent (the alpha-domination of Ikeda, Kita and
         Kobayashi 2001). They would stretch the front over designs that nobody wants.
         """
-        extent = np.maximum(np.ptp(costs[moocore.is_nondominated(costs)], axis=0), self.resolution(emulator))
-        scaled = (costs - costs.min(axis=0)) / extent
+        scaled = (costs - costs.min(axis=0)) / self.extent(emulator, costs)
         return moocore.is_nondominated(scaled + least_rate * scaled.sum(axis=1, keepdims=True))
 
     def reference(self, emulator: Emulator, front: Array) -> Array:

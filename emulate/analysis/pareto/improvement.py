@@ -41,6 +41,6 @@ def _predicted_front(unknowns: Unknowns, goals: Goals, unit: Array) -> tuple[Arr
     """Of these points, those that come closest to the limits and are not dominated, with their costs."""
     violations = goals.search(unknowns, []).evaluate(unit)[1]
     unit = unit[violations == violations.min()]
-    costs = np.column_stack([term.values(unknowns.points(unit)) for term in goals.terms(unknowns.emulator)])
+    costs = goals.predicted(unknowns, unit)
     kept = moocore.is_nondominated(costs)
     return unit[kept], costs[kept]
