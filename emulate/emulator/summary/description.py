@@ -96,8 +96,8 @@ def describe_field(field: Block) -> str:
         )
         return (
             f"{outputs} are a curve whose features move, so each run is aligned by its {features.removeprefix('1 ')} "
-            f"first. The position has a model of its own, as have {counted(components, 'principal component')} of the "
-            f"aligned curves, and the error bars include the doubt about both.{whole}"
+            f"first. The positions and {counted(components, 'principal component')} of the aligned curves each have a "
+            f"model, and the error bars include the errors of all.{whole}"
         )
     if field.structure.basis.anchors is not None:
         return (

@@ -34,7 +34,7 @@ _DEARER_LANDMARK = 1.1  # Each further landmark has to cut the error by this fac
 _QUIET = 0.01  # of the greatest spread. Where the runs differ by less, nothing has happened yet.
 # An output is spoilt if its error rises from where 90% of its variance is explained to where none is. In spreads:
 _WELL, _BADLY = 0.3, 1.0
-_MOST_SPOILT = 0.05  # of the outputs
+_MOST_SPOILT = 0.15  # of the outputs. A graded grid has nearly so many in the first instants of a transient.
 _ABOVE_NOISE = 2.858  # times the median singular value (Gavish and Donoho 2014, for a square matrix)
 _LEAST_MOVEMENT = 0.5  # in steps. Features that move by less are as good as aligned.
 
@@ -108,7 +108,7 @@ def best_warp(problem: Problem, curves: Array, differences: Array, index: Array,
     for landmarks in landmarks_for(even):
         found = landmarks.of(even)
         if np.isfinite(found).all() and np.ptp(found, axis=0).max() > _LEAST_MOVEMENT:
-            misplaced = np.hstack([_errors(sample, each[:, None]) for each in found[rows].T])
+            misplaced = np.hstack([_landmark_errors(sample, each[:, None]) for each in found[rows].T])
             has_width = landmarks.are_moments and landmarks.count == 2
             for origin in [None, *(each for each in sorted({0.0, start}) if found.min() > each + 1 and not has_width)]:
                 warp = Warp.of(landmarks, places, found, origin)
@@ -131,6 +131,14 @@ def _spoils(problem: Problem, values: Array, errors: Array) -> bool:
         return False
     own = _errors(problem, values[:, is_lost] / spreads[is_lost])
     return bool((np.sqrt(np.mean(own**2, axis=0)) < _WELL).sum() > _MOST_SPOILT * len(spreads))
+
+
+def _landmark_errors(problem: Problem, values: Array) -> Array:
+    """On the better of two scales. A delay or a width is often skewed, and the full search would transform it."""
+    tried = [_errors(problem, values)]
+    if values.min() > 0:
+        tried.append(-values * np.expm1(-_errors(problem, np.log(values))))
+    return min(tried, key=lambda errors: float(np.linalg.norm(errors)))
 
 
 def _errors(problem: Problem, values: Array) -> Array:
