@@ -22,6 +22,7 @@ from emulate.gp.kernels.mapped import Mapped
 CASES = runpy.run_path(str(Path(__file__).parents[1] / "gp" / "kernels" / "test_kernels.py"))["CASES"]
 MORE = {
     "Gaussian ANOVA": lambda d: gp.Anova(gp.Gaussian(0.4), np.full(d, 0.3)),
+    "short Gaussian ANOVA": lambda d: gp.Anova(gp.Gaussian(0.02), np.ones(d)),
     "short ANOVA": lambda d: gp.Anova(gp.Matern32(1e-3), np.full(d, 0.3)),
     "rough ANOVA": lambda d: gp.Anova(gp.Matern12(0.01), np.ones(d)),
 }

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from emulate.export.description import Description, Input, Output
 from emulate.export.graph.expression import Expression, take
-from emulate.export.graph.functions import arcsin, first_true, interval_of, normal_cdf
+from emulate.export.graph.functions import MOST_DECAY, arcsin, first_true, interval_of, normal_cdf, rational_decay
 from emulate.export.graph.program import ancestors, evaluate, merged
 from emulate.export.writers import c
 
@@ -93,6 +93,8 @@ def test_the_special_functions_match_scipy():
     x, sines = np.linspace(-30, 9, 2001), np.linspace(-1, 1, 2001)
     np.testing.assert_allclose(normal_cdf(x), ndtr(x), rtol=1e-12)
     np.testing.assert_allclose(arcsin(sines), np.arcsin(sines), rtol=2e-15)
+    decays = np.linspace(0, np.sqrt(MOST_DECAY), 5001) ** 2
+    np.testing.assert_allclose(rational_decay(decays), np.exp(-decays), rtol=0, atol=1e-14)
     small = np.array([[0.0, 1e-20, -1e-12, 1e-7, -0.9, 50.0]])
     found = evaluate(merged({"log": np.log1p(Expression("input", (), (6,)))}), small)["log"]
     np.testing.assert_allclose(found, np.log1p(small), rtol=1e-15)

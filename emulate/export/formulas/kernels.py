@@ -10,7 +10,7 @@ import numpy as np
 from emulate import gp
 from emulate.export.formulas.catalogue import Formulas
 from emulate.export.graph.expression import Value, take
-from emulate.export.graph.functions import arcsin, polynomial
+from emulate.export.graph.functions import MOST_DECAY, arcsin, polynomial, rational_decay
 from emulate.gp.kernels.base import Product, Scaled, Sum
 from emulate.gp.kernels.warped import REACH
 
@@ -24,6 +24,7 @@ terms = Formulas("trend", 'Fit again with trend="auto", "linear" or "quadratic",
 _MATERN = {gp.Matern12: (1.0, [1.0]), gp.Matern32: (3**0.5, [1.0, 1.0]), gp.Matern52: (5**0.5, [1.0, 1.0, 1 / 3])}
 """With s = rate r, the correlation is exp(-s) times the polynomial in s that has these coefficients."""
 _LARGEST_EXPONENT = 300.0  # products of exponentials stay finite, even for a point a third further out than this
+_NEGLIGIBLE_GAP = 6.5  # exp(-6.5^2) is 4e-19
 
 
 @terms.of(gp.Polynomial)
@@ -69,14 +70,19 @@ def _anova(kernel: gp.Anova, x: Value, z: Value) -> Value:
 
 
 def _by_input(factor: gp.Radial, x: Value, z: Value) -> Value:
-    """Each input's own correlation. exp(-|a - b|) is the lesser of e^a e^-b and e^-a e^b, which spares an exp a run."""
+    """Each input's own correlation. Calling exp for every run and input would take most of a prediction's time."""
     if type(factor) in _MATERN and isinstance(z, np.ndarray):
         rate, coefficients = _MATERN[type(factor)]
         here, there = x * (rate / factor.lengths.value), z * (rate / factor.lengths.value)
         if np.abs(there).max() <= _LARGEST_EXPONENT:
             here = np.clip(here, -4 / 3 * _LARGEST_EXPONENT, 4 / 3 * _LARGEST_EXPONENT)
-            decay = np.minimum(np.exp(here) * np.exp(-there), np.exp(-here) * np.exp(there))
+            decay = np.minimum(np.exp(here) * np.exp(-there), np.exp(-here) * np.exp(there))  # exp(-|here - there|)
             return polynomial(np.array(coefficients), np.abs(here - there)) * decay
+    if type(factor) is gp.Gaussian and isinstance(z, np.ndarray):
+        here, there = x * (0.5**0.5 / factor.lengths.value), z * (0.5**0.5 / factor.lengths.value)
+        if np.ptp(there, axis=0).max() + _NEGLIGIBLE_GAP <= np.sqrt(MOST_DECAY):
+            here = np.clip(here, there.min(axis=0) - _NEGLIGIBLE_GAP, there.max(axis=0) + _NEGLIGIBLE_GAP)
+            return rational_decay(np.square(here - there))
     return profile(factor, _squared_gaps(factor, x, z))
 
 

@@ -9,6 +9,8 @@ from scipy.special import erfcx
 from emulate.export.graph.expression import Value, take
 from emulate.gp.arrays import Array
 
+MOST_DECAY = 400.0
+_PADE = np.array([30240, 15120, 3360, 420, 30, 1]) * 16.0 ** np.arange(5, -1, -1)  # of exp(x / 16)
 _TAIL_DEGREE = 22  # gives the normal tail to 13 digits
 _TAIL_SCALE = 4.0
 _ARCTAN_TERMS = 22  # of the series, whose terms fall by tan(pi / 8)^2 each
@@ -20,6 +22,15 @@ def polynomial(coefficients: Value, x: Value) -> Value:
     for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
     return total
+
+
+def rational_decay(x: Value) -> Value:
+    """exp(-x) for x from 0 to `MOST_DECAY`, to within 1e-14, as the sixteenth power of a Pade approximant of degree 5.
+
+    Compilers make vector code of this arithmetic, which they cannot do for a call of exp.
+    """
+    even, odd = polynomial(_PADE[::2], x * x), x * polynomial(_PADE[1::2], x * x)
+    return np.square(np.square(np.square(np.square((even - odd) / (even + odd)))))
 
 
 def normal_cdf(x: Value) -> Value:
