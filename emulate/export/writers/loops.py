@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from math import prod
@@ -22,7 +22,10 @@ from emulate.gp.arrays import Array
 
 Index: TypeAlias = tuple[str, ...]
 """For each axis, the name of a loop's counter, or "0"."""
+Layout: TypeAlias = Callable[[Constant], Array]
+"""Puts a table's numbers in the order in which a loop reads them."""
 
+_STRIP = 4  # columns of a matrix that are multiplied at once
 _LINES = 80  # A function ends after about this many lines. Compilers are slow on long ones, and browsers give up.
 _LONGEST = 60  # characters of an expression that is not given a name
 _FORMS = {
@@ -70,7 +73,7 @@ class Code:
         self.syntax, self.inputs = syntax, inputs
         self.functions: dict[str, list[str]] = {}
         self.tables: dict[str, Array] = {}
-        self._names: dict[tuple[Expression, bool], str] = {}
+        self._names: dict[tuple[Expression, Layout], str] = {}
 
     def routine(self, name: str, results: Mapping[str, Expression]) -> Routine:
         steps = ancestors(results.values())
@@ -85,12 +88,28 @@ class Code:
         self.functions |= dict(zip(names, functions, strict=True))
         return Routine(names, work, {key: places[result] for key, result in results.items()})
 
-    def table(self, constant: Constant, transposed: bool = False) -> str:
-        if (constant, transposed) not in self._names:
-            self._names[constant, transposed] = name = f"table_{len(self._names) + 1}"
-            value = constant.value.T if transposed else constant.value
-            self.tables[name] = value[np.triu_indices(len(value))] if constant.is_triangular else value.ravel()
-        return self._names[constant, transposed]
+    def table(self, constant: Constant, layout: Layout) -> str:
+        if (constant, layout) not in self._names:
+            self._names[constant, layout] = name = f"table_{len(self._names) + 1}"
+            self.tables[name] = layout(constant)
+        return self._names[constant, layout]
+
+
+def _by_rows(constant: Constant) -> Array:
+    return constant.value.ravel()
+
+
+def _by_columns(constant: Constant) -> Array:
+    return constant.value.T.ravel()
+
+
+def _in_strips(matrix: Constant) -> Array:
+    """One strip of columns after another, each by rows. Those of a triangle end at the diagonal."""
+    (rows, width), strips = matrix.shape, []
+    for first in range(0, width, _STRIP):
+        strip = matrix.value[: first + _STRIP if matrix.is_triangular else rows, first : first + _STRIP]
+        strips.append(np.pad(strip, ((0, 0), (0, _STRIP - strip.shape[1]))).ravel())
+    return np.concatenate(strips)
 
 
 def _stored(steps: list[Expression], results: set[Expression]) -> set[Expression]:
@@ -133,7 +152,7 @@ def _is_read_in_step(step: Expression, position: int) -> bool:
         return _squeezed(operand.shape) == _squeezed(step.shape)
     if step.operation == "take":
         return position == 1 and operand.size == step.size
-    return step.operation not in ELEMENTWISE or operand.size == step.size
+    return operand.size == step.size if step.operation in ELEMENTWISE else step.operation != "matmul"
 
 
 def _places(
@@ -205,17 +224,24 @@ class _Writer:
                     self._say(f"{total} = {_bare(_FORMS[REDUCTIONS[step.operation]].format(total, value))};")
 
     def _matmul(self, start: int, vector: Expression, matrix: Expression) -> None:
-        """The rows are added one after another, so that no addition has to wait for the one before it."""
+        """The sums of a strip of columns are taken together, so that no addition has to wait for the one before it."""
         assert isinstance(matrix, Constant)
-        width = matrix.shape[1]
-        with self._loops((width,)) as (column,):
-            self._say(f"w[{start} + {column}] = 0.0;")
-        with self._loops(vector.shape) as (row,):
-            factor = self._named(self._value(vector, (row,)))
-            first = f"{row} * {width}" + f" - ({row} * ({row} + 1) >> 1)" * matrix.is_triangular
-            self._say(f"{self._syntax.counter} {(at := f'r{next(self._numbers)}')} = {first};")
-            with self._loops((width,), row if matrix.is_triangular else "0") as (column,):
-                self._say(f"w[{start} + {column}] += {factor} * {self._code.table(matrix)}[{at} + {column}];")
+        (rows, width), table = matrix.shape, self._code.table(matrix, _in_strips)
+        at, sums = f"r{next(self._numbers)}", [f"s{next(self._numbers)}" for _ in range(_STRIP)]
+        self._say(f"{self._syntax.counter} {at} = 0;")
+        self._say(f"for ({self._syntax.counter} first = 0; first < {width}; first += {_STRIP}) {{")
+        end = f"first + {_STRIP} < {rows} ? first + {_STRIP} : {rows}" if matrix.is_triangular else rows
+        lines = [
+            f"{self._syntax.changing} {', '.join(f'{total} = 0.0' for total in sums)};",
+            f"for ({self._syntax.counter} row = 0, end = {end}; row < end; row++, {at} += {_STRIP}) {{",
+            f"    {self._syntax.fixed} factor = {self._read(vector, 'row')};",
+            *(f"    {total} += factor * {table}[{at} + {step}];" for step, total in enumerate(sums)),
+            "}",
+            *(f"if (first + {step} < {width}) w[{start + step} + first] = {total};" for step, total in enumerate(sums)),
+        ]
+        for line in lines:
+            self._say(f"    {line}")
+        self._say("}")
 
     def _value(self, step: Expression, index: Index) -> str:
         if isinstance(step, Constant) or step in self._places:
@@ -234,7 +260,9 @@ class _Writer:
             if (step.value == step.value.flat[0]).all():
                 return self._read(step, "0")
             order = -1 if step.ndim == 2 and "0" not in index and index[0] > index[1] else 1
-            return self._read(step, _offset(0, index[::order], step.shape[::order]), transposed=order < 0)
+            return self._read(
+                step, _offset(0, index[::order], step.shape[::order]), _by_columns if order < 0 else _by_rows
+            )
         entry = self._read(step, _offset(0, index, step.shape))
         if not self._openings or f"i{len(self._openings)}" in index:
             return entry
@@ -246,14 +274,14 @@ class _Writer:
             self._openings[-1] += 1
         return self._known[-2][step, index]
 
-    def _read(self, step: Expression, offset: str, transposed: bool = False) -> str:
+    def _read(self, step: Expression, offset: str, layout: Layout = _by_rows) -> str:
         if not isinstance(step, Constant):
             start = self._places[step]
             return f"w[{start + int(offset)}]" if offset.isdigit() else f"w[{f'{start} + ' * bool(start)}{offset}]"
         if offset.isdigit():
             number = literal(step.value.flat[int(offset)])
             return f"({number})" if number.startswith("-") else number
-        return f"{self._code.table(step, transposed)}[{offset}]"
+        return f"{self._code.table(step, layout)}[{offset}]"
 
     def _computed(self, step: Expression, index: Index) -> str:
         if isinstance(step, Constant):
