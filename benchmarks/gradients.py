@@ -118,13 +118,12 @@ def faults():
 def speed():
     u, y, g = runs_of(shape, 50, 100)
     emulate.fit(u[:8, :2], y[:8], gradients=g[:8, :2])  # compiles
-    fitted = []
-    seconds = clocked(lambda: fitted.append(emulate.fit(u, y, gradients=g)))[0]
-    error, cover = scores(fitted[0], shape)
+    seconds, emulator = clocked(emulate.fit, u, y, gradients=g)
+    error, cover = scores(emulator, shape)
     print(
         f"100 runs of 50 inputs: fitted in {seconds:.0f} s, with error {error / y.std():.3f} sd and cover {cover:.3f}"
     )
-    print(f"1,000 predictions: {clocked(fitted[0].predict, np.full((1000, 50), 0.5))[0]:.2f} s")
+    print(f"1,000 predictions: {clocked(emulator.predict, np.full((1000, 50), 0.5))[0]:.2f} s")
 
 
 if __name__ == "__main__":

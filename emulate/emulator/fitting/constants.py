@@ -87,6 +87,8 @@ FEWEST_TO_DOUBT_GRADIENTS = 8
 """With fewer runs, one of the many models of the values alone often predicts them all by coincidence."""
 SECANTS_PER_RUN = 3
 """Gradients are checked against the changes to this many nearest runs. Further ones span too much curvature."""
+RUNS_PER_CHECKED_LENGTH = 2.5
+"""With fewer runs per input, the models that check the gradients have one length for all inputs."""
 MOST_FAULTS = 12
 """Of signs, units and exchanges. With more, the gradients are only said not to match the values."""
 LEAST_FAULTY_FACTOR = 1.5

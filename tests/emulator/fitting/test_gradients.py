@@ -134,6 +134,13 @@ def test_faulty_gradients_are_named_and_do_no_harm(message):
     assert stress(NEW).between(*emulator.predict(NEW, quiet=True).interval(0.95)).mean() > 0.85
 
 
+def test_a_wrong_sign_is_named_with_more_inputs_than_runs():
+    rng = np.random.default_rng(0)
+    x, slopes = rng.random((12, 16)), rng.standard_normal(16)
+    with pytest.warns(emulate.EmulatorWarning, match="The gradients of 'y' contradict.*wrong sign"):
+        emulate.fit(x, x @ slopes + (x**2).sum(axis=1) / 4, gradients=-slopes - x / 2, kernel="matern52")
+
+
 def test_columns_and_rows_are_matched_by_their_labels():
     x, y, gradients = runs()
     x, y, gradients = (each.set_axis([f"case {at}" for at in range(12)]) for each in (x, y, gradients))
@@ -201,10 +208,10 @@ def test_the_default_finds_a_direction_across_more_inputs_than_runs():
 
 def test_too_many_derivatives_are_projected():
     rng = np.random.default_rng(0)
-    x, slopes = rng.random((42, 50)), rng.standard_normal(50)
+    x, slopes = rng.random((10, 210)), rng.standard_normal(210)
     y, gradients = x @ slopes + (x**2).sum(axis=1) / 10, slopes + x / 5
     emulator = fit(x, y, gradients, "gaussian", lengths=20.0, trend="constant")
-    assert "along the 42 directions" in emulator.details().description
+    assert "along the 10 directions" in emulator.details().description
     assert_allclose(emulator.gradient(x[:3]).mean, gradients[:3], atol=0.1)
 
 

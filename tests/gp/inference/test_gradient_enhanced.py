@@ -38,7 +38,7 @@ def test_the_likelihood_and_the_posterior_are_those_of_the_joint_normal():
     rows = [(point, None) for point in x] + [(x[run], column) for run, column in np.argwhere(known)]
     matrix = np.array([[gaussian_covariance(a, b) for b in rows] for a in rows])
     squares = (gradients / 1.1) ** 2
-    matrix[7:, 7:] = 1.05 * matrix[7:, 7:] + np.diag((0 * squares + 0.01 * np.nanmean(squares, 0) + 0.03)[known])
+    matrix[7:, 7:] = 1.05 * matrix[7:, 7:] + np.diag((0.01 * np.nanmean(squares, 0) + 0.03)[np.nonzero(known)[1]])
     factors, observed = np.repeat([1.0, 1.1], [7, known.sum()]), np.r_[y[:, 0], gradients[known]]
     matrix *= np.outer(factors, factors)
     t = factors * np.array([[gaussian_covariance((point, None), b) for b in rows] for point in new])

@@ -13,7 +13,7 @@ import numpy as np
 from emulate import gp
 from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting.automatic.cross_validation import left_out_error
-from emulate.emulator.fitting.automatic.recipes import Recipe
+from emulate.emulator.fitting.automatic.recipes import Recipe, along_gradients, isotropic
 from emulate.emulator.fitting.automatic.search import Trial, best_of
 from emulate.emulator.fitting.gradients.proposals import corrected, is_near_one, proposed, secants
 from emulate.emulator.fitting.problem import Problem
@@ -116,7 +116,8 @@ class _Check:
             problem, error = self._mended(faults), gp.GradientError(factor=np.ones(self._inputs))
             if faults:
                 error = replace(error, factor=replace(error.factor, prior=gp.LogNormal(1.0, c.PROPOSAL_LOG_SD)))
-            shapes = self._recipe, Recipe.plain(problem, np.full(self._inputs, max(c.STARTING_LENGTHS)))
+            plain = Recipe.plain(problem, np.full(self._inputs, max(c.STARTING_LENGTHS)))
+            shapes = self._recipe, (_is_wide(problem) and along_gradients(plain, problem)) or plain
             trials = (Trial.fitted(problem, replace(each, gradient_error=error, curvature=None)) for each in shapes)
             fits = ((left_out_error(problem, trial.recipe), trial.recipe) for trial in trials)
             self._fits[faults] = min(fits, key=itemgetter(0))
@@ -140,9 +141,17 @@ def _unmended(fault: GradientFault) -> GradientFault:
     return GradientFault(fault.columns, np.nan)
 
 
+def _is_wide(problem: Problem) -> bool:
+    """Whether a length for each input could fit the values by coincidence, and make leave-one-out errors too small."""
+    return problem.size < c.RUNS_PER_CHECKED_LENGTH * problem.encoding.numeric_count
+
+
 def _of_values(problem: Problem) -> Recipe:
     """A plain model of the values, through a transform if one fits better."""
     inputs = problem.encoding.numeric_count
-    plain = best_of(Trial.fitted(problem, Recipe.plain(problem, np.full(inputs, each))) for each in c.STARTING_LENGTHS)
+    starts = [Recipe.plain(problem, np.full(inputs, length)) for length in c.STARTING_LENGTHS]
+    if _is_wide(problem) and (sturdy := isotropic(starts[0], problem)):
+        starts = [sturdy]
+    plain = best_of(Trial.fitted(problem, start) for start in starts)
     sides = problem.box_cox_starts() if problem.may_transform else []
     return best_of([plain, *(Trial.fitted(problem, replace(plain.recipe, box_cox=side)) for side in sides)]).recipe
