@@ -68,6 +68,7 @@ nav:
       - docs/fitting.md
       - docs/curves.md
       - docs/fidelities.md
+      - docs/gradients.md
       - docs/tied-inputs.md
       - docs/related-outputs.md
       - docs/failures.md

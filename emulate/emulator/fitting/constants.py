@@ -90,7 +90,9 @@ SECANTS_PER_RUN = 3
 RUNS_PER_CHECKED_LENGTH = 2.5
 """With fewer runs per input, the models that check the gradients have one length for all inputs."""
 MOST_FAULTS = 12
-"""Of signs, units and exchanges. With more, the gradients are only said not to match the values."""
+"""Of signs, units and exchanges. With more, or a third as many as runs, gradients are only said not to match."""
+MOST_EXCHANGED = 20
+"""Exchanges are looked for among this many of the largest columns. Smaller ones would do too little harm to show."""
 LEAST_FAULTY_FACTOR = 1.5
 """Gradients that are off by less than this factor are inexact, not wrong, and their error is estimated."""
 PROPOSAL_LOG_SD = 0.5

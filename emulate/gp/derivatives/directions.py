@@ -4,6 +4,8 @@ import numpy as np
 
 from emulate.gp.arrays import Array, Indices
 
+_NEGLIGIBLE = 1e-6  # Rounding errors would choose a direction along which the gradients are relatively this small.
+
 
 def directions_for(gradients: Array, most: int) -> tuple[Indices, Array]:
     """The run and the unit direction of up to `most` derivatives that the `gradients` determine."""
@@ -13,7 +15,9 @@ def directions_for(gradients: Array, most: int) -> tuple[Indices, Array]:
         sites, inputs = np.nonzero(known)
         return np.ascontiguousarray(sites), axes[inputs]
     each = max(int(np.searchsorted(np.minimum.outer(np.arange(len(axes)) + 1, counts).sum(axis=1), most, "right")), 1)
-    leading = principal_directions(gradients)[0][:, :each]
+    directions, sizes = principal_directions(gradients)
+    # Beyond the gradients' rank, the inputs' own axes fill the room. That a derivative is zero is worth knowing too.
+    leading = np.linalg.qr(np.hstack([directions[:, sizes > _NEGLIGIBLE * sizes[0]], axes]))[0][:, :each]
     parts = [axes[own] if own.sum() <= each else np.linalg.qr(leading[own])[0].T @ axes[own] for own in known]
     return np.repeat(np.arange(len(parts)), [len(part) for part in parts])[:most], np.concatenate(parts)[:most]
 

@@ -208,10 +208,10 @@ def test_the_default_finds_a_direction_across_more_inputs_than_runs():
 
 def test_too_many_derivatives_are_projected():
     rng = np.random.default_rng(0)
-    x, slopes = rng.random((10, 210)), rng.standard_normal(210)
+    x, slopes = rng.random((42, 50)), rng.standard_normal(50)
     y, gradients = x @ slopes + (x**2).sum(axis=1) / 10, slopes + x / 5
     emulator = fit(x, y, gradients, "gaussian", lengths=20.0, trend="constant")
-    assert "along the 10 directions" in emulator.details().description
+    assert "along the 47 directions" in emulator.details().description
     assert_allclose(emulator.gradient(x[:3]).mean, gradients[:3], atol=0.1)
 
 

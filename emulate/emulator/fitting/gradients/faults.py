@@ -30,8 +30,8 @@ def find_faults(whole: Problem) -> Faults:
     if proposals := check.proposals():
         # A column that has nothing to do with the values cannot be mended, and spoils the others until it is left out.
         for options in proposals, [tuple(map(_unmended, each)) for each in proposals]:
-            best = min(options, key=check.error)
-            if check.clear * check.error(best) < min(check.error(()), check.alone) and check.trusts(best):
+            best = min(filter(check.trusts, options), key=check.error, default=())
+            if check.clear * check.error(best) < min(check.error(()), check.alone):
                 return _joined(check.refined(check.needed(best)))
     # The default fit has members that ignore useless gradients. One named model has nothing to fall back on.
     is_useless = not whole.settings.is_automatic and check.finds_no_use()
@@ -52,7 +52,7 @@ class _Check:
         assert self._problem.gradients is not None
         self._given, self._inputs = self._problem.gradients, encoding.numeric_count
         self._units = encoding.gradients(encoding.values_at(problem.points))[:, : self._inputs]
-        self._fits: dict[Faults, tuple[float, Recipe]] = {}
+        self._fits: dict[str, tuple[float, Recipe]] = {}
         self.alone = left_out_error(self._problem, self._recipe)
         self.clear = max(c.FAULT_ERROR_RATIO, float(np.exp(c.FAULT_EVIDENCE / problem.size)))
 
@@ -112,7 +112,7 @@ class _Check:
         return replace(self._problem, gradients=corrected(self._given, self._units, faults)).sketched()
 
     def _fitted(self, faults: Faults) -> tuple[float, Recipe]:
-        if faults not in self._fits:
+        if (key := repr(faults)) not in self._fits:  # Proposals from different checks are often the same.
             problem, error = self._mended(faults), gp.GradientError(factor=np.ones(self._inputs))
             if faults:
                 error = replace(error, factor=replace(error.factor, prior=gp.LogNormal(1.0, c.PROPOSAL_LOG_SD)))
@@ -120,8 +120,8 @@ class _Check:
             shapes = self._recipe, (_is_wide(problem) and along_gradients(plain, problem)) or plain
             trials = (Trial.fitted(problem, replace(each, gradient_error=error, curvature=None)) for each in shapes)
             fits = ((left_out_error(problem, trial.recipe), trial.recipe) for trial in trials)
-            self._fits[faults] = min(fits, key=itemgetter(0))
-        return self._fits[faults]
+            self._fits[key] = min(fits, key=itemgetter(0))
+        return self._fits[key]
 
 
 def _joined(faults: list[GradientFault]) -> Faults:

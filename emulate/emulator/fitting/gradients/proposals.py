@@ -72,10 +72,11 @@ def proposed(
 
     kinds = [GradientFault(everything, 1.0)], [GradientFault((j,), 1.0) for j in usable if inputs > 1]
     options = [(fault, len(kind)) for kind in kinds for fault in kind]
-    options += [(GradientFault(pair), len(usable)) for pair in combinations(usable, 2)]
+    largest = sorted(sorted(usable, key=lambda j: -np.nansum(gradients[:, j] ** 2))[: c.MOST_EXCHANGED])
+    options += [(GradientFault(pair), len(largest)) for pair in combinations(largest, 2)]
     chosen: list[GradientFault] = []
     misfit, found = fitted(chosen)
-    while options and len(chosen) < c.MOST_FAULTS:
+    while options and len(chosen) < min(c.MOST_FAULTS, runs / 3):
         tries = [fitted([*chosen, fault]) for fault, _ in options]
         gains = [
             runs / 2 * (misfit - each[0]) - np.log(rivals) - 1 for each, (_, rivals) in zip(tries, options, strict=True)
