@@ -43,7 +43,7 @@ class QuickSettings(Settings):
 
 
 def fit_quick(problem: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
-    settings, sample = problem.settings, problem.thinned(c.SEARCH_RUNS)
+    settings, sample = problem.settings, problem.thinned(c.SEARCH_RUNS).sketched()
     assert isinstance(settings, QuickSettings)
     recipe = best_of(search(sample) if settings.is_flexible else _stationary(sample)).recipe
     return Ensemble((Member(problem.model(recipe), regimes=recipe.regimes),)), recipe.box_cox

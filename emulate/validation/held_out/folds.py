@@ -18,7 +18,7 @@ from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.reach import of_outputs
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.structure import Structure
-from emulate.gp import Vecchia
+from emulate.gp import GradientPosterior, Vecchia
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.notices import listing
 from emulate.validation.held_out.forecasts import ForecastTable, forecast, joint_columns
@@ -119,6 +119,8 @@ def _fold_count(emulator: Emulator, folds: int | None, sites: Indices) -> int:
 def _affordable_workers(emulator: Emulator) -> int:
     """How many processes there are cores and memory for, each fitting an emulator like this one."""
     runs, matrices = int(emulator.runs.used.sum()), sum(len(block.posteriors) for block in emulator.blocks) + 8
+    posteriors = (posterior for block in emulator.blocks for posterior in block.posteriors)
+    runs = max([runs, *(len(each.weights) for each in posteriors if isinstance(each, GradientPosterior))])
     width = _NEIGHBOURS_WIDTH if isinstance(emulator.blocks[0].structure.inference, Vecchia) else runs
     each = 3e8 + 8 * runs * (matrices * width + 20 * len(emulator.outputs))
     return max(1, min(loky.cpu_count(), int(0.7 * psutil.virtual_memory().available / each)))
