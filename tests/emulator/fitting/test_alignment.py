@@ -26,6 +26,7 @@ CURVES = {
     "onset": lambda a, b: -np.expm1(-np.maximum(T - centre(a, b), 0) / (0.1 + 0.1 * b)),
     "pulse": lambda a, b: (1 + b) * np.exp(-(((T - centre(a, b)) / 0.04) ** 2)),
     "tail": lambda a, b: (1 + b) / (1 + np.exp((T - 0.2 - 0.05 * a) / 0.012)),
+    "far tail": lambda a, b: (1 + b) / (1 + np.exp((T - centre(a, b)) / 0.012)),
     "still": lambda a, b: (1 + a * b) * np.exp(-(((T - 0.5) / 0.1) ** 2)) + np.sin(2 * b) * T,
 }
 
@@ -149,6 +150,11 @@ def test_a_small_tail_that_is_predicted_well_is_not_given_up_for_the_front():
     truth = curves("tail", NEW)["v_1"]
     kept, lost = ((each.mean(NEW, quiet=True)["v_1"] - truth).std() / truth.std() for each in (default, aligned))
     assert error(aligned, "tail") < 0.5 * error(default, "tail") and kept < 0.1 and lost > 1
+
+
+def test_a_small_tail_is_not_given_up_for_a_front_that_moves_far():
+    truth = curves("far tail", NEW)["v_1"]
+    assert (fitted(curves("far tail", X)).mean(NEW, quiet=True)["v_1"] - truth).std() < truth.std()
 
 
 def test_saving_and_adding_runs(peak, tmp_path):

@@ -28,7 +28,8 @@ def stepwise(correlation: Array, runs: int, most: int) -> tuple[list[int], float
     size = min(range(len(lefts)), key=lambda size: cost(lefts[size], size))
     chosen, left = sorted(order[:size]), lefts[size]
     while len(chosen) > 1:
-        inverse = np.linalg.inv(correlation[np.ix_(chosen, chosen)])
+        # Neighbouring points of a curve can be so alike that their correlations are singular to rounding.
+        inverse = np.linalg.pinv(correlation[np.ix_(chosen, chosen)], hermitian=True)
         losses = (inverse @ correlation[chosen, -1]) ** 2 / inverse.diagonal()
         if cost(left + losses.min(), len(chosen) - 1) > cost(left, len(chosen)):
             break
