@@ -18,7 +18,7 @@ from emulate.emulator.fitting import constants
 from emulate.emulator.fitting.automatic import error_bars
 from emulate.emulator.fitting.automatic.ensemble import Contest
 from emulate.emulator.model.blind_spots import BlindSpotProcess
-from emulate.emulator.model.conditioning import process_of
+from emulate.emulator.model.conditioning.processes import process_of
 from emulate.emulator.model.transforms import unit_quantile
 
 CHOICES = {"ERROR_POWER": (3.0, 4.0, 6.0), "STURDY_HANDICAP": (0.0, 1.2, 2.4)}

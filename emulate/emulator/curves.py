@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emulate.emulator.fitting.quantities import MOST_CURVES, Curve, named_curves, stem
-from emulate.emulator.fitting.related import FIELD_FROM
+from emulate.emulator.fitting.outputs.quantities import MOST_CURVES, Curve, named_curves, stem
+from emulate.emulator.fitting.outputs.related import FIELD_FROM
 
 if TYPE_CHECKING:
     from emulate.emulator.emulator import Emulator

@@ -22,11 +22,12 @@ from emulate.emulator.data.fidelity import Fidelity
 from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.failures import Failures
-from emulate.emulator.fitting.estimation import encoding_for, estimate, prepared
+from emulate.emulator.fitting.estimation import estimate
 from emulate.emulator.fitting.fidelity.levels import estimate_level
+from emulate.emulator.fitting.preparation import encoding_for, prepared
 from emulate.emulator.fitting.settings import KERNELS, Settings
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.conditioning import conditioned
+from emulate.emulator.model.conditioning.blocks import conditioned
 from emulate.emulator.model.derivatives import InputGradients, Tangent
 from emulate.emulator.model.draws.joint import Joint
 from emulate.emulator.model.draws.paths import Paths, region_of

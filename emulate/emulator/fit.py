@@ -12,8 +12,8 @@ from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.fitting.reach import within_reach
-from emulate.emulator.fitting.related import FIELD_FROM
+from emulate.emulator.fitting.outputs.reach import within_reach
+from emulate.emulator.fitting.outputs.related import FIELD_FROM
 from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths, read_units
 from emulate.notices import listing, warn
 from emulate_support.errors import InputError

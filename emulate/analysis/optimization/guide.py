@@ -13,7 +13,7 @@ import pandas as pd
 
 from emulate.analysis.inputs.region import box_of
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.fitting.quick import QuickSettings
+from emulate.emulator.fitting.automatic.quick import QuickSettings
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.notices import EmulatorWarning
 

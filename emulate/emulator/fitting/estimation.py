@@ -9,74 +9,29 @@ import numpy as np
 import pandas as pd
 
 from emulate import gp
-from emulate.emulator.data.encoding import Encoding, find_levels
+from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting import solvers
-from emulate.emulator.fitting.automatic.ensemble import fit_automatic, shared_recipes
-from emulate.emulator.fitting.bayesian import with_sampled_parameters
+from emulate.emulator.fitting.automatic.ensemble import shared_recipes
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
-from emulate.emulator.fitting.classical import fit_classical
-from emulate.emulator.fitting.constants import FEWEST_AT_A_LEVEL
-from emulate.emulator.fitting.curves.alignment import aligned_field
-from emulate.emulator.fitting.curves.anchors import anchored
-from emulate.emulator.fitting.gradients.faults import find_faults
-from emulate.emulator.fitting.gradients.limits import check_support
-from emulate.emulator.fitting.gradients.power_laws import with_power_laws
-from emulate.emulator.fitting.links import can_link, linked
+from emulate.emulator.fitting.ensembles import fit_each, fit_ensemble
+from emulate.emulator.fitting.outputs.alignment import aligned_field
+from emulate.emulator.fitting.outputs.anchors import anchored
+from emulate.emulator.fitting.outputs.links import can_link, linked
+from emulate.emulator.fitting.outputs.quantities import by_quantity
+from emulate.emulator.fitting.outputs.reach import SPARE_RUNS
+from emulate.emulator.fitting.outputs.related import FIELD_FROM, decompose, on_known, shared_problem
+from emulate.emulator.fitting.outputs.stages import staged
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.fitting.quantities import by_quantity
-from emulate.emulator.fitting.quick import QuickSettings, fit_quick
-from emulate.emulator.fitting.reach import SPARE_RUNS
-from emulate.emulator.fitting.related import FIELD_FROM, decompose, on_known, shared_problem
 from emulate.emulator.fitting.settings import Settings
-from emulate.emulator.fitting.stages import staged
 from emulate.emulator.fitting.trend import regression_mean
-from emulate.emulator.model.gradients import encoded_gradients, without_faults
-from emulate.emulator.model.structure import Basis, Ensemble, Member, Structure
+from emulate.emulator.model.conditioning.gradients import encoded_gradients
+from emulate.emulator.model.structure import Basis, Ensemble, Structure
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
 from emulate.gp.arrays import Array, Indices
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
-from emulate_support.progress import track
-
-
-def prepared(runs: Runs, settings: Settings) -> Runs:
-    """The runs, checked against the settings and with their repeats merged."""
-    if runs.fidelity and runs.gradients:
-        raise InputError("Gradients cannot go with several fidelities. Leave out the one or the other.")
-    if runs.fidelity and settings.transform == "boxcox":
-        raise InputError('Several fidelities cannot go with transform="boxcox". Leave it out, or give "log".')
-    if settings.noise is None:
-        runs = runs.merged(find_levels(runs, settings.space))
-    if runs.fidelity and runs.fidelity.level:
-        runs.require(FEWEST_AT_A_LEVEL, "to link a fidelity to the cheaper one. A dozen is a good start")
-    else:
-        runs.require(1 + SPARE_RUNS, "for any emulator. About ten per input is a good start")
-    for name, (low, high) in settings.bounds.items():
-        values = runs.y[name].to_numpy()
-        if (beyond := runs.used & ((values < low) | (values > high))).any():
-            raise InputError(
-                f"{name!r} lies outside its bounds ({low:g}, {high:g}) in {runs.named(beyond)}. "
-                "Widen the bounds, or exclude what is wrong."
-            )
-    if settings.transform == "log":
-        for row, column in np.argwhere((runs.y.to_numpy() <= 0) & runs.used[:, None])[:1]:
-            raise InputError(
-                f"{runs.y.columns[column]!r} is not positive in {runs.named(row)}, so it has no logarithm. "
-                'Use transform="boxcox".'
-            )
-    sites = len(runs.used_x.drop_duplicates()) if settings.noise else int(runs.used.sum())
-    check_support(runs, settings)
-    solvers.check_size(settings, sites, min(runs.y.shape[1], FIELD_FROM))
-    return runs
-
-
-def encoding_for(runs: Runs, settings: Settings) -> Encoding:
-    drop_repeats = settings.is_automatic and not callable(settings.trend)  # a user's function may need them
-    drop_repeats &= not runs.gradients  # Gradients tell apart inputs that moved together.
-    encoding = Encoding.of(runs.pooled(), settings.space, find_stretch=settings.is_automatic, drop_repeats=drop_repeats)
-    return with_power_laws(encoding, runs) if settings.is_automatic else encoding
 
 
 def estimate(
@@ -127,12 +82,12 @@ def _structures(
                 gradients = encoded_gradients(runs, positions, j, encoding, _scaling(y, settings))
                 problems[j] = replace(_one_output(part, y, noise, starts.get(names[j])), gradients=gradients)
         structures = []
-        for column, (ensemble, box_cox) in enumerate(_fit_each([problems[j] for j in range(len(names))], executor)):
+        for column, (ensemble, box_cox) in enumerate(fit_each([problems[j] for j in range(len(names))], executor)):
             y = outputs[whole_rows(outputs[:, [column]])][:, [column]]
             transform = _scaling(y, settings, settings.bounds.get(names[column], ()), box_cox)
             structures.append(Structure((column,), transform, ensemble, _inference(problems[column], len(names))))
         if can_link(settings, len(names)):
-            structures = linked(structures, whole, parts, outputs, partial(_scaling, settings=settings), _fit)
+            structures = linked(structures, whole, parts, outputs, partial(_scaling, settings=settings), fit_ensemble)
     return tuple(structures)
 
 
@@ -165,7 +120,7 @@ def _field(
         return None
 
     def fit(problems: list[Problem]) -> list[Ensemble]:
-        return [ensemble for ensemble, _ in _fit_each(problems, executor)]
+        return [ensemble for ensemble, _ in fit_each(problems, executor)]
 
     columns, inference = tuple(range(len(names))), _inference(whole, len(names))
     transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
@@ -205,38 +160,3 @@ def _scaling(
             y, BoxCox(0.0, 1.0, 0.0, 1e-6 * float(np.nanmin(y)), 1e2 * float(np.nanmax(y))), *bounds
         )
     return OutputTransform.of(y, box_cox.transform_of(y) if box_cox else None, *bounds)
-
-
-def _fit_each(problems: list[Problem], executor: Executor | None) -> list[tuple[Ensemble, LearnedBoxCox | None]]:
-    fits = (executor.map if executor and len(problems) > 1 else map)(_fit, problems)
-    return [next(fits) for _ in track(problems, "Fitting outputs")]
-
-
-def _fit(whole: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
-    problem, settings = whole.thinned(solvers.MOST_SEARCHED), whole.settings
-    if not problem.values.any() and problem.noise is None:  # a constant output has nothing to teach
-        return Ensemble((Member(gp.Model(gp.Matern52(), problem.mean, problem.likelihood())),)), None
-    with blas_threads_for(len(problem.points)):
-        faults = find_faults(problem)
-        problem = replace(problem, gradients=without_faults(problem.gradients, faults)) if faults else problem
-        fit = fit_automatic if settings.is_automatic else fit_classical
-        ensemble, box_cox = (fit_quick if isinstance(settings, QuickSettings) else fit)(problem)
-        ensemble = replace(ensemble, gradient_faults=faults)
-        problem = problem.transformed(box_cox)
-        if settings.noise == "varying":
-            models = _with_varying_noise([member.model for member in ensemble.members], problem.points, problem.values)
-            members = (replace(member, model=model) for member, model in zip(ensemble.members, models, strict=True))
-            ensemble = replace(ensemble, members=tuple(members))
-        return with_sampled_parameters(problem, ensemble) if settings.inference == "mcmc" else ensemble, box_cox
-
-
-def _with_varying_noise(models: list[gp.Model], points: Array, values: Array) -> list[gp.Model]:
-    """Models with constant noise, fitted again under the pattern of noise that the first one finds."""
-    lead = gp.fit_varying_noise(models[0], points, values)
-    assert isinstance(lead.model.likelihood, gp.VaryingNoise)
-    rest = []
-    for model in models[1:]:
-        assert isinstance(model.likelihood, gp.ConstantNoise)
-        start = replace(model, likelihood=gp.VaryingNoise(model.likelihood.variance, lead.model.likelihood.surface))
-        rest.append(gp.maximize(start, lead.inference.objective(points, values), tolerance=0.5, evaluations=30).best)
-    return [lead.model, *rest]

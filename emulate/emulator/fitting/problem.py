@@ -17,8 +17,8 @@ from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting import solvers
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.settings import Settings
+from emulate.emulator.model.conditioning.gradients import with_gradients
 from emulate.emulator.model.draws.paths import region_of
-from emulate.emulator.model.gradients import with_gradients
 from emulate.emulator.model.members import Predictor, predictor
 from emulate.emulator.model.regimes import Regimes, labelled
 from emulate.emulator.model.structure import Member

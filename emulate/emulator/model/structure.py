@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from emulate.emulator.model.blind_spots import BlindSpots
-from emulate.emulator.model.gradients import GradientFault
 from emulate.emulator.model.regimes import Regimes
 from emulate.emulator.model.registration.warp import Warp
 from emulate.emulator.model.transforms import OutputTransform
@@ -27,6 +26,18 @@ class Member(Node):
     transform: OutputTransform | None = None
     regimes: Regimes | None = None
     coupling: Coupling | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class GradientFault(Node):
+    """Columns of gradients that contradict the values, and so are not used. They are columns of the encoded points.
+
+    They would agree if multiplied by `factor`, which is NaN if none would do. Without a factor there are two, which
+    would agree if exchanged.
+    """
+
+    columns: tuple[int, ...]
+    factor: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,11 +19,20 @@ from emulate.emulator.fitting.priors import ModerateLengths
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.trend import UserTerms
 from emulate.emulator.model.blind_spots import BlindSpots
-from emulate.emulator.model.gradients import GradientFault
 from emulate.emulator.model.regimes import Regimes
 from emulate.emulator.model.registration.landmarks import Landmarks
 from emulate.emulator.model.registration.warp import Warp
-from emulate.emulator.model.structure import Alignment, Basis, Coupling, Ensemble, Links, Member, Stage, Structure
+from emulate.emulator.model.structure import (
+    Alignment,
+    Basis,
+    Coupling,
+    Ensemble,
+    GradientFault,
+    Links,
+    Member,
+    Stage,
+    Structure,
+)
 from emulate.emulator.model.transforms import BoxCox, OutputTransform
 from emulate.emulator.record import ValidationRecord
 from emulate.emulator.storage.probes import Probes

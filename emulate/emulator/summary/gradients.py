@@ -10,7 +10,7 @@ from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting.constants import UNTRUSTED_ERROR
 from emulate.emulator.fitting.gradients.proposals import is_near_one
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.gradients import GradientFault, encoded_gradients, without_faults
+from emulate.emulator.model.conditioning.gradients import GradientFault, encoded_gradients, without_faults
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing
 

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 from emulate.emulator.data.encoding import Encoding, find_levels
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.fitting.reach import of_outputs
+from emulate.emulator.fitting.outputs.reach import of_outputs
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.structure import Structure
 from emulate.gp import GradientPosterior, Vecchia

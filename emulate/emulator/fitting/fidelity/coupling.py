@@ -8,7 +8,7 @@ from emulate import gp
 from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting.fidelity.difference import Difference
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.model.conditioning import process_of
+from emulate.emulator.model.conditioning.processes import process_of
 from emulate.emulator.model.fidelity.cheaper import Cheaper, gain_of
 from emulate.emulator.model.structure import Coupling, Ensemble, Member
 

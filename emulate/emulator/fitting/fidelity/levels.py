@@ -17,7 +17,7 @@ from emulate.emulator.fitting.fidelity.coupling import coupled_member
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.conditioning import conditioned
+from emulate.emulator.model.conditioning.blocks import conditioned
 from emulate.emulator.model.draws.paths import region_of
 from emulate.emulator.model.fidelity.blocks import coupled_block, split_field
 from emulate.emulator.model.fidelity.cheaper import Cheaper, rescaled

@@ -17,7 +17,7 @@ from emulate.emulator.fitting.automatic.recipes import Recipe, along_gradients, 
 from emulate.emulator.fitting.automatic.search import Trial, best_of
 from emulate.emulator.fitting.gradients.proposals import corrected, is_near_one, proposed, secants
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.model.gradients import GradientFault
+from emulate.emulator.model.structure import GradientFault
 
 Faults: TypeAlias = tuple[GradientFault, ...]
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from emulate.emulator.fitting import constants as c
-from emulate.emulator.model.gradients import GradientFault
+from emulate.emulator.model.structure import GradientFault
 from emulate.gp.arrays import Array
 
 Prediction: TypeAlias = Callable[[Array], Array]

@@ -9,7 +9,8 @@ from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.gaps import whole_rows
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.conditioning import known_noise, principal_components
+from emulate.emulator.model.conditioning.fields import principal_components
+from emulate.emulator.model.conditioning.processes import known_noise
 from emulate.emulator.model.fidelity.cheaper import Cheaper, combined, gain_of, rescaled
 from emulate.emulator.model.fidelity.coupled import Coupled
 from emulate.emulator.model.members import predictor

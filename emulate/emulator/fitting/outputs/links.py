@@ -18,10 +18,10 @@ from scipy.special import stdtrit
 
 from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.ties.stepwise import stepwise
+from emulate.emulator.fitting.outputs.related import component_problem, left_out_errors, shared_problem
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.fitting.related import component_problem, left_out_errors, shared_problem
 from emulate.emulator.fitting.settings import Settings
-from emulate.emulator.model.conditioning import process_of
+from emulate.emulator.model.conditioning.processes import process_of
 from emulate.emulator.model.process import Process
 from emulate.emulator.model.structure import Ensemble, Links, Structure
 from emulate.emulator.model.transforms import OutputTransform

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.linalg import qr
 
+from emulate.emulator.fitting.outputs.related import component_problem, left_out_errors, plain_model, shared_problem
 from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.fitting.related import component_problem, left_out_errors, plain_model, shared_problem
 from emulate.emulator.model.structure import Basis, Ensemble, Member
 from emulate.gp.arrays import Array, Indices
 

@@ -10,7 +10,7 @@ from emulate.emulator.data.gaps import whole_rows
 from emulate.emulator.fitting.automatic.recipes import Recipe
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.trend import regression_mean
-from emulate.emulator.model.conditioning import principal_components
+from emulate.emulator.model.conditioning.fields import principal_components
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array
 from emulate.gp.model import Model

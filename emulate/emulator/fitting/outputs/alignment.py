@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from emulate.emulator.data.gaps import whole_rows
-from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.fitting.related import (
+from emulate.emulator.fitting.outputs.related import (
     FIELD_FROM,
     Decomposition,
     left_out_errors,
@@ -16,7 +15,8 @@ from emulate.emulator.fitting.related import (
     plain_model,
     shared_problem,
 )
-from emulate.emulator.fitting.stages import FitAll
+from emulate.emulator.fitting.outputs.stages import FitAll
+from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.model.registration.landmarks import landmarks_for
 from emulate.emulator.model.registration.warp import Warp, even_places, evenly
 from emulate.emulator.model.structure import Alignment, Basis, Ensemble, Member, Structure

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emulate.emulator.data.runs import Runs
-from emulate.emulator.fitting.related import FIELD_FROM
+from emulate.emulator.fitting.outputs.related import FIELD_FROM
 from emulate.emulator.fitting.settings import Settings, read_index
 from emulate.emulator.model.structure import Structure
 from emulate.gp.arrays import Array, Indices

@@ -1,29 +1,16 @@
 """The runs' gradients as the models see them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
+from emulate.emulator.model.structure import GradientFault
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.hyperparameters.parameters import Node
 from emulate.gp.linalg.sites import Sites
-
-
-@dataclass(frozen=True, eq=False)
-class GradientFault(Node):
-    """Columns of gradients that contradict the values, and so are not used. They are columns of the encoded points.
-
-    They would agree if multiplied by `factor`, which is NaN if none would do. Without a factor there are two, which
-    would agree if exchanged.
-    """
-
-    columns: tuple[int, ...]
-    factor: float | None = None
 
 
 def encoded_gradients(

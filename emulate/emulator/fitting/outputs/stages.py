@@ -11,8 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from emulate.emulator.data.gaps import by_pattern, whole_rows
-from emulate.emulator.fitting.problem import Problem
-from emulate.emulator.fitting.related import (
+from emulate.emulator.fitting.outputs.related import (
     Decomposition,
     decompose,
     left_out_errors,
@@ -20,6 +19,7 @@ from emulate.emulator.fitting.related import (
     plain_model,
     shared_problem,
 )
+from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.model.structure import Basis, Ensemble, Member, Stage
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate_support.errors import InputError

@@ -1,1 +1,0 @@
-"""Ways to fit a curve that its principal components would serve badly."""

@@ -1,0 +1,1 @@
+"""Fitting several outputs together: links between them, and the bases, gaps and alignment of curves and fields."""
