@@ -13,7 +13,7 @@ from emulate.analysis.reliability.wording import is_resolved
 from emulate.plotting import BAND, BLUE, GREY, INK, RED, Figure, Units, panels, positions, short, with_unit
 
 _MARKS = 600
-_DECADES = 4  # shown below the smallest upper limit
+_DECADES = 3  # shown below the upper limit of the whole chance
 
 
 def plot_reliability(
@@ -47,7 +47,7 @@ def _limits(ax: Axes, table: pd.DataFrame, level: float) -> None:
         if is_resolved(low, high):
             ax.errorbar(estimate, place, xerr=[[estimate - low], [high - estimate]], fmt="o", color=colour, capsize=3)
         else:
-            ax.plot(high, place, "<", color=GREY, markersize=6)
+            ax.plot(max(high, table["high"].max() / 10**_DECADES), place, "<", color=GREY, markersize=6)
     has_bounds = not all(map(is_resolved, table["low"], table["high"]))
     ax.set(xscale="log", ylim=(len(table) - 0.5, -0.5), title=f"Chances, with {percent(level)} intervals")
     ax.set_xlabel("An arrow marks an upper limit" * has_bounds)

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_ndtr, logsumexp, ndtri, softmax
 
 from designs.space import Space
-from emulate.analysis.inputs.distributions import SampledInputs
+from emulate.analysis.inputs.distributions import SampledInputs, sobol_points
 from emulate.analysis.reliability.design_points import FURTHEST, design_points
 from emulate.analysis.reliability.limit_state import LimitState
 from emulate.analysis.smc.mixture import StudentMixture
@@ -42,7 +42,7 @@ class Effort(NamedTuple):
 FULL = Effort(1500, 32, 30, 2**17, 3000, 500)
 QUICK = Effort(400, 12, 10, 2**13, 1000, 200)
 """Enough to choose the next run, though not to give the answer."""
-CAREFUL = QUICK._replace(points=2**16, path_points=2500)
+CAREFUL = QUICK._replace(points=2**15, path_points=2000)
 """Enough to tell whether the emulator's error is down to a few per cent."""
 
 
@@ -68,8 +68,10 @@ class NormalMixture:
         return cls(sizes[sizes > 0] / sizes.sum(), centres[sizes > 0])
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
-        chosen = rng.choice(len(self.weights), size, p=self.weights)
-        return self.centres[chosen] + self.sd * rng.standard_normal((size, self.centres.shape[1]))
+        """From Sobol' points, whose error is less than that of independent draws, by which the intervals reckon it."""
+        unit = sobol_points(1 << (size - 1).bit_length(), 1 + self.centres.shape[1], rng)[:size]
+        chosen = np.searchsorted(np.cumsum(self.weights)[:-1], unit[:, 0])
+        return self.centres[chosen] + self.sd * ndtri(unit[:, 1:])
 
     def log_density(self, points: Array) -> Array:
         logs = np.log(self.weights) - cdist(points, self.centres, "sqeuclidean") / (2 * self.sd**2)
