@@ -92,6 +92,7 @@ nav:
       - Climate: case_studies/climate/README.md
       - Heat sink: case_studies/heat_sink/README.md
       - Epidemic: case_studies/epidemic/README.md
+      - Amplifier: case_studies/amplifier/README.md
       - Call centre: case_studies/call_centre/README.md
   - Gaussian processes:
       - The toolbox: docs/gp.md

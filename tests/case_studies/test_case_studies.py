@@ -1,13 +1,19 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 
 import emulate
 from case_studies import common
+from case_studies.amplifier import brute_force
+from case_studies.amplifier import study as amplifier
 from case_studies.call_centre import study as call_centre
 from case_studies.climate import study as climate
 from case_studies.epidemic import study as epidemic
 from case_studies.heat_sink import study as heat_sink
+from emulate.cli import app
 
 pytestmark = pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
 
@@ -32,6 +38,20 @@ def test_the_heat_sink_runs_as_a_program_and_says_why_it_fails(tmp_path):
     np.testing.assert_allclose(runs["temperature"], heat_sink.temperatures(x), atol=1e-5)
     assert runs["mass"].iloc[0] == pytest.approx(8.96e-3 * 60 * (60 * 3 + 15 * 30))
     assert "thermal runaway" in runs["failure"].iloc[1]
+
+
+@pytest.mark.skipif(not shutil.which("ngspice"), reason="ngspice is not installed")
+@pytest.mark.parametrize("name", ["study.toml", "production.toml"])
+def test_the_amplifiers_brute_force_agrees_with_its_study_files(name, tmp_path):
+    study = emulate.read_study(shutil.copytree(amplifier.HERE, tmp_path / "copy") / name)
+    x = study.space.sample(2)
+    np.testing.assert_allclose(study.runner(workers=1)(x)[brute_force.OUTPUTS], brute_force.simulate(x), rtol=1e-6)
+
+
+def test_the_amplifiers_page_gives_commands_that_exist():
+    commands = typer.main.get_command(app).commands
+    parsed = [commands[name].make_context(name, words).params for name, *words in amplifier.commands()]
+    assert [str(each["plot"]) for each in parsed[1:5]] == ["yield.png", "rare.png", "front.png", "robust.png"]
 
 
 @pytest.mark.parametrize(("found", "status"), [(0.5, 0), (1.5, 1), (np.nan, 1)])
