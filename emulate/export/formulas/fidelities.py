@@ -21,7 +21,7 @@ def _coupled(member: Coupled, x: Value) -> tuple[Value, Value]:
     slope: Value = member.gain
     if cheaper.guides is cheaper.block:
         step = SLOPE_STEP * np.eye(len(lifted))[len(x)]
-        above, below = (process_moments(member.difference, lifted + way, False)[0] for way in (step, -step))
+        above, below = (process_moments(member.heaviest, lifted + way, False)[0] for way in (step, -step))
         slope = slope + (above - below) / (2 * SLOPE_STEP * cheaper.scale[0])
     taper = 1 - np.exp(-nearest(x, member.lone_runs)[1] / member.taper_length**2) if len(member.lone_runs) else 1.0
     cheap = block_moments(cheaper.block, _moved(x, cheaper.nudge), False)[0]

@@ -53,6 +53,7 @@ class Coupled:
         parts = [predictor(member, inference, self.lifted_runs, differences - self.offset) for member in members]
         self.difference = Process(coupling.difference, parts, [NoNoise()] * len(parts), self.lifted_runs)
         self.posterior, self._is_noisy = self.difference.posteriors[0], not isinstance(likelihood, NoNoise)
+        self.heaviest = self.difference.heaviest()  # It alone gives the slopes, which saves a third of the time.
         self._twins = Sites(cheaper.block.points).find(points)
         self.lone_runs = points[:0] if self._is_noisy else points[self._twins < 0]
         sites = np.unique(cheaper.block.points, axis=0)
@@ -110,7 +111,7 @@ class Coupled:
         if self.cheaper.guides is not self.cheaper.block:
             return np.full((len(lifted), 1), self.gain)
         step = SLOPE_STEP * np.eye(lifted.shape[1])[self.points.shape[1]]
-        above, below = np.split(self.difference.mean(np.vstack([lifted + step, lifted - step])), 2)
+        above, below = np.split(self.heaviest.mean(np.vstack([lifted + step, lifted - step])), 2)
         return self.gain + (above - below) / (2 * SLOPE_STEP * self.cheaper.scale[0])
 
     def _carrying(self, points: Array, lifted: Array) -> Array:
