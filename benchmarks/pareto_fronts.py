@@ -5,7 +5,7 @@
 The gap is the hypervolume of the true front less that of some designs, as the true function scores them. It is given
 for two sets of designs: the runs that were made, and the front that the method's last model predicts. BoTorch has no
 such front of its own, so it is taken from its model's mean at a fine sample of the inputs, and that is not timed.
-BoTorch is told the reference point, and `emulate` is not. With --keep, results are stored and not made again.
+Both are told the reference point: `emulate` as limits on the goals. With --keep, stored results are not made again.
 """
 
 import argparse
@@ -79,7 +79,10 @@ def with_emulate(function, x, reference, steps, seed):
         return pd.DataFrame(function(design.to_numpy()), columns=names)
 
     start, x = time.process_time(), pd.DataFrame(x, columns=list(space))
-    emulator, limits = emulate.fit(x, simulator(x), space=space), dict.fromkeys(names[2:], (None, 0))
+    emulator, limits = (
+        emulate.fit(x, simulator(x), space=space),
+        {name: (None, end) for name, end in zip(names, [*reference, 0], strict=False)},
+    )
     found = emulate.pareto(emulator, minimize=names[:2], limits=limits, simulator=simulator, runs=steps, seed=seed)
     return found.emulator.runs.x.to_numpy(), found.front[list(space)].to_numpy(), time.process_time() - start
 

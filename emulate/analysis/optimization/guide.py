@@ -11,16 +11,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from designs.inputs import LogRange
+from designs.space import Space
 from emulate.analysis.inputs.region import box_of
+from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.automatic.quick import QuickSettings
+from emulate.emulator.fitting.settings import Settings
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.notices import EmulatorWarning
 
-_REFIT_GROWTH = 1.05, 1.3  # in the number of runs, for the stationary and the flexible rival
+# By these factors the runs grow between fits, for the stationary and the flexible rival.
+_REFIT_GROWTH, _GROWTH_IF_SURPRISED = (1.05, 1.4), (1.0, 1.12)
+_WIDE_RANGE = 3.0  # the ratio of an input's ends, below which its logarithm is nearly a straight line
 _SURPRISE = 3.0  # standard deviations
 _MEMORY = 0.75  # the share of its advantage that a rival keeps from one run to the next, as the search moves on
-_CLEAR_ADVANTAGE = 0.25  # errors that are 0.6 of the other's
+_CLEAR_RATIO = 0.6  # of two models' errors, below which the less usual model takes over
+_CLEAR_ADVANTAGE = (1 - _CLEAR_RATIO) / (1 + _CLEAR_RATIO)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,28 +39,30 @@ class Guide:
     predict each new run before it is made (Dawid's prequential principle), and each output is steered by the better.
 
     Attributes:
+        choices: The settings to fit the rivals with, and those with logarithmic inputs if any could be.
         watched: Which outputs bear on the search.
         advantages: By output, a running mean of (a - b) / (a + b), for the stationary and flexible errors a and b.
         fitted_to: How many runs each rival had at its last fit.
     """
 
     rivals: tuple[Emulator, ...]
+    choices: tuple[Settings, ...]
     watched: Mask
     advantages: Array
     fitted_to: Indices
 
     @classmethod
-    def of(cls, given: Emulator, outputs: Collection[Hashable], limited: Collection[Hashable]) -> Guide:
+    def of(
+        cls, given: Emulator, searched: Space, outputs: Collection[Hashable], limited: Collection[Hashable]
+    ) -> Guide:
         """The `limited` outputs start with the flexible rival, since a limit needs accuracy more than exploration."""
-        rivals: tuple[Emulator, ...] = (given,)
         names, runs = pd.Index(given.outputs), given.runs
-        if given.settings.is_automatic and not given.fidelity:
-            inference = given.settings.inference.replace("mcmc", "auto")  # sampling at every step would be too slow
-            settings = replace(given.settings, space=box_of(given), inference=inference)
-            rivals = tuple(Emulator.fitted(runs, QuickSettings.of(settings, flexible)) for flexible in (False, True))
-        return cls(
-            rivals, names.isin(outputs), 2 * _CLEAR_ADVANTAGE * names.isin(limited), np.full(len(rivals), len(runs.x))
-        )
+        watched, advantages = names.isin(outputs), 2 * _CLEAR_ADVANTAGE * names.isin(limited)
+        if given.fidelity or not given.settings.is_automatic:
+            return cls((given,), (), watched, advantages, np.array([len(runs.x)]))
+        inference = given.settings.inference.replace("mcmc", "auto")  # sampling at every step would be too slow
+        choices = tuple(replace(given.settings, space=space, inference=inference) for space in _scales(given, searched))
+        return cls(_rivals(runs, choices, watched), choices, watched, advantages, np.full(2, len(runs.x)))
 
     @cached_property
     def emulator(self) -> Emulator:
@@ -79,22 +88,56 @@ class Guide:
         advantages, total = self.advantages, len(self.rivals[0].runs.x) + len(x)
         for latest in (errors[0] - errors[-1]) / (errors[0] + errors[-1] + 1e-300):
             advantages = np.where(np.isnan(latest), advantages, _MEMORY * advantages + (1 - _MEMORY) * latest)
-        is_surprised = (errors > _SURPRISE * sds).any(axis=1) & [self.watched, self._flexible_leads][: len(errors)]
-        refits = is_surprised.any(axis=1) | (total >= np.multiply(_REFIT_GROWTH[: len(errors)], self.fitted_to))
-        # A fit scales the inputs to the box around the runs. The rivals can be mixed only if they scale them alike.
-        if refits.any() and self._outgrows_its_box(x):
-            refits[:] = True
-        rivals = tuple(quietly_updated(rival, x, y, refit) for rival, refit in zip(self.rivals, refits, strict=True))
-        return Guide(rivals, self.watched, advantages, np.where(refits, total, self.fitted_to))
-
-    def _outgrows_its_box(self, x: pd.DataFrame) -> bool:
-        encoding = self.rivals[0].encoding
-        values = np.vstack([encoding.values(each)[0] for each in (self.rivals[0].runs.used_x, x)])
-        return bool((values.min(axis=0) < encoding.low).any() or (np.ptp(values, axis=0) > encoding.span).any())
+        count, growth = len(self.rivals), total / self.fitted_to
+        is_surprised = ((errors > _SURPRISE * sds).any(axis=1) & [self.watched, self._flexible_leads][:count]).any(
+            axis=1
+        )
+        refits = growth >= np.where(is_surprised, _GROWTH_IF_SURPRISED[:count], _REFIT_GROWTH[:count])
+        rivals = tuple(quietly_updated(rival, x, y, False) for rival in self.rivals)
+        if self.choices and refits[1]:
+            rivals, refits[0] = _rivals(rivals[0].runs, self.choices, self.watched), True
+        elif refits[0]:
+            kept = (rivals[0].encoding, ()) if self.choices else None  # to be mixed, rivals must scale the inputs alike
+            rivals = (Emulator.fitted(rivals[0].runs, rivals[0].settings, kept=kept), *rivals[1:])
+        return replace(self, rivals=rivals, advantages=advantages, fitted_to=np.where(refits, total, self.fitted_to))
 
     @property
     def _flexible_leads(self) -> Mask:
         return self.watched & (self.advantages > _CLEAR_ADVANTAGE)
+
+
+def _scales(given: Emulator, searched: Space) -> list[Space]:
+    """The emulator's space and, if any inputs are positive and range widely, the same with those by their logarithms.
+
+    A warp of a logarithm is any power of the input, so the flexible model then follows 1/x or x^3 almost exactly.
+    """
+    own, x = box_of(given), given.runs.x
+    logarithmic = {
+        name: LogRange(item.low, item.high)
+        for name in own
+        if (item := searched[name]).kind == own[name].kind == "continuous" and not own[name].log
+        if 0 < _WIDE_RANGE * item.low <= item.high < np.inf and x[name].min() > 0
+    }
+    return [own, Space({name: own[name] for name in own} | logarithmic, own.constraint)] if logarithmic else [own]
+
+
+def _rivals(runs: Runs, choices: tuple[Settings, ...], watched: Mask) -> tuple[Emulator, Emulator]:
+    """Both rivals, with logarithmic inputs only if those serve the flexible one clearly better."""
+    flexible, *others = (Emulator.fitted(runs, QuickSettings.of(settings, True)) for settings in choices)
+    for other in others:
+        if _left_out_error(other, watched) < _CLEAR_RATIO * _left_out_error(flexible, watched):
+            flexible = other
+    return Emulator.fitted(runs, QuickSettings.of(flexible.settings, False)), flexible
+
+
+def _left_out_error(emulator: Emulator, watched: Mask) -> float:
+    """The sum over the watched outputs of the mean leave-one-out error, as a share of the output's sd."""
+    y, shares = emulator.runs.y.to_numpy(), np.zeros(len(watched))
+    for block in emulator.blocks:
+        results, transform = y[np.ix_(block.rows, block.columns)], block.transform
+        errors = results - transform.inverse(transform.forward(results) - block.leave_one_out()[0])
+        shares[list(block.columns)] = np.nanmean(np.abs(errors), axis=0) / (np.nanstd(results, axis=0) + 1e-300)
+    return float(shares[watched].sum())
 
 
 def quietly_updated(emulator: Emulator, x: Any, y: Any, refit: bool) -> Emulator:

@@ -39,7 +39,7 @@ def steer(
     if not budget:
         return unknowns
     given = unknowns.emulator
-    guide = Guide.of(given, goal.outputs, goal.limits)
+    guide = Guide.of(given, unknowns.whole, goal.outputs, goal.limits)
     for done in track(range(0, budget, batch), "Optimising"):
         later = (budget - done - 1) // batch
         if not len(design := propose(Unknowns(guide.emulator, unknowns.whole), min(batch, budget - done), later)):

@@ -38,12 +38,19 @@ def test_a_prediction_does_not_make_an_answer_feasible():
     assert not best.feasible and "NOT met" in str(best) and "No run has kept" in str(caught[0].message)
 
 
+def test_the_guide_finds_a_power_law():
+    x, new = designs.maxpro(SPACE, 20), SPACE.sample(200, seed=1)
+    given = emulate.fit(x, springs(x), space=SPACE)
+    guide = Guide.of(given, SPACE, ["cost", "stretch"], ["stretch"]).emulator
+    np.testing.assert_allclose(guide.mean(new, quiet=True).stretch, springs(new).stretch, rtol=0.01)
+
+
 def test_each_output_is_steered_by_the_rival_that_predicts_new_runs_better():
     def steep(x):
         return np.exp(-12 * x.a) + x.b**2
 
     x, new = designs.maxpro(SPACE, 25), SPACE.sample(200, seed=1)
-    guide = Guide.of(emulate.fit(x, steep(x).rename("y"), space=SPACE), ["y"], [])
+    guide = Guide.of(emulate.fit(x, steep(x).rename("y"), space=SPACE), SPACE, ["y"], [])
     assert guide.emulator.blocks[0].structure is guide.rivals[0].blocks[0].structure
     guide = guide.updated(new[:6], steep(new[:6]).to_frame("y"))
     steering, stationary = (
