@@ -3,7 +3,7 @@
     python benchmarks/robust_design.py [--problems NAME ...] [--seeds 0 10] [--alone]
 
 Each seed fits an emulator to a new design, and gives `optimize` a simulator. With --alone it has no simulator, and
-as many first runs as it would have had in all. The true optimum comes from a constrained search over two million
+as many first runs as it would have had in all. The true optimum comes from a constrained search over up to four million
 draws of the scatter, and each answer's true yield from four million others.
 """
 
@@ -90,7 +90,8 @@ def judged(problem, design, scores):
 
 
 def true_optimum(problem):
-    names, scores = list(problem.scatter), np.random.default_rng(1).standard_normal((len(problem.space), 2_000_000))
+    draws = min(round(3000 / (1 - problem.reliability)), 4_000_000)
+    names, scores = list(problem.scatter), np.random.default_rng(1).standard_normal((len(problem.space), draws))
     # Only the draws that are nearest to failing at the start can matter nearby.
     margins = judged(problem, dict(zip(names, problem.start, strict=True)), scores)[1]
     failing = round((1 - problem.reliability) * len(margins))
