@@ -134,7 +134,7 @@ def _left_out_error(emulator: Emulator, watched: Mask) -> float:
     """The sum over the watched outputs of the mean leave-one-out error, as a share of the output's sd."""
     y, shares = emulator.runs.y.to_numpy(), np.zeros(len(watched))
     for block in emulator.blocks:
-        results, transform = y[np.ix_(block.rows, block.columns)], block.transform
+        results, transform = y[block.rows][:, block.columns], block.transform
         errors = results - transform.inverse(transform.forward(results) - block.leave_one_out()[0])
         shares[list(block.columns)] = np.nanmean(np.abs(errors), axis=0) / (np.nanstd(results, axis=0) + 1e-300)
     return float(shares[watched].sum())
