@@ -1,9 +1,11 @@
 """The commands of README.md, and checks of their answers. Run: python -m case_studies.amplifier.study"""
 
+import io
 import json
 import re
 import shlex
 import shutil
+import subprocess
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,7 @@ def study(folder: Path, seed: int) -> list[Check]:
         *rare_checks(answers["rare"], production),
         *front_checks(answers["front"], ranges),
         *robust_checks(answers["robust"], ranges, production),
+        *export_checks(copy, production),
     ]
 
 
@@ -95,6 +98,25 @@ def robust_checks(answer: dict[str, Any], ranges: designs.Space, production: des
     return [
         Check("the robust design's true yield", truth, YIELD - 2 * np.sqrt(YIELD * (1 - YIELD) / count), 1),
         Check("its power over the least possible", power / least, 0.98, 1.02),
+    ]
+
+
+def from_c(folder: Path) -> pd.DataFrame:
+    """The table that the page's last command prints."""
+    line = re.findall(r"(?m)^cc .*", (HERE / "README.md").read_text(encoding="utf-8"))[-1]
+    return pd.read_csv(io.StringIO(subprocess.check_output(line, shell=True, cwd=folder, text=True)), sep=r"\s+")
+
+
+def export_checks(folder: Path, production: designs.Space) -> list[Check]:
+    table = from_c(folder)
+    x = pd.DataFrame({name: production[name].distribution.mean() for name in production} | {"CL": table["CL"]})
+    truth, python = brute_force.simulate(x)["pm"], emulate.load(folder / "model.emu").predict(x, quiet=True)
+    print(table.assign(ngspice=truth).to_string(index=False))
+    errors = ((table["pm"] - truth) / table["pm_sd"])[table["outside"] == 0]
+    difference = (table["pm"] - python.mean["pm"]).abs().max()
+    return [
+        Check("the phase margin from C, to two decimals, less that from Python", difference, 0, 0.0051),
+        Check("its largest error within the runs, in sds", errors.abs().max(), 0, 3),
     ]
 
 

@@ -54,6 +54,18 @@ def test_the_amplifiers_page_gives_commands_that_exist():
     assert [str(each["plot"]) for each in parsed[1:5]] == ["yield.png", "rare.png", "front.png", "robust.png"]
 
 
+@pytest.mark.skipif(not (shutil.which("ngspice") and shutil.which("cc")), reason="needs ngspice and a C compiler")
+def test_the_amplifiers_program_in_c_prints_what_python_predicts(tmp_path):
+    folder = shutil.copytree(amplifier.HERE, tmp_path / "copy")
+    ranges, production = (emulate.read_study(folder / name).space for name in ("study.toml", "production.toml"))
+    x = ranges.sample(24)
+    emulator = emulate.fit(x, brute_force.simulate(x), space=ranges, kernel="matern52")
+    emulator.save(folder / "model.emu")
+    emulator.export(folder / "amplifier.c")
+    assert amplifier.export_checks(folder, production)[0].passed
+    assert amplifier.from_c(folder)["outside"].tolist() == [0, 0, 0, 1]
+
+
 @pytest.mark.parametrize(("found", "status"), [(0.5, 0), (1.5, 1), (np.nan, 1)])
 def test_a_failed_check_fails_the_command(monkeypatch, tmp_path, found, status):
     monkeypatch.setattr("sys.argv", ["study", "-o", str(tmp_path)])
