@@ -218,7 +218,7 @@ def test_next_runs_go_to_the_level_that_is_worth_its_cost(apart):
 @pytest.mark.parametrize(
     ("mesh", "message"),
     [
-        (["coarse"] * 9 + ["fine"], "Too few runs at mesh = fine: there are 1 usable run"),
+        (["coarse"] * 9 + ["fine"], "Too few runs at mesh = fine: there is 1 usable run"),
         ([0] + [1] * 9, "Too few runs at mesh = 0"),
         (["coarse"] * 10, "no dear runs"),
         (pd.Categorical(["a"] * 10, ["a", "b"], ordered=True), "no runs at the dearest fidelity, mesh = b"),

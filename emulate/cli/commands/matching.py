@@ -202,7 +202,7 @@ def abc(
     output: options.OutputFile = None,
     as_json: options.AsJson = False,
 ) -> Answer:
-    """Find the inputs at which a random simulator comes close to what was observed.
+    """Find the inputs that bring a random simulator near the data.
 
     This is approximate Bayesian computation. The distance is Euclidean, so put the summaries on similar scales.
     """

@@ -326,7 +326,8 @@ class Runs(Node):
         """Raise `InputError` unless at least `count` runs are used for each output."""
         where = f" at {self.fidelity.named()}" if self.fidelity else ""
         if (used := int(self.used.sum())) < count:
-            problem = f"Too few runs{where}: there are {counted(used, 'usable run')}, and {count} are needed {purpose}."
+            found = f"{'is' if used == 1 else 'are'} {counted(used, 'usable run')}"
+            problem = f"Too few runs{where}: there {found}, and {count} are needed {purpose}."
             raise InputError(" ".join([problem, *self.set_aside()]))
         if (scarce := self.scarce(count)).any():
             most = int((~self.lacking[self.used][:, scarce]).sum(axis=0).max())
