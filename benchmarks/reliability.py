@@ -75,33 +75,33 @@ SPRINGS = {f"k{i}": lognormal(1 + i, 0.15) for i in range(19)}
 SPRING_LOAD, STRETCH = stats.weibull_min(12, scale=1), 5.6
 
 PROBLEMS = {
-    "four-branch": Problem(PLANE, four_branches, (0, None), 4.46e-3, 12, 63),
+    "four-branch": Problem(PLANE, four_branches, (0, None), 4.46e-3, 12, 63, 3),
     "oscillator": Problem(
         {"m": N(1, 0.05), "c1": N(1, 0.1), "c2": N(0.1, 0.01), "r": N(0.5, 0.05), "F": N(1, 0.2), "t": N(1, 0.2)},
         *(oscillator, (0, None), 2.85e-2, 12, 30),
     ),
     "cubic": Problem(PLANE, lambda x: 0.5 * (x.a - 2) ** 2 - 1.5 * (x.b - 5) ** 3 - 3, (0, None), 2.87e-5, 8, 20),
-    "hyperbola": Problem(PLANE, lambda x: 12.5 - abs(x.a * x.b), (0, None), 8.04e-7, 12, 60),
+    "hyperbola": Problem(PLANE, lambda x: 12.5 - abs(x.a * x.b), (0, None), 8.04e-7, 12, 60, 3),
     "arm": Problem(
         ARM | {"offset": OFFSET},
         lambda x: reach(x) + x.offset,
         ARM_LIMITS,
         lambda x: OFFSET.cdf(ARM_LIMITS[0] - reach(x)) + OFFSET.sf(ARM_LIMITS[1] - reach(x)),
-        *(30, 120, 10),
+        *(30, 110, 20),
     ),
     "frame": Problem(
         FRAME | {"load": FRAME_LOAD},
         lambda x: frame_capacity(x) - x.load,
         (0, None),
         lambda x: FRAME_LOAD.sf(frame_capacity(x)),
-        *(30, 150, 10),
+        *(30, 150, 20),
     ),
     "springs": Problem(
         SPRINGS | {"load": SPRING_LOAD},
         lambda x: x.load * compliance(x),
         (None, STRETCH),
         lambda x: SPRING_LOAD.sf(STRETCH / compliance(x)),
-        *(40, 150, 10),
+        *(40, 140, 20),
     ),
 }
 

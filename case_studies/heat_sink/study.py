@@ -16,6 +16,7 @@ from case_studies.heat_sink import solver
 
 NOMINAL = {"power": 40.0, "air_speed": 2.5}
 DESIGN_LIMIT, SERVICE_LIMIT = 70.0, 75.0  # Celsius
+ACCURACY = 2.0  # K, as the study file asks
 SIZES = ["thickness", "height", "base"]
 
 
@@ -53,6 +54,7 @@ def study(folder: Path, seed: int) -> list[Check]:
     points = plan.space.sample(500, seed=12345)
     agree = (emulator.failure_probability(points) > 0.5) == np.isnan(temperatures(points))
     return [
+        Check("the temperature's RMSE on fresh runs", outcome.validation["temperature"].rmse, 0, ACCURACY),
         Check("failures and successes rightly foreseen", agree.mean(), 0.9, 1),
         Check("the chosen sink's temperature", chosen["temperature"], 0, DESIGN_LIMIT + 0.5),
         Check("its mass over the least possible", chosen["mass"] / lightest["mass"], 0.97, 1.05),

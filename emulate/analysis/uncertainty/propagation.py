@@ -11,7 +11,7 @@ from designs.space import Seed
 from emulate.analysis.intervals import integration_errors, interval
 from emulate.analysis.reliability.chances import Chances
 from emulate.analysis.reliability.limit_state import LimitState, Side
-from emulate.analysis.reliability.sampling import FULL
+from emulate.analysis.reliability.sampling import CAREFUL, FULL
 from emulate.analysis.scope import OutputPaths, Scope
 from emulate.analysis.uncertainty.result import Uncertainty
 from emulate.analysis.uncertainty.statistics import GRID, OutputStatistics, WantedStatistics
@@ -143,7 +143,7 @@ def _of_representatives(
     central = np.vstack(pieces)
 
     found = {}
-    for at, position in enumerate(part.positions[part.representatives]):
+    for at, position in enumerate(track(part.positions[part.representatives].tolist(), "Statistics")):
         name, (values, base) = scope.outputs[position], np.split(central[:, at], [many])
         thresholds, probabilities = wanted.thresholds[name], np.r_[wanted.quantiles, GRID]
         statistics = partial(_statistics, probabilities=probabilities, thresholds=thresholds)
@@ -175,7 +175,8 @@ def _tail(scope: Scope, side: Side, noise: bool) -> Array:
     # A value at the threshold is not above it, which matters if the threshold is the output's own bound.
     side = side if side.sign > 0 else side._replace(value=np.nextafter(side.value, np.inf))
     state = LimitState(scope.emulator, scope.inputs, (side,), noise)
-    estimate, low, high, sd = Chances.of(state, FULL, scope.rng(8)).table(scope.level)[-1]
+    effort = FULL if len(scope.outputs) == 1 else CAREFUL  # most points of a curve may be far from a threshold
+    estimate, low, high, sd = Chances.of(state, effort, scope.rng(8)).table(scope.level)[-1]
     return np.array([estimate, low, high, sd] if side.sign > 0 else [1 - estimate, 1 - high, 1 - low, sd])
 
 
