@@ -29,3 +29,5 @@ def require_same_constants(emulator: Emulator, space: Space, source: object = "t
     runs = emulator.runs.x
     if other := other_fixed_value(runs.loc[:, runs.nunique() == 1], space):
         raise InputError(f"The emulator's runs have {other} in {source}. Put it back, or make runs with this value.")
+    if (fidelity := emulator.fidelity) and (other := fidelity.other_level(space)):
+        raise InputError(f"The emulator is of {fidelity.named()}, but {source} has {other}. Give both the same level.")

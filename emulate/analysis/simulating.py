@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from emulate.emulator.emulator import Emulator
@@ -19,6 +20,8 @@ def simulate(
     if not callable(simulator):
         raise InputError("The simulator must be a function from a table of inputs to the outputs, as a runner is.")
     design = design[list(dict.fromkeys([*emulator.inputs, *design]))].reset_index(drop=True)
+    if fidelity := emulator.fidelity:  # The new runs count as this level's, so they must be made there.
+        design = fidelity.added_to(design, np.full(len(design), fidelity.level))
     if as_written := getattr(simulator, "as_written", None):  # a runner's templates may round the inputs
         design = as_written(design)
     if onto := getattr(simulator, "onto", None):  # and its curves may have steps of their own

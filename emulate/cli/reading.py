@@ -70,11 +70,12 @@ def read_for(
     words = text_inputs(emulator)
     if isinstance(emulator, emulate.Classifier) and emulator.output in columns:
         words.append(str(emulator.output))
+    reading["fidelity"] = (fidelity := emulator.runs.fidelity) and str(fidelity.name)
     table = read_runs(paths, id=run_id, along=along, onto=columns, categories=words, missing=split(missing), **reading)
     if is_nameless(paths, table) and set(table).isdisjoint(columns) and table.shape[1] == len(columns):
         table = table.set_axis([str(name) for name in columns], axis=1)
     table = on_grids_of(table, columns)
-    if (fidelity := emulator.runs.fidelity) and called(str(fidelity.name), list(table)):
+    if fidelity and called(str(fidelity.name), list(table)):
         columns = [*columns, fidelity.name]
     absent = [name for name in emulator.encoding.constants if not called(str(name), list(table))]
     table = table.assign(**{str(name): column.iloc[0] for name, column in emulator.runs.used_x[absent].items()})

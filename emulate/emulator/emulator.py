@@ -23,7 +23,7 @@ from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.failures import Failures
 from emulate.emulator.fitting.estimation import estimate
-from emulate.emulator.fitting.fidelity.levels import estimate_level
+from emulate.emulator.fitting.fidelity.levels import bounded_at_dearest, estimate_level
 from emulate.emulator.fitting.preparation import encoding_for, prepared
 from emulate.emulator.fitting.settings import KERNELS, Settings
 from emulate.emulator.model.block import Block
@@ -136,7 +136,7 @@ class Emulator(Printable):
         for cheap, dear in pairwise(levels[structures[-1].level :]):
             below = cls(cheap, settings, encoding, structures).blocks
             structures += estimate_level(dear, settings, encoding, below, executor)
-        return cls(levels[-1], settings, encoding, structures)
+        return cls(levels[-1], settings, encoding, bounded_at_dearest(structures, runs))
 
     @property
     def inputs(self) -> list[Hashable]:

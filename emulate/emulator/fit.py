@@ -7,7 +7,7 @@ from typing import Any
 
 from designs.space import Space
 from emulate import gp
-from emulate.emulator.data.fidelity import Fidelity, declared_fidelity
+from emulate.emulator.data.fidelity import Fidelity
 from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.data.runs import Runs
@@ -98,8 +98,8 @@ def fit(
     if space is not None and not isinstance(space, Space):
         space = Space(space)
     levels = None
-    if fidelity is None and space is not None and space.fidelity:
-        fidelity, space = declared_fidelity(x, space)
+    if fidelity is None and space is not None:
+        fidelity = space.fidelity
     if fidelity is not None:
         x, levels, space = Fidelity.split_off(x, fidelity, space)
     runs = replace(Runs.of(x, y, space, failure_values, exclude), keeps_partial=partial, fidelity=levels)

@@ -12,7 +12,7 @@ from pandas.api.types import is_numeric_dtype
 from emulate.notices import listing, warn
 from emulate.study.curves.gathering import Curves, ends_within_a_line, gather
 from emulate.study.tables.arrays import is_nameless
-from emulate.study.tables.ids import id_columns, index_by, labels, spelt_like
+from emulate.study.tables.ids import apart_by_level, id_columns, index_by, labels, spelt_like
 from emulate.study.tables.names import Patterns
 from emulate.study.tables.reading import FilePath, read_table
 from emulate_support.errors import InputError
@@ -26,6 +26,7 @@ def read_runs(
     id: Patterns | None = None,
     along: str | None = None,
     onto: Sequence[Hashable] = (),
+    fidelity: str | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """Read one table of runs from one or more files.
@@ -36,19 +37,25 @@ def read_runs(
         id: The columns of run ids, if their names do not show that.
         along: The column, such as time, along which the outputs are curves.
         onto: An emulator's `outputs`, to put the curves on its grids.
+        fidelity: The column of fidelities. If the levels share run ids, each id gets its level in front: `fine/7`.
         **reading: Further arguments of `read_table`, such as `encoding`. They apply to every file.
 
     Returns:
         A table with a row for each run.
     """
     first, *others = paths
-    table = read_table(first, id=id, **reading)
+    table = apart_by_level(read_table(first, id=id, **reading), id, fidelity)
     if len(others) > 1:
         curves = curves_from_files(others, along, onto=onto, **reading)
     else:
-        outputs = read_table(others[0], id=id, **reading) if others else table
+        outputs = apart_by_level(read_table(others[0], id=id, **reading), id, fidelity) if others else table
         if others and not along and is_nameless([first], table) and is_nameless(others, outputs):
             return _side_by_side(table, outputs)
+        if others and set(table) == set(outputs):
+            raise InputError(
+                f"{first} and {others[0]} have the same columns, but a second file is for the outputs of the first "
+                "one's runs. Put the rows of both in one table."
+            )
         if not along:
             return join_tables(table, outputs, id=id) if others else table
         curves = _from_long(outputs, along, id, onto, ends_within_a_line(paths[-1]))

@@ -23,6 +23,7 @@ from emulate.analysis.inputs.region import likely_outputs
 from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fit import fit
+from emulate.emulator.fitting.constants import FEWEST_AT_A_LEVEL
 from emulate.notices import EmulatorWarning, listing, warn
 from emulate.report.document import write_report
 from emulate.study.execution.executors import open_executor
@@ -30,7 +31,7 @@ from emulate.study.journal import Batch, Journal, Purpose, with_errors_found
 from emulate.study.outcome import Outcome, errors_in_words
 from emulate.study.provenance import axis_labels, provenance
 from emulate.study.runner import FAILURE, Runner
-from emulate.study.spending import costs_of, first_design, in_words, spent
+from emulate.study.spending import LEAST_AT_A_LEVEL, costs_of, first_design, for_scarce_levels, in_words, spent
 from emulate.study.study_file import Study, read_study
 from emulate.study.tables.reading import FilePath, read_table
 from emulate.study.tables.writing import write_table
@@ -87,6 +88,8 @@ def run_study(
             f"{study.path}: a study needs a budget of {LEAST_BUDGET} runs or more under [study], such as "
             f"budget = {max(50, 15 * len(study.space))}."
         )
+    if study.space.fidelity and study.gradients:
+        raise InputError(f"{study.path}: gradients cannot go with several fidelities. Leave out the one or the other.")
     runner = runner or study.runner()
     with (
         open_executor(runner.workers, runner.scheduler, executor) as pool,
@@ -160,6 +163,10 @@ class _Loop:
             )
             if not self.batches or self.batches[-1].purpose == "earlier":
                 self._begin("design", self._unused(self._first_design()))
+                continue
+            scarce = for_scarce_levels(self.space, self.runs, self.study.usable(self.runs), left, self._seed())
+            if len(scarce := self._unused(scarce)):
+                self._begin("design", scarce)
                 continue
             if self.batches[-1].purpose == "check" and self.batches[-1].space == repr(self.space):
                 checks = self.runs.iloc[len(self.runs) - len(self.batches[-1].rows) :]
@@ -270,16 +277,26 @@ class _Loop:
         return design[~pd.concat([known, design]).duplicated().to_numpy()[len(known) :]]
 
     def _fit(self, runs: pd.DataFrame) -> Emulator:
-        if self.study.fewest_runs(runs) < _LEAST_TO_FIT:
-            raise InputError(
-                f"Too few runs gave a result to fit an emulator. {self.runner.failures(runs)} "
-                "Mend the simulator or the study file, and run the study again."
-            )
+        self._require_results(runs)
         x, y, settings = runs[self.space.names], runs.drop(columns=[*self.space, FAILURE]), self.study.settings
         y = y.drop(columns=self.study.derivative_columns(list(y)))
         declared: dict[str, Any] = {"bounds": self.study.bounds_of(list(y)), "units": self.study.units_of([*x, *y])}
         declared |= {"partial": settings.partial, "gradients": self.study.gradients_in(runs, list(y)) or None}
         return fit(x, y, space=self.space, noise=settings.noise, executor=self.executor, seed=settings.seed, **declared)
+
+    def _require_results(self, runs: pd.DataFrame) -> None:
+        """The fit would refuse these runs too, but could not say why they failed."""
+        needs = [("", runs, _LEAST_TO_FIT)]
+        if name := self.space.fidelity:
+            for at, level in enumerate(listed_values(self.space[name])):
+                if (own := runs[runs[name] == level])[FAILURE].notna().any():
+                    needs.append((f" at {name} = {level}", own, FEWEST_AT_A_LEVEL if at else LEAST_AT_A_LEVEL))
+        for where, own, least in needs:
+            if self.study.fewest_runs(own) < least:
+                raise InputError(
+                    f"Too few runs{where} gave a result to fit an emulator. {self.runner.failures(own)} "
+                    "Mend the simulator or the study file, and run the study again."
+                )
 
     def _validate(self, emulator: Emulator, checks: pd.DataFrame | None) -> Validation:
         gradients = None if checks is None else self.study.gradients_in(checks, emulator.outputs) or None

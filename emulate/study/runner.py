@@ -287,6 +287,12 @@ class Runner:
         """The results of those runs that have finished, as the present simulator and outputs describe them."""
         results = Results(self._worker)
         plan = results.plan
+        if plan.runs and set(self.space) ^ set(plan.runs[0]) == {name := self.space.fidelity}:
+            raise InputError(
+                f"The runs in {self.store.folder} were made before {name!r} was an input, so their level is unknown. "
+                f"Name another folder for the study. To use them too, give their table a column {name}, add its rows "
+                "to the new runs, and use `emulate fit`."
+            )
         if plan.runs and set(plan.runs[0]) != set(self.space):
             raise InputError(
                 f"The runs in {self.store.folder} have the inputs {listing(plan.runs[0])}, but the study now has "

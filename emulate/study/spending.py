@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 import designs
-from designs.inputs import Fidelities
+from designs.inputs import Fidelities, listed_values
 from designs.space import Seed, Space
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing
 
+LEAST_AT_A_LEVEL = 4  # as for any emulator
 _LEAST_DEAR = 8  # A link to the cheaper level has several parts, which fewer runs cannot tell apart.
 
 
@@ -43,9 +44,8 @@ def first_design(space: Space, size: int, earlier: pd.DataFrame, seed: Seed) -> 
     """
     if (name := space.fidelity) is None:
         return _filled(space, size, earlier, seed)
-    item, inputs = space[name], sum(each.kind != "fixed" for each in space.inputs)
+    item, counts = space[name], _first_counts(space)
     assert isinstance(item, Fidelities)
-    counts = np.geomspace(max(10 * inputs, 2 * _LEAST_DEAR), max(inputs + 2, _LEAST_DEAR), len(item.values))
     counts *= min(1.0, size * item.costs[-1] / float(counts @ np.array(item.costs)))
     wanted = np.maximum(counts.round(), _LEAST_DEAR // 2 + 1).astype(int).tolist()
     if not len(earlier):
@@ -55,6 +55,31 @@ def first_design(space: Space, size: int, earlier: pd.DataFrame, seed: Seed) -> 
         for level, count in zip(item.values, wanted, strict=True)
     )
     return pd.concat(each, ignore_index=True)
+
+
+def for_scarce_levels(space: Space, runs: pd.DataFrame, usable: pd.Series, left: float, seed: Seed) -> pd.DataFrame:
+    """More runs, for a cost of at most `left`, at each level that is new or has lost too many of its runs to failures.
+
+    A level whose runs have all failed gets none, since the simulator probably needs mending.
+    """
+    parts = [pd.DataFrame(columns=space.names)]
+    if (name := space.fidelity) is None:
+        return parts[0]
+    item = space[name]
+    assert isinstance(item, Fidelities)
+    for level, cost, wanted in reversed(list(zip(item.values, item.costs, _first_counts(space), strict=True))):
+        own = runs[name] == level
+        good, count = int((own & usable).sum()), int(min(round(wanted), left * item.costs[-1] / cost))
+        if good < LEAST_AT_A_LEVEL <= good + count and (good or not own.any()):
+            parts.append(_filled(space, int(own.sum()) + count, runs[own], seed).assign(**{name: level}))
+            left -= count * cost / item.costs[-1]
+    return pd.concat(parts[1:] or parts, ignore_index=True)
+
+
+def _first_counts(space: Space) -> Array:
+    """The runs to start with at each level, if the budget allows."""
+    inputs, levels = sum(each.kind != "fixed" for each in space.inputs), listed_values(space[str(space.fidelity)])
+    return np.geomspace(max(10 * inputs, 2 * _LEAST_DEAR), max(inputs + 2, _LEAST_DEAR), len(levels))
 
 
 def _filled(space: Space, size: int, earlier: pd.DataFrame, seed: Seed) -> pd.DataFrame:

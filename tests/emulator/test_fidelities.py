@@ -61,7 +61,7 @@ def apart():
 def test_cheap_runs_cut_the_error_and_the_summary_says_so(x, em):
     dear = x[x["mesh"] == "fine"]
     alone = emulate.fit(dear, simulate(dear), space=SPACE)
-    assert alone.fidelity is None and em.inputs == alone.inputs == ["a", "b"]
+    assert alone.cheaper is None and em.inputs == alone.inputs == ["a", "b"]
     assert rmse(em) < 0.05 * rmse(alone)
     assert coverage(em) >= 0.9
     assert "also learns from 40 runs at mesh = coarse. Those cut" in " ".join(str(em).split())
@@ -223,6 +223,7 @@ def test_next_runs_go_to_the_level_that_is_worth_its_cost(apart):
         (["coarse"] * 10, "no dear runs"),
         (pd.Categorical(["a"] * 10, ["a", "b"], ordered=True), "no runs at the dearest fidelity, mesh = b"),
         (["rans"] * 6 + ["les"] * 4, "not clear which of 'rans' and 'les'"),
+        (["coarse"] * 5 + ["Coarse"] + ["fine"] * 4, "both 'coarse' and 'Coarse'"),
         ([0] * 5 + [np.nan] + [1] * 4, "'mesh' of row 5 is empty"),
     ],
 )

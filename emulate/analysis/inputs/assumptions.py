@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from designs.inputs import Fixed, Input, Range
+from designs.inputs import Fixed, Input, Range, listed_values
 from designs.space import Constraint, Space
 from emulate.analysis.inputs.distributions import (
     CorrelatedInputs,
@@ -160,8 +160,8 @@ def _described(items: Mapping[Hashable, Input], names: Any) -> str:
         if isinstance(item, Range):
             kind = "whole numbers" if item.kind == "integer" else "log-uniform" if item.log else "uniform"
             return f"{kind} from {number(item.low)} to {number(item.high)}"
-        if isinstance(item, Fixed):
-            return f"fixed at {item.value}"
+        if item.kind == "fixed":
+            return f"fixed at {listed_values(item)[-1]}"
         return f"equally often {listing(item.levels)}" if item.levels else repr(item)
 
     alike: dict[str, list[Hashable]] = {}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from designs import cube
-from designs.inputs import Fixed
+from designs.inputs import Fixed, listed_values
 from designs.space import Space
 from emulate.analysis.inputs.region import likely_to_run, space_of, warn_of_whole_numbers
 from emulate.analysis.inputs.tied_space import TiedSpace
@@ -31,7 +31,8 @@ def searched_space(emulator: Emulator, space: Space | None, fixed: Mapping[str, 
     for name, value in dict({} if fixed is None else fixed).items():
         if name not in inputs:
             raise InputError(f"There is no input {name!r} to hold fixed. {suggestion(name, inputs)}")
-        if levels := inputs[name].levels or emulator.encoding.levels.get(name):
+        declared = listed_values(inputs[name]) if name == whole.fidelity else inputs[name].levels
+        if levels := declared or emulator.encoding.levels.get(name):
             same = [level for level in levels if str(level) == str(value) or level == _number(value)]
             if not same:
                 raise InputError(f"Input {name!r} has no level {value!r}. {suggestion(value, levels)}")

@@ -58,7 +58,7 @@ class Guide:
         """The `limited` outputs start with the flexible rival, since a limit needs accuracy more than exploration."""
         names, runs = pd.Index(given.outputs), given.runs
         watched, advantages = names.isin(outputs), 2 * _CLEAR_ADVANTAGE * names.isin(limited)
-        if given.fidelity or not given.settings.is_automatic:
+        if given.cheaper or not given.settings.is_automatic:
             return cls((given,), (), watched, advantages, np.array([len(runs.x)]))
         inference = given.settings.inference.replace("mcmc", "auto")  # sampling at every step would be too slow
         choices = tuple(replace(given.settings, space=space, inference=inference) for space in _scales(given, searched))

@@ -95,6 +95,7 @@ def fit(
     study = emulate.read_study(space) if space else None
     categories = study.text_inputs if study else categories or []
     reading: dict[str, Any] = {"missing": split(missing), "decimal": decimal, "sheet": sheet, "encoding": encoding}
+    reading["fidelity"] = fidelity.partition("=")[0] if fidelity else study and study.space.fidelity
     table = read_runs(tables, id=run_id, along=along, categories=categories, **reading)
     estimated_noise = noise[0] if noise and len(noise) == 1 and noise[0] in _ESTIMATED_NOISES else None
     sd_columns = [] if estimated_noise else noise_columns(noise)

@@ -19,7 +19,7 @@ def read_gradients(runs: Runs, given: Any, x: Any) -> Runs:
     """The runs with the `given` gradients, if any, whose rows go with the inputs `x` as the user gave them."""
     if given is None:
         return runs
-    if runs.fidelity:
+    if runs.fidelity and runs.fidelity.are_several:
         raise InputError("Gradients cannot go with several fidelities. Leave out the gradients, or the cheaper runs.")
     outputs = runs.y.columns
     is_by_output = isinstance(given, Mapping) and (

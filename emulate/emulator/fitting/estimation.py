@@ -67,7 +67,7 @@ def _structures(
     mean = regression_mean(settings.trend, encoding, points)
     least = mean(points[:1]).shape[1] + SPARE_RUNS
     runs.require(least, "for this trend. Add runs, or choose a simpler trend")
-    whole = Problem(points, _scaling(outputs, settings).forward(outputs), encoding, mean, settings)
+    whole = Problem(points, output_scaling(outputs, settings).forward(outputs), encoding, mean, settings)
     with blas_threads_for(len(points)):
         if field := _field(whole, outputs, names, least, executor, is_built_on):
             return (field,)
@@ -79,15 +79,17 @@ def _structures(
             for j in columns.tolist():
                 noise = None if sds[j] is None else np.compress(rows, sds[j])
                 y, positions = outputs[rows][:, [j]], np.flatnonzero(runs.used)[order][rows]
-                gradients = encoded_gradients(runs, positions, j, encoding, _scaling(y, settings))
+                gradients = encoded_gradients(runs, positions, j, encoding, output_scaling(y, settings))
                 problems[j] = replace(_one_output(part, y, noise, starts.get(names[j])), gradients=gradients)
         structures = []
         for column, (ensemble, box_cox) in enumerate(fit_each([problems[j] for j in range(len(names))], executor)):
             y = outputs[whole_rows(outputs[:, [column]])][:, [column]]
-            transform = _scaling(y, settings, settings.bounds.get(names[column], ()), box_cox)
+            transform = output_scaling(y, settings, settings.bounds.get(names[column], ()), box_cox)
             structures.append(Structure((column,), transform, ensemble, _inference(problems[column], len(names))))
         if can_link(settings, len(names)):
-            structures = linked(structures, whole, parts, outputs, partial(_scaling, settings=settings), fit_ensemble)
+            structures = linked(
+                structures, whole, parts, outputs, partial(output_scaling, settings=settings), fit_ensemble
+            )
     return tuple(structures)
 
 
@@ -123,7 +125,7 @@ def _field(
         return [ensemble for ensemble, _ in fit_each(problems, executor)]
 
     columns, inference = tuple(range(len(names))), _inference(whole, len(names))
-    transform = _scaling(outputs, settings, settings.bounds.get(names[0], ()))
+    transform = output_scaling(outputs, settings, settings.bounds.get(names[0], ()))
     if not is_built_on and (aligned := aligned_field(whole, outputs, transform, inference, fit)):
         return aligned
     if np.isnan(outputs).any():
@@ -142,7 +144,7 @@ def _field(
 
 
 def _one_output(whole: Problem, y: Array, sds: Array | None, lengths: pd.Series | None) -> Problem:
-    scaling = _scaling(y, whole.settings)
+    scaling = output_scaling(y, whole.settings)
     problem = replace(whole, values=scaling.forward(y), zero=float(scaling.forward(np.zeros(1))[0]))
     if sds is not None:
         problem = replace(problem, noise=(sds * scaling.slope(y)[:, 0]) ** 2)
@@ -152,7 +154,7 @@ def _one_output(whole: Problem, y: Array, sds: Array | None, lengths: pd.Series 
     return replace(problem, start=(lengths / spans).reindex(spans.index).fillna(1.0).to_numpy(dtype=float))
 
 
-def _scaling(
+def output_scaling(
     y: Array, settings: Settings, bounds: Sequence[float] = (), box_cox: LearnedBoxCox | None = None
 ) -> OutputTransform:
     if settings.transform == "log":

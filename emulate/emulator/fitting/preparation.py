@@ -16,9 +16,8 @@ from emulate_support.errors import InputError
 
 def prepared(runs: Runs, settings: Settings) -> Runs:
     """The runs, checked against the settings and with their repeats merged."""
-    if runs.fidelity and runs.gradients:
-        raise InputError("Gradients cannot go with several fidelities. Leave out the one or the other.")
-    if runs.fidelity and settings.transform == "boxcox":
+    are_several = runs.fidelity is not None and runs.fidelity.are_several
+    if are_several and settings.transform == "boxcox":
         raise InputError('Several fidelities cannot go with transform="boxcox". Leave it out, or give "log".')
     if settings.noise is None:
         runs = runs.merged(find_levels(runs, settings.space))
@@ -26,7 +25,8 @@ def prepared(runs: Runs, settings: Settings) -> Runs:
         runs.require(FEWEST_AT_A_LEVEL, "to link a fidelity to the cheaper one. A dozen is a good start")
     else:
         runs.require(1 + SPARE_RUNS, "for any emulator. About ten per input is a good start")
-    for name, (low, high) in settings.bounds.items():
+    # A cheap run is biased, and may be in other units, so the bounds are those of the dearest alone.
+    for name, (low, high) in settings.bounds.items() if not runs.fidelity or runs.fidelity.is_dearest else ():
         values = runs.y[name].to_numpy()
         if (beyond := runs.used & ((values < low) | (values > high))).any():
             raise InputError(
@@ -37,7 +37,7 @@ def prepared(runs: Runs, settings: Settings) -> Runs:
         for row, column in np.argwhere((runs.y.to_numpy() <= 0) & runs.used[:, None])[:1]:
             raise InputError(
                 f"{runs.y.columns[column]!r} is not positive in {runs.named(row)}, so it has no logarithm. "
-                'Use transform="boxcox".'
+                + ("Leave out the transform, or that run." if are_several else 'Use transform="boxcox".')
             )
     sites = len(runs.used_x.drop_duplicates()) if settings.noise else int(runs.used.sum())
     check_support(runs, settings)

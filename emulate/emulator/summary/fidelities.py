@@ -5,7 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from scipy.stats import beta
 
+from emulate.display import number
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
@@ -15,6 +19,7 @@ from emulate.emulator.summary.effects import effects
 from emulate.notices import counted, listing
 
 _CLEAR_GAIN = 0.8  # Stated errors are themselves uncertain by more than a fifth.
+_MOST_SPANNED, _RARE = 2 / 3, 0.05  # a share of the cheap runs, and the chance that random dear runs get the note
 
 
 def describe_fidelities(runs: Runs, structures: Sequence[Structure]) -> list[str]:
@@ -56,7 +61,7 @@ def coupled_details(cheap: Details, block: Block, position: int, encoding: Encod
 
 
 def cheaper_notes(runs: Runs, own: Sequence[str], cheaper: Sequence[str]) -> list[str]:
-    """The cheaper emulator's notes that are not among the `own` ones, and any doubt about the order of the levels."""
+    """The cheaper emulator's notes that are not among the `own` ones, and any doubts about the levels' runs."""
     assert runs.fidelity
     fidelity, level = runs.fidelity, runs.fidelity.level
     lead = f"At {fidelity.name} = "
@@ -71,4 +76,25 @@ def cheaper_notes(runs: Runs, own: Sequence[str], cheaper: Sequence[str]) -> lis
             f"{fidelity.named()} is taken to be dearer than {fidelity.named(level - 1)}, though it has more runs "
             f"({dear:,} against {cheap:,}). If it is the cheaper one, as a larger cell size is, give the levels' order."
         )
+    if stretches := _bunched(runs.used_x, runs.at_level(level - 1).used_x):
+        notes.append(
+            f"The runs at {fidelity.named()} cover only part of the region of the cheaper ones: {listing(stretches)}. "
+            "Nothing shows how the two differ elsewhere, so add dear runs there before you rely on it."
+        )
     return notes
+
+
+def _bunched(dear: pd.DataFrame, cheap: pd.DataFrame) -> list[str]:
+    """The inputs in which the dear runs leave out a category, or span too few of the cheap runs for chance."""
+    found = []
+    for name, column in dear.items():
+        if not is_numeric_dtype(column):
+            if absent := [repr(value) for value in cheap[name].unique() if value not in set(column)]:
+                found.append(f"{name!r} is never {listing(absent)}")
+            continue
+        low, high = column.min(), column.max()
+        share = cheap[name].between(low, high).mean()
+        # The range of n uniform draws has the distribution Beta(n - 1, 2).
+        if share < _MOST_SPANNED and beta.cdf(share, len(dear) - 1, 2) < _RARE / dear.shape[1]:
+            found.append(f"{name!r} is {number(low)}" + f" to {number(high)}" * bool(high > low))
+    return found

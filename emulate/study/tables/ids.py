@@ -9,7 +9,7 @@ from pandas.api.types import is_numeric_dtype
 
 from emulate.emulator.data.columns import LABEL_NAME, RUN_NAME, is_inner_diameter, is_run_label, plain
 from emulate.notices import listing
-from emulate.study.tables.names import BATCH_NAME, ROW, Patterns, matching
+from emulate.study.tables.names import BATCH_NAME, ROW, Patterns, called, matching
 from emulate.study.text import is_word, to_number
 from emulate_support.errors import InputError
 
@@ -63,6 +63,17 @@ def labels(table: pd.DataFrame, ids: list[str]) -> pd.Index:
     parts = [table[name].astype(np.int64) if is_whole(table[name]) else table[name] for name in ids]
     values = parts[0] if len(ids) == 1 else ["/".join(map(str, row)) for row in zip(*parts, strict=True)]
     return pd.Index(values, name=f"{ROW} id" if ids == [ROW] else "/".join(ids))
+
+
+def apart_by_level(table: pd.DataFrame, id: Patterns | None, fidelity: str | None) -> pd.DataFrame:
+    """The table with ids such as `fine/7`, if runs at different levels of the column `fidelity` share their ids."""
+    levels = called(fidelity, list(table))[:1] if fidelity else []
+    if not levels or not (ids := [name for name in id_columns(table, id) if name not in levels]):
+        return table
+    columns = table[[*ids, *levels]]
+    if columns.isna().any(axis=None) or not columns.drop_duplicates().duplicated(ids).any():
+        return table
+    return table.assign(**{ids[-1]: labels(table, [*levels, ids[-1]])})
 
 
 def index_by(table: pd.DataFrame, ids: list[str]) -> pd.DataFrame:

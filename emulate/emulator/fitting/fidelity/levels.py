@@ -12,7 +12,7 @@ from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting import constants as c
-from emulate.emulator.fitting.estimation import estimate
+from emulate.emulator.fitting.estimation import estimate, output_scaling
 from emulate.emulator.fitting.fidelity.coupling import coupled_member
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.settings import Settings
@@ -50,6 +50,15 @@ def estimate_level(
     return tuple(replace(structure, level=level) for structures in found for structure in structures)
 
 
+def bounded_at_dearest(structures: Sequence[Structure], runs: Runs) -> tuple[Structure, ...]:
+    """The structures, with the outputs' bounds lifted from those of the cheaper levels, whose runs may pass them."""
+    dearest = len(runs.fidelity.levels) - 1 if runs.fidelity else 0
+    return tuple(
+        replace(each, transform=replace(each.transform, low=-np.inf, high=np.inf)) if each.level < dearest else each
+        for each in structures
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class _Piece:
     """The outputs of the block `cheap`, which the same dear runs have."""
@@ -68,7 +77,7 @@ class _Piece:
         if len(self.cheap.columns) > 1:
             coupled = self._field()
         else:
-            coupled = self._single(alone[0].transform if alone else self.cheap.transform)
+            coupled = self._single(alone[0].transform if alone else self._borrowed_transform())
         if not alone:
             return (coupled,)
         points = self.encoding.encode(self.runs.used_x)
@@ -100,7 +109,7 @@ class _Piece:
 
     def _field(self) -> Structure:
         """The differences share one correlation, which is fitted to their largest principal components."""
-        cheap, problem = self.cheap, self._problem(self.cheap.transform)
+        cheap, problem = self.cheap, self._problem(transform := self._borrowed_transform())
         field = split_field(cheap, self.encoding.numeric_count, problem.points, problem.values)
         sizes = np.linalg.norm(field.mixing.loadings[: -len(cheap.mixing.loadings)], axis=1)[:_MOST_FITTED]
         count = max(1, int((sizes >= _LEAST_FITTED * sizes.max(initial=0.0)).sum()))
@@ -108,7 +117,13 @@ class _Piece:
             replace(problem, values=field.values[:, :count], zero=np.inf), field.cheaper, _shape(cheap), 1.0
         )
         basis = Basis(np.empty((0, len(cheap.columns))), ())
-        return Structure(cheap.columns, cheap.transform, Ensemble((member,)), problem.inference, basis)
+        return Structure(cheap.columns, transform, Ensemble((member,)), problem.inference, basis)
+
+    def _borrowed_transform(self) -> OutputTransform:
+        """The cheap centre and spread, with the dear runs' own bounds and range of logarithms."""
+        y, cheap = self.runs.y.iloc[self.runs.used, list(self.cheap.columns)], self.cheap.transform
+        own = output_scaling(y.to_numpy(), self.settings, self.settings.bounds.get(y.columns[0], ()))
+        return replace(own, centre=cheap.centre, spread=cheap.spread)
 
     def _problem(self, transform: OutputTransform) -> Problem:
         runs, columns = self.runs, np.array(self.cheap.columns)
