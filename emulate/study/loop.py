@@ -164,7 +164,8 @@ class _Loop:
             if not self.batches or self.batches[-1].purpose == "earlier":
                 self._begin("design", self._unused(self._first_design()))
                 continue
-            scarce = for_scarce_levels(self.space, self.runs, self.study.usable(self.runs), left, self._seed())
+            spare = max(left - self.check_size, min(left, LEAST_AT_A_LEVEL))  # Without a fit there is nothing to check.
+            scarce = for_scarce_levels(self.space, self.runs, self.study.usable(self.runs), spare, self._seed())
             if len(scarce := self._unused(scarce)):
                 self._begin("design", scarce)
                 continue
