@@ -70,9 +70,11 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 def _dependent(table: pd.DataFrame, values: dict[str, np.ndarray], outputs: list[str]) -> dict[str, str]:
     """Accept columns as inputs, the likeliest first, unless those already accepted determine them."""
-    names = list(values)
+    # Repeated inputs, as in a nested design, are no further evidence that one column follows from the others.
+    distinct = ~pd.DataFrame(values).duplicated().to_numpy()
+    names, values = list(values), {name: column[distinct] for name, column in values.items()}
     uneven = np.array([unevenness(column) for column in values.values()])
-    rows = np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(distinct.sum())[:_MOST_ROWS]
     sample = np.column_stack([column[rows] for column in values.values()])
     ranked = ranks(sample)
     places = table.columns.get_indexer(names)

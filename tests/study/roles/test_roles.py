@@ -144,3 +144,10 @@ def test_public_tables_with_other_results_stop(shared_data, data, output, inputs
     with pytest.raises(DoubtfulRoles) as stop:
         assign_roles(table, outputs=output)
     assert stop.value.options["--inputs"].split(",") == list(table)[:inputs]
+
+
+def test_runs_that_are_made_again_at_a_dearer_level_make_no_input_look_like_a_result():
+    for seed in range(20):
+        cheap = pd.DataFrame(np.random.default_rng(seed).random((20, 4)), columns=list("abcd"))
+        table = pd.concat([cheap, cheap[:8]], ignore_index=True).assign(y=np.arange(28.0) ** 2)
+        assert list(assign_roles(table, outputs="y").x) == list("abcd")
