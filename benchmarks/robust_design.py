@@ -67,7 +67,7 @@ PROBLEMS = {
         25,
     ),
     "frame": Problem(
-        frame, dict.fromkeys("pqrs", (0.1, 2.0)), dict.fromkeys("pqrs", "5%"), 0.9999, [1.1, 0.7, 0.9, 0.5], 25, 25
+        frame, dict.fromkeys("pqrs", (0.1, 2.0)), dict.fromkeys("pqrs", "5%"), 0.9999, [1.1, 0.53, 0.72, 0.38], 25, 25
     ),
 }
 
@@ -104,9 +104,9 @@ def true_optimum(problem):
         return judged(problem, dict(zip(names, x, strict=True)), bulk)[0]
 
     limit = {"type": "ineq", "fun": margin}
-    found = optimize.minimize(
-        cost, problem.start, method="COBYLA", constraints=limit, tol=1e-4, options={"rhobeg": 0.05}
-    )
+    nearby = [(0.7 * value, 1.3 * value) for value in problem.start]
+    search = {"method": "COBYLA", "bounds": nearby, "tol": 1e-4, "options": {"rhobeg": 0.05}}
+    found = optimize.minimize(cost, problem.start, constraints=limit, **search)
     return dict(zip(names, found.x, strict=True))
 
 
