@@ -3,8 +3,6 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from designs.inputs import Fidelities
 from emulate.emulator.data.columns import as_text
 from emulate.emulator.emulator import Emulator
@@ -51,7 +49,7 @@ def levels_to_run(emulator: Emulator, costs: Any) -> list[Level]:
         if absent := [level for level in fidelity.levels if as_text(level) not in given]:
             raise InputError(f"There is no cost for {fidelity.name} = {listing(absent)}. Give one for each fidelity.")
         costs = [given[as_text(level)] for level in fidelity.levels]
-    costs, owns = Fidelities(fidelity.levels, tuple(np.ravel(costs).tolist())).costs, [emulator]
+    costs, owns = Fidelities(fidelity.levels, costs).costs, [emulator]
     while owns[0].cheaper:
         owns.insert(0, owns[0].cheaper)
     settled = [_settled(emulator, level) for level in range(fidelity.level)]

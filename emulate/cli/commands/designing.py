@@ -88,7 +88,7 @@ def design(
     }
     earlier = [space.select(study.read_design(path, encoding=encoding)) for path in earlier_files]
     if nested:
-        counts: list[Any] = [int(count) if count.isdecimal() else count for count in split(nested)]
+        counts: list[Any] = [_number_or_text(count) for count in split(nested)]
         points = designs.nested(space, counts, seed, **settings)
     elif earlier:
         choose: Any = designs.extend if extend else designs.validation
@@ -144,13 +144,23 @@ def next_runs(
         outputs=columns_named(outputs, emulator.outputs) if outputs else None,
         tolerance=study.tolerance(list(map(str, emulator.outputs))) if study else None,
         threshold=by_column(threshold, emulator.outputs),
-        costs=pd.to_numeric(split(costs), errors="coerce").tolist() if costs else None,
+        costs=[_number_or_text(cost) for cost in split(costs)] if costs else None,
         adapt=adapt,
         seed=seed,
     )
     if not isinstance(points, pd.DataFrame):
         points = pd.DataFrame(points, columns=study.space.names if study else columns)
     emit_table(numbered_after(points, [emulator.runs.x, *begun]), as_json, output)
+
+
+def _number_or_text(text: str) -> Any:
+    """Text that is no number is passed on as it is, so that the message that refuses it can show it."""
+    import pandas as pd
+
+    try:
+        return pd.to_numeric(text)
+    except ValueError:
+        return text
 
 
 def _is_design(inputs: Sequence[Hashable], table: Path) -> bool:

@@ -15,6 +15,7 @@ from emulate.emulator.classifier.model import ClassModel
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.fidelity import Fidelity
 from emulate.emulator.data.runs import Runs
+from emulate.emulator.fitting.automatic.quick import QuickSettings
 from emulate.emulator.fitting.priors import ModerateLengths
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.fitting.trend import UserTerms
@@ -38,6 +39,8 @@ from emulate.emulator.record import ValidationRecord
 from emulate.emulator.storage.probes import Probes
 from emulate.gp.kernels.base import Product, Scaled, Sum
 
+_SETTINGS = "space kernel trend transform noise prior lengths bounds inference layout index seed units"
+
 SCHEMA: dict[str, tuple[type, str]] = {
     # The runs, the options, and what fitting found
     "runs": (
@@ -46,7 +49,8 @@ SCHEMA: dict[str, tuple[type, str]] = {
         "gradients fidelity",
     ),
     "fidelity": (Fidelity, "name position levels of_runs level costs"),
-    "settings": (Settings, "space kernel trend transform noise prior lengths bounds inference layout index seed units"),
+    "settings": (Settings, _SETTINGS),
+    "quick_settings": (QuickSettings, f"{_SETTINGS} is_flexible"),
     "encoding": (Encoding, "names by_name levels categorical low span stretch active"),
     "structure": (Structure, "columns transform ensemble inference basis links stages level alignment"),
     "alignment": (Alignment, "warp scaling ensembles remainder"),

@@ -27,7 +27,6 @@ SCRIPT = runpy.run_path(str(Path(__file__).with_name("make_fixtures.py")))
 # These and their subclasses exist only while a model is fitted, sampled or solved, and nothing that is saved holds one.
 NEVER_STORED = {
     "GradientEnhanced",
-    "QuickSettings",
     "Candidate",
     "LearnedBoxCox",
     "Whitened",

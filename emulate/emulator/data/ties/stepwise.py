@@ -29,7 +29,7 @@ def stepwise(correlation: Array, runs: int, most: int) -> tuple[list[int], float
     chosen, left = sorted(order[:size]), lefts[size]
     while len(chosen) > 1:
         # Neighbouring points of a curve can be so alike that their correlations are singular to rounding.
-        inverse = np.linalg.pinv(correlation[np.ix_(chosen, chosen)], hermitian=True)
+        inverse = np.linalg.inv(correlation[np.ix_(chosen, chosen)] + _ROUNDING / 10 * np.eye(len(chosen)))
         losses = (inverse @ correlation[chosen, -1]) ** 2 / inverse.diagonal()
         if cost(left + losses.min(), len(chosen) - 1) > cost(left, len(chosen)):
             break

@@ -25,7 +25,7 @@ _USUAL_LENGTH = 0.16  # of the unit cube's diagonal
 
 @dataclass(frozen=True, eq=False)
 class QuickSettings(Settings):
-    """Settings under which each output is fitted by `fit_quick`. They are never stored.
+    """Settings under which each output is fitted by `fit_quick`.
 
     The model is the best of the default fit's whole family if `is_flexible`, and otherwise a stationary one.
     """

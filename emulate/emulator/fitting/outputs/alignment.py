@@ -30,6 +30,7 @@ _LEAST_RUNS = 8  # With fewer, one of a dozen warps would win by chance.
 _LEAST_WHOLE = 0.5  # of the runs
 _MARGIN = 0.75  # of the error without alignment. The best of a dozen warps wins by a little through chance alone.
 _DECISIVE = 0.2  # of that error. Such a gain is worth the loss of a stretch that is too small to show in it.
+_GOOD_ENOUGH = 0.1  # of the spread. A plain field with less error has no great trouble with moving features.
 _DEARER_LANDMARK = 1.1  # Each further landmark has to cut the error by this factor.
 _QUIET = 0.01  # of the greatest spread. Where the runs differ by less, nothing has happened yet.
 # An output is spoilt if its error rises from where 90% of its variance is explained to where none is. In spreads:
@@ -93,7 +94,8 @@ def best_warp(problem: Problem, curves: Array, differences: Array, index: Array,
     """The warp under which quick fits best predict each of the `curves` from the others, if it beats having none.
 
     It must cut the error as a whole to `margin` times what it was. A modest gain must not be paid for in stretches
-    that are small but predicted well, like the tail of a decay. `differences` are the curves less a constant for each
+    that are small but predicted well, like the tail of a decay. Nor is it taken if the curves are predicted well
+    as they are, since a warp blurs their ends. `differences` are the curves less a constant for each
     output.
     """
     if not np.ptp(curves, axis=0).any():
@@ -118,8 +120,10 @@ def best_warp(problem: Problem, curves: Array, differences: Array, index: Array,
     if not trials:
         return None
     warp, errors = min(trials, key=lambda each: np.linalg.norm(each[1]) * _DEARER_LANDMARK ** each[0].landmarks.count)
-    ratio = np.linalg.norm(errors) / np.linalg.norm(_errors(sample, differences[rows]))
-    is_worth_it = ratio < margin and (ratio < _DECISIVE or not _spoils(sample, differences[rows], errors))
+    plain = differences[rows] - differences[rows].mean(axis=0)
+    unaligned = np.linalg.norm(_errors(sample, differences[rows]))
+    ratio, has_room = np.linalg.norm(errors) / unaligned, unaligned > _GOOD_ENOUGH * np.linalg.norm(plain)
+    is_worth_it = ratio < margin and (ratio < _DECISIVE or (has_room and not _spoils(sample, plain, errors)))
     return warp if is_worth_it or np.isinf(margin) else None
 
 
