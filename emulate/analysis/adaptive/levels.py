@@ -42,7 +42,8 @@ def levels_to_run(emulator: Emulator, costs: Any) -> list[Level]:
     fidelity = emulator.fidelity
     if fidelity is None and costs is not None:
         raise InputError("Costs are for an emulator of several fidelities. Fit one with `fidelity`, or leave them out.")
-    if fidelity is None or not fidelity.are_several or not (costs := fidelity.costs if costs is None else costs):
+    costs = (fidelity.costs or None) if fidelity and costs is None else costs
+    if fidelity is None or not fidelity.are_several or costs is None:
         return [Level(emulator, emulator, None, 1.0)]
     if hasattr(costs, "keys"):
         given = {as_text(level): cost for level, cost in dict(costs).items()}

@@ -35,7 +35,7 @@ def find_front(unknowns: Unknowns, goals: Goals, rng: np.random.Generator) -> tu
     population = Population(unknowns, goals, rng)
     for done in track(range(_ROUNDS), "Finding the front"):
         if done:
-            population.descend()
+            population.descend(afresh=done == 1)
         for _ in range(_GENERATIONS):
             population.add(offspring(unknowns.space, population.unit, _OFFSPRING, rng))
     return population.front()
@@ -84,12 +84,20 @@ class Population:
         if (allowed := self._region.allowed(unit)).any():
             self._take(unit[allowed])
 
-    def descend(self) -> None:
-        """Improve every goal of each design at once, as far as that goes."""
+    def descend(self, afresh: bool) -> None:
+        """Improve every goal of each design at once, as far as that goes.
+
+        A design is not always dominated by its improved self. To start `afresh`, it gives way to that all the same.
+        """
         term = Achievement(self._terms, self._costs, self._extent(self._costs))
         search = self._goals.search(self._unknowns, [term])
         search.admitted(self._sample)
-        self.add(search.descend(self.unit, 1.0, _DESCENT_STEPS, _DESCENT_ROUNDS)[0])
+        ends = self._region.clipped(search.descend(self.unit, 1.0, _DESCENT_STEPS, _DESCENT_ROUNDS)[0])
+        stays = ~self._region.allowed(ends) | (not afresh)
+        if not stays.all():
+            stays[~stays] = self._region.evaluate(ends[~stays])[1] > self._violations[~stays]
+        self.unit, self._costs, self._violations = self.unit[stays], self._costs[stays], self._violations[stays]
+        self.add(ends)
 
     def front(self) -> tuple[Array, Array]:
         if self._violations.min() > 0:
