@@ -20,6 +20,7 @@ from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.structure import Ensemble, Member
 
+_TRANSFORM_CHARGE = 0.25  # nats a run; a transform is fitted to the very runs that judge it, so it must win clearly
 _USUAL_LENGTH = 0.16  # of the unit cube's diagonal
 
 
@@ -56,4 +57,8 @@ def _stationary(problem: Problem) -> list[Trial]:
     if problem.settings.prior == "robust":
         problem = replace(problem, settings=replace(problem.settings, prior=ModerateLengths(usual)))
     start = replace(Recipe.plain(problem, np.full(inputs, usual)), nugget=None)
-    return [Trial.fitted(problem, replace(start, smoothness=kind)) for kind in (gp.Matern52, gp.Gaussian)]
+    trials = [Trial.fitted(problem, replace(start, smoothness=kind)) for kind in (gp.Matern52, gp.Gaussian)]
+    for box_cox in problem.box_cox_starts() if problem.may_transform else ():
+        trial = Trial.fitted(problem, replace(trials[0].recipe, box_cox=box_cox))
+        trials.append(replace(trial, score=trial.score - _TRANSFORM_CHARGE * problem.size))
+    return trials
