@@ -20,7 +20,7 @@ from emulate.analysis.optimization.improvement import propose
 from emulate.analysis.optimization.steering import MOST_BATCH, failed_runs, refitted
 from emulate.display import Printable, Section, number
 from emulate.emulator.emulator import Emulator
-from emulate.emulator.record import standing, standing_as_data
+from emulate.emulator.record import ValidationRecord, standing, standing_as_data
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing
 from emulate.threads import blas_threads_for
@@ -67,6 +67,11 @@ class Optimization(Printable):
     def new_runs(self) -> int:
         """How many runs the simulator made."""
         return len(self.guide.runs.x) - len(self.given.runs.x)
+
+    @property
+    def _validation(self) -> ValidationRecord | None:
+        record = self.given.validation
+        return record.after_refit() if record and self.new_runs else record
 
     @property
     def point(self) -> pd.DataFrame:
@@ -182,7 +187,7 @@ class Optimization(Printable):
             *sections,
             *self._other_optima(),
             space_in_words("Searched", self.unknowns.whole),
-            standing(self.guide.validation),
+            standing(self._validation),
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -206,7 +211,7 @@ class Optimization(Printable):
             "optima": self.optima.to_dict("records"),
             "new_runs": self.new_runs,
             "notes": self.notes,
-        } | standing_as_data(self.guide.validation)
+        } | standing_as_data(self._validation)
 
     def plot(self) -> Figure:
         """Plot the output along each input through the answer, and the progress of any new runs.

@@ -50,7 +50,11 @@ def steer(
 
 def refitted(given: Emulator, guide: Emulator) -> Emulator:
     """The emulator that was given, fitted in its own way to the guide's runs."""
-    return Emulator.fitted(guide.runs, given.settings) if len(guide.runs.x) > len(given.runs.x) else given
+    if len(guide.runs.x) == len(given.runs.x):
+        return given
+    emulator = Emulator.fitted(guide.runs, given.settings)
+    emulator.validation = given.validation and given.validation.after_refit()
+    return emulator
 
 
 def believed_batch(

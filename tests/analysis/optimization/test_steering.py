@@ -57,3 +57,14 @@ def test_each_output_is_steered_by_the_rival_that_predicts_new_runs_better():
         np.abs(each.mean(new, quiet=True) - steep(new)).mean() for each in (guide.emulator, guide.rivals[0])
     )
     assert steering < stationary / 2
+
+
+def test_the_last_validation_is_still_told_after_new_runs():
+    def simulator(x):
+        return np.sin(5 * x["a"]).rename("y")
+
+    x = designs.maximin({"a": (0, 1)}, 8)
+    checked = emulate.validate(emulate.fit(x, simulator(x), kernel="matern52")).repaired()
+    best = emulate.optimize(checked, "y", simulator=simulator, runs=1)
+    assert best.emulator.validation == checked.validation.after_refit()
+    assert "fitted again since" in " ".join(str(best).split())
