@@ -66,5 +66,5 @@ def test_the_last_validation_is_still_told_after_new_runs():
     x = designs.maximin({"a": (0, 1)}, 8)
     checked = emulate.validate(emulate.fit(x, simulator(x), kernel="matern52")).repaired()
     best = emulate.optimize(checked, "y", simulator=simulator, runs=1)
-    assert best.emulator.validation == checked.validation.after_refit()
+    assert str(best.emulator.validation) == str(checked.validation.after_refit())
     assert "fitted again since" in " ".join(str(best).split())
