@@ -1,14 +1,15 @@
 """An ensemble conditioned on the values of one or more functions."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
-from emulate.emulator.model.members import predictor
+from emulate.emulator.model.members import Predictor, predictor
 from emulate.emulator.model.process import Process
-from emulate.emulator.model.structure import Ensemble, Structure
+from emulate.emulator.model.structure import Ensemble, Member, Structure
 from emulate.gp.arrays import Array
 from emulate.gp.likelihoods.gaussian import KnownNoise
 from emulate.gp.model import Inference
@@ -20,10 +21,11 @@ def process_of(
     points: Array,
     values: Array,
     noise: tuple[KnownNoise, KnownNoise] | None = None,
+    condition: Callable[[Member, Inference, Array, Array], Predictor] = predictor,
 ) -> Process:
     members = [replace(m, model=replace(m.model, likelihood=noise[0])) if noise else m for m in ensemble.members]
     likelihoods = [noise[1] if noise else member.model.likelihood for member in members]
-    return Process(ensemble, [predictor(member, inference, points, values) for member in members], likelihoods, points)
+    return Process(ensemble, [condition(member, inference, points, values) for member in members], likelihoods, points)
 
 
 def known_noise(structure: Structure, runs: Runs, encoding: Encoding) -> tuple[KnownNoise, KnownNoise] | None:

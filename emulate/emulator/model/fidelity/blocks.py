@@ -1,6 +1,7 @@
 """Conditioning a structure that builds on a cheaper fidelity."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,13 @@ from emulate.emulator.data.gaps import whole_rows
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.conditioning.fields import principal_components
-from emulate.emulator.model.conditioning.processes import known_noise
+from emulate.emulator.model.conditioning.processes import known_noise, process_of
 from emulate.emulator.model.fidelity.cheaper import Cheaper, combined, gain_of, rescaled
 from emulate.emulator.model.fidelity.coupled import Coupled
-from emulate.emulator.model.members import predictor
+from emulate.emulator.model.members import Predictor, predictor
 from emulate.emulator.model.mixing import Mixing
-from emulate.emulator.model.process import Process
-from emulate.emulator.model.structure import Ensemble, Structure
+from emulate.emulator.model.structure import Member, Structure
 from emulate.gp.arrays import Array
-from emulate.gp.likelihoods.gaussian import KnownNoise
 from emulate.gp.model import Inference
 from emulate_support.errors import InputError
 
@@ -51,28 +50,15 @@ def coupled_block(structure: Structure, cheap: Block, runs: Runs, encoding: Enco
         cheaper, mixing = Cheaper(cheap, encoding.numeric_count), Mixing.identity(1)
     else:
         values, cheaper, mixing = split_field(cheap, encoding.numeric_count, points, values)
-    process = coupled_process(
-        structure.ensemble, cheaper, inference, points, values, known_noise(structure, runs, encoding)
-    )
+    noise, condition = known_noise(structure, runs, encoding), partial(_predictor, cheaper)
+    process = process_of(structure.ensemble, inference, points, values, noise, condition)
     return Block(structure, structure.columns, rows, points, structure.transform, (process,), mixing)
 
 
-def coupled_process(
-    ensemble: Ensemble,
-    cheaper: Cheaper,
-    inference: Inference,
-    points: Array,
-    values: Array,
-    noise: tuple[KnownNoise, KnownNoise] | None = None,
-) -> Process:
-    members = [replace(m, model=replace(m.model, likelihood=noise[0])) if noise else m for m in ensemble.members]
-    predictors = [
-        Coupled(member.coupling, cheaper, inference, points, values, member.model.likelihood)
-        if member.coupling
-        else predictor(member, inference, points, values)
-        for member in members
-    ]
-    return Process(ensemble, predictors, [noise[1] if noise else m.model.likelihood for m in members], points)
+def _predictor(cheaper: Cheaper, member: Member, inference: Inference, points: Array, values: Array) -> Predictor:
+    if member.coupling:
+        return Coupled(member.coupling, cheaper, inference, points, values, member.model.likelihood)
+    return predictor(member, inference, points, values)
 
 
 def split_field(cheap: Block, numeric: int, points: Array, values: Array) -> Field:

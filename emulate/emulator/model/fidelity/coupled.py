@@ -8,15 +8,13 @@ nonlinear (Perdikaris et al. 2017). As it sees the slopes, the dear simulator ma
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from emulate.emulator.model.conditioning.processes import process_of
 from emulate.emulator.model.fidelity.cheaper import SLOPE_STEP, Cheaper, combined
-from emulate.emulator.model.members import central_differences, predictor
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.members import central_differences
 from emulate.emulator.model.structure import Coupling
 from emulate.gp.arrays import Array
 from emulate.gp.likelihoods.gaussian import KnownNoise, Likelihood, NoNoise
@@ -44,14 +42,13 @@ class Coupled:
     ) -> None:
         self.gain, self.cheaper, self.points, self._sites = coupling.gain, cheaper, points, Sites(points)
         self.lifted_runs, self.cheap_at_runs = cheaper.lifted(points)
-        members = coupling.difference.members
+        noise = None
         if isinstance(likelihood, KnownNoise):
             known = KnownNoise(self.lifted_runs, likelihood.evaluate(points)[0])
-            members = tuple(replace(member, model=replace(member.model, likelihood=known)) for member in members)
+            noise = known, known
         differences = values - self.gain * self.cheap_at_runs
         self.offset = differences.mean(axis=0)
-        parts = [predictor(member, inference, self.lifted_runs, differences - self.offset) for member in members]
-        self.difference = Process(coupling.difference, parts, [NoNoise()] * len(parts), self.lifted_runs)
+        self.difference = process_of(coupling.difference, inference, self.lifted_runs, differences - self.offset, noise)
         self.posterior, self._is_noisy = self.difference.posteriors[0], not isinstance(likelihood, NoNoise)
         self.heaviest = self.difference.heaviest()  # It alone gives the slopes, which saves a third of the time.
         self._twins = Sites(cheaper.block.points).find(points)
