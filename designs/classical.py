@@ -6,7 +6,6 @@ by the 1% or 99% quantile. Inputs with levels that a design cannot take as a fac
 
 import itertools
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +15,7 @@ from designs import cube
 from designs.inputs import Input
 from designs.space import Space
 from emulate_support.errors import InputError, whole_number
+from emulate_support.warning import warn_user
 
 TAIL = 0.01
 
@@ -161,7 +161,7 @@ def _classical(
         raise InputError(f"no run of the {title} design meets the constraint: use a maximin design, which follows it")
     if not feasible.all():
         message = f"{np.sum(~feasible)} of the {title} design's {len(unit)} runs break the constraint and are left out"
-        warnings.warn(f"{message}, so it is no longer balanced; a maximin design follows it", stacklevel=3)
+        warn_user(f"{message}, so it is no longer balanced; a maximin design follows it")
     return cube.deliver(space, unit[feasible])
 
 

@@ -1,12 +1,12 @@
 """The unit cube in which designs are built: the way in and out, distances, and evenly spread values."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from designs.space import Space
 from emulate_support.errors import InputError, whole_number
+from emulate_support.warning import warn_user
 
 MOST_RUNS = 1_000_000
 MOST_SEARCHED_RUNS = 10_000
@@ -44,7 +44,7 @@ def deliver(space: Space | int, unit: np.ndarray, existing: np.ndarray | None = 
         first = np.unique(runs, axis=0, return_index=True)[1]
         if repeats := len(unit) - np.count_nonzero(first >= len(runs) - len(unit)):
             message = f"{repeats} of the {len(unit)} runs repeat others, since the space has few distinct points"
-            warnings.warn(message, stacklevel=3)
+            warn_user(message)
     return space.from_unit(unit)
 
 

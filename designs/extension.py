@@ -7,8 +7,10 @@ import numpy as np
 from designs import cube
 from designs.filling import Effort, effort_multiple, maximin_unit
 from designs.space import Seed, Space, generator
+from emulate_support.progress import working
 
 
+@working("Choosing runs")
 def extend(space: Space | int, x: Any, n: int, seed: Seed = 0, *, effort: Effort = "default") -> Any:
     """Augment a design with new runs that fill the gaps among the existing ones.
 

@@ -13,8 +13,10 @@ from designs.filling import Effort, maxpro
 from designs.inputs import listed_values
 from designs.space import Seed, Space, generator
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 
+@working("Choosing runs")
 def nested(space: Space | int, n: Sequence[int], seed: Seed = 0, *, effort: Effort = "default") -> Any:
     """A design for several fidelities, in which every dear run is also made at each cheaper level.
 

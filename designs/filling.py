@@ -12,11 +12,13 @@ import numpy as np
 from designs import cube
 from designs.space import Seed, Space, generator
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 Effort = float | str
 EFFORTS = {"low": 0.1, "default": 1.0, "high": 20.0}
 
 
+@working("Choosing runs")
 def latin_hypercube(space: Space | int, n: int, seed: Seed = 0) -> Any:
     """A random Latin hypercube (McKay, Beckman & Conover 1979).
 
@@ -41,6 +43,7 @@ def latin_hypercube(space: Space | int, n: int, seed: Seed = 0) -> Any:
     return cube.deliver(space, _latin(inputs, cube.slice_middles(n, len(inputs)) + jitter, rng))
 
 
+@working("Choosing runs")
 def maximin(space: Space | int, n: int, seed: Seed = 0, *, effort: Effort = "default") -> Any:
     """A maximin Latin hypercube, whose closest two runs are as far apart as the search can put them.
 
@@ -65,6 +68,7 @@ def maximin(space: Space | int, n: int, seed: Seed = 0, *, effort: Effort = "def
     return cube.deliver(space, maximin_unit(cube.as_space(space), n, effort_multiple(effort), generator(seed)))
 
 
+@working("Choosing runs")
 def maxpro(space: Space | int, n: int, seed: Seed = 0, *, effort: Effort = "default") -> Any:
     """A maximum projection (MaxPro) Latin hypercube, which is well spread in every subset of the inputs.
 
@@ -93,6 +97,7 @@ def maxpro(space: Space | int, n: int, seed: Seed = 0, *, effort: Effort = "defa
     return cube.deliver(space, anneal(inputs, _start(inputs, n, rng), MaxPro, effort_multiple(effort), rng))
 
 
+@working("Choosing runs")
 def sobol(space: Space | int, n: int, seed: Seed = 0) -> Any:
     """The first feasible points of a scrambled Sobol' sequence (Sobol' 1967), a quasi-Monte Carlo design.
 
@@ -113,6 +118,7 @@ def sobol(space: Space | int, n: int, seed: Seed = 0) -> Any:
     return cube.deliver(space, _balanced(inputs, cube.feasible_sobol(inputs, cube.run_count(n), rng), rng))
 
 
+@working("Choosing runs")
 def halton(space: Space | int, n: int, seed: Seed = 0) -> Any:
     """The first feasible points of a scrambled Halton sequence (Halton 1960), a quasi-Monte Carlo design.
 

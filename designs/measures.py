@@ -8,6 +8,7 @@ import numpy as np
 from designs import cube
 from designs.space import Space
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 _MEANINGS = {
     "separation": "distance between the closest two runs; larger is better",
@@ -44,6 +45,7 @@ class Quality:
         return [(name, f"{value:.4g}", _MEANINGS[name]) for name, value in zip(_MEANINGS, astuple(self), strict=True)]
 
 
+@working("Measuring the design")
 def quality(space: Space | int, x: Any) -> Quality:
     """Measure a design over its continuous inputs, each mapped to the unit interval by its distribution.
 

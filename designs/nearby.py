@@ -9,6 +9,7 @@ from designs.extension import extend_unit, farthest_first
 from designs.filling import Effort, effort_multiple, maximin_unit
 from designs.space import Seed, Space, generator
 from emulate_support.errors import InputError, whole_number
+from emulate_support.progress import working
 
 # A close run lies between these shares of the way from its partner to the partner's nearest neighbour.
 NEAREST, FARTHEST = 0.1, 0.4
@@ -18,6 +19,7 @@ _FIRM_RUNS, _FIRM_RUNS_PER_INPUT = 20, 3
 _CANDIDATES_PER_RUN, _LEAST_CANDIDATES = 8, 2048
 
 
+@working("Choosing runs")
 def close_pairs(
     space: Space | int, n: int, seed: Seed = 0, *, pairs: int | None = None, effort: Effort = "default"
 ) -> Any:
@@ -48,6 +50,7 @@ def close_pairs(
     return cube.deliver(space, np.vstack([filling, _close_to(inputs, filling, pairs, rng)]))
 
 
+@working("Choosing runs")
 def validation(space: Space | int, x: Any, n: int | None = None, seed: Seed = 0, *, near: int | None = None) -> Any:
     """Runs with which to validate an emulator: a fair sample of the space, near to its runs and far from them.
 

@@ -11,6 +11,7 @@ from designs import cube
 from designs.inputs import Input
 from designs.space import Space
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 MOST_INPUTS = 12
 
 
+@working("Plotting")
 def plot_pairs(space: Space | int, x: Any, new: Any = None, *, names: Sequence[str] | None = None) -> Figure:
     """Plot a design in every pair of inputs, under each input's histogram.
 

@@ -7,6 +7,8 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from emulate_support.progress import working
+
 Section: TypeAlias = str | pd.DataFrame
 
 
@@ -16,12 +18,14 @@ class Printable:
     def sections(self) -> list[Section]:
         raise NotImplementedError
 
+    @working("Summarising")
     def __repr__(self) -> str:
         return "\n\n".join(
             textwrap.fill(part, 100) if isinstance(part, str) else part.to_string(float_format=number, max_rows=40)
             for part in self.sections()
         )
 
+    @working("Summarising")
     def _repr_html_(self) -> str:
         return "\n".join(
             f"<p>{html.escape(part)}</p>" if isinstance(part, str) else part.to_html(float_format=number, max_rows=40)

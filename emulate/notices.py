@@ -1,10 +1,10 @@
 """Telling the user something: warnings, and the pieces that messages are made of."""
 
-import inspect
-import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
+
+from emulate_support.warning import warn_user
 
 
 class EmulatorWarning(UserWarning):
@@ -19,10 +19,7 @@ class EmulatorWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Raise an `EmulatorWarning` at the user's own line."""
-    frame, depth = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("emulate."):
-        frame, depth = frame.f_back, depth + 1
-    warnings.warn(message, EmulatorWarning, stacklevel=depth)
+    warn_user(message, EmulatorWarning)
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:

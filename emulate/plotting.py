@@ -27,6 +27,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from emulate.gp.arrays import Array
+from emulate_support.progress import working
 
 Units = Mapping[Any, str]
 
@@ -51,6 +52,10 @@ class Figure(matplotlib.figure.Figure):
         with _house_style():  # ticks are made only now
             super().draw(renderer)
 
+    @working("Plotting")
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        super().savefig(*arguments, **options)
+
     def svg(self) -> str:
         """The figure with its text kept as text, for a browser to set in whichever font has the letters."""
         file = io.StringIO()
@@ -68,7 +73,7 @@ class Figure(matplotlib.figure.Figure):
 @contextmanager
 def canvas(width: float, height: float) -> Iterator[Figure]:
     """An empty figure, in inches, to draw on inside the block."""
-    with _house_style():
+    with _house_style(), working("Plotting"):
         figure = Figure((width, height), layout="constrained")
         yield figure
         for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis) if axis.get_scale().endswith("log")):

@@ -1,1 +1,1 @@
-"""What `designs` and `emulate` both stand on: the error for bad input, compiling, and progress bars."""
+"""What `designs` and `emulate` both stand on: the error for bad input, warnings, compiling and progress."""

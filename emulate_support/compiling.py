@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
+
+from emulate_support.progress import working
 
 
 class _OptionalCache(FunctionCache):
@@ -22,6 +25,27 @@ class _OptionalCache(FunctionCache):
                 Path(self._cache_file._index_path).unlink()
 
 
+class _Notice(event.Listener):
+    """Says on the line of progress why a first call is slow. Numba sends no event when it loads from the cache."""
+
+    def __init__(self) -> None:
+        self.dispatchers: set[Any] = set()  # the user's own functions are none of our business
+        self._open: list[working] = []  # Numba compiles on one thread at a time, but one function may need another.
+
+    def on_start(self, compilation: event.Event) -> None:
+        if compilation.data["dispatcher"] in self.dispatchers:
+            self._open.append(working("Compiling for first use", remark=True))
+            self._open[-1].__enter__()
+
+    def on_end(self, compilation: event.Event) -> None:
+        if compilation.data["dispatcher"] in self.dispatchers:
+            self._open.pop().__exit__()
+
+
+_notice = _Notice()
+event.register("numba:compile", _notice)
+
+
 def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Numba's `njit`, cached on disk where possible. With Numba's own `cache=True`, a full disk fails the call."""
 
@@ -29,6 +53,7 @@ def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         dispatcher: Any = numba.njit(**options)(function)
         with suppress(RuntimeError):  # Numba raises this when it finds no folder that it can write to.
             dispatcher._cache = _OptionalCache(function)
+        _notice.dispatchers.add(dispatcher)
         return dispatcher
 
     return compiled

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from emulate.cli.overwriting import writing
+from emulate_support.progress import working
 
 Force = Annotated[bool, typer.Option("--force", help="Replace a file even if this command could not make it again.")]
 
@@ -18,7 +19,7 @@ Force = Annotated[bool, typer.Option("--force", help="Replace a file even if thi
 def with_shared_steps(command: Callable[..., Any], name: str) -> Callable[..., Any]:
     @wraps(command)
     def run(force: bool = False, **options: Any) -> Any:
-        with writing(name, force):
+        with working("Working"), writing(name, force):
             return command(**{option: _expanded(value) for option, value in options.items()})
 
     # Typer reads a command's options from its signature.

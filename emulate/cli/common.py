@@ -15,13 +15,15 @@ from emulate.files import atomic_write
 from emulate.notices import EmulatorWarning, counted
 from emulate.shell import join_command
 from emulate_support.errors import InputError
+from emulate_support.progress import line_cleared
 
 _UNFINISHED = 3  # the exit status that asks for the same command again
 
 
 def tell(message: object) -> None:
     """Say something that is not the result."""
-    typer.echo(message, err=True)
+    with line_cleared():
+        typer.echo(message, err=True)
 
 
 def tell_saved(model: Path) -> None:
@@ -32,7 +34,8 @@ def emit(text: str, path: Path | None = None) -> None:
     """Deliver the result to a file, or else to standard output."""
     text = text.removesuffix("\n")
     if path is None:
-        typer.echo(text)
+        with line_cleared():
+            typer.echo(text)
         return
     with atomic_write(path) as file:
         file.write(f"{text}\n".encode())

@@ -21,6 +21,7 @@ from emulate.emulator.storage.probes import CHANCE_TOLERANCE, Probes, probe_poin
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing, suggestion, warn
 from emulate_support.errors import InputError, whole_number
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _INPUTS_IN_SUMMARY = 8
 
 
+@working("Fitting")
 def classify(
     x: Any, labels: Any, *, space: Space | None = None, exclude: Iterable[Hashable] = (), seed: int = 0
 ) -> Classifier:
@@ -172,11 +174,13 @@ class Classifier(Printable):
         return table
 
     @property
+    @working("Weighing the inputs")
     def influence(self) -> pd.Series:
         """For the inputs that matter most, how far each alone moves a class's chance, averaged over the others."""
         sizes = {name: np.ptp(effect.to_numpy(), axis=0).max() for name, effect in self.chances.effects.items()}
         return pd.Series(sizes, name="moves a chance by").sort_values(ascending=False)
 
+    @working("Saving")
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `emulate.load`.
 

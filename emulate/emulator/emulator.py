@@ -50,6 +50,7 @@ from emulate.notices import counted, listing, suggestion, warn
 from emulate.threads import blas_threads_for
 from emulate.version import __version__
 from emulate_support.errors import InputError, whole_number
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -109,6 +110,7 @@ class Emulator(Printable):
             self.blocks = tuple(self._block(each, own, points) for each in structures if each.level == level)
 
     @classmethod
+    @working("Fitting")
     def fitted(
         cls,
         runs: Runs,
@@ -190,6 +192,7 @@ class Emulator(Printable):
         return (*notes, *cheaper_notes(self._runs, notes, self.cheaper.notes)) if self.cheaper else notes
 
     @at_asked_level
+    @working("Predicting")
     def predict(self, x: Any, *, noise: bool = True, quiet: bool = False) -> Prediction:
         """The distribution of the simulator's result at each point.
 
@@ -213,6 +216,7 @@ class Emulator(Printable):
         return Prediction(marginals, form, outside, partial(self._failures.likely, values.copy()))
 
     @at_asked_level
+    @working("Predicting")
     def mean(self, x: Any, *, quiet: bool = False) -> Any:
         """`predict(x).mean`, without the cost of the variance unless a transform makes the mean depend on it.
 
@@ -233,6 +237,7 @@ class Emulator(Printable):
         return form(self._joined(means))
 
     @at_asked_level
+    @working("Predicting")
     def failure_probability(self, x: Any, output: Hashable | list[Hashable] | None = None) -> Any:
         """The chance that the simulator fails at each point, learned from the failed runs. Without any it is zero.
 
@@ -264,6 +269,7 @@ class Emulator(Printable):
         return self._failures.classifier(self._listed(output))
 
     @at_asked_level
+    @working("Predicting")
     def parts(self, x: Any) -> tuple[Any, Any]:
         """The mean, split into its regression part and the interpolated residual.
 
@@ -278,6 +284,7 @@ class Emulator(Printable):
         return regression, self.mean(x) - regression
 
     @at_asked_level
+    @working("Predicting")
     def gradient(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> InputGradients:
         """The derivatives of one output's predicted `mean` and `sd` with respect to each input, in the user's units.
 
@@ -296,6 +303,7 @@ class Emulator(Printable):
         return Tangent.of(*self.block_of(output), points, noise).by_input(self.encoding, values, index)
 
     @at_asked_level
+    @working("Drawing")
     def sample(self, x: Any, draws: int, seed: int | np.random.Generator | None = 0, *, noise: bool = True) -> Array:
         """Joint draws of the simulator's results at the points. Outputs that err together are drawn together.
 
@@ -318,6 +326,7 @@ class Emulator(Printable):
         samples = [self._joint(points, output, noise).sample(count, rng) for output in self.outputs]
         return samples[0] if self._runs.flat_output else np.stack(samples, axis=2)
 
+    @working("Drawing")
     def paths(self, count: int, seed: int | np.random.Generator | None = 0) -> Paths:
         """Joint draws that are functions (sample paths), which can be evaluated at any number of points.
 
@@ -334,6 +343,7 @@ class Emulator(Printable):
         return self._paths(region, whole_number(count, "count"), rng)
 
     @at_asked_level
+    @working("Predicting")
     def covariance(
         self, x: Any, output: Hashable | None = None, other: Hashable | None = None, *, noise: bool = True
     ) -> Any:
@@ -362,6 +372,7 @@ class Emulator(Printable):
         return covariance if form.rows is None else pd.DataFrame(covariance, form.rows, form.rows)
 
     @at_asked_level
+    @working("Predicting")
     def joint(self, x: Any, output: Hashable | None = None, *, noise: bool = True) -> Joint:
         """One output's joint distribution at the points, on the scale on which it is a Student t.
 
@@ -386,6 +397,7 @@ class Emulator(Printable):
         """
         return self.encoding.encode(x)
 
+    @working("Fitting")
     def update(self, x: Any, y: Any, *, noise: Any = None, gradients: Any = None, refit: bool = True) -> Emulator:
         """Add runs.
 
@@ -412,6 +424,7 @@ class Emulator(Printable):
                 warn(note)
         return updated
 
+    @working("Fitting")
     def without(self, rows: Any, *, refit: bool = True) -> Emulator:
         """Leave out some runs, and their repeats.
 
@@ -469,6 +482,7 @@ class Emulator(Printable):
             raise InputError(f"There is no output {output!r}. {suggestion(output, names)}")
         return self._places[0 if output is None else names.get_loc(output)]
 
+    @working("Saving")
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `emulate.load`. An existing file is replaced only once the new one is complete.
 

@@ -17,8 +17,10 @@ from emulate.emulator.fitting.outputs.related import FIELD_FROM
 from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths, read_units
 from emulate.notices import listing, warn
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 
+@working("Fitting")
 def fit(
     x: Any,
     y: Any,

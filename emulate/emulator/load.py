@@ -7,8 +7,10 @@ from typing import Any
 from emulate.emulator.classify import restored_classifier
 from emulate.emulator.emulator import restored_emulator
 from emulate.emulator.storage import archive
+from emulate_support.progress import working
 
 
+@working("Loading")
 def load(path: str | os.PathLike[str], code: Iterable[Any] = ()) -> Any:
     """Read a saved emulator or classifier, and check that it predicts what it did when it was saved.
 

@@ -17,6 +17,7 @@ from emulate.export.graph.program import stored_numbers
 from emulate.files import atomic_write, check_writable
 from emulate.notices import suggestion, warn
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 _NUMBERS = ("mean", "sd", "outside", "failure_probability", "output_failure_probability")
 _ALONE = ("mean", "median")
@@ -39,6 +40,7 @@ FORMATS = {
 }
 
 
+@working("Exporting")
 def export(
     model: Emulator | Classifier,
     path: str | os.PathLike[str],

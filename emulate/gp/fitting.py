@@ -21,7 +21,7 @@ from emulate.gp.results import PosteriorMixture
 from emulate.notices import warn
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 _BOUND_FACTOR = 1e8  # Under a link, an unbounded hyperparameter stays within this factor of its start.
 
@@ -79,6 +79,7 @@ def inference_for(model: Model, x: Array) -> Inference:
     return Replicated() if len(Groups(x).points) < len(x) else Exact()
 
 
+@working("Fitting")
 def log_evidence(model: Model, x: Any, y: Any, inference: Inference | None = None) -> tuple[float, dict[str, float]]:
     """The log marginal likelihood (the evidence) of a model at its present hyperparameters, and its gradient.
 
@@ -111,6 +112,7 @@ def log_evidence(model: Model, x: Any, y: Any, inference: Inference | None = Non
     return value, {row.name: row.slope for row in parameter_table(model, gradients) if not row.fixed}
 
 
+@working("Fitting")
 def fit(
     model: Model,
     x: Any,

@@ -19,9 +19,10 @@ from emulate.gp.linalg.sites import Groups
 from emulate.gp.model import Model
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 
+@working("Fitting")
 def fit_varying_noise(model: Model, x: Any, y: Any, *, rounds: int = 3) -> Fit:
     """Fit a heteroscedastic model, in which the log of the noise variance is a second Gaussian process.
 

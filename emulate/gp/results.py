@@ -13,6 +13,7 @@ from emulate.gp.inference.latent.softmax import SoftmaxPosterior
 from emulate.gp.likelihoods.links import Link
 from emulate.gp.mixture import mixture_moments
 from emulate.gp.model import Model
+from emulate_support.progress import working
 
 _OF_CLASSES = (SoftmaxPosterior, OneAgainstRestPosterior)
 _MEMBERS = 200  # A prediction averages over at most this many draws of the hyperparameters.
@@ -39,6 +40,7 @@ class PosteriorMixture:
         """
         raise NotImplementedError
 
+    @working("Predicting")
     def predict(self, x: Any, *, noise: bool = False) -> tuple[Array, Array]:
         """The posterior mean and variance of the function.
 
@@ -53,6 +55,7 @@ class PosteriorMixture:
         mean, variance = mixture_moments((1.0, *_predicted(*member, x, noise)) for member in self.members(_MEMBERS))
         return self._shaped(mean), self._shaped(variance)
 
+    @working("Predicting")
     def response(self, x: Any) -> Array:
         """The mean of a new observation.
 
@@ -65,6 +68,7 @@ class PosteriorMixture:
         x = as_points(x, self.x.shape[1])
         return self._shaped(np.mean([_response(*member, x) for member in self.members(_MEMBERS)], axis=0))
 
+    @working("Drawing")
     def draw(self, x: Any, count: int = 1, *, seed: Any = 0) -> Array:
         """Joint draws of the function from the posterior, without noise.
 
@@ -90,6 +94,7 @@ class PosteriorMixture:
         return answer[..., 0] if self.y_is_vector and answer.shape[-1] == 1 else answer
 
 
+@working("Drawing")
 def draw_prior(model: Model, x: Any, count: int = 1, *, seed: Any = 0) -> Array:
     """Draw functions from the prior at the model's present hyperparameters, leaving out the regression mean.
 

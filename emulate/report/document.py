@@ -24,6 +24,7 @@ from emulate.validation.result import Validation
 from emulate.validation.validating import validate
 from emulate.version import __version__
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 _JINJA = jinja2.Environment(
     loader=jinja2.PackageLoader("emulate.report"),
@@ -36,6 +37,7 @@ _JINJA.filters["kind"] = lambda part: type(part).__name__
 _JINJA.filters["commands"] = lambda text: re.split(r"`(emulate [\w -]+)`", str(text))  # every second piece is one
 
 
+@working("Writing the report")
 def write_report(
     path: str | os.PathLike[str],
     emulator: Emulator | Classifier,

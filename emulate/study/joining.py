@@ -16,6 +16,7 @@ from emulate.study.tables.ids import apart_by_level, id_columns, index_by, label
 from emulate.study.tables.names import Patterns
 from emulate.study.tables.reading import FilePath, read_table
 from emulate_support.errors import InputError
+from emulate_support.progress import track
 
 __all__ = ["Curves", "curves_from_files", "curves_from_long", "join_tables", "read_runs"]
 
@@ -157,7 +158,7 @@ def curves_from_files(
         The `Curves`.
     """
     runs, unreadable, unfinished = {}, {}, []
-    for run, path in zip(_ids_in(paths), paths, strict=True):
+    for run, path in zip(_ids_in(paths), track(paths, "Reading"), strict=True):
         try:
             runs[run] = read_table(path, **reading)
             unfinished += [run] * ends_within_a_line(path)

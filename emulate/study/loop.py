@@ -38,12 +38,14 @@ from emulate.study.tables.writing import write_table
 from emulate.validation.result import Validation
 from emulate.validation.validating import validate
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 LEAST_BUDGET = 15
 _LEAST_TO_FIT, _LEAST_TO_CHECK = 5, 3
 _MOST_TABLES = 20  # runs.csv, runs-2.csv and so on
 
 
+@working("Running the study")
 def run_study(
     study: Study | FilePath,
     *,

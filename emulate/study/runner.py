@@ -32,6 +32,7 @@ from emulate.study.simulators.simulator import Simulator, function
 from emulate.study.simulators.templates import refuse_copied_results
 from emulate.study.tables.names import ROW
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 FAILURE = "failure"  # the column that says why a run lacks some or all of its outputs
 
@@ -102,6 +103,7 @@ class Runner:
         self._worker = Worker(self.store, simulator, outputs, time_limit)
         self._onto: Sequence[Hashable] = ()
 
+    @working("Running the simulator")
     def __call__(self, design: Any, *, executor: Executor | None = None, retry_failed: bool = False) -> pd.DataFrame:
         """Make those runs of a design that are not stored yet.
 
@@ -129,6 +131,7 @@ class Runner:
             raise Unfinished({run: reasons.get(run) or self._why_pending(run) for run in unfinished}, table)
         return table
 
+    @working("Preparing the runs")
     def prepare(self, design: Any, *, retry_failed: bool = False) -> list[int]:
         """Write the folders of a design's pending runs, as the first step of a job array.
 
@@ -167,6 +170,7 @@ class Runner:
                 tasks[row % MOST_TASKS + 1].append(run)
         return dict(tasks)
 
+    @working("Running the simulator")
     def run_one(self, run: int, *, retry_failed: bool = False) -> str | None:
         """Make one prepared run in this process, unless it is stored. Each task of a job array calls this.
 
@@ -192,6 +196,7 @@ class Runner:
             raise Unfinished({run: self._why_pending(run)}, pd.DataFrame())
         return result.failure
 
+    @working("Collecting the runs")
     def collect(self, design: Any = None) -> pd.DataFrame:
         """Gather finished runs without making any, and warn of those that are still pending.
 

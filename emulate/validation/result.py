@@ -26,6 +26,7 @@ from emulate.validation.verdict.decision import Decision, SummaryRow, decide
 from emulate.validation.verdict.rulings import Rulings
 from emulate.validation.verdict.verdict import Verdict, judge
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -165,6 +166,7 @@ class Validation(Printable):
         """Whether the decision is "do not use" or "untested"."""
         return self.decision.failed
 
+    @working("Repairing")
     def repaired(self) -> Emulator:
         """Make an emulator that has learned from this validation, and remembers it.
 

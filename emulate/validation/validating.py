@@ -28,13 +28,15 @@ from emulate.validation.held_out.runs import HeldOutRuns, new_runs
 from emulate.validation.result import Validation
 from emulate.validation.verdict.rulings import Rulings
 from emulate_support.errors import InputError, whole_number
+from emulate_support.progress import working
 
 
 @overload
 def validate(emulator: Emulator, x: Any = None, y: Any = None, **options: Any) -> Validation: ...
 @overload
 def validate(emulator: Classifier, x: Any = None, y: Any = None, **options: Any) -> ClassValidation: ...
-def validate(  # type: ignore[misc]
+@working("Validating")  # type: ignore[misc]
+def validate(
     emulator: Emulator | Classifier,
     x: Any = None,
     y: Any = None,

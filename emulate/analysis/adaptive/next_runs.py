@@ -26,7 +26,7 @@ from emulate.gp.arrays import Array, Indices
 from emulate.notices import counted, listing, suggestion, warn
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError, whole_number
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 MOST_RUNS, MOST_PENDING = 500, 2000
 _SURVEYED = 4096  # points at which the need for runs is measured
@@ -34,6 +34,7 @@ _MOST_OUTPUTS = 8  # each takes a covariance matrix
 _MOST_WEIGHED = 256  # outputs, evenly spread, from which those are drawn
 
 
+@working("Choosing runs")
 def next_runs(
     emulator: Emulator,
     n: int,

@@ -29,12 +29,13 @@ from emulate.gp.arrays import Array
 from emulate.notices import counted, warn
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError, whole_number
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 MOST_DRAWS, MOST_TRIALS = 100_000, 10_000_000
 _BLOCK = 20_000
 
 
+@working("Finding the posterior")
 def abc(
     emulator: Emulator,
     observed: Any = None,

@@ -16,10 +16,12 @@ from emulate.emulator.emulator import Emulator
 from emulate.notices import warn
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError, whole_number
+from emulate_support.progress import working
 
 MOST_STARTS = 200
 
 
+@working("Optimising")
 def optimize(
     emulator: Emulator,
     output: Hashable | None = None,

@@ -24,6 +24,7 @@ from emulate.emulator.record import ValidationRecord, standing, standing_as_data
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing
 from emulate.threads import blas_threads_for
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -158,6 +159,7 @@ class Optimization(Printable):
         """The chance that the simulator fails at the answer."""
         return float(np.asarray(self.guide.failure_probability(self.point, self.goal.outputs))[0])
 
+    @working("Choosing runs")
     def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
         """Choose the runs that have the greatest expected improvement, to be made together.
 

@@ -15,8 +15,10 @@ from emulate.analysis.simulating import SimulatorFunction
 from emulate.emulator.emulator import Emulator
 from emulate.notices import warn
 from emulate.threads import blas_threads_for
+from emulate_support.progress import working
 
 
+@working("Finding the front")
 def pareto(
     emulator: Emulator,
     minimize: Sequence[Hashable] | Hashable = (),

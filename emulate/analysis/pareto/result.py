@@ -27,6 +27,7 @@ from emulate.emulator.record import standing, standing_as_data
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing
 from emulate.threads import blas_threads_for
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -104,6 +105,7 @@ class ParetoFront(Printable):
         return pd.Series(interval(np.median(shares, axis=0), self.level, shares) if self.feasible else np.nan, COLUMNS)
 
     @cached_property
+    @working("Drawing")
     def draws(self) -> FrontDraws:
         return FrontDraws(self.unknowns, self.goals, self.unit, generator(self.seed))
 
@@ -121,6 +123,7 @@ class ParetoFront(Printable):
         notes += self.unknowns.cautions(self.unit, "the front", goals.outputs)
         return notes + failed_runs(self.given, self.emulator, goals)
 
+    @working("Choosing runs")
     def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
         """Choose the runs that are expected to improve the front most, to be made together.
 

@@ -21,10 +21,12 @@ from emulate.emulator.emulator import Emulator
 from emulate.notices import warn
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError, whole_number
+from emulate_support.progress import working
 
 _RUNS_PER_INPUT, _FEWEST_RUNS = 10, 50  # allowed by default
 
 
+@working("Finding the chances")
 def reliability(
     emulator: Emulator,
     space: Any = None,

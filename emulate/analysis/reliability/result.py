@@ -23,6 +23,7 @@ from emulate.emulator.emulator import Emulator
 from emulate.emulator.record import standing, standing_as_data
 from emulate.notices import counted, listing
 from emulate.threads import blas_threads_for
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -97,6 +98,7 @@ class Reliability(Printable):
         return self.chances.is_settled(self.precision, self.level)
 
     @cached_property
+    @working("Finding the likeliest failures")
     def likeliest(self) -> pd.DataFrame:
         """The likeliest failing inputs (the design point) of each separate failure region, the largest region first.
 
@@ -140,6 +142,7 @@ class Reliability(Printable):
         """The cautions, and what was assumed."""
         return [*self.cautions, *self._unscouted, *self.assumed]
 
+    @working("Choosing runs")
     def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
         """Choose the runs that would narrow the chance most, to be made together.
 

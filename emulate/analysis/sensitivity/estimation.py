@@ -18,7 +18,7 @@ from emulate.gp.arrays import Array, row_blocks
 from emulate.notices import suggestion
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 _DRAWS = 200
 _NEGLIGIBLE = 0.2  # an integration error of this share of the emulator's adds 2% to the whole
@@ -30,6 +30,7 @@ _Stop: TypeAlias = Callable[[list[Array]], bool]
 """Whether the replicates so far are enough."""
 
 
+@working("Sensitivity")
 def sensitivity(
     emulator: Emulator,
     space: Any = None,

@@ -19,6 +19,7 @@ from emulate.emulator.record import standing_as_data
 from emulate.gp.arrays import Array, Indices
 from emulate.notices import listing, suggestion
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -166,6 +167,7 @@ class Sensitivity(Printable):
         """
         return self.main_effects([name])[0]
 
+    @working("Main effects")
     def main_effects(self, names: Sequence[Hashable]) -> list[pd.DataFrame]:
         """Several main effects, in less time than one after another.
 
@@ -177,6 +179,7 @@ class Sensitivity(Printable):
         """
         return self._effects.main(names)
 
+    @working("Joint effects")
     def joint_effect(self, first: Hashable, second: Hashable) -> pd.DataFrame:
         """The joint effect E[Y | X_i, X_j]: the output's average over all the inputs but two.
 
@@ -189,6 +192,7 @@ class Sensitivity(Printable):
         """
         return self._effects.joint(first, second)[0]
 
+    @working("Joint effects")
     def interaction(self, first: Hashable, second: Hashable) -> pd.DataFrame:
         """The interaction E[Y | X_i, X_j] - E[Y | X_i] - E[Y | X_j] + E[Y].
 

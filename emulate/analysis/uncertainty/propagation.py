@@ -20,7 +20,7 @@ from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.notices import suggestion
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 _POINTS = 2**17  # at which the median prediction is evaluated
 _PATH_POINTS = 4096  # at which the paths are evaluated
@@ -30,6 +30,7 @@ _RAREST = 1e-4
 _TAIL = 2e-3  # fewer than a few hundred of the points meet a smaller chance, so it is sampled as in `reliability`
 
 
+@working("Uncertainty")
 def uncertainty(
     emulator: Emulator,
     space: Any = None,

@@ -20,6 +20,7 @@ from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.hyperparameters.parameters import Node
 from emulate.gp.inference.latent.approximation import LatentPosterior
 from emulate.threads import blas_threads_for
+from emulate_support.progress import working
 
 MOST_RUNS = 3000
 _MOST_SEARCHED = 500  # more runs hardly change the hyperparameters, and the search's cost is cubic in them
@@ -42,6 +43,7 @@ class ClassModel(Node):
     repeatable: bool
 
     @classmethod
+    @working("Fitting")
     def fitted(cls, runs: Runs, space: Space | None, seed: int, repeatable: bool = False) -> ClassModel:
         """The runs' `y` holds class numbers. If they are `repeatable`, the same inputs always give the same class."""
         encoding = Encoding.of(runs, space, find_stretch=True)
@@ -63,6 +65,7 @@ class Chances:
         self.rows = _balanced_sample(self.codes, MOST_RUNS, model.seed)
         self.odds = np.bincount(self.codes) / np.bincount(self.codes[self.rows])  # makes up for the runs left out
 
+    @working("Predicting")
     def at(self, points: Array) -> Array:
         return self._normalised([part.response(points) for part in self.posteriors])
 

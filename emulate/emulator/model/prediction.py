@@ -15,6 +15,7 @@ from emulate.emulator.model.block import Block
 from emulate.emulator.model.transforms import OutputTransform, unit_quantile
 from emulate.gp.arrays import Array, Mask
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -164,6 +165,7 @@ class Prediction(Printable):
         return ["Predictions, with 95% intervals from low to high.", self.to_frame().iloc[:, :12]]
 
     @cached_property
+    @working("Predicting")
     def _moments(self) -> tuple[Array, Array]:
         moments = [(part.columns, part.moments()) for part in self.marginals]
         return side_by_side([(at, m) for at, (m, _) in moments]), side_by_side([(at, sd) for at, (_, sd) in moments])

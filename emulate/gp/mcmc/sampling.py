@@ -21,6 +21,7 @@ from emulate.gp.results import PosteriorMixture
 from emulate.notices import listing, warn
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +53,7 @@ class Sampled(PosteriorMixture):
         return repr(self.chains)
 
 
+@working("Sampling")
 def sample(
     model: Model, x: Any, y: Any, inference: Inference | None = None, *, inducing: Any = None, **options: Any
 ) -> Sampled:

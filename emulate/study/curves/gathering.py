@@ -20,6 +20,7 @@ from emulate.study.suffixes import BINARY
 from emulate.study.tables.names import matching
 from emulate.study.tables.reading import FilePath
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 _SHUFFLED, _LEAST_TURNS = 0.25, 3  # Rows are in no order if this share of their steps, and this many, go each way.
 _SPARSE = 1 / 3  # of a column's cells being empty
@@ -50,6 +51,7 @@ def ends_within_a_line(path: FilePath) -> bool:
         return not file.read().rstrip(b"\0 \t").endswith((b"\n", b"\r"))
 
 
+@working("Laying out the curves")
 def gather(
     runs: Mapping[Any, pd.DataFrame],
     unreadable: dict[Any, str],

@@ -16,6 +16,7 @@ from emulate.study.roles.results import as_numbers, find_results
 from emulate.study.tables.ids import id_columns, index_by, is_whole, labels, named_labels, with_batch
 from emulate.study.tables.names import Patterns, called, matching
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 _REMARK_NAME = re.compile(r"(note|comment|remark|description|status|failure|message|date|timestamp|host)s?")
 _SEED_NAME = re.compile(r"(random |rng )?seed|rep|replicate|replication")
@@ -73,6 +74,7 @@ class Roles:
         return "\n".join(f"{role + ':':<10}{names}" for role, names in lines.items() if names)
 
 
+@working("Checking the columns")
 def assign_roles(
     table: pd.DataFrame,
     *,

@@ -18,6 +18,7 @@ from emulate.study.tables.layout import FileRow, find_table
 from emulate.study.tables.names import ROW, Patterns, matching
 from emulate.study.text import decode
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 FilePath = str | os.PathLike[str]
 
@@ -26,6 +27,7 @@ _ROWS_AT_ONCE = 64
 _BETWEEN_CELLS = "\x01"
 
 
+@working("Reading")
 def read_table(
     path: FilePath,
     *,

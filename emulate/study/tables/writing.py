@@ -3,6 +3,7 @@
 import csv
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,11 +17,12 @@ from emulate.study.tables import formats
 from emulate.study.tables.cells import escape
 from emulate.study.tables.names import ROW
 from emulate_support.errors import InputError
-from emulate_support.progress import track
+from emulate_support.progress import line_cleared, track, working
 
 _CELLS_AT_ONCE = 2**18
 
 
+@working("Writing")
 def write_table(table: pd.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
     """Write a table, and replace an existing file only once the new one is complete.
 
@@ -41,9 +43,11 @@ def write_table(table: pd.DataFrame, path: str | os.PathLike[str] | None = None)
     """
     table = _with_ids(table)
     if path is None:
-        sys.stdout.flush()
-        _write_text(table, sys.stdout.buffer, ",")
-        sys.stdout.flush()
+        # Rows that go to a screen, or through a pipe to one, are their own sign of progress.
+        with nullcontext() if sys.stdout.seekable() and not sys.stdout.isatty() else line_cleared():
+            sys.stdout.flush()
+            _write_text(table, sys.stdout.buffer, ",")
+            sys.stdout.flush()
         return
     suffix = Path(path).suffix.lower()
     if suffix in BINARY - PARQUET:
@@ -78,6 +82,6 @@ def _write_text(table: pd.DataFrame, file: BinaryIO, separator: str) -> None:
     quoting = csv.QUOTE_NONNUMERIC if "\r" in "".join(texts) else csv.QUOTE_MINIMAL
     step = 1 + _CELLS_AT_ONCE // table.shape[1]
     starts = range(0, len(table) or 1, step)
-    for start in starts if file.isatty() else track(starts, "Writing"):
+    for start in track(starts, "Writing"):
         rows = safe.iloc[start : start + step]
         rows.to_csv(file, sep=separator, index=False, header=start == 0, quoting=quoting, lineterminator="\n")

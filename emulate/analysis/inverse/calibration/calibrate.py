@@ -19,7 +19,7 @@ from emulate.gp.arrays import Array
 from emulate.notices import warn
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError, whole_number
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 MOST_MEASUREMENTS, MOST_DRAWS = 2000, 100_000
 _DRAWS_PER_PARTICLE = 4
@@ -28,6 +28,7 @@ _MANY_RUNS, _SURVEYED = 1000, 2048
 _NEGLIGIBLE = 0.05  # the measurements' relative changes of variance over the space, added up
 
 
+@working("Calibrating")
 def calibrate(
     emulator: Emulator,
     observed: Any,

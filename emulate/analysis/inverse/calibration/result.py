@@ -21,7 +21,7 @@ from emulate.gp.arrays import Array, row_blocks
 from emulate.gp.mcmc.chains import Chains
 from emulate.notices import counted, listing
 from emulate_support.errors import InputError
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 MOST_PREDICTIONS = 20_000
 _PREDICTED_DRAWS = 1000
@@ -84,6 +84,7 @@ class Calibration(InputPosterior):
         return table.join(pd.DataFrame({"R-hat": chains.rhat, "effective draws": chains.ess.round()}, chains.names))
 
     @cached_property
+    @working("Predicting")
     def fit(self) -> pd.DataFrame:
         """Each measurement beside the calibrated simulator, and its `miss` in standard deviations of all the errors."""
         rows, measured = thinned(len(self.unit), _PREDICTED_DRAWS), self.measured
@@ -104,6 +105,7 @@ class Calibration(InputPosterior):
         )
         return self._in_unit_cube.complaints + ([unexplained] if len(missed) else []) + super()._cautions()
 
+    @working("Predicting")
     def predict(
         self, settings: Any = None, *, level: float | None = None, discrepancy: bool = True, seed: Seed = 0
     ) -> pd.DataFrame:

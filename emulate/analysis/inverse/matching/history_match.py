@@ -20,13 +20,14 @@ from emulate.emulator.emulator import Emulator
 from emulate.notices import counted, listing, warn
 from emulate.threads import blas_threads_for
 from emulate_support.errors import InputError, whole_number
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 MOST_SAMPLES = 200_000
 _RISK = 0.027  # the chance of ruling out the true inputs that a cutoff of 3 has, with ten independent measurements
 _EARLY_CUTOFF_FACTOR = 1.5  # cuts are final and early emulators can be wrong, so only the last wave cuts closely
 
 
+@working("Matching")
 def history_match(
     emulator: Emulator,
     observed: Any,

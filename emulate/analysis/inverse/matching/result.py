@@ -26,6 +26,7 @@ from emulate.emulator.record import standing, standing_as_data
 from emulate.gp.arrays import Array
 from emulate.notices import counted, listing, warn
 from emulate_support.errors import InputError
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -83,6 +84,7 @@ class HistoryMatch(Printable):
         }
         return pd.DataFrame(list(rows.values()), list(rows), ["low", "high", "share of range"], dtype=float)
 
+    @working("Predicting")
     def implausibility(self, x: Any) -> Any:
         """Each point's largest implausibility over the waves, up to the first wave that rules it out.
 
@@ -105,6 +107,7 @@ class HistoryMatch(Printable):
         """
         return self._assess(x)[1]
 
+    @working("Choosing runs")
     def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
         """Choose the next wave's runs: spread over what is left, and away from earlier runs and from failures.
 
@@ -157,6 +160,7 @@ class HistoryMatch(Printable):
         return np.nanmax(relative_implausibility(self.waves, unit), axis=0)
 
     @cached_property
+    @working("Predicting")
     def measurements(self) -> pd.DataFrame:
         """The last wave's measurements, with how low each one's implausibility gets."""
         wave = self.waves[-1]

@@ -29,6 +29,7 @@ from emulate.emulator.record import standing
 from emulate.gp.arrays import Array
 from emulate.notices import EmulatorWarning, counted, listing
 from emulate.threads import blas_threads_for
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -70,6 +71,7 @@ class RobustDesign(Optimization):
         return self.asked.space_at(self.unknowns, self.ends[:1])
 
     @cached_property
+    @working("Predicting")
     def outputs(self) -> pd.DataFrame:
         """The goal's and the limits' outputs: each one's average over the scatter, and the emulator's error in that.
 
@@ -84,6 +86,7 @@ class RobustDesign(Optimization):
         return pd.DataFrame(figures, names, ["mean", "sd", "low", "high", "scatter"])
 
     @cached_property
+    @working("Finding the chances")
     def failures(self) -> Reliability | None:
         """What `emulate.reliability` finds at the answer from a sample of its own, if there are limits."""
         return self._assessed(self.ends[:1])
@@ -94,6 +97,7 @@ class RobustDesign(Optimization):
         return None if self.failures is None else self.failures.passing[COLUMNS].rename("reliability")
 
     @cached_property
+    @working("Finding the chances")
     def nominal_reliability(self) -> pd.Series | None:
         """The same for the nominal optimum, under the same scatter."""
         failures = self._assessed(self.nominal.ends[:1])
@@ -122,6 +126,7 @@ class RobustDesign(Optimization):
         notes += self._on_target() + failed_runs(self.given, self.guide, goal)
         return notes + (self.failures.cautions if self.failures and self.feasible else [])
 
+    @working("Choosing runs")
     def design(self, n: int, seed: Seed = 0) -> pd.DataFrame:
         """Choose the runs that would pin down the answer's cost and reliability most, to be made together.
 

@@ -17,7 +17,7 @@ from emulate.emulator.model.draws.together import Together
 from emulate.emulator.model.process import Process
 from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.threads import blas_threads_for
-from emulate_support.progress import track
+from emulate_support.progress import track, working
 
 _FEWEST_INDUCING, _MOST_INDUCING = 400, 2000
 _TEST_POINTS = 64
@@ -172,6 +172,7 @@ class Paths:
         """Noise-free values in the shape of `Emulator.sample`'s, or of shape (draws, points) for one `output`."""
         return self.at(self._encoding.encode(x), output)
 
+    @working("Drawing")
     def at(self, points: Array, output: Hashable | None = None, noise: np.random.Generator | None = None) -> Array:
         """The values at encoded points. If `noise` is a generator, each value gets a new run's noise."""
         if output is None and not self._is_flat:
