@@ -50,10 +50,15 @@ def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Numba's `njit`, cached on disk where possible. With Numba's own `cache=True`, a full disk fails the call."""
 
     def compiled(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(**options)(function)
+        dispatcher: Any = numba.njit(no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError):  # Numba raises this when it finds no folder that it can write to.
             dispatcher._cache = _OptionalCache(function)
         _notice.dispatchers.add(dispatcher)
         return dispatcher
 
     return compiled
+
+
+def inner(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """For a function that only compiled ones call. It becomes part of each, and so is quicker to compile."""
+    return numba.njit(no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True, error_model="numpy", **options)

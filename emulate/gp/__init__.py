@@ -15,6 +15,7 @@ from emulate.gp.inference.latent.ep import EP
 from emulate.gp.inference.latent.laplace import Laplace
 from emulate.gp.inference.latent.one_against_rest import OneAgainstRest
 from emulate.gp.inference.latent.softmax import SoftmaxPosterior
+from emulate.gp.inference.neighbours.local_variance import LocalVariance
 from emulate.gp.inference.neighbours.vecchia import Vecchia
 from emulate.gp.inference.replicated import Replicated
 from emulate.gp.kernels.anova import Anova
@@ -70,6 +71,7 @@ __all__ = [
     "Likelihood",
     "Linear",
     "Link",
+    "LocalVariance",
     "LogNormal",
     "Logit",
     "Matern12",

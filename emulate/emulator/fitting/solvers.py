@@ -8,6 +8,7 @@ from emulate.notices import counted
 from emulate_support.errors import InputError
 
 MOST_SEARCHED = 4000  # sites; further ones sharpen the predictions, but hardly move the parameters
+_MOST_EXACT_VARIANCE = 700  # sites, for an ensemble; from here local variances take under half the time
 _MOST_EXACT_SEARCH = 1000  # sites; from here the nearest-neighbour evidence is quicker, and finds much the same optimum
 _MOST_EXACT_ENDING = 2500  # sites
 _MOST_EXACT_ENTRIES = 6000**2  # of the runs' covariances, over all outputs
@@ -18,7 +19,10 @@ def for_posteriors(settings: Settings, runs: int, sites: int, outputs: int = 1) 
     fits = sites <= _MOST_EXACT_SEARCH or sites**2 * outputs <= _MOST_EXACT_ENTRIES
     if settings.inference == "vecchia" or not (fits or _needs_exact(settings)):
         return gp.Vecchia()
-    return gp.Replicated() if sites < runs else gp.Exact()
+    if sites < runs:
+        return gp.Replicated()
+    is_dear = settings.is_automatic and sites > _MOST_EXACT_VARIANCE and not _needs_exact(settings)
+    return gp.LocalVariance() if is_dear else gp.Exact()
 
 
 def for_search(settings: Settings, runs: int, sites: int) -> gp.Inference:

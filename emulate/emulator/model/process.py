@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from emulate.emulator.model.blind_spots import BlindSpotProcess
+from emulate.emulator.model.compiled_mean import compiled_mean
 from emulate.emulator.model.members import Predictor
 from emulate.emulator.model.structure import Ensemble
 from emulate.gp.arrays import Array
@@ -40,6 +42,8 @@ class Process:
         return Process(ensemble, self.members[:1], self.likelihoods[:1], self.posteriors[0].x)
 
     def mean(self, points: Array) -> Array:
+        if self._compiled_mean:
+            return self._compiled_mean(points)
         return self.average(member.mean(points) for member in self.members)
 
     def predict(self, points: Array, noise: bool) -> tuple[Array, Array]:
@@ -93,6 +97,10 @@ class Process:
         if self.blind_spots:
             gradient += loadings @ loadings * self.blind_spots.variance_gradient(points)
         return gradient
+
+    @cached_property
+    def _compiled_mean(self) -> Callable[[Array], Array] | None:
+        return compiled_mean(self.members, self._weights)
 
     def _deviations(self, points: Array) -> Array:
         """Each member's deviation from the averaged mean, times the root of its weight."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from scipy.special import boxcox, ndtr, stdtrit
 
 from emulate.emulator.data.gaps import spans
@@ -40,10 +41,12 @@ class BoxCox(Node):
         return np.sign(self.unit) * (boxcox(held, self.power) + self._slopes_beyond(v < held) * (v - held))
 
     def inverse(self, z: Array) -> Array:
-        z = np.sign(self.unit) * z
-        held = np.clip(z, boxcox(self.floor, self.power), boxcox(self.ceiling, self.power))
-        v = np.exp(np.log1p(np.maximum(self.power * held, 1e-16 - 1)) / self.power if self.power else held)
-        return self.origin + self.unit * (v + (z - held) / self._slopes_beyond(z < held))
+        return box_cox_inverse(z, self.inverse_terms)
+
+    @cached_property
+    def inverse_terms(self) -> tuple[float, ...]:
+        ends, slopes = boxcox([self.floor, self.ceiling], self.power), self._slopes_beyond(np.array([True, False]))
+        return self.origin, self.unit, self.power, *ends.tolist(), *slopes.tolist()
 
     def slope(self, y: Array) -> Array:
         v = (y - self.origin) / self.unit
@@ -63,6 +66,17 @@ class BoxCox(Node):
         else:
             argument = f"{self.origin:.4g} - {output}" if self.origin else f"-{output}"
         return f"the Box-Cox power {self.power:.2g} of ({argument})" if self.power else f"log({argument})"
+
+
+@register_jitable
+def box_cox_inverse(z: Any, terms: tuple[float, ...]) -> Any:
+    """It takes an array, or in compiled code a number."""
+    origin, unit, power, low, high, slope_below, slope_above = terms
+    z = z if unit > 0 else -z
+    held = np.minimum(np.maximum(z, low), high)
+    v = np.exp(np.log1p(np.maximum(power * held, 1e-16 - 1)) / power if power else held)
+    beyond = z - held
+    return origin + unit * (v + np.minimum(beyond, 0.0) / slope_below + np.maximum(beyond, 0.0) / slope_above)
 
 
 @dataclass(frozen=True, eq=False)

@@ -117,6 +117,7 @@ SCHEMA: dict[str, tuple[type, str]] = {
     # Inference methods
     "exact": (gp.Exact, ""),
     "replicated": (gp.Replicated, ""),
+    "local_variance": (gp.LocalVariance, "cell border"),
     "vecchia": (gp.Vecchia, "block neighbours cell border searched"),
 }
 TAGS = {kind: tag for tag, (kind, _) in SCHEMA.items()}

@@ -55,6 +55,8 @@ def describe(
     sentences += describe_gradients(block)
     if isinstance(block.structure.inference, gp.Vecchia):
         sentences.append("Each prediction rests on the few hundred runs nearest to it (Vecchia's approximation).")
+    if isinstance(block.structure.inference, gp.LocalVariance):
+        sentences.append("Each prediction rests on all the runs, and its error bar on the few hundred nearest.")
     if ensemble.draws:
         sentences.append(f"Predictions pool {ensemble.draws} draws of its parameters; the figures are the likeliest.")
     return " ".join(sentences)

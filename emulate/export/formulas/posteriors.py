@@ -16,6 +16,7 @@ from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.inference.gradient_enhanced import differenced_parts
 from emulate.gp.inference.latent.approximation import LatentPosterior
 from emulate.gp.inference.neighbours.local import LocalPosterior
+from emulate.gp.inference.neighbours.local_variance import LocalVariancePosterior
 from emulate.gp.inference.replicated import ReplicatedPosterior
 from emulate.gp.linalg.sites import TOLERANCE, Groups
 from emulate_support.errors import InputError
@@ -82,6 +83,15 @@ def _local(posterior: LocalPosterior, x: Value) -> tuple[Value, Value]:
     mean, explained = t @ weights + h @ posterior.coefficients, t @ inverse
     variance = _variance(posterior, x, explained, h @ np.linalg.inv(posterior.fit.r) - explained @ q)
     return (mean, variance) if posterior.noise.any() else _unless_at_a_run(posterior, rows, x, mean, variance)
+
+
+@kriging.of(LocalVariancePosterior)
+def _local_variance(posterior: LocalVariancePosterior, x: Value) -> tuple[Value, Value]:
+    t, h = covariance(posterior.model.kernel, x, posterior.x), terms(posterior.model.mean, x)
+    mean = t @ posterior.weights + h @ posterior.coefficients
+    if posterior.noise_free:
+        mean = _unless_at_a_run(posterior.local, np.arange(len(posterior.x)), x, mean, 0.0)[0]
+    return mean, _local(posterior.local, x)[1]
 
 
 def _cell_of(posterior: LocalPosterior, x: Value) -> Value:

@@ -9,12 +9,12 @@ from math import lgamma, log, pi
 import numpy as np
 from scipy.linalg import blas
 
-from emulate.gp.arrays import LARGE_BLOCK, Array, Indices, by_rows
+from emulate.gp.arrays import Array, Indices, by_rows
+from emulate.gp.compiled.covariances import covariances
 from emulate.gp.hyperparameters.parameters import ParameterGradients, ParameterPullback, add_gradients
 from emulate.gp.inference.covariance import factored_covariance
+from emulate.gp.inference.interpolant import Interpolant
 from emulate.gp.likelihoods.gaussian import Noise
-from emulate.gp.linalg.pairs import Pairs
-from emulate.gp.linalg.sites import Sites
 from emulate.gp.linalg.triangular import invert_factor, invert_from_factor, multiply_in_place
 from emulate.gp.model import Evidence, Inference, Model
 from emulate.threads import serial_blas
@@ -130,6 +130,10 @@ class Regression(LeastSquares):
     def solve(self, whitened: Array) -> Array:
         return blas.dtrsm(1.0, self.upper, whitened)
 
+    def release(self) -> None:
+        """Free the matrices, keeping what `LeastSquares` holds."""
+        del self.upper, self._pullback
+
     def value_and_gradients(self) -> tuple[float, ParameterGradients, Array, Array, Array]:
         """The log marginal likelihood, its gradients, alpha = A^-1 (y - H beta), and each output's precision.
 
@@ -158,57 +162,6 @@ def _qr(matrix: Array) -> tuple[Array, Array]:
         return np.linalg.qr(matrix)
     norm = np.sqrt(matrix.T @ matrix)
     return matrix / norm.diagonal(), norm
-
-
-class Interpolant:
-    """A posterior's mean: the regression plus `model.kernel(x, self.x) @ weights`.
-
-    It also holds the steps towards a variance that do not depend on how the runs' covariance is solved.
-    """
-
-    def __init__(self, model: Model, x: Array, y: Array, noise: Array, weights: Array, coefficients: Array) -> None:
-        self.model, self.x, self.y, self.weights, self.coefficients = model, x, y, weights, coefficients
-        self._observed = np.array(y, order="C")
-        self._sites, self._with_runs, self.noise_free = Sites(x), model.kernel.against(x), not noise.any()
-
-    def mean(self, x: Array) -> Array:
-        def block(rows: slice) -> Array:
-            points = x[rows]
-            return self._mean(self._with_runs(points), self.model.mean(points), self._run_at(points))
-
-        return by_rows(block, (len(x), self.y.shape[1]), len(self.x), LARGE_BLOCK)
-
-    def mean_gradient(self, x: Array, mix: Array) -> Array:
-        def block(rows: slice) -> Array:
-            own = mix[rows] if mix.ndim == 2 else mix
-            residual = self.model.kernel.input_gradient(x[rows], self.x, own @ self.weights.T)
-            return residual + self.model.mean.input_gradient(x[rows], own @ self.coefficients.T)
-
-        return by_rows(block, (len(x), x.shape[1]), len(self.x))
-
-    def _run_at(self, x: Array) -> Indices:
-        """The noise-free run at each point, or -1. Algebra would give its value only to within rounding."""
-        return self._sites.find(x) if self.noise_free else np.full(len(x), -1)
-
-    def _mean(self, t: Array, terms: Array, run: Indices) -> Array:
-        return _added_unless_run(t.dot(self.weights), terms.dot(self.coefficients), run, self._observed)
-
-    def _at_coincidences(self, covariance: Array, x: Array, z: Array, white: float) -> Array:
-        """Add the nugget `white` to a smooth covariance, and clear it at noise-free runs."""
-        sites = Sites(z)
-        covariance[sites.find(x)[:, None] == sites.find(z)] += white
-        covariance[self._run_at(x) >= 0] = covariance[:, self._run_at(z) >= 0] = 0.0
-        return covariance
-
-    def _error_gradient(self, x: Array, on_runs: Array, on_terms: Array) -> Array:
-        """The variance's gradient, from each point's kriging weights and the multipliers of their constraints."""
-        kernel = self.model.kernel
-        prior = kernel.evaluate(Pairs.diagonal(x))[1](np.ones(len(x))).points
-        return prior + 2 * (self.model.mean.input_gradient(x, on_terms) - kernel.input_gradient(x, self.x, on_runs))
-
-    def _left_out(self, precision: Array) -> tuple[Array, Array]:
-        precision = np.maximum(precision, 1e-30)  # zero where one run alone determines a coefficient
-        return self.weights / precision[:, None], 1 / precision
 
 
 class ExactPosterior(Interpolant):
@@ -259,8 +212,9 @@ class ExactPosterior(Interpolant):
 
         def block(rows: slice) -> Array:
             points = x[rows]
-            t, terms, run = self._with_runs(points), self.model.mean(points), self._run_at(points)
-            mean, prior = self._mean(t, terms, run), self.model.kernel.diagonal(points)
+            t, prior, residual = self._with_runs.parts(points)
+            terms, run = self.model.mean(points), self._run_at(points)
+            mean = self._mean(residual, terms, run)
             return _with_variances(mean, prior, *self._factors_from(t, terms), self.white, run)
 
         return by_rows(block, (len(x), self.y.shape[1] + 1), min(len(self.x), _WIDEST))
@@ -268,7 +222,7 @@ class ExactPosterior(Interpolant):
     def covariance(self, x: Array, z: Array) -> Array:
         explained_x, added_x = self._factors(x)
         explained_z, added_z = (explained_x, added_x) if z is x else self._factors(z)
-        smooth = self.model.kernel(x, z) - explained_x @ explained_z.T + added_x @ added_z.T
+        smooth = covariances(self.model.kernel, z)(x) - explained_x @ explained_z.T + added_x @ added_z.T
         return self._at_coincidences(smooth, x, z, self.white)
 
     def variance_gradient(self, x: Array) -> Array:
@@ -307,15 +261,7 @@ def _squared_rows(matrix: Array) -> Array:
     return np.einsum("ij,ij->i", matrix, matrix)
 
 
-# With NumPy calls in place of either loop, a one-point prediction with a named kernel takes 1.3 times as long.
-@njit(nogil=True)
-def _added_unless_run(residual: Array, regression: Array, run: Indices, y: Array) -> Array:
-    for row, at in enumerate(run):
-        for column in range(y.shape[1]):
-            residual[row, column] = residual[row, column] + regression[row, column] if at < 0 else y[at, column]
-    return residual
-
-
+# With NumPy calls in place of this loop, a one-point prediction with a named kernel takes 1.3 times as long.
 @njit(nogil=True, fastmath={"contract", "reassoc"})
 def _with_variances(mean: Array, prior: Array, explained: Array, added: Array, white: float, run: Indices) -> Array:
     both = np.empty((len(mean), mean.shape[1] + 1))

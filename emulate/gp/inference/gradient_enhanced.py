@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from emulate.gp.arrays import Array, Indices, by_rows
+from emulate.gp.compiled.covariances import Covariances
 from emulate.gp.derivatives.directions import directions_for
 from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
@@ -195,7 +196,8 @@ class GradientPosterior(ExactPosterior):
     def __init__(self, model: Model, x: Array, y: Array, inference: GradientEnhanced) -> None:
         fit = _JointRegression(model, x, y, inference)
         super().__init__(model, x, y, fit)
-        self.tangents, self._with_runs = fit.tangents, self._covariances
+        self.tangents = fit.tangents
+        self._with_runs = Covariances(self._covariances, model.kernel.diagonal, self.weights)
         self._derivatives, self._derivative_noise = fit.derivatives, fit.derivative_noise
         # In the mean, each run's directions add up to one, which spares most of the work when there are many inputs.
         runs = len(x)

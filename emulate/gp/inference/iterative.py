@@ -13,8 +13,10 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from emulate.gp.arrays import Array, by_rows, row_blocks
+from emulate.gp.compiled.covariances import covariances
 from emulate.gp.hyperparameters.parameters import ParameterGradients, add_gradients
-from emulate.gp.inference.exact import Interpolant, LeastSquares, noise_at
+from emulate.gp.inference.exact import LeastSquares, noise_at
+from emulate.gp.inference.interpolant import Interpolant
 from emulate.gp.inference.neighbours.vecchia import Vecchia
 from emulate.gp.linalg.pairs import TILE, Pairs
 from emulate.gp.model import Evidence, Inference, Model
@@ -105,7 +107,8 @@ class _System:
     def times(self, columns: Array) -> Array:
         x, shape = self.x, (len(columns), columns.shape[1])
         entries = max(2**18, _LEAST_ROWS * len(x))
-        smooth = by_rows(lambda rows: self.model.kernel(x[rows], x) @ columns, shape, len(x), entries)
+        with_runs = covariances(self.model.kernel, x)
+        smooth = by_rows(lambda rows: with_runs(x[rows]) @ columns, shape, len(x), entries)
         return smooth + (self.white + self.noise)[:, None] * columns
 
     def pullback(self, left: Array, right: Array) -> ParameterGradients:
@@ -223,5 +226,5 @@ class IterativePosterior(Interpolant):
 
     def _solved(self, x: Array) -> tuple[Array, Array, Array]:
         """The points' covariances t with the runs, A^-1 t, and a factor of what the unknown coefficients add."""
-        t = self.model.kernel(self.x, x)
+        t = self._with_runs(x).T
         return t, self._system.solve(t), self.model.mean(x) @ self._r_inverse - t.T @ self._basis

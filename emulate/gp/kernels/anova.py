@@ -9,21 +9,21 @@ from emulate.gp.arrays import Array, Indices
 from emulate.gp.derivatives.stationary import Expansion
 from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.kernels.base import Gradient, Kernel, Pullback, one_or_each, summed_for
-from emulate.gp.kernels.profiles import LARGEST_DECAY, exp_minus, to_third_order
+from emulate.gp.kernels.profiles import exp_minus, to_third_order
 from emulate.gp.kernels.radial import Gaussian, Matern12, Matern32, Matern52, Radial
 from emulate.gp.linalg.pairs import Pairs
-from emulate_support.compiling import njit
+from emulate_support.compiling import inner, njit
 from emulate_support.errors import InputError
 
 # With r = rate |dx| / l, a Matern factor is (1 + a r + b r^2) exp(-r) and has the form (a, b). A Gaussian is exp(-r^2).
 Form: TypeAlias = tuple[float, float] | None
-_FORMS: dict[type[Radial], tuple[float, Form]] = {
+FORMS: dict[type[Radial], tuple[float, Form]] = {
     Gaussian: (0.5**0.5, None),
     Matern12: (1.0, (0.0, 0.0)),
     Matern32: (3**0.5, (1.0, 0.0)),
     Matern52: (5**0.5, (1.0, 1 / 3)),
 }
-_LARGEST_EXPONENT = 300.0
+LARGEST_EXPONENT = 300.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +56,12 @@ class Anova(Kernel):
         inputs, weights = pairs.points.shape[1], self.weights.value
         if weights.shape != (inputs,):
             raise InputError(f"Anova needs a weight for each of the {inputs} inputs, but has {weights.size}.")
-        if type(self.factor) not in _FORMS:
+        if type(self.factor) not in FORMS:
             return self._of_any_profile(pairs)
-        rate, form = _FORMS[type(self.factor)]
+        rate, form = FORMS[type(self.factor)]
         lengths = one_or_each(self.factor.lengths, pairs.points) / rate
         columns = np.ascontiguousarray((pairs.points / lengths).T)
-        if np.abs(columns).max(initial=0.0) > _LARGEST_EXPONENT:
+        if np.abs(columns).max(initial=0.0) > LARGEST_EXPONENT:
             return self._of_any_profile(pairs)
         rises = np.exp(columns)
         given = columns, rises, 1 / rises, form, weights, pairs.strips
@@ -69,6 +69,7 @@ class Anova(Kernel):
 
         def pullback(by_value: Array) -> Gradient:
             by_column, by_weight = _fused_pullback(*given, by_value * values)
+            by_column *= weights[:, None]
             by_length = -np.einsum("ij,ij->i", by_column, columns) / self.factor.lengths.value
             gradient = Gradient(summed_for(self.factor.lengths, by_length), by_column.T / lengths)
             return gradient.including({self.weights: by_weight})
@@ -116,11 +117,11 @@ class Anova(Kernel):
         return values, pullback
 
 
-@njit(nogil=True, fastmath={"contract", "nnan", "nsz"})
-def _correlation(gap: float, ratio: float, inverse: float, form: Form) -> tuple[float, float]:
+@inner(fastmath={"contract", "nnan", "nsz"})
+def factor_at(gap: float, ratio: float, inverse: float, form: Form) -> tuple[float, float]:
     """One input's correlation and its derivative. `ratio` is exp(gap) and `inverse` exp(-gap), which saves an exp."""
     if form is None:
-        value = exp_minus(min(gap * gap, LARGEST_DECAY))
+        value = exp_minus(gap * gap)
         return value, -2 * gap * value
     (a, b), r, decay = form, abs(gap), min(ratio, inverse)
     sign = 1.0 if gap > 0 else -1.0 if gap < 0 else 0.0
@@ -140,7 +141,7 @@ def _fused_product(
             here, rise, fall = columns[column, row], rises[column, row], falls[column, row]
             for step in range(count):
                 to = column, first + step
-                correlation = _correlation(here - columns[to], rise * falls[to], fall * rises[to], form)[0]
+                correlation = factor_at(here - columns[to], rise * falls[to], fall * rises[to], form)[0]
                 values[at + step] *= 1 - weight + weight * correlation
             at += count
     return values
@@ -159,7 +160,7 @@ def _fused_pullback(
             for_point, for_weight = 0.0, 0.0
             for step in range(count):
                 to = column, first + step
-                correlation, derivative = _correlation(here - columns[to], rise * falls[to], fall * rises[to], form)
+                correlation, derivative = factor_at(here - columns[to], rise * falls[to], fall * rises[to], form)
                 by_factor = by_log_value[at + step] / (rest + weight * correlation)
                 by_column[to] -= by_factor * derivative
                 for_point += by_factor * derivative
@@ -167,7 +168,6 @@ def _fused_pullback(
             by_column[column, row] += for_point
             by_weight[column] += for_weight
             at += count
-        by_column[column] *= weight
     return by_column, by_weight
 
 

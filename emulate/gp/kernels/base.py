@@ -42,9 +42,6 @@ class Gradient(NamedTuple):
 Pullback: TypeAlias = Callable[[Array], Gradient]
 """Takes the derivative of a loss with respect to each of a kernel's values."""
 
-Covariances: TypeAlias = Callable[[Array], Array]
-"""Takes points, and gives a row for each: its covariances with some fixed points."""
-
 
 @dataclass(frozen=True, eq=False)
 class Kernel(Node):
@@ -77,8 +74,8 @@ class Kernel(Node):
         """The matrix of covariances between the rows of `x` and those of `z` (by default `x`)."""
         return self.against(x if z is None else z)(x)
 
-    def against(self, z: Array) -> Covariances:
-        """Prepare for many covariances with the same points, doing the work on those points once.
+    def against(self, z: Array) -> Callable[[Array], Array]:
+        """Prepare for many covariances with the same points.
 
         Args:
             z: The fixed points, with a row each.
@@ -184,9 +181,6 @@ class Sum(Kernel):
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
         return self._added(*self.first.triangle(x), *self.second.triangle(x))
 
-    def against(self, z: Array) -> Covariances:
-        return partial(_combined, np.add, self.first.against(z), self.second.against(z))
-
     def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
         return self._added(*self.first.derivatives(left, right), *self.second.derivatives(left, right))
 
@@ -203,9 +197,6 @@ class Product(Kernel):
     def evaluate(self, pairs: Pairs) -> tuple[Array, Pullback]:
         (first, pull_first), (second, pull_second) = self.first.evaluate(pairs), self.second.evaluate(pairs)
         return first * second, lambda by_value: pull_first(by_value * second).plus(pull_second(by_value * first))
-
-    def against(self, z: Array) -> Covariances:
-        return partial(_combined, np.multiply, self.first.against(z), self.second.against(z))
 
     def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
         first, pull_first = self.first.derivatives(left, right)
@@ -233,9 +224,6 @@ class Scaled(Kernel):
 
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
         return self._scaled(*self.kernel.triangle(x))
-
-    def against(self, z: Array) -> Covariances:
-        return partial(_times, self.variance.value, self.kernel.against(z))
 
     def derivatives(self, left: Tangents, right: Tangents) -> tuple[Array, Pullback]:
         return self._scaled(*self.kernel.derivatives(left, right))
@@ -286,14 +274,6 @@ def _by_pairs(kernel: Kernel, z: Array, x: Array) -> Array:
         return kernel.evaluate(Pairs.between(x[rows], z))[0].reshape(rows.stop - rows.start, len(z))
 
     return by_rows(block, (len(x), len(z)), len(z), TILE)
-
-
-def _combined(operation: np.ufunc, first: Covariances, second: Covariances, x: Array) -> Array:
-    return operation(first(x), second(x))
-
-
-def _times(factor: Array, covariances: Covariances, x: Array) -> Array:
-    return factor * covariances(x)
 
 
 def one_or_each(parameter: Parameter, points: Array) -> Array:

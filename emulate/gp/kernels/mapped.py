@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from emulate.gp.arrays import Array
 from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.hyperparameters.differences import STEP
-from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback
+from emulate.gp.kernels.base import Gradient, Kernel, Pullback
 from emulate.gp.linalg.pairs import Pairs
 
 PullMap: TypeAlias = Callable[[Gradient], Gradient]
@@ -36,9 +35,6 @@ class Mapped(Kernel):
         values, pull_inner = self.kernel.triangle(points)
         return values, lambda by_value: pull_map(pull_inner(by_value))
 
-    def against(self, z: Array) -> Covariances:
-        return partial(self._after_map, self.kernel.against(self.mapped(z)[0]))
-
     def pushed(self, tangents: Tangents) -> tuple[Array, PullMap]:
         """Like `mapped`, for the rows of `tangents`: directions are multiplied by the map's Jacobian.
 
@@ -60,9 +56,6 @@ class Mapped(Kernel):
             moved, moved if right is left else right.moved(self.pushed(right)[0])
         )
         return matrix, lambda by_matrix: pull_map(pull_inner(by_matrix))
-
-    def _after_map(self, function: Callable[[Array], Array], x: Array) -> Array:
-        return function(self.mapped(x)[0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,42 +9,47 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
+from numpy.polynomial import Chebyshev, Polynomial
 
 from emulate.gp.arrays import Array
-from emulate_support.compiling import njit
+from emulate_support.compiling import inner, njit
 
-_compiled = njit(nogil=True, fastmath={"contract"}, error_model="numpy")
+_compiled, _formula = njit(nogil=True, fastmath={"contract"}, error_model="numpy"), inner(fastmath={"contract"})
 
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # Whole multiples of the head are exact.
+# Dropping the last terms of its Chebyshev series leaves a polynomial of degree 11 that is 2^r to rounding error.
+_TAYLOR = Polynomial([math.log(2) ** power / math.factorial(power) for power in range(1, 18)])
+_POWER_OF_TWO = (*_TAYLOR.convert([-0.5, 0.5], Chebyshev).truncate(11).convert(kind=Polynomial).coef[::-1], 1.0)
+_ROUNDER = 1.5 * 2**52 + 1023  # Adding this rounds to a whole number, and leaves its biased exponent in the last bits.
 _LEAST_DISTANCE = 1e-30  # Nearer points count as one, so that powers of 1 / r stay finite.
 GAUSSIAN = 0
 LARGEST_DECAY = 200.0  # exp(-200) is negligible, and products of a few such values avoid slow subnormal numbers.
 
 
 @intrinsic
-def _float_from_bits(context: Any, bits: Any) -> Any:
+def _last_bits_as_exponent(context: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.float64))
+        bits = builder.bitcast(arguments[0], context.get_value_type(types.int64))
+        return builder.bitcast(builder.shl(bits, bits.type(52)), arguments[0].type)
 
-    return types.float64(types.int64), generate
+    return types.float64(types.float64), generate
 
 
-@_compiled
+@_formula
 def exp_minus(x: float) -> float:
-    """exp(-x) for x from 0 to LARGEST_DECAY, to rounding error. Unlike `math.exp`, it lets a loop be vectorised."""
-    halvings = np.floor(x * (1 / math.log(2)) + 0.5)
-    rest = (halvings * _LOG2_HEAD - x) + halvings * _LOG2_TAIL
-    series = 0.0
-    for coefficient in _TAYLOR:
+    """exp(-x) for x from 0 on, held at LARGEST_DECAY. Unlike `math.exp`, it lets a loop be vectorised."""
+    halvings = (x if x < LARGEST_DECAY else LARGEST_DECAY) * (1 / math.log(2))
+    rounded = _ROUNDER - halvings
+    rest = (_ROUNDER - rounded) - halvings
+    series = _POWER_OF_TWO[0]
+    for coefficient in _POWER_OF_TWO[1:]:
         series = series * rest + coefficient
-    return series * _float_from_bits(np.int64(1023 - np.int32(halvings)) << 52)  # type: ignore[call-arg]
+    return series * _last_bits_as_exponent(rounded)  # type: ignore[call-arg]
 
 
-@njit(fastmath={"contract"}, error_model="numpy", forceinline=True)
-def _at(squared: float, order: int) -> tuple[float, float]:
+@_formula
+def profile_at(squared: float, order: int) -> tuple[float, float]:
     if order == GAUSSIAN:
-        decay = exp_minus(min(0.5 * squared, LARGEST_DECAY))
+        decay = exp_minus(0.5 * squared)
         return decay, -0.5 * decay
     r = min(math.sqrt(order * squared), LARGEST_DECAY)
     decay = exp_minus(r)
@@ -55,22 +60,22 @@ def _at(squared: float, order: int) -> tuple[float, float]:
     return (1 + r + r * r * (1 / 3)) * decay, (-5 / 6) * (1 + r) * decay
 
 
-# Each branch below has a loop of its own with a constant order, which is what lets it compile to vector code.
+# Each branch below has a loop of its own, in which the order is a constant. That lets it compile to vector code.
 @_compiled
 def with_derivatives(squared: Array, order: int) -> tuple[Array, Array]:
     value, derivative = np.empty_like(squared), np.empty_like(squared)
     if order == GAUSSIAN:
         for i in range(len(squared)):
-            value[i], derivative[i] = _at(squared[i], GAUSSIAN)
+            value[i], derivative[i] = profile_at(squared[i], order)
     elif order == 1:
         for i in range(len(squared)):
-            value[i], derivative[i] = _at(squared[i], 1)
+            value[i], derivative[i] = profile_at(squared[i], order)
     elif order == 3:
         for i in range(len(squared)):
-            value[i], derivative[i] = _at(squared[i], 3)
-    else:
+            value[i], derivative[i] = profile_at(squared[i], order)
+    elif order == 5:
         for i in range(len(squared)):
-            value[i], derivative[i] = _at(squared[i], 5)
+            value[i], derivative[i] = profile_at(squared[i], order)
     return value, derivative
 
 
@@ -89,19 +94,3 @@ def to_third_order(squared: Array, order: int) -> tuple[Array, Array, Array, Arr
         return value, first, second, -1.5 * second * inverse * (1 + inverse)
     second = -2.5 * first / (1 + r)
     return value, first, second, -2.5 * second * inverse
-
-
-@_compiled
-def apply_in_place(squared: Array, order: int) -> None:
-    if order == GAUSSIAN:
-        for i in range(len(squared)):
-            squared[i] = _at(squared[i], GAUSSIAN)[0]
-    elif order == 1:
-        for i in range(len(squared)):
-            squared[i] = _at(squared[i], 1)[0]
-    elif order == 3:
-        for i in range(len(squared)):
-            squared[i] = _at(squared[i], 3)[0]
-    else:
-        for i in range(len(squared)):
-            squared[i] = _at(squared[i], 5)[0]

@@ -1,22 +1,18 @@
 """Kernels that depend on the scaled distance r alone, where r^2 = sum((dx_i / l_i)^2)."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from emulate.gp.arrays import LARGE_BLOCK, Array, by_rows
+from emulate.gp.arrays import Array
 from emulate.gp.derivatives.stationary import Expansion
 from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.kernels import profiles
-from emulate.gp.kernels.base import Covariances, Gradient, Kernel, Pullback, flat_derivatives, one_or_each, summed_for
-from emulate.gp.linalg.pairs import Pairs, add_squared_distances
+from emulate.gp.kernels.base import Gradient, Kernel, Pullback, flat_derivatives, one_or_each, summed_for
+from emulate.gp.linalg.pairs import Pairs
 from emulate.gp.linalg.wide import WIDE_FROM, WideTriangle
-from emulate_support.compiling import njit
 from emulate_support.errors import InputError
-
-_CHUNK = 1024  # This many pairs fit in the processor's fastest cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +58,6 @@ class Radial(Kernel):
         values, pullback = self.correlations(pairs, per_input=False)
         return values[0], pullback
 
-    def against(self, z: Array) -> Covariances:
-        if type(self) not in _COMPILED:
-            return super().against(z)
-        lengths = one_or_each(self.lengths, z).ravel()
-        return partial(_matrix, np.ascontiguousarray((z / lengths).T), lengths, _COMPILED[type(self)])
-
-    def diagonal(self, x: Array) -> Array:
-        # Without this shortcut, a one-point prediction with a named kernel takes 1.3 times as long.
-        return self.profile(np.zeros(len(x)))[0]
-
     def triangle(self, x: Array) -> tuple[Array, Pullback]:
         return self.evaluate(WideTriangle.among(x)) if x.shape[1] >= WIDE_FROM else super().triangle(x)
 
@@ -98,7 +84,7 @@ class Radial(Kernel):
             raise InputError(
                 'A Matern 1/2 kernel has no derivatives. With gradients, use "matern32" or a smoother one.'
             )
-        return _COMPILED.get(type(self))
+        return ORDERS.get(type(self))
 
     def _scaled(self, tangents: Tangents) -> Tangents:
         """In units of the lengths."""
@@ -261,36 +247,4 @@ class RationalQuadratic(Radial):
         return values, pullback
 
 
-_COMPILED: dict[type[Radial], int] = {Gaussian: profiles.GAUSSIAN, Matern12: 1, Matern32: 3, Matern52: 5}
-
-
-def _matrix(others: Array, lengths: Array, order: int, x: Array) -> Array:
-    """`others` has a row per input, and is already divided by the `lengths`."""
-    inputs, count = others.shape
-    if x.shape[1] != inputs:
-        raise InputError(f"Points with {x.shape[1]} inputs cannot be compared with points with {inputs}.")
-    x = np.ascontiguousarray(x, dtype=float)
-    return by_rows(lambda rows: _between(x[rows], others, lengths, order), (len(x), count), count, LARGE_BLOCK)
-
-
-@njit(nogil=True, error_model="numpy")
-def _between(x: Array, others: Array, lengths: Array, order: int) -> Array:
-    """The kernel's matrix without gradients, made a few rows at a time so that the work stays in cache."""
-    inputs, count = others.shape
-    step = max(1, min(len(x), _CHUNK // max(count, 1)))
-    columns, strips = np.empty((inputs, count + len(x))), np.empty((len(x), 3), np.uintp)
-    for column in range(inputs):
-        length = lengths[column % len(lengths)]
-        for row in range(count):
-            columns[column, row] = others[column, row]
-        for row in range(len(x)):
-            columns[column, count + row] = x[row, column] / length
-    for row in range(len(x)):
-        strips[row, 0], strips[row, 1], strips[row, 2] = count + row, 0, count
-    matrix = np.empty(len(x) * count)
-    for first in range(0, len(x), step):
-        part = matrix[first * count : (first + step) * count]
-        part[:] = 0.0
-        add_squared_distances(columns, strips[first : first + step], part.reshape(1, len(part)))
-        profiles.apply_in_place(part, order)
-    return matrix.reshape(len(x), count)
+ORDERS: dict[type[Radial], int] = {Gaussian: profiles.GAUSSIAN, Matern12: 1, Matern32: 3, Matern52: 5}

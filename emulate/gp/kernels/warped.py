@@ -10,7 +10,7 @@ from emulate.gp.arrays import Array
 from emulate.gp.derivatives.tangents import Tangents
 from emulate.gp.kernels.base import Gradient
 from emulate.gp.kernels.mapped import Mapped, PullMap
-from emulate_support.compiling import njit
+from emulate_support.compiling import inner, njit
 from emulate_support.errors import InputError
 
 REACH = 0.6  # Farther than this from the middle of the unit interval, the warp continues as a straight line.
@@ -18,6 +18,7 @@ REACH = 0.6  # Farther than this from the middle of the unit interval, the warp 
 # The warp has no closed form, so it is the integral of the polynomial that meets its slope at Chebyshev's nodes.
 _NODES = np.cos(np.pi * (np.arange(16) + 0.5) / 16)
 _INTEGRAL_FROM_SLOPES = REACH * polynomial.polyint(np.linalg.inv(polynomial.polyvander(_NODES, len(_NODES) - 1)))
+TERMS = len(_INTEGRAL_FROM_SLOPES)
 _SPAN_FROM_SLOPES = np.diff(polynomial.polyval([-0.5 / REACH, 0.5 / REACH], _INTEGRAL_FROM_SLOPES)).ravel()
 _LOG_SLOPES = legendre.legvander(2 * REACH * _NODES, 4)[:, 1:] / 2
 
@@ -66,15 +67,16 @@ class Warped(Mapped):
         if shape[1] != x.shape[1] or shape[0] > _LOG_SLOPES.shape[1]:
             raise InputError(f"Warped needs up to four rows of rates for {x.shape[1]} inputs, but has shape {shape}.")
         columns = np.ascontiguousarray(x.T, dtype=float)
-        warped, slopes = _polynomials(columns, self.coefficients)
+        warped, slopes = np.empty((2, *columns.shape))
+        _polynomials(columns, self.coefficients.T.copy(), warped, slopes)
         return warped.T, slopes.T
 
     def mapped(self, points: Array) -> tuple[Array, PullMap]:
         warped, by_input = self.warp(points)
 
         def pullback(inner: Gradient) -> Gradient:
-            columns, by_warped = np.ascontiguousarray(points.T), np.ascontiguousarray(inner.points.T)
-            by_coefficient = _polynomials_pullback(columns, by_warped, len(_INTEGRAL_FROM_SLOPES))
+            by_coefficient = np.empty((TERMS, points.shape[1]))
+            _polynomials_pullback(np.ascontiguousarray(points.T), inner.points.T.copy(), by_coefficient)
             gradient = Gradient(inner.parameters, inner.points * by_input)
             return gradient.including({self.rates: self._by_rate(by_coefficient)})
 
@@ -87,7 +89,7 @@ class Warped(Mapped):
         def pullback(inner: Gradient) -> Gradient:
             gradient, by_direction = pull_points(Gradient(inner.parameters, inner.points[:count])), inner.points[count:]
             by_slope, scaled = tangents.summed(by_direction * tangents.directions), (tangents.points - 0.5) / REACH
-            orders = np.arange(len(_INTEGRAL_FROM_SLOPES))
+            orders = np.arange(TERMS)
             powers = polynomial.polyvander(np.clip(scaled, -1.0, 1.0), orders[-1] - 1)
             by_coefficient = np.zeros((len(orders), scaled.shape[1]))
             by_coefficient[1:] = orders[1:, None] / REACH * np.einsum("ij,ijk->kj", by_slope, powers)
@@ -113,45 +115,38 @@ class Warped(Mapped):
         return slopes / (_SPAN_FROM_SLOPES @ slopes), basis
 
 
-@njit(nogil=True, fastmath={"contract"})
-def _within_and_beyond(x: Array) -> tuple[Array, Array]:
+@inner(fastmath={"contract"})
+def _within_and_beyond(x: float) -> tuple[float, float]:
     """(x - 1/2) / reach, split into its part within -1 to 1 and the rest."""
-    within, beyond = np.empty_like(x), np.empty_like(x)
-    for i in range(len(x)):
-        t = (x[i] - 0.5) * (1 / REACH)
-        within[i] = min(max(t, -1.0), 1.0)
-        beyond[i] = t - within[i]
-    return within, beyond
+    t = (x - 0.5) * (1 / REACH)
+    within = 1.0 if t > 1.0 else -1.0 if t < -1.0 else t
+    return within, t - within
 
 
-@njit(nogil=True, fastmath={"contract"})
-def _polynomials(columns: Array, coefficients: Array) -> tuple[Array, Array]:
-    values, slopes = np.zeros_like(columns), np.zeros_like(columns)
+@inner(fastmath={"contract"})
+def warp_at(x: float, coefficients: Array, row: int) -> tuple[float, float]:
+    """The warp whose polynomial is in this `row` of the `coefficients`, and its slope."""
+    (within, beyond), value, slope = _within_and_beyond(x), 0.0, 0.0
+    for power in range(TERMS - 1, -1, -1):
+        value, slope = value * within + coefficients[row, power], slope * within + value
+    return value + slope * beyond, slope * (1 / REACH)
+
+
+@njit(nogil=True)
+def _polynomials(columns: Array, coefficients: Array, values: Array, slopes: Array) -> None:
     for column in range(len(columns)):
-        value, slope = values[column], slopes[column]
-        within, beyond = _within_and_beyond(columns[column])
-        for power in range(len(coefficients) - 1, -1, -1):
-            coefficient = coefficients[power, column]
-            for i in range(len(within)):
-                slope[i] = slope[i] * within[i] + value[i]
-                value[i] = value[i] * within[i] + coefficient
-        for i in range(len(within)):
-            value[i] += slope[i] * beyond[i]
-            slope[i] *= 1 / REACH
-    return values, slopes
+        for i in range(columns.shape[1]):
+            values[column, i], slopes[column, i] = warp_at(columns[column, i], coefficients, column)
 
 
 @njit(nogil=True, fastmath={"contract", "reassoc"})
-def _polynomials_pullback(columns: Array, by_value: Array, count: int) -> Array:
-    by_coefficient = np.zeros((count, len(columns)))
+def _polynomials_pullback(columns: Array, pulls: Array, by_coefficient: Array) -> None:
+    """`pulls` comes as the gradient for the warped points, and is multiplied by each power in turn."""
     for column in range(len(columns)):
-        within, beyond = _within_and_beyond(columns[column])
-        pull = by_value[column].copy()  # times within^(power - 1)
-        by_coefficient[0, column] = pull.sum()
-        for power in range(1, count):
+        for power in range(TERMS):
             total = 0.0
-            for i in range(len(within)):
-                total += pull[i] * (within[i] + power * beyond[i])
-                pull[i] *= within[i]
+            for i in range(columns.shape[1]):
+                within, beyond = _within_and_beyond(columns[column, i])
+                total += pulls[column, i] * (within + power * beyond if power else 1.0)
+                pulls[column, i] *= within if power else 1.0
             by_coefficient[power, column] = total
-    return by_coefficient

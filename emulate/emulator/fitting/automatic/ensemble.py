@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 from scipy.special import softmax
@@ -108,13 +109,18 @@ def _process(members: list[Weighted], problem: Problem) -> Process:
 
 
 def _refitted(members: list[Weighted], sample: Problem, problem: Problem) -> list[Weighted]:
-    """The members fitted to all the runs. Each one's weight moves as its error has since the sample."""
+    """The members fitted to all the runs. Each one's weight moves as its error has since the sample.
+
+    So short a search may end at a worse model than it began with, and then the sample's is kept.
+    """
     recipes = [member.recipe for member in members]
     for stage in [problem.thinned(problem.size // 3), problem] if problem.size > 4 * sample.size else [problem]:
         evaluations = int(np.clip(c.REFIT_BUDGET / stage.size, *c.REFIT_EVALUATIONS))
         recipes = [Trial.fitted(stage, recipe, (), evaluations).recipe for recipe in recipes]
     before = [left_out_error(sample, member.recipe) for member in members]
-    after = [left_out_error(problem, recipe) for recipe in recipes]
+    pairs = zip(recipes, (member.recipe for member in members), strict=True)
+    best = [min(((left_out_error(problem, recipe), recipe) for recipe in pair), key=itemgetter(0)) for pair in pairs]
+    after, recipes = [error for error, _ in best], [recipe for _, recipe in best]
     weights = softmax(np.log([member.weight for member in members]) - c.ERROR_POWER * np.log(np.divide(after, before)))
     kept = [Weighted(*pair) for pair in zip(weights, recipes, strict=True) if pair[0] >= c.LEAST_WEIGHT]
     return merged(kept, sample, len(kept))

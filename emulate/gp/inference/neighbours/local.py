@@ -8,7 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from emulate.gp.arrays import Array, Indices
-from emulate.gp.inference.exact import ExactPosterior, Interpolant, LeastSquares, Regression
+from emulate.gp.inference.exact import ExactPosterior, LeastSquares, Regression
+from emulate.gp.inference.interpolant import Interpolant
 from emulate.gp.inference.neighbours.cells import Cells, kernel_scaling, nearest
 from emulate.gp.model import Model
 from emulate.threads import in_parallel, serial_blas

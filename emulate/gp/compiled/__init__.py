@@ -1,0 +1,1 @@
+"""Compiled evaluation of kernels for prediction, which needs their values but no gradients."""
