@@ -9,6 +9,10 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 
+# Wrappers that nothing would call take time to compile.
+_FOR_PYTHON: dict[str, Any] = {"no_cfunc_wrapper": True}
+_FOR_COMPILED = _FOR_PYTHON | {"no_cpython_wrapper": True, "forceinline": True, "error_model": "numpy"}
+
 from emulate_support.progress import working
 
 
@@ -50,7 +54,7 @@ def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Numba's `njit`, cached on disk where possible. With Numba's own `cache=True`, a full disk fails the call."""
 
     def compiled(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(no_cfunc_wrapper=True, **options)(function)
+        dispatcher: Any = numba.njit(**_FOR_PYTHON, **options)(function)
         with suppress(RuntimeError):  # Numba raises this when it finds no folder that it can write to.
             dispatcher._cache = _OptionalCache(function)
         _notice.dispatchers.add(dispatcher)
@@ -61,4 +65,4 @@ def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 def inner(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """For a function that only compiled ones call. It becomes part of each, and so is quicker to compile."""
-    return numba.njit(no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True, error_model="numpy", **options)
+    return numba.njit(**_FOR_COMPILED, **options)

@@ -118,6 +118,7 @@ class Emulator(Printable):
         starts: Mapping[Hashable, pd.Series] | None = None,
         executor: Executor | None = None,
         kept: tuple[Encoding, tuple[Structure, ...]] | None = None,
+        precedents: Mapping[Hashable, Structure] | None = None,
     ) -> Emulator:
         """Fit an emulator to runs and settings that `emulate.fit` has already checked.
 
@@ -127,6 +128,7 @@ class Emulator(Printable):
             starts: By output, the correlation lengths that the search starts from.
             executor: A `concurrent.futures` executor on which to fit the outputs.
             kept: The encoding and the structures of some cheaper fidelities, which are then not fitted again.
+            precedents: By output, what was fitted to these runs and a few more, for the search to follow.
 
         Returns:
             The new emulator.
@@ -134,7 +136,9 @@ class Emulator(Printable):
         count = runs.fidelity.level + 1 if runs.fidelity else 1
         levels = [prepared(runs.at_level(level) if runs.fidelity else runs, settings) for level in range(count)]
         encoding, structures = kept or (encoding_for(levels[-1], settings), ())
-        structures = structures or estimate(levels[0].alone(), settings, encoding, starts or {}, executor, count > 1)
+        structures = structures or estimate(
+            levels[0].alone(), settings, encoding, starts or {}, executor, count > 1, precedents
+        )
         for cheap, dear in pairwise(levels[structures[-1].level :]):
             below = cls(cheap, settings, encoding, structures).blocks
             structures += estimate_level(dear, settings, encoding, below, executor)

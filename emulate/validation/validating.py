@@ -61,7 +61,7 @@ def validate(
         gradients: The validation runs' gradients, as in `emulate.fit`. They are not tested, but `repaired` adds them.
         tolerance: The largest RMSE that will do: a number in the output's units, a share of its
             range such as "2%", or a dict of those by output.
-        folds: The number of folds, each of which repeats the whole fit. The default is ten, or more for very few
+        folds: The number of folds, each of which is fitted afresh. The default is ten, or more for very few
             runs. "loo" is the classical leave-one-out at fixed hyperparameters, which is quick but optimistic.
         seed: The seed of the folds and of the simulated reference ranges.
         workers: The number of processes that fit an emulator's folds. By default all cores are used if the work is

@@ -135,6 +135,8 @@ SAME_LEVEL = 0.25
 """Values of an input that are closer than this over the number of runs count as one level."""
 PATHS_REPEATED, REPEAT_EVALUATIONS = 3, 16
 """The folds repeat the paths to this many of the best recipes, with this many evaluations for each step."""
+FEWEST_TO_FOLLOW = 50
+"""With fewer runs, a fold of a validation repeats the whole fit. The runs that it holds out would sway the choices."""
 
 # Weights
 

@@ -13,7 +13,8 @@ from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting import solvers
-from emulate.emulator.fitting.automatic.ensemble import shared_recipes
+from emulate.emulator.fitting.automatic.ensemble import followed_recipes, shared_recipes
+from emulate.emulator.fitting.automatic.repeating import can_follow
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.ensembles import fit_each, fit_ensemble
 from emulate.emulator.fitting.outputs.alignment import aligned_field
@@ -41,14 +42,16 @@ def estimate(
     starts: Mapping[Hashable, pd.Series],
     executor: Executor | None,
     is_built_on: bool = False,
+    precedents: Mapping[Hashable, Structure] | None = None,
 ) -> tuple[Structure, ...]:
     """For runs of one fidelity. `starts` holds, by output, earlier lengths in the user's units.
 
     A dearer fidelity builds on a field through its principal components, so one that `is_built_on` keeps to those.
+    `precedents` holds, by output, what was fitted to these runs and a few more. The search follows it if it can.
     """
     if is_built_on and settings.layout == "aligned":
         raise InputError('Several fidelities cannot go with layout="aligned". Leave that option out.')
-    return by_quantity(runs, settings, partial(_structures, encoding, starts, executor, is_built_on))
+    return by_quantity(runs, settings, partial(_structures, encoding, starts, executor, is_built_on, precedents or {}))
 
 
 def _structures(
@@ -56,6 +59,7 @@ def _structures(
     starts: Mapping[Hashable, pd.Series],
     executor: Executor | None,
     is_built_on: bool,
+    precedents: Mapping[Hashable, Structure],
     runs: Runs,
     settings: Settings,
 ) -> tuple[Structure, ...]:
@@ -69,18 +73,25 @@ def _structures(
     runs.require(least, "for this trend. Add runs, or choose a simpler trend")
     whole = Problem(points, output_scaling(outputs, settings).forward(outputs), encoding, mean, settings)
     with blas_threads_for(len(points)):
-        if field := _field(whole, outputs, names, least, executor, is_built_on):
+        if field := _field(whole, outputs, names, least, executor, is_built_on, precedents.get(names[0])):
             return (field,)
         sds = [None] * len(names) if runs.sds is None else runs.sds[runs.used][order].T
         problems, parts = {}, []
         for columns in by_pattern(outputs):  # Each set is fitted as if the outputs with other gaps were not there.
             rows = whole_rows(outputs[:, columns])
-            parts.append(part := _with_shared_recipes(on_known(whole, whole.values[:, columns])))
+            part = on_known(whole, whole.values[:, columns])
+            singles = (precedents.get(name) for name in names[columns] if name not in runs.gradients)
+            own = [each.ensemble for each in singles if each and len(each.columns) == 1]
+            followed = (
+                dict(zip(columns, own, strict=True)) if len(own) == len(columns) and can_follow(part, own) else {}
+            )
+            parts.append(part := _with_shared_recipes(part, list(followed.values())))
             for j in columns.tolist():
                 noise = None if sds[j] is None else np.compress(rows, sds[j])
                 y, positions = outputs[rows][:, [j]], np.flatnonzero(runs.used)[order][rows]
                 gradients = encoded_gradients(runs, positions, j, encoding, output_scaling(y, settings))
-                problems[j] = replace(_one_output(part, y, noise, starts.get(names[j])), gradients=gradients)
+                problem = _one_output(part, y, noise, starts.get(names[j]))
+                problems[j] = replace(problem, gradients=gradients, precedent=followed.get(j))
         structures = []
         for column, (ensemble, box_cox) in enumerate(fit_each([problems[j] for j in range(len(names))], executor)):
             y = outputs[whole_rows(outputs[:, [column]])][:, [column]]
@@ -97,16 +108,32 @@ def _inference(problem: Problem, outputs: int) -> gp.Inference:
     return solvers.for_posteriors(problem.settings, len(problem.points), problem.size, min(outputs, FIELD_FROM))
 
 
-def _with_shared_recipes(part: Problem) -> Problem:
+def _with_shared_recipes(part: Problem, precedents: Sequence[Ensemble] = ()) -> Problem:
     if not part.settings.is_automatic or part.values.shape[1] == 1 or part.settings.noise:
         return part
-    return replace(
-        part, shared_recipes=shared_recipes(shared_problem(part, part.values).thinned(solvers.MOST_SEARCHED))
-    )
+    shared = shared_problem(part, part.values).thinned(solvers.MOST_SEARCHED)
+    if precedents:
+        return replace(part, followed_shared=followed_recipes(shared, precedents))
+    return replace(part, shared_recipes=shared_recipes(shared))
+
+
+def _following(problems: list[Problem], field: Structure | None) -> list[Problem]:
+    """The problems of a field's components and of the rest, each with its counterpart in an earlier `field`."""
+    if not (field and field.basis) or field.basis.anchors is not None or field.alignment or field.stages:
+        return problems
+    own = [*field.basis.ensembles, *[None] * len(problems)][: len(problems) - 1]
+    pairs = zip(problems, [*own, field.ensemble], strict=True)
+    return [replace(each, precedent=old) if old and can_follow(each, [old]) else each for each, old in pairs]
 
 
 def _field(
-    whole: Problem, outputs: Array, names: pd.Index, least: int, executor: Executor | None, is_built_on: bool
+    whole: Problem,
+    outputs: Array,
+    names: pd.Index,
+    least: int,
+    executor: Executor | None,
+    is_built_on: bool,
+    precedent: Structure | None,
 ) -> Structure | None:
     """All the outputs as one field, or None if they are to be fitted one by one."""
     settings = whole.settings
@@ -132,7 +159,7 @@ def _field(
         found, empty = staged(whole, least, settings.layout == "auto", fit), Basis(np.empty((0, len(names))), ())
         return found and Structure(columns, transform, found[0], inference, empty, stages=found[1])
     if field := decompose(whole, settings.layout == "auto"):
-        *own, rest = fit(field.problems(whole))
+        *own, rest = fit(_following(field.problems(whole), precedent))
         return Structure(columns, transform, rest, inference, Basis(field.components, tuple(own)))
 
     def fit_outputs(chosen: Indices) -> list[Ensemble]:

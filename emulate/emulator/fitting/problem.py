@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -21,7 +21,7 @@ from emulate.emulator.model.conditioning.gradients import with_gradients
 from emulate.emulator.model.draws.paths import region_of
 from emulate.emulator.model.members import Predictor, predictor
 from emulate.emulator.model.regimes import Regimes, labelled
-from emulate.emulator.model.structure import Member
+from emulate.emulator.model.structure import Ensemble, Member
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.hyperparameters.parameters import Flat, Node, ParameterGradients
@@ -36,13 +36,15 @@ class Candidate(Node):
     """A model, perhaps with an output transform or within two regimes, and the hyperparameters that fitting adjusts.
 
     The `variance` is integrated out unless the noise is known, and only then is it used. `curvature` is what the
-    optimisation that led here learned, per observation, for the next one to start from.
+    optimisation that led here learned, per observation, for the next one to start from. The steps are as in `Member`.
     """
 
     box_cox: LearnedBoxCox | None = field(default=None, kw_only=True)
     regimes: Regimes | None = field(default=None, kw_only=True)
     variance: gp.Parameter | None = field(default=None, kw_only=True)
     curvature: gp.Curvature | None = field(default=None, kw_only=True)
+    steps: tuple[str, ...] = field(default=(), kw_only=True)
+    shared_steps: tuple[str, ...] | None = field(default=None, kw_only=True)
 
     def model(self) -> gp.Model:
         raise NotImplementedError
@@ -58,7 +60,8 @@ class Problem:
     An output of 0 scales to `zero`. `start` holds lengths to start from, and `shared_recipes` holds models that were
     fitted to related outputs. `noise` is each run's variance, if known. If the problem `is_shared`, its models will
     be used for other values than these. `gradients` are those of the one output in the numeric inputs, with NaN
-    where unknown. If the problem `is_sketch`, fewer of them are used, as in a search.
+    where unknown. If the problem `is_sketch`, fewer of them are used, as in a search. A `precedent` is a fit to
+    these runs and a few more, whose choices are to be followed, with the related outputs' models in `followed_shared`.
     """
 
     points: Array
@@ -73,6 +76,8 @@ class Problem:
     is_shared: bool = False
     gradients: Array | None = None
     is_sketch: bool = False
+    precedent: Ensemble | None = None
+    followed_shared: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # A search magnifies rounding errors. Far below the jitter they are dropped, so that units change nothing.
@@ -210,7 +215,8 @@ class Problem:
 
     def member(self, candidate: Candidate, weight: float = 1.0) -> Member:
         transform = _transform(candidate.box_cox) if candidate.box_cox else None
-        return Member(self.model(candidate), weight, transform, candidate.regimes)
+        member = Member(self.model(candidate), weight, transform, candidate.regimes)
+        return replace(member, steps=candidate.steps, shared_steps=candidate.shared_steps)
 
     def predictor(self, candidate: Candidate) -> Predictor:
         return predictor(self.member(candidate), self.inference, self.points, self.values)

@@ -1,4 +1,4 @@
-"""An ensemble's mean in two compiled calls, where its members allow it. Member by member, one point is 4 times slower."""
+"""An ensemble's mean in compiled code, where its members allow it. Member by member, one point is 4 times slower."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

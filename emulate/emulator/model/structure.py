@@ -19,6 +19,9 @@ class Member(Node):
 
     The model may describe the output through a `transform` of its own, or within each of two `regimes`. A member
     with a `coupling` builds on a cheaper fidelity, and its model is the heaviest of those for the difference.
+
+    The default fit's search reached it by the named `steps`. If it has `shared_steps`, those led to its model on
+    several outputs at once, and the `steps` gave only its transform.
     """
 
     model: Model
@@ -26,6 +29,8 @@ class Member(Node):
     transform: OutputTransform | None = None
     regimes: Regimes | None = None
     coupling: Coupling | None = None
+    steps: tuple[str, ...] = ()
+    shared_steps: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,7 @@ class Ensemble(Node):
         draws: The first this many members are one model, at hyperparameters drawn by Markov chains.
         complaints: Signs that those chains have not converged.
         gradient_faults: The columns of the runs' gradients that are left out, and why.
+        optimism: For the default fit, how far the leave-one-out errors were found to understate new ones.
     """
 
     members: tuple[Member, ...]
@@ -59,6 +65,7 @@ class Ensemble(Node):
     draws: int = 0
     complaints: tuple[str, ...] = ()
     gradient_faults: tuple[GradientFault, ...] = ()
+    optimism: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

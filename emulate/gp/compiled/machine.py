@@ -125,13 +125,13 @@ def run(
 @inner(fastmath={"contract"})
 def _profile(layers: Array, layer: int, size: int, order: int) -> None:
     """Each order has a loop of its own, which lets it compile to vector code."""
-    if order == GAUSSIAN:
+    if order == GAUSSIAN:  # noqa: SIM114
         for k in range(size):
             layers[layer, k] = profile_at(layers[layer, k], order)[0]
-    elif order == 1:
+    elif order == 1:  # noqa: SIM114
         for k in range(size):
             layers[layer, k] = profile_at(layers[layer, k], order)[0]
-    elif order == 3:
+    elif order == 3:  # noqa: SIM114
         for k in range(size):
             layers[layer, k] = profile_at(layers[layer, k], order)[0]
     elif order == 5:

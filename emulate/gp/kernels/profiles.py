@@ -43,7 +43,7 @@ def exp_minus(x: float) -> float:
     series = _POWER_OF_TWO[0]
     for coefficient in _POWER_OF_TWO[1:]:
         series = series * rest + coefficient
-    return series * _last_bits_as_exponent(rounded)  # type: ignore[call-arg]
+    return series * _last_bits_as_exponent(rounded)  # type: ignore[call-arg, operator]
 
 
 @_formula
@@ -64,13 +64,13 @@ def profile_at(squared: float, order: int) -> tuple[float, float]:
 @_compiled
 def with_derivatives(squared: Array, order: int) -> tuple[Array, Array]:
     value, derivative = np.empty_like(squared), np.empty_like(squared)
-    if order == GAUSSIAN:
+    if order == GAUSSIAN:  # noqa: SIM114
         for i in range(len(squared)):
             value[i], derivative[i] = profile_at(squared[i], order)
-    elif order == 1:
+    elif order == 1:  # noqa: SIM114
         for i in range(len(squared)):
             value[i], derivative[i] = profile_at(squared[i], order)
-    elif order == 3:
+    elif order == 3:  # noqa: SIM114
         for i in range(len(squared)):
             value[i], derivative[i] = profile_at(squared[i], order)
     elif order == 5:

@@ -1,5 +1,6 @@
 """Cross-validation: each run is predicted by an emulator that was fitted without it."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from math import ceil
@@ -79,13 +80,15 @@ def _level_groups(emulator: Emulator, levels: Indices, inputs: int) -> list[Mask
 
 
 def cross_validate(emulator: Emulator, held_out: HeldOutRuns, seed: int, workers: int | None) -> ForecastTable:
-    """K-fold cross-validation, in which each fold repeats the whole fit, with its choice of model."""
+    """K-fold cross-validation, in which each fold fits afresh. With many runs it follows the emulator's choices."""
     pairs = zip(held_out.folds, held_out.left_out or held_out.folds, strict=True)
     rows = [(held_out.rows[scored], held_out.rows[left_out]) for scored, left_out in pairs]
     least = max(len(posterior.coefficients) for block in emulator.blocks for posterior in block.posteriors) + _LEAST_DOF
     # The cheaper fidelities have many runs, so the few that a fold lacks would hardly change their fit.
     cheaper = (emulator.encoding, emulator.cheaper.structures) if emulator.cheaper else None
-    work = partial(_forecast_fold, emulator.runs, emulator.settings, cheaper, joint_columns(emulator), least, seed)
+    precedents = {} if cheaper else {name: emulator.block_of(name)[0].structure for name in emulator.outputs}
+    given = emulator.runs, emulator.settings, cheaper, precedents, joint_columns(emulator), least, seed
+    work = partial(_forecast_fold, *given)
     tables = map_folds(work, rows, workers or _affordable_workers(emulator), only_if_slow=workers is None)
     return ForecastTable.pooled(tables, held_out.folds)
 
@@ -130,6 +133,7 @@ def _forecast_fold(
     runs: Runs,
     settings: Settings,
     cheaper: tuple[Encoding, tuple[Structure, ...]] | None,
+    precedents: dict[Hashable, Structure],
     columns: Indices,
     least: int,
     seed: int,
@@ -147,7 +151,9 @@ def _forecast_fold(
     kept = ~others.scarce(least)
     kept |= ~kept.any() | ~others.lacking[others.used].any(axis=0)
     try:
-        rest = Emulator.fitted(*of_outputs(others, settings, kept), kept=cheaper if kept.all() else None)
+        rest = Emulator.fitted(
+            *of_outputs(others, settings, kept), kept=cheaper if kept.all() else None, precedents=precedents
+        )
     except InputError as error:
         cause = str(error).partition(" Left out as asked")[0]  # The fold left those runs out, not the user.
         raise InputError(

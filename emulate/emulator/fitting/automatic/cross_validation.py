@@ -27,9 +27,14 @@ class CrossFit:
     trial: Trial
     refits: list[Recipe]
 
+    def as_shared(self) -> CrossFit:
+        """Marked as having been fitted to several outputs."""
+        recipe = replace(self.trial.recipe, steps=(), shared_steps=self.trial.recipe.steps)
+        return CrossFit(replace(self.trial, recipe=recipe), self.refits)
+
     def transformed_like(self, lead: CrossFit) -> CrossFit:
         """This one, which was fitted to several outputs, under the transform that the `lead` found for one of them."""
-        recipe = replace(self.trial.recipe, box_cox=lead.trial.recipe.box_cox)
+        recipe = replace(self.trial.recipe, box_cox=lead.trial.recipe.box_cox, steps=lead.trial.recipe.steps)
         refits = [replace(refit, box_cox=own.box_cox) for refit, own in zip(self.refits, lead.refits, strict=True)]
         return CrossFit(replace(self.trial, recipe=recipe), refits)
 
@@ -52,13 +57,13 @@ class Contender:
     @classmethod
     def of(cls, problem: Problem, cross_fit: CrossFit, folds: Sequence[Fold]) -> Contender:
         """A run of a random fold is predicted from all the other runs, since the emulator will have them all."""
-        errors, draws = np.empty(problem.values.shape), []
+        errors, draws, whole = np.empty(problem.values.shape), [], cross_fit.trial.recipe
         level_errors: dict[int, Array] = {}
         for fold, recipe in zip(folds, cross_fit.refits, strict=True):
             held = fold.holds(problem)
             if fold.input is None:
                 errors[held] = problem.predictor(recipe).leave_one_out()[0][held]
-                draws.append(recipe)
+                draws.append(replace(recipe, steps=whole.steps, shared_steps=whole.shared_steps))
             elif (rest := problem.on(np.flatnonzero(~held))) is not problem:
                 level_errors[fold.input] = problem.values[held] - rest.predictor(recipe).mean(problem.points[held])
         return cls(cross_fit.trial, errors, level_errors, draws)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 
@@ -13,6 +14,8 @@ from emulate.emulator.fitting.automatic import error_bars
 from emulate.emulator.fitting.automatic.averaging import Weighted, merged, weights_of, with_draws
 from emulate.emulator.fitting.automatic.cross_validation import Contender, CrossFit, cross_fitted, left_out_error
 from emulate.emulator.fitting.automatic.folds import Fold, folds_for
+from emulate.emulator.fitting.automatic.recipes import Recipe
+from emulate.emulator.fitting.automatic.repeating import Steps, followed_members, repeated
 from emulate.emulator.fitting.automatic.search import Trial, best_of, search
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.problem import Problem
@@ -24,10 +27,19 @@ from emulate.emulator.model.structure import Ensemble
 def fit_automatic(problem: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:
     """The members have transforms of their own. A transform for all of them is returned only if one was asked for."""
     box_cox = None
+    if (precedent := problem.precedent) and precedent.optimism is not None:
+        members = followed_members(sample := _sample(problem), precedent)
+        return _with_error_bars(members, problem, sample, precedent.optimism, {}), None
     if problem.settings.transform == "boxcox":
         box_cox = best_of(trial for trial in search(_sample(problem)) if trial.recipe.box_cox).recipe.box_cox
         problem = problem.transformed(box_cox)
     return Contest.of(problem).ensemble(), box_cox
+
+
+def followed_recipes(shared: Problem, precedents: Sequence[Ensemble]) -> dict[Steps, Recipe]:
+    """In place of `shared_recipes`, those that these outputs' precedents borrowed."""
+    paths = (m.shared_steps for each in precedents for m in each.members if m.shared_steps is not None)
+    return repeated(_sample(shared), paths)
 
 
 def shared_recipes(shared: Problem) -> tuple[CrossFit, ...]:
@@ -36,7 +48,7 @@ def shared_recipes(shared: Problem) -> tuple[CrossFit, ...]:
         return ()
     contest = Contest.of(shared)
     best = np.argsort([contender.error for contender in contest.contenders])[: c.PATHS_REPEATED]
-    return tuple(contest.cross_fits[index] for index in best)
+    return tuple(contest.cross_fits[index].as_shared() for index in best)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,30 +84,44 @@ class Contest:
     def ensemble(self) -> Ensemble:
         """The few members that stand for all the contenders, with error bars that should hold."""
         whole, sample, contenders = self.whole, self.sample, self.contenders
-        problem, spaced = whole.uncrowded(c.MOST_IN_A_CROWD), sample.uncrowded(1)
-        weights, searched = weights_of(contenders, sample), sample.size / problem.size
-        is_refitted = searched < 1 or sample.is_sketch
-        if is_refitted:  # The members will be fitted again, which would undo any draws.
+        problem, spaced, weights = (
+            whole.uncrowded(c.MOST_IN_A_CROWD),
+            sample.uncrowded(1),
+            weights_of(contenders, sample),
+        )
+        if _is_refitted(sample, problem):  # That would undo any draws.
             candidates = with_draws([replace(each, draws=[]) for each in contenders], weights, sample)
             members = merged(candidates, sample, c.MOST_MEMBERS_OF_MANY_RUNS)
         else:
             members = merged(with_draws(contenders, weights, sample), sample, c.MOST_MEMBERS)
-        process = _process(members, spaced)
         if whole.settings.noise:
             optimism = error_bars.akaike_optimism(contenders, weights, problem)
         else:  # Optimism fades as the runs outnumber those that chose the recipes.
-            optimism = error_bars.cross_validated_optimism(contenders, weights, process) ** searched
+            optimism = error_bars.cross_validated_optimism(contenders, weights, _process(members, spaced))
+            optimism **= sample.size / problem.size
         curvatures = error_bars.level_curvatures(contenders, weights, self.folds, spaced)
-        if is_refitted:
-            members, spaced = _refitted(members, sample, problem), whole.uncrowded(1)
-            process = _process(members, spaced)
-        if sample.is_sketch:  # Derivatives that the search did not see test it too, though less than new runs would.
-            searched = min(searched, np.sqrt(sample.observations / (problem.size + problem.known_derivatives)))
-        inflation = error_bars.variance_inflation(process, spaced, optimism, searched)
-        if spaced is not whole:  # Runs that add nothing dilute the estimate of the variance.
-            inflation *= (process.posteriors[0].variance / whole.predictor(members[0].recipe).posterior.variance).mean()
-        blind_spots = error_bars.blind_spots(process, spaced, curvatures)
-        return replace(process.ensemble, variance_inflation=float(inflation), blind_spots=blind_spots)
+        return _with_error_bars(members, whole, sample, optimism, curvatures)
+
+
+def _with_error_bars(
+    members: list[Weighted], whole: Problem, sample: Problem, optimism: float, curvatures: dict[int, float]
+) -> Ensemble:
+    """The ensemble for the `whole` problem, from members that were fitted to its `sample`."""
+    problem, spaced = whole.uncrowded(c.MOST_IN_A_CROWD), sample.uncrowded(1)
+    if _is_refitted(sample, problem):
+        members, spaced = _refitted(members, sample, problem), whole.uncrowded(1)
+    process, searched = _process(members, spaced), sample.size / problem.size
+    if sample.is_sketch:  # Derivatives that the search did not see test it too, though less than new runs would.
+        searched = min(searched, np.sqrt(sample.observations / (problem.size + problem.known_derivatives)))
+    inflation = error_bars.variance_inflation(process, spaced, optimism, searched)
+    if spaced is not whole:  # Runs that add nothing dilute the estimate of the variance.
+        inflation *= (process.posteriors[0].variance / whole.predictor(members[0].recipe).posterior.variance).mean()
+    blind_spots = error_bars.blind_spots(process, spaced, curvatures)
+    return Ensemble(process.ensemble.members, float(inflation), blind_spots, optimism=float(optimism))
+
+
+def _is_refitted(sample: Problem, problem: Problem) -> bool:
+    return sample.size < problem.size or sample.is_sketch
 
 
 def _sample(problem: Problem) -> Problem:

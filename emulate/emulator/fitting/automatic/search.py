@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -40,7 +40,8 @@ class Trial:
         unpriced = sum(parameter.value.size for parameter in flat.parameters if parameter.prior is None)
         sharpness = np.linalg.slogdet(np.eye(size) + optimum.curvature.matrix / c.SHARP_CURVATURE)[1]
         charge = c.PARAMETER_CHARGE * size + c.UNPRICED_CHARGE * unpriced + c.SHARPNESS_CHARGE * sharpness
-        return cls(optimum.best, path, optimum.value - charge, size)
+        recipe = replace(optimum.best, steps=tuple(step.__name__ for step in path)) if path else optimum.best
+        return cls(recipe, path, optimum.value - charge, size)
 
     @property
     def is_sturdy(self) -> bool:
@@ -51,15 +52,19 @@ def best_of(trials: Iterable[Trial]) -> Trial:
     return max(trials, key=lambda trial: trial.score)
 
 
+def plain_trial(problem: Problem) -> Trial:
+    inputs = problem.encoding.numeric_count
+    starts = [np.full(inputs, length) for length in c.STARTING_LENGTHS] if problem.start is None else [problem.start]
+    return best_of(Trial.fitted(problem, Recipe.plain(problem, lengths)) for lengths in starts)
+
+
 def search(problem: Problem) -> list[Trial]:
     """Every recipe that was tried, the plain one first.
 
     There are two greedy paths, one with interacting inputs and one with nearly additive ones. A third starts from two
     regimes if the output seems to jump. The sturdy recipes are always tried.
     """
-    inputs = problem.encoding.numeric_count
-    starts = [np.full(inputs, length) for length in c.STARTING_LENGTHS] if problem.start is None else [problem.start]
-    plain = best_of(Trial.fitted(problem, Recipe.plain(problem, lengths)) for lengths in starts)
+    inputs, plain = problem.encoding.numeric_count, plain_trial(problem)
     trials = {plain.path: plain}
 
     def tried(current: Trial, step: Step) -> Trial | None:
