@@ -9,11 +9,11 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 
+from emulate_support.progress import working
+
 # Wrappers that nothing would call take time to compile.
 _FOR_PYTHON: dict[str, Any] = {"no_cfunc_wrapper": True}
-_FOR_COMPILED = _FOR_PYTHON | {"no_cpython_wrapper": True, "forceinline": True, "error_model": "numpy"}
-
-from emulate_support.progress import working
+_FOR_COMPILED: dict[str, Any] = _FOR_PYTHON | {"no_cpython_wrapper": True, "forceinline": True, "error_model": "numpy"}
 
 
 class _OptionalCache(FunctionCache):

@@ -24,6 +24,7 @@ _DRAWS = 200
 _NEGLIGIBLE = 0.2  # an integration error of this share of the emulator's adds 2% to the whole
 _UNSEEN_TERMS = 3  # a slope, a bend and a twist are what the runs could still hide of an input's effect
 _RESOLUTION = 1e-6  # no index is known better than this, since the inputs' distributions are cut into cells
+_CLOSE_ENOUGH = 1e-4  # no decision turns on a smaller error in a share, so integration stops there
 _MOST_IN_MATRICES = 2**24
 
 _Stop: TypeAlias = Callable[[list[Array]], bool]
@@ -199,7 +200,7 @@ def _is_settled(replicates: Array, changes: Array) -> bool:
     """Whether the error of integration is negligible in every index, beside its own or the largest uncertainty."""
     mean = replicates.mean(axis=0)
     integration, emulator = (_as_shares(each)[:, 1:].std(axis=0) for each in (replicates, mean + changes))
-    allowed = _NEGLIGIBLE * np.maximum(emulator, emulator.max(axis=0) / 3) + _RESOLUTION
+    allowed = _NEGLIGIBLE * np.maximum(emulator, emulator.max(axis=0) / 3) + _CLOSE_ENOUGH
     return not (integration / np.sqrt(len(replicates) - 1) > allowed).any()
 
 

@@ -14,6 +14,7 @@ from emulate.analysis.inputs.distributions import MOST_REPLICATES
 from emulate.analysis.scope import Scope
 from emulate.analysis.sensitivity.expansion import Expansion, Function, Grid
 from emulate.emulator.model.draws.paths import BlockPaths
+from emulate.emulator.model.memory import remembering
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate_support.progress import track
 
@@ -57,8 +58,9 @@ class Estimator(ABC):
 
     def _errors(self, points: Array) -> tuple[Array, Array]:
         """The median prediction with an axis for the draws, and the paths' deviations from it."""
-        central = self.central(points)[:, None]
-        return central, self._paths.draws(points, self._columns) - central
+        with remembering():
+            draws, central = self._paths.draws(points, self._columns), self.central(points)[:, None]
+        return central, draws - central
 
 
 class Sobol(Estimator):

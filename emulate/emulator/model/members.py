@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from emulate.emulator.model.memory import recalled, remembered
 from emulate.emulator.model.regimes import Edge, Regimes, labelled
 from emulate.emulator.model.structure import Member
 from emulate.emulator.model.transforms import OutputTransform
@@ -57,11 +58,13 @@ class Plain:
         self.posterior = posterior
 
     def mean(self, points: Array) -> Array:
-        return self.posterior.mean(points)
+        return known[0] if (known := recalled(self, points)) else self.posterior.mean(points)
 
     def predict(self, points: Array) -> tuple[Array, Array]:
+        if known := recalled(self, points):
+            return known
         mean, share = self.posterior.predict(points)
-        return mean, share[:, None] * self.posterior.variance
+        return remembered(self, points, (mean, share[:, None] * self.posterior.variance))
 
     def leave_one_out(self) -> tuple[Array, Array]:
         errors, share = self.posterior.leave_one_out()

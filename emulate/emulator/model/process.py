@@ -10,6 +10,7 @@ import numpy as np
 from emulate.emulator.model.blind_spots import BlindSpotProcess
 from emulate.emulator.model.compiled_mean import compiled_mean
 from emulate.emulator.model.members import Predictor
+from emulate.emulator.model.memory import recalled, remembered, remembering
 from emulate.emulator.model.structure import Ensemble
 from emulate.gp.arrays import Array
 from emulate.gp.likelihoods.gaussian import Likelihood, NoNoise
@@ -42,6 +43,8 @@ class Process:
         return Process(ensemble, self.members[:1], self.likelihoods[:1], self.posteriors[0].x)
 
     def mean(self, points: Array) -> Array:
+        if known := recalled(self, points):
+            return known[0]
         if self._compiled_mean:
             return self._compiled_mean(points)
         return self.average(member.mean(points) for member in self.members)
@@ -49,7 +52,7 @@ class Process:
     def predict(self, points: Array, noise: bool) -> tuple[Array, Array]:
         """The mean and the variance, with or without a new run's noise."""
         forecasts = [member.predict(points) for member in self.members]
-        mean, variance = self.mixture(forecasts)
+        mean, variance = remembered(self, points, self.mixture(forecasts))
         variance = self.ensemble.variance_inflation * variance
         if self.blind_spots:
             variance += self.blind_spots.variance(points)[:, None]
@@ -72,12 +75,13 @@ class Process:
     def covariance(self, points: Array, others: Array, loadings: Array) -> Array:
         """Without noise."""
         covariance = np.zeros((len(points), len(others)))
-        for weight, member in zip(self._weights, self.members, strict=True):
-            covariance += weight * member.covariance(points, others, loadings)
-        if len(self.members) > 1:
-            here = self._deviations(points) * loadings
-            there = here if others is points else self._deviations(others) * loadings
-            covariance += np.tensordot(here, there, ((0, 2), (0, 2)))
+        with remembering():
+            for weight, member in zip(self._weights, self.members, strict=True):
+                covariance += weight * member.covariance(points, others, loadings)
+            if len(self.members) > 1:
+                here = self._deviations(points) * loadings
+                there = here if others is points else self._deviations(others) * loadings
+                covariance += np.tensordot(here, there, ((0, 2), (0, 2)))
         covariance *= self.ensemble.variance_inflation
         if self.blind_spots:
             covariance += loadings @ loadings * self.blind_spots.covariance(points, others)

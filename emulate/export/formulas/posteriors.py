@@ -77,7 +77,10 @@ def _local(posterior: LocalPosterior, x: Value) -> tuple[Value, Value]:
 
     rows = of_cell("rows", (seen,), lambda at: posterior.rows_and_weights(at)[0])
     weights = of_cell("weights", (seen, posterior.y.shape[1]), lambda at: posterior.rows_and_weights(at)[1])
-    inverse = of_cell("inverse", (seen, seen), lambda at: np.triu(posterior.posterior_of(at).upper_inverse))
+    packed = of_cell(
+        "inverse", (seen * (seen + 1) // 2 + 1,), lambda at: _packed(posterior.posterior_of(at).upper_inverse)
+    )
+    inverse = take(packed, Constant((seen, seen), lambda: _places_in_packed(seen), ("places", seen)))
     q = of_cell("q", (seen, len(posterior.coefficients)), lambda at: posterior.posterior_of(at).q)
     t, h = covariance(posterior.model.kernel, x, take(posterior.x, rows)), terms(posterior.model.mean, x)
     mean, explained = t @ weights + h @ posterior.coefficients, t @ inverse
@@ -106,6 +109,16 @@ def _cell_of(posterior: LocalPosterior, x: Value) -> Value:
         column, level, below, above = (take(each, node) for each in cuts.T)
         node = np.where(node < 0, node, np.where(take(scaled, column) <= level, below, above))
     return -1 - node
+
+
+def _packed(upper: Array) -> Array:
+    """A zero, and then the upper triangle, column after column."""
+    return np.r_[0.0, upper.T[np.tril_indices(len(upper))]]
+
+
+def _places_in_packed(size: int) -> Array:
+    row, column = np.indices((size, size), float)
+    return np.triu(1 + column * (column + 1) / 2 + row)
 
 
 def _upper_triangle(matrix: Array) -> Constant:

@@ -94,6 +94,13 @@ def two_fidelities(field=False):
     return emulate.fit(x, y, space=space, kernel="matern52", layout="field" if field else "auto")
 
 
+def with_local_variance():
+    """As the default fit to many runs is, but with cells so small that the file is too."""
+    whole = fitted(lambda x: pd.DataFrame({"y": wave(x), "z": wave(x) ** 2 + x.a}), 40)
+    structures = tuple(replace(each, inference=gp.LocalVariance(10, 12)) for each in whole.structures)
+    return emulate.Emulator(whole.runs, whole.settings, whole.encoding, structures)
+
+
 MODELS = {
     "additive": lambda: fitted(lambda x: np.sin(6 * x.a) + np.abs(x.b - 0.4) + x.c**3 + np.cos(5 * x.d), 30, CUBE),
     "directions": lambda: fitted(lambda x: np.sin(3 * (x.a + x.b - x.c + 0.5 * x.d)), 30, CUBE),
@@ -138,6 +145,7 @@ MODELS = {
     ),
     "mcmc": lambda: fitted(wave, 10, kernel="matern52", inference="mcmc"),
     "vecchia": lambda: fitted(wave, 140, kernel="matern52", inference="vecchia"),
+    "local_variance": with_local_variance,
     "noise_estimated": lambda: noisy(noise="estimate"),
     "noise_known": lambda: noisy(kernel="matern52", noise=np.linspace(0.1, 0.3, 20)),
     "noise_varying": lambda: noisy(3, kernel="matern52", noise="varying"),

@@ -14,6 +14,7 @@ from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.draws.joint import student_scales
 from emulate.emulator.model.draws.together import Together
+from emulate.emulator.model.memory import remembering
 from emulate.emulator.model.process import Process
 from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.threads import blas_threads_for
@@ -37,19 +38,26 @@ class ErrorDraws:
     def __init__(self, process: Process, region: Array, count: int, rng: np.random.Generator) -> None:
         self._process = process
         inducing = region[: np.clip(2 * len(process.posteriors[0].x), _FEWEST_INDUCING, _MOST_INDUCING)]
-        variances = process.predict(inducing, False)[1]
-        self._lead = int(variances.sum(axis=0).argmax())
-        self._loadings = np.eye(process.width)[self._lead]
-        self._inducing, self._whitener = _whitening(process.covariance(inducing, inducing, self._loadings), inducing)
-        self._frequencies = self._fourier_frequencies(region[-_TEST_POINTS:], rng)
+        with remembering():
+            variances = process.predict(inducing, False)[1]
+            self._lead = int(variances.sum(axis=0).argmax())
+            self._loadings = np.eye(process.width)[self._lead]
+            self._inducing, self._whitener = _whitening(
+                process.covariance(inducing, inducing, self._loadings), inducing
+            )
+        with remembering() as memory:
+            process.predict(self._inducing, False)
+            self._at_inducing = {key: entry for key, entry in memory.items() if entry[0] is self._inducing}
+            self._frequencies = self._fourier_frequencies(region[-_TEST_POINTS:], rng)
         shape = (len(self._inducing) + 2 * _FREQUENCIES, count, variances.shape[1])
         self._weights = rng.standard_normal(shape, dtype=np.float32)
         self.student_scales = student_scales(process.dof, count * shape[2], rng).reshape(shape[1:])
 
     def __call__(self, points: Array) -> tuple[Array, Array]:
         """Standard normal scores of shape (points, draws, columns), and the standard deviations that they go with."""
-        variances = self._process.predict(points, False)[1]
-        kriged, left = self._kriged(points, variances)
+        with remembering(self._at_inducing):
+            variances = self._process.predict(points, False)[1]
+            kriged, left = self._kriged(points, variances)
         phases, amplitude = points @ self._frequencies, np.sqrt(left / _FREQUENCIES)[:, None]
         features = np.hstack([kriged, amplitude * np.cos(phases), amplitude * np.sin(phases)])
         features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-300
@@ -132,7 +140,9 @@ class BlockPaths:
 
     def draws(self, points: Array, columns: Indices, noise: Array | float = 0.0) -> Array:
         """Shape (points, draws, columns). `noise` is added to the latent functions."""
-        return self.outputs(columns, self.block.latent_mean(points), self._errors(points) + noise)
+        with remembering():
+            errors = self._errors(points) + noise
+            return self.outputs(columns, self.block.latent_mean(points), errors)
 
     def batches(self, rows: int, columns: Indices, points_per_row: int = 1) -> list[slice]:
         """Slices of rows whose draws take little memory."""
