@@ -1,7 +1,7 @@
 """The one writer of tables."""
 
-import csv
 import os
+import re
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -71,17 +71,32 @@ def _with_ids(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _write_text(table: pd.DataFrame, file: BinaryIO, separator: str) -> None:
-    """Write the rows a few at a time, so that a progress bar can follow a large table."""
-    safe = table.set_axis([escape(str(name)) for name in table.columns], axis=1)
-    texts = list(safe.columns)
-    for place in np.flatnonzero(table.dtypes != np.float64):
-        cells = [escape(cell) if isinstance(cell, str) else cell for cell in table.iloc[:, place].tolist()]
-        safe.isetitem(place, np.fromiter(cells, dtype=object))
-        texts += [cell for cell in cells if isinstance(cell, str)]
-    # Some versions of Python leave a lone carriage return unquoted, and a spreadsheet would start a new row there.
-    quoting = csv.QUOTE_NONNUMERIC if "\r" in "".join(texts) else csv.QUOTE_MINIMAL
-    step = 1 + _CELLS_AT_ONCE // table.shape[1]
-    starts = range(0, len(table) or 1, step)
-    for start in track(starts, "Writing"):
-        rows = safe.iloc[start : start + step]
-        rows.to_csv(file, sep=separator, index=False, header=start == 0, quoting=quoting, lineterminator="\n")
+    """Write the rows a few at a time, so that a progress bar can follow a large table.
+
+    This takes a third of the time of `DataFrame.to_csv`, which also leaves a lone carriage return unquoted.
+    """
+    needs_quotes = re.compile(f'[{separator}"\r\n]').search
+
+    def cell(value: object) -> str:
+        text = escape(value) if isinstance(value, str) else str(value)
+        return '"' + text.replace('"', '""') + '"' if needs_quotes(text) else text
+
+    def write(rows: list[list[str]]) -> None:
+        lines = (separator.join(row) or '""' for row in rows)  # A reader would skip a blank line.
+        file.write(("\n".join(lines) + "\n").encode())
+
+    write([[cell(str(name)) for name in table.columns]])
+    is_float, step = (table.dtypes == np.float64).to_numpy(), 1 + _CELLS_AT_ONCE // table.shape[1]
+    floats, others = table.loc[:, is_float].to_numpy(), table.loc[:, ~is_float].astype(object).to_numpy(na_value="")
+    for start in track(range(0, len(table), step), "Writing"):
+        rows = slice(start, start + step)
+        cells = np.empty((len(floats[rows]), table.shape[1]), dtype=object)
+        for columns, texts in ((is_float, _spelt(floats[rows])), (~is_float, list(map(cell, others[rows].flat)))):
+            cells[:, columns] = np.array(texts, dtype=object).reshape(len(cells), -1)
+        write(cells.tolist())
+
+
+def _spelt(floats: np.ndarray) -> list[str]:
+    """The shortest text that reads back as each float. Pydantic finds it several times as fast as Python does."""
+    listed = to_json(floats.ravel().tolist(), inf_nan_mode="constants").decode()[1:-1]
+    return listed.replace("NaN", "").replace("Infinity", "inf").split(",") if floats.size else []

@@ -1,12 +1,14 @@
 import csv
+import io
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emulate.study.tables import formats, writing
+from emulate.study.tables.cells import escape
 from emulate.study.tables.reading import parse_table, read_table
 from emulate.study.tables.writing import write_table
 from emulate_support.errors import InputError
@@ -220,3 +222,13 @@ def test_pandas_reads_what_is_written(tmp_path, monkeypatch, name, separator):
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / name, sep=separator), part)
     write_table(table[:0], tmp_path / name)
     assert list(pd.read_csv(tmp_path / name, sep=separator)) == list(table)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.floats(), st.text('a1 ,;\t"\r\n=é')), min_size=1, max_size=5), st.sampled_from(",\t"))
+def test_any_float_and_any_text_is_read_back_by_the_csv_module(rows, separator):
+    file = io.BytesIO()
+    writing._write_text(pd.DataFrame(rows, columns=["x", "note"]), file, separator)
+    _, *back = csv.reader(io.StringIO(file.getvalue().decode(), newline=""), delimiter=separator)
+    assert [repr(float(x or "nan")) for x, _ in back] == [repr(x) for x, _ in rows]
+    assert [note for _, note in back] == [escape(note) for _, note in rows]
