@@ -21,7 +21,6 @@ def report_labels(
 ) -> dict[str, Any]:
     """The arguments `sources`, `units` and `along` of `write_report`. `files` are those that were read, by heading."""
     from emulate.emulator.curves import curves_of
-    from emulate.study.provenance import axis_labels, provenance
 
     columns, named = [*model.inputs, *outputs_of(model)], {}
     sources = {
@@ -29,6 +28,8 @@ def report_labels(
     }
     axes = {curve.name: along for curve in curves_of(model, 2)} if along and isinstance(model, emulate.Emulator) else {}
     if study_file:
+        from emulate.study.provenance import axis_labels, provenance
+
         if not isinstance(model, emulate.Emulator):
             raise InputError("--study is for emulators, and this model is a classifier. Leave it out.")
         study = emulate.read_study(study_file)

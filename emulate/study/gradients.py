@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from emulate.emulator.data.runs import Runs
 from emulate.notices import listing
 from emulate_support.errors import InputError
 
+if TYPE_CHECKING:  # reading a study file should not wait for Numba
+    from emulate.emulator.data.runs import Runs
+
 GradientColumns: TypeAlias = Mapping[Any, Mapping[Any, str]]
 """For each output, the column that holds its derivative in each input."""
+_DERIVATIVE = re.compile(r"(d_?)(.+?)([_/ ]d_?)(.+)")
 
 
 def column_name(pattern: str, output: Hashable, input: Hashable) -> str:
@@ -28,7 +31,7 @@ def gradient_columns(pattern: str, outputs: Iterable[Hashable], inputs: Sequence
     return columns
 
 
-def like_those_of(runs: Runs, pattern: str) -> GradientColumns:
+def like_those_of(runs: "Runs", pattern: str) -> GradientColumns:
     """The names of the derivatives that these runs have."""
     if not runs.gradients:
         raise InputError("The model was fitted without gradients. Leave out --gradients, or fit it again with them.")
@@ -46,6 +49,15 @@ def derivative_columns(pattern: str, columns: Sequence[str]) -> list[str]:
             f"The columns are {listing(columns, 25)}."
         )
     return found
+
+
+def likely_pattern(columns: Sequence[str]) -> str | None:
+    """The pattern of any columns that are named as derivatives usually are, such as d_lift_d_span or dlift/dspan."""
+    for name in columns:
+        found = _DERIVATIVE.fullmatch(name)
+        if found and found[2] in columns and found[4] in columns:
+            return f"{found[1]}{{output}}{found[3]}{{input}}"
+    return None
 
 
 def found_by_pattern(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
-from scipy.stats import beta
+from scipy.special import betainc
 
 from emulate.display import number
 from emulate.emulator.data.encoding import Encoding
@@ -95,6 +95,6 @@ def _bunched(dear: pd.DataFrame, cheap: pd.DataFrame) -> list[str]:
         low, high = column.min(), column.max()
         share = cheap[name].between(low, high).mean()
         # The range of n uniform draws has the distribution Beta(n - 1, 2).
-        if share < _MOST_SPANNED and beta.cdf(share, len(dear) - 1, 2) < _RARE / dear.shape[1]:
+        if share < _MOST_SPANNED and betainc(len(dear) - 1, 2, share) < _RARE / dear.shape[1]:
             found.append(f"{name!r} is {number(low)}" + f" to {number(high)}" * bool(high > low))
     return found

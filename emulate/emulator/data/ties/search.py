@@ -17,7 +17,7 @@ from scipy.special import betainc
 from emulate.emulator.data.ties.evenness import unevenness
 from emulate.emulator.data.ties.rounding import rounding_steps
 from emulate.emulator.data.ties.stepwise import criterion, log_subsets, stepwise
-from emulate.emulator.data.ties.tie import Curve, Lookup, Tie
+from emulate.emulator.data.ties.tie import WIDEST_EXACT, Curve, Lookup, Tie
 from emulate.gp.arrays import Array
 
 _FALSE_ALARMS = 1e-4  # the chance, for each input, of a tie that is only a coincidence
@@ -125,11 +125,14 @@ def _tested(regression: _Regression, values: Array, level_counts: Mapping[int, i
     is_significant = regression.log_tries + (runs - coefficients - 1) * np.log(inside) < np.log(_FALSE_ALARMS)
     # A small mixture design has too few levels to pass that test, but no other design has its sum.
     is_mixture = tie.total is not None and len(tie.terms) == inputs > 2 and runs >= 2 * inputs
+    if not (is_mixture or is_significant):
+        return None
+    tie = replace(tie, rounding=_rounding(tie.terms, values))
     # Inputs that were spread evenly on purpose are meant to be independent, though a short Sobol' sequence has pairs
     # that fill only some squares of a chequerboard. A curve can be bent to fit such gaps too.
     is_designed = all(unevenness(values[:, column]) < _DESIGNED for column in tie.columns[:2])
     widest = _NARROW if (is_designed or regression.degree > 1) and not tie.is_exact else _MOST_INSIDE
-    return _cause_last(tie, values) if is_mixture or (is_significant and inside <= widest) else None
+    return _cause_last(tie, values) if is_mixture or inside <= widest else None
 
 
 def _cause_last(tie: Tie, values: Array) -> Tie:
@@ -144,7 +147,7 @@ def _cause_last(tie: Tie, values: Array) -> Tie:
 
 
 def _fitted(regression: _Regression, values: Array, level_counts: Mapping[int, int]) -> tuple[Tie, int]:
-    """The regression by least squares, and its number of coefficients."""
+    """The regression by least squares, and its number of coefficients. Rounding is slow to find, and is left out."""
     target, (first, _) = _along(values, regression.target), regression.predictors[0]
     own = Curve(*regression.target, Legendre([0.0, np.ptp(target) / 2], [target.min(), target.max()]))
     heights, alongs = own(values[:, own.column]), [_along(values, axis) for axis in regression.predictors]
@@ -164,7 +167,7 @@ def _fitted(regression: _Regression, values: Array, level_counts: Mapping[int, i
     residuals = heights + basis @ coefficients
     left_out = residuals / np.maximum(1 - np.einsum("ij,ji->i", basis, inverse), 1e-3)
     sizes = np.array([np.ptp(term(values[:, term.column])) for term in terms])
-    tie = Tie(tuple(terms), sizes, (residuals.min(), residuals.max()), np.abs(left_out).max(), _rounding(terms, values))
+    tie = Tie(tuple(terms), sizes, (residuals.min(), residuals.max()), np.abs(left_out).max(), np.zeros(len(terms)))
     shares = None if first in level_counts else _as_shares(tie, values)
     return (shares, 1) if shares else (tie, basis.shape[1])
 
@@ -173,6 +176,8 @@ def _as_shares(tie: Tie, values: Array) -> Tie | None:
     """The tie as a plain sum, if that holds about as well. A regression on rounded shares is only nearly their sum."""
     shares = values[:, tie.columns]
     sums, low, high = shares.sum(axis=1), shares.min(axis=0), shares.max(axis=0)
+    if np.ptp(sums) / (high - low).max() > 2 * WIDEST_EXACT:  # clearly no sum, so the rest is spared
+        return None
     total = float(np.median(sums))
     reach, middles = np.abs(sums - total).max(), (low + high) / 2 - total / len(low)
     lines = (Legendre([middle, (b - a) / 2], [a, b]) for middle, a, b in zip(middles, low, high, strict=True))

@@ -11,7 +11,7 @@ from numpy.polynomial import Legendre
 from emulate.gp.arrays import Array, Mask
 from emulate.notices import listing
 
-_WIDEST_EXACT = 0.05  # a tie's `width`. Coarser rounding than this is as good as a variation of its own
+WIDEST_EXACT = 0.05  # a tie's `width`. Coarser rounding than this is as good as a variation of its own
 _UNSEEN = 1e-3  # a `width` that a polynomial may leave of a smooth relation, or a solver of its own arithmetic
 _LEAST_MARGIN = 0.01  # of the largest term's range, so that shares typed as 33.3 still add up to 100
 _MARGIN = 0.5  # of the band's half width: a new point from the runs' own source may lie a little beyond them all
@@ -91,7 +91,7 @@ class Tie:
         A regression on rounded values is itself a little off, which may widen the band by half.
         """
         is_rounding = self.band[1] - self.band[0] <= 1.5 * 2 * self.rounding.sum()
-        return bool(self.width <= _UNSEEN or (is_rounding and self.width <= _WIDEST_EXACT))
+        return bool(self.width <= _UNSEEN or (is_rounding and self.width <= WIDEST_EXACT))
 
     @property
     def is_repeat(self) -> bool:

@@ -5,7 +5,6 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import gmean
 
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding
@@ -144,7 +143,7 @@ class _Piece:
             block.predict(probes, False)[1] * (block.transform.spread / [spreads[at] for at in block.columns]) ** 2
             for block in blocks
         ]
-        return float(gmean(np.sqrt(np.hstack(variances).mean(axis=1)) + 1e-15))
+        return float(np.exp(np.log(np.sqrt(np.hstack(variances).mean(axis=1)) + 1e-15).mean()))
 
 
 def _shape(block: Block) -> gp.Kernel:

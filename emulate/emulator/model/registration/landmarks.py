@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from emulate.gp.arrays import Array, Indices
 from emulate.gp.hyperparameters.parameters import Node
@@ -59,6 +58,8 @@ def landmarks_for(curves: Array) -> list[Landmarks]:
 
 
 def _signals(curves: Array, feature: str) -> Array:
+    from scipy.ndimage import gaussian_filter1d
+
     smooth = gaussian_filter1d(np.diff(curves, _DERIVATIVES[feature]), _SMOOTHING, mode="nearest", truncate=6)
     return smooth**2 if feature in ("front", "bend") else -smooth if feature == "dip" else smooth
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.ndimage import spline_filter1d
+import scipy  # which loads its parts on first use, and most emulators use none of these
 
 from emulate.emulator.model.registration.landmarks import Landmarks
 from emulate.gp.arrays import Array, Indices
@@ -72,7 +71,7 @@ class Warp(Node):
         """For each curve, the coefficients of its cubic B-spline on the aligned grid."""
         sources = _through(np.arange(float(self.size)), self.targets, self.knots(landmarks))
         values = np.array([_spline(curve, self.places)(at) for curve, at in zip(curves, sources, strict=True)])
-        return spline_filter1d(_continued(values), mode="nearest")
+        return scipy.ndimage.spline_filter1d(_continued(values), mode="nearest")
 
     def stencil(self, landmarks: Array) -> tuple[Indices, list[Array]]:
         """For each row and output, the first of the four coefficients that it is made from, and their weights."""
@@ -107,10 +106,10 @@ def evenly(curves: Array, places: Array) -> Array:
     return _spline(curves.T, places)(np.arange(round(places.max()) + 1)).T
 
 
-def _spline(curve: Array, places: Array) -> CubicSpline:
+def _spline(curve: Array, places: Array) -> scipy.interpolate.CubicSpline:
     """It is NaN beyond the curve's ends."""
     order = np.argsort(places)
-    return CubicSpline(places[order], curve[order], extrapolate=False)
+    return scipy.interpolate.CubicSpline(places[order], curve[order], extrapolate=False)
 
 
 def _through(at: Array, knots: Array, images: Array) -> Array:
