@@ -164,7 +164,7 @@ def columns_named(patterns: list[str], columns: Sequence[Hashable]) -> list[Hash
     from emulate.study.tables.names import matching
 
     named = {str(name): name for name in columns}
-    return [named[name] for name in matching(patterns, list(named))]
+    return [named[name] for name in matching(patterns, list(named), curves=True)]
 
 
 def by_column(settings: list[str] | None, columns: Sequence[Hashable]) -> dict[Any, str]:

@@ -104,7 +104,8 @@ def fit(
         fidelity = space.fidelity
     if fidelity is not None:
         x, levels, space = Fidelity.split_off(x, fidelity, space)
-    runs = replace(Runs.of(x, y, space, failure_values, exclude), keeps_partial=partial, fidelity=levels)
+    runs = Runs.of(x, y, space, failure_values, exclude, gradients is not None)
+    runs = replace(runs, keeps_partial=partial, fidelity=levels)
     runs = read_gradients(runs, gradients, x)
     if space is not None:  # in the order of the table, which is the one that arrays of points will have
         space = Space({name: space[name] for name in runs.x}, space.constraint)

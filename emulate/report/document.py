@@ -119,4 +119,4 @@ def _checked_labels(
     for name in units.keys() - {*columns, *curves}:
         raise InputError(f"A unit is given for {name!r}, which is no input or output. {suggestion(name, columns)}")
     of_curves = {output: units[name] for name in units.keys() - set(columns) for output in curves[name]}
-    return own | of_curves | units, along
+    return own | of_curves | units, emulator.runs.axes | along

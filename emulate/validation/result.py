@@ -340,7 +340,7 @@ class Validation(Printable):
     def sections(self) -> list[Section]:
         shown = self.only(self.worst(_OUTPUTS_PRINTED)).to_frame()
         shown = shown[["decision", "verdict", "error_bars", "rmse", "q2", "crps", "coverage", "p_value"]]
-        lead = [f"The {len(shown)} outputs that most need a look; to_frame() has them all."]
+        lead = [f"The {len(shown)} outputs that most need a look; --json or to_frame() has them all."]
         return [self.decision.headline, *self.verdict.paragraphs(), *lead * (len(shown) < len(self.outputs)), shown]
 
     def plot(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
@@ -466,7 +466,7 @@ class FieldValidation(Validation):
         return worst.to_dict() | self.decision.to_dict() | self.verdict.to_dict() | whole
 
     def sections(self) -> list[Section]:
-        lead = "The worst outputs, each from a different stretch; to_frame() has them all."
+        lead = "The worst outputs, each from a different stretch; --json or to_frame() has them all."
         return [self.decision.headline, *self.verdict.paragraphs(), lead, self.worst_table()]
 
     def plot(
@@ -486,6 +486,7 @@ class FieldValidation(Validation):
 
         if output is not None:
             return self.only([self[output].outputs[0]]).plot(units=units)
+        along = along or self._axis
         return field_plots.along_outputs(self.field, [self.rulings[d].ground.label for d in self.diagnostics], along)
 
     def plot_runs(self, *, units: Mapping[Any, str] | None = None, along: str | None = None) -> Figure:
@@ -500,7 +501,11 @@ class FieldValidation(Validation):
         """
         from emulate.validation.plots import field as field_plots
 
-        return field_plots.example_runs(self.field.curve, self.diagnostics, units or {}, along)
+        return field_plots.example_runs(self.field.curve, self.diagnostics, units or {}, along or self._axis)
+
+    @property
+    def _axis(self) -> str | None:
+        return self.emulator.runs.axes.get(self.field.curve.name)
 
     def _worst_columns(self, count: int) -> Any:
         return self.field.worst(count, np.array([self.rulings[d].ground.severity for d in self.diagnostics]))

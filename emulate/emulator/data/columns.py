@@ -93,7 +93,7 @@ def select(data: Any, names: Sequence[Hashable], what: str, by_name: bool = True
     if table.shape[1] != len(names):
         raise InputError(
             f"The {what} need {counted(len(names), 'column')} ({listing(names)}), but have {table.shape[1]}. "
-            "Give a row per point and a column per name."
+            "Give a row per point and a column per name." + " Is the table transposed?" * (len(table) == len(names))
         )
     return table.set_axis(list(names), axis="columns")
 

@@ -27,6 +27,7 @@ def pair(
     if rows[0] != rows[1]:
         raise InputError(
             f"There are {counted(rows[0], 'row')} of inputs but {rows[1]} of outputs. Give one row per run."
+            + " Is one of the tables transposed?" * (rows[1] in np.shape(x)[1:] or rows[0] in np.shape(y)[1:])
         )
     x_index, y_index = (data.index if isinstance(data, pd.DataFrame | pd.Series) else None for data in (x, y))
     x_ids, y_ids = _ids(x_column, x_index, [y_column, y_index]), _ids(y_column, y_index, [x_column, x_index])

@@ -26,10 +26,11 @@ from emulate.emulator.data.columns import (
 )
 from emulate.emulator.data.fidelity import Fidelity
 from emulate.emulator.data.gaps import by_pattern, spans
-from emulate.emulator.data.grids.tables import notes_on, on_grids_of
+from emulate.emulator.data.grids.tables import AXES, notes_on, on_grids_of
 from emulate.emulator.data.guesses import guesses
 from emulate.emulator.data.noise import read_sds
 from emulate.emulator.data.pairing import id_columns, pair
+from emulate.emulator.data.shape import require_few_inputs
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.gp.hyperparameters.parameters import Node
 from emulate.gp.linalg.sites import Sites
@@ -49,6 +50,7 @@ class Runs(Node):
     user's data had, so that answers can take the same one. `sds` holds the noise of each entry of `y`, if it is known,
     and `order` the row of the user's outputs that each run came from. `remarks` tell of guesses about columns.
     `gradients` holds an array like `x` for each output that has some, with NaN where they are unknown.
+    `axes` holds the name of what each curve runs along, if it was read from a table that says so.
 
     With a `fidelity`, all of that is said of the runs at the level that is being emulated. The others are `elsewhere`.
     """
@@ -67,14 +69,26 @@ class Runs(Node):
     keeps_partial: bool = False
     gradients: dict[Hashable, Array] = field(default_factory=dict)
     fidelity: Fidelity | None = None
+    axes: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, x: Any, y: Any, space: Space | None, failure_values: Any, exclude: Iterable[Hashable]) -> Runs:
+    def of(
+        cls,
+        x: Any,
+        y: Any,
+        space: Space | None,
+        failure_values: Any,
+        exclude: Iterable[Hashable],
+        has_gradients: bool = False,
+    ) -> Runs:
         inputs, outputs = as_table(x, "inputs"), as_table(y, "outputs")
         named_inputs = is_labelled(x) and not is_counting(inputs.columns)
         flat_output = isinstance(y, pd.Series) or (not is_labelled(y) and all(np.ndim(row) == 0 for row in y))
         named_outputs = is_labelled(y) and not (flat_output and y.name is None)
         x_ids = id_columns(inputs, space.names if space else ())
+        require_few_inputs(
+            inputs.filter(space.names) if space and named_inputs else _without(inputs, x_ids), has_gradients
+        )
         y_ids = [name for name in id_columns(outputs) if name in (*x_ids, inputs.index.name) and not flat_output]
         index, order = pair(x, y, _first_of(inputs, x_ids), _first_of(outputs, y_ids), (len(inputs), len(outputs)))
         remarks = guesses(inputs, x_ids, None if space is None else space.names if named_inputs else list(inputs))
@@ -100,7 +114,8 @@ class Runs(Node):
         failures = _failure_values(failure_values)
         forms = named_inputs or space is not None, named_outputs, flat_output
         values = _output_values(outputs.set_axis(index), excluded)
-        return cls(inputs.copy(), values, excluded, failures, False, *forms, None, order, tuple(remarks))
+        axes = dict(y.attrs.get(AXES, {})) if isinstance(y, pd.DataFrame) else {}
+        return cls(inputs.copy(), values, excluded, failures, False, *forms, None, order, tuple(remarks), axes=axes)
 
     def copy(self) -> Runs:
         """A deep copy without the cached answers, which an edit of the copy would make wrong."""

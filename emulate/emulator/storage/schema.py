@@ -46,7 +46,7 @@ SCHEMA: dict[str, tuple[type, str]] = {
     "runs": (
         Runs,
         "x y excluded failure_values repeated named_inputs named_outputs flat_output sds order remarks keeps_partial "
-        "gradients fidelity",
+        "gradients fidelity axes",
     ),
     "fidelity": (Fidelity, "name position levels of_runs level costs"),
     "settings": (Settings, _SETTINGS),

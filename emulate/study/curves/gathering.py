@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from emulate.emulator.data.grids.tables import NOTES, places_in
+from emulate.emulator.data.grids.tables import AXES, NOTES, places_in
 from emulate.notices import listing
 from emulate.study.curves.layout import LaidOut, laid_out
 from emulate.study.curves.steps import is_before_jump, without_repeats
@@ -80,9 +80,9 @@ def gather(
     curves = {run: _sorted_if_shuffled(curve, along) for run, curve in curves.items()}
     # A column that never changes along a curve is an input or a label, and is kept once.
     placed, others = places_in(onto), [name for name in columns if name != along]
-    varying = [name for name in others if name in placed or any(c[name].nunique() > 1 for c in curves.values())]
+    varying = [name for name in others if name in placed or _changes(name, along, curves)]
     fixed = [name for name in others if name not in varying]
-    tables = [pd.DataFrame([curve[fixed].iloc[0] for curve in curves.values()], index=list(curves)).infer_objects()]
+    tables = [pd.DataFrame([_constants(curve[fixed]) for curve in curves.values()], index=list(curves)).infer_objects()]
     notes: dict[str, str] = {}
     for name in varying:
         curve = _one_curve(name, along, curves, onto)
@@ -94,8 +94,33 @@ def gather(
                 count = f"{(~is_absent).sum()} of the {len(is_absent)} points"
                 incomplete.setdefault(run, f"it has {count}, and none at {along} {gap}")
     table = pd.concat(tables, axis=1).reindex([*runs, *unreadable]).rename_axis(id_name).reset_index()
-    table.attrs = {NOTES: notes} if notes else {}
+    table.attrs = {AXES: dict.fromkeys(varying, along)} | ({NOTES: notes} if notes else {})
     return Curves(table, incomplete, tuple(notes.values()))
+
+
+def _changes(name: str, along: str, curves: Mapping[Any, pd.DataFrame]) -> bool:
+    """Whether a column is a curve. If one cell alone makes it so, that is more likely a slip in an input."""
+    counts = {run: curve[name].value_counts() for run, curve in curves.items()}
+    changing = [run for run, own in counts.items() if len(own) > 1]
+    if not changing:
+        return False
+    run, own = changing[0], counts[changing[0]]
+    # An output that stays at rest in most runs has the same value in all of those.
+    steady = {each.index[0] for each in counts.values() if len(each) == 1}
+    is_slip = len(changing) == 1 and len(own) == 2 and own.iloc[0] > own.iloc[1] == 1 and len(steady) > 1
+    if is_slip:
+        row = curves[run].index[curves[run][name] == own.index[1]][0]
+        raise InputError(
+            f"Column {name!r} never changes with {along}, except that run {run} has {own.index[1]} in row {row} "
+            f"and {own.index[0]} in its others. Correct that cell."
+        )
+    return True
+
+
+def _constants(columns: pd.DataFrame) -> pd.Series:
+    """The first value that each column has. An input may be written in only one of a run's rows."""
+    first = columns.iloc[0]
+    return columns.bfill().iloc[0] if first.hasnans else first
 
 
 def _sorted_if_shuffled(table: pd.DataFrame, along: str) -> pd.DataFrame:

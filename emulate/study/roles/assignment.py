@@ -2,14 +2,17 @@
 
 import glob
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from designs.space import Space
-from emulate.emulator.data.columns import plain
+from emulate.emulator.data.columns import RUN_NAME, plain
+from emulate.emulator.data.grids.tables import places_in
+from emulate.emulator.data.shape import TRANSPOSED, require_few_inputs
 from emulate.notices import listing
 from emulate.study.roles.dependence import has_effect, r_squared, ranks
 from emulate.study.roles.results import as_numbers, find_results
@@ -18,6 +21,7 @@ from emulate.study.tables.names import Patterns, called, matching
 from emulate_support.errors import InputError
 from emulate_support.progress import working
 
+_MOST_LISTED = 12  # columns of one curve
 _REMARK_NAME = re.compile(r"(note|comment|remark|description|status|failure|message|date|timestamp|host)s?")
 _SEED_NAME = re.compile(r"(random |rng )?seed|rep|replicate|replication")
 _QUANTITY = re.compile(r"[$€£<>~(]\s*-?\d[\d.,]*\)?|[-+]?\d[\d.,]*(\s*%|\s+[^\d\s]\S*)|[-+]?\d*[.,]\d+\D+")
@@ -68,8 +72,8 @@ class Roles:
         lines = {
             "Run id": listing(self.id) or "none; runs are labelled by their row in the file",
             "Inputs": listing(inputs, 40),
-            "Outputs": listing(self.y.columns, 15),
-            "Not used": listing(self.unused, 15),
+            "Outputs": listing(_by_curve(list(self.y)), 15),
+            "Not used": listing(_by_curve(self.unused), 15),
         }
         return "\n".join(f"{role + ':':<10}{names}" for role, names in lines.items() if names)
 
@@ -82,6 +86,7 @@ def assign_roles(
     inputs: Patterns | None = None,
     id: Patterns | None = None,
     categories: Patterns = (),
+    has_gradients: bool = False,
 ) -> Roles:
     """Split a table of runs into its run id, inputs and outputs, working out the roles that are not given.
 
@@ -93,6 +98,7 @@ def assign_roles(
         inputs: The inputs. By default they are the other columns, except remarks, seeds and empty columns.
         id: The columns that label the runs. By default they are recognised by their names and values.
         categories: The columns that are known to hold categories. Their levels are then not questioned.
+        has_gradients: Whether the fit will have gradients, with which few runs may have many inputs.
 
     Returns:
         The `Roles`, whose tables `x` and `y` go to `emulate.fit`.
@@ -111,7 +117,8 @@ def assign_roles(
     """
     columns = list(table.columns)
     ids = matching(id, columns) if id else []
-    output_names = _without(matching(outputs, columns), ids)
+    with _asking_if_transposed(table, outputs):
+        output_names = _without(matching(outputs, columns, curves=True), ids)
     input_names = _without(matching(inputs, columns), ids) if inputs else []
     if not output_names:
         raise InputError(f"Name at least one output, from: {listing(_without(columns, ids), 25)}.")
@@ -122,6 +129,11 @@ def assign_roles(
     ids = ids or _find_id(table, free)
     if len(ids) == 1 and not table[ids[0]].is_unique:
         ids = with_batch(table, ids[0], free)
+    require_few_inputs(
+        table[input_names or _without(columns, ids + output_names)],
+        has_gradients,
+        "If it has those, and many of its columns are results, name the inputs with --inputs.",
+    )
 
     if not inputs:
         for name in _without(free, ids):
@@ -151,15 +163,44 @@ def select_columns(table: pd.DataFrame, names: Sequence[str], *, id: Patterns | 
     for name in names:
         hits = [name] if name in table.columns else called(name, others)
         if len(hits) != 1:
-            raise InputError(f"There is no column {name!r}. The table has {listing(columns, 25)}.")
+            with _asking_if_transposed(table, [name]):
+                raise InputError(f"There is no column {name!r}. The table has {listing(columns, 25)}.")
         found += hits
     ids = id_columns(table, id) if id else _find_id(table, _without(columns, found))
     return table[found].set_axis(list(names), axis=1).set_axis(index_by(table, ids).index)
 
 
+def likely_axis(table: pd.DataFrame, roles: Roles) -> str | None:
+    """If the table repeats its run ids, the one input that changes within a run, as time does in long format."""
+    for name in (name for name in roles.unused if RUN_NAME.fullmatch(plain(name)) and not roles.id):
+        changing = (table.groupby(name)[list(roles.x)].nunique() > 1).any()
+        if changing.sum() == 1 < len(changing) and is_numeric_dtype(table[changing.idxmax()]):
+            return str(changing.idxmax())
+    return None
+
+
+@contextmanager
+def _asking_if_transposed(table: pd.DataFrame, wanted: Patterns) -> Iterator[None]:
+    """Around a search for columns: if it fails, see whether their names head rows instead."""
+    try:
+        yield
+    except InputError:
+        if found := matching(wanted, [cell for cell in table.iloc[:, 0] if isinstance(cell, str)], required=False):
+            raise InputError(f"{found[0]!r} names a row, not a column. {TRANSPOSED}") from None
+        raise
+
+
 def _without(names: list[str], taken: list[str]) -> list[str]:
     excluded = set(taken)
     return [name for name in names if name not in excluded]
+
+
+def _by_curve(names: list[str]) -> list[str]:
+    """The names, with those of each curve as one entry."""
+    entries = {name: name for name in names}
+    for own in (list(places) for places in places_in(names).values() if len(places) > _MOST_LISTED):
+        entries |= dict.fromkeys(own, f"{own[0]} to {own[-1]} ({len(own):,} columns)")
+    return list(dict.fromkeys(entries.values()))
 
 
 def _find_id(table: pd.DataFrame, free: list[str]) -> list[str]:

@@ -11,6 +11,7 @@ from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from emulate.emulator.data.columns import LABEL_NAME, plain
+from emulate.emulator.data.shape import TRANSPOSED
 from emulate.study.tables.cells import unescape
 from emulate.study.text import is_number, is_word
 from emulate_support.errors import InputError
@@ -147,7 +148,7 @@ def _find_header(top: list[FileRow], missing: Collection[str]) -> tuple[FileRow,
         if len(numbers_in[place]) == len(numeric) > 1:
             raise InputError(
                 f"no row above row {header.number} gives a name to every column. Add a header with as many names "
-                "as that row has values, and the same separator."
+                "as that row has values, and the same separator." + f" {TRANSPOSED}" * _have_own_names(top[place + 1 :])
             )
     else:
         raise InputError("no row gives a name to every column. Add the names above the numbers.")
@@ -169,6 +170,12 @@ def _find_header(top: list[FileRow], missing: Collection[str]) -> tuple[FileRow,
     if rival:
         raise InputError(f"rows {rival.number} and {header.number} both look like headers. Keep only the names.")
     return header, below
+
+
+def _have_own_names(rows: list[FileRow]) -> bool:
+    """Whether each row starts with a word of its own, and is longer than the table is deep."""
+    firsts = [row.cells[0] for row in rows]
+    return bool(rows) and len(rows[0].cells) > len(rows) and all(map(is_word, firsts)) and _are_distinct(firsts)
 
 
 def _are_units(cells: list[str]) -> bool:

@@ -20,6 +20,7 @@ from scipy import stats
 import designs
 import emulate
 from emulate import gp
+from emulate.study.joining import curves_from_long
 
 PLANE = designs.Space({"a": (0, 1), "b": (2, 4)})
 CUBE = designs.Space(dict.fromkeys("abcd", (0, 1)))
@@ -102,6 +103,13 @@ def with_local_variance():
     return emulate.Emulator(whole.runs, whole.settings, whole.encoding, structures)
 
 
+def from_a_long_table():
+    x = designs.latin_hypercube(PLANE, 8, seed=1)
+    long = x.rename_axis("run").reset_index().merge(pd.DataFrame({"time": [1, 2, 3]}), how="cross")
+    table = curves_from_long(long.assign(y=np.sin(wave(long) + long["time"] / 3)), "time").table
+    return emulate.fit(table[["a", "b"]], table.filter(like="y_"), space=PLANE, kernel="matern52", layout="field")
+
+
 MODELS = {
     "additive": lambda: fitted(lambda x: np.sin(6 * x.a) + np.abs(x.b - 0.4) + x.c**3 + np.cos(5 * x.d), 30, CUBE),
     "directions": lambda: fitted(lambda x: np.sin(3 * (x.a + x.b - x.c + 0.5 * x.d)), 30, CUBE),
@@ -127,6 +135,7 @@ MODELS = {
         10,
         kernel="matern52",
     ),
+    "long_table": from_a_long_table,
     "failed_runs": lambda: fitted(
         lambda x: wave(x).mask(x.a > 0.85).mask(x.b < 2.2, -999),
         24,

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 NOTES = "emulate.curves"
 """The key, in a table's `attrs`, of the note on each curve by its name. `emulate.fit` takes them into its own."""
+AXES = "emulate.axes"
+"""The same for the name of what each curve runs along, which labels its plots."""
 _PLACED = re.compile(r"(.+)_(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)")
 _LEAST_POINTS = 13  # Fewer columns than this may be separate things that are only numbered, like stress_1 to stress_4.
 _NOTICED = 0.03  # of the span. Less than this beyond the grid is only a last step that overshot.
