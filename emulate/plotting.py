@@ -105,7 +105,7 @@ def positions(axis: Any, values: pd.Series, jitter: float = 0.15) -> Array:
         spans_decades = values.min() > 0 and values.max() > 100 * values.min() and values.median() < 0.15 * values.max()
         if spans_decades:
             axis.axes.set(**{f"{axis.axis_name}scale": "log"})
-        axis.set_major_locator(LogLocator(numticks=4) if spans_decades else MaxNLocator(3))
+        axis.set_major_locator(LogLocator(numticks=4) if spans_decades else MaxNLocator(4, steps=[1, 2, 5, 10]))
         return values.to_numpy(dtype=float)
     codes, levels = pd.factorize(values.astype(str), sort=True)
     axis.set_ticks(range(len(levels)), [short(level, 10) for level in levels])

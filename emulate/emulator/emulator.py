@@ -40,7 +40,7 @@ from emulate.emulator.record import ValidationRecord, standing
 from emulate.emulator.storage import archive
 from emulate.emulator.storage.probes import Probes, medians, probe_points, probes_of
 from emulate.emulator.summary.description import describe_fields, describe_links
-from emulate.emulator.summary.details import Details
+from emulate.emulator.summary.details import Details, noting_constant
 from emulate.emulator.summary.fidelities import cheaper_notes, coupled_details, describe_fidelities
 from emulate.emulator.summary.gradients import gradient_notes
 from emulate.emulator.summary.suspects import suspicions
@@ -467,8 +467,10 @@ class Emulator(Printable):
         block, position = self.block_of(output)
         name = self._runs.y.columns[block.columns[position]]
         if self.cheaper and block.structure.ensemble.members[0].coupling:
-            return coupled_details(self.cheaper.details(name), block, position, self.encoding)
-        return Details.of(name, block, position, self.encoding, not self.settings.is_automatic)
+            details = coupled_details(self.cheaper.details(name), block, position, self.encoding)
+        else:
+            details = Details.of(name, block, position, self.encoding, not self.settings.is_automatic)
+        return noting_constant(details, self._runs)
 
     def block_of(self, output: Hashable | None = None) -> tuple[Block, int]:
         """Find the model of an output.

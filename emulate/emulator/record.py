@@ -48,7 +48,9 @@ class ValidationRecord(Node):
 def standing(record: ValidationRecord | None) -> Standing:
     """What an analysis says of the emulator that it rests on."""
     return Standing(
-        record or "This emulator carries no validation. To attach one, use v.repaired() or `emulate validate --save`."
+        record
+        or "This emulator carries no validation. To attach one, use `emulate validate --save` or, in Python, "
+        "emulate.validate(em).repaired()."
     )
 
 

@@ -26,7 +26,7 @@ def chance_panels(chances: Chances, x: pd.DataFrame, counts: pd.Series, units: U
     if len(counts) == 2:
         colours = [RED if code == rarest else BLUE for code in range(2)]
     shown = [rarest] if len(counts) == 2 else range(len(counts))
-    subject = f"chance of “{short(counts.index[rarest], 16)}”" if len(counts) == 2 else "chance"
+    subject = f"Chance of “{short(counts.index[rarest], 16)}”" if len(counts) == 2 else "Chance of each class"
     layout = {1: "0", 2: "m0;m1", 3: "m0;m1;m2", 4: "mm01;mm23"}[len(names)]
     with canvas(9 if len(names) > 1 else 5.5, 4.2 if len(names) > 1 else 3.2) as figure:
         axes = figure.subplot_mosaic(layout)
@@ -36,7 +36,7 @@ def chance_panels(chances: Chances, x: pd.DataFrame, counts: pd.Series, units: U
             style = "o" if name in chances.encoding.levels else "-"
             for code in shown:
                 ax.plot(across, effect[code], style, color=colours[code], label=short(counts.index[code]))
-            ax.set(xlabel=with_unit(name, units), ylabel=subject)
+            ax.set(xlabel=with_unit(name, units), title="" if at else subject)
             ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             ax.update_datalim([(0, 0), (0, 0.1)], updatex=False)
             if at:

@@ -23,6 +23,7 @@ _SMOOTHNESS = {
     gp.Matern32: "slightly rough (Matern 3/2 kernel)",
     gp.Matern12: "rough (Matern 1/2 kernel)",
 }
+_NEARLY_LOG = 0.05  # a Box-Cox power
 _VISIBLE_NUGGET = 1e-6  # a variance, for outputs scaled onto -1 to 1
 
 
@@ -35,7 +36,7 @@ def describe(
     """
     ensemble = process.ensemble
     sentences = [
-        f"{output} is modelled through {box_cox.describe(output)}."
+        f"{output} is modelled through {box_cox.describe(output)}{_likeness(box_cox)}."
         if box_cox
         else f"{output} is modelled as it is, with no transform."
     ]
@@ -60,6 +61,10 @@ def describe(
     if ensemble.draws:
         sentences.append(f"Predictions pool {ensemble.draws} draws of its parameters; the figures are the likeliest.")
     return " ".join(sentences)
+
+
+def _likeness(box_cox: BoxCox) -> str:
+    return ", which is nearly a logarithm" * bool(0 < abs(box_cox.power) < _NEARLY_LOG)
 
 
 def describe_fields(blocks: Sequence[Block], outputs: Sequence[Hashable]) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from emulate import gp
 from emulate.display import Printable, Section, number
 from emulate.emulator.data.encoding import Encoding
+from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting.kernels import parts
 from emulate.emulator.fitting.trend import in_user_units
 from emulate.emulator.model.block import Block
@@ -129,7 +130,12 @@ class Details(Printable):
             sections += self._parameters()
         elif self.noise:
             sections.append(f"A run's noise has a standard deviation of {number(self.noise)}.")
-        return sections + [table.rename_axis(columns=name) for name, table in self.level_correlations.items()]
+        for name, table in self.level_correlations.items():
+            sections.append(
+                f"The correlations between the levels of {name}. Near 1, each level's runs help the others."
+            )
+            sections.append(table.rename_axis(columns=name))
+        return sections
 
     def _parameters(self) -> list[Section]:
         figures = {
@@ -152,6 +158,22 @@ class Details(Printable):
             )
             sections.append(table.rename_axis(columns="correlation"))
         return sections
+
+
+def in_brief(details: Details) -> str:
+    """The description's first sentence, and the inputs that matter most."""
+    effects = details.effects[details.effects["response"] != IDLE].sort_values("effect", ascending=False)
+    chief = f" It moves most with {', then '.join(map(str, effects.index[:3]))}." if len(effects) else ""
+    return details.description.partition(". ")[0].removesuffix(".") + "." + chief * (len(details.effects) > 1)
+
+
+def noting_constant(details: Details, runs: Runs) -> Details:
+    """For an output that never varied, say so in place of a model that has nothing to describe."""
+    values = runs.y.loc[runs.having([details.output]), details.output]
+    if values.nunique() > 1 or details.noise:
+        return details
+    where = f" at {runs.fidelity.named()}" if runs.fidelity else ""
+    return replace(details, description=f"{details.output} is {number(values.iloc[0])} in every run{where}.")
 
 
 def _lengths(model: gp.Model, encoding: Encoding) -> pd.Series:

@@ -14,7 +14,7 @@ from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.verdict.causes import likely_causes
 from emulate.validation.verdict.error_bars import ABOUT_RIGHT, ErrorBars, Risk
 from emulate.validation.verdict.findings import percent, size
-from emulate.validation.verdict.rulings import Ground, Ruling, Rulings
+from emulate.validation.verdict.rulings import WELL_EXPLAINED, Ground, Ruling, Rulings
 
 _ON_BARS = {
     ErrorBars.EXACT: "its errors are mere rounding",
@@ -178,9 +178,12 @@ def _why_not(d: Diagnostics, ruling: Ruling, ground: Ground, at_worst: str) -> s
             found = "none of the variation" if ruling.explained <= 0 else f"only {_share(d, ruling.explained)}"
             return f"The emulator explains {found}{at_worst}{also}, so {improve}."
         case Ground.PARTLY_EXPLAINED:
+            doubt = f"short of {WELL_EXPLAINED:.0%}"
+            if ruling.explained >= WELL_EXPLAINED:
+                doubt = f"but these runs cannot rule out less than {WELL_EXPLAINED:.0%}"
             return (
-                f"The emulator explains about {_share(d, max(ruling.explained, 0.0))}{at_worst}, which is not surely "
-                f"enough for more than trends{also}, so add runs, or give a tolerance that says what will do."
+                f"The emulator explains about {_share(d, max(ruling.explained, 0.0))}{at_worst}, {doubt}{also}, so "
+                "rely on it only for trends, add runs, or give a tolerance that says what will do."
             )
         case Ground.NARROW_BARS:
             return f"The error bars are too narrow {factor}{at_worst}, so {repair}."
