@@ -26,6 +26,7 @@ from emulate.cli.commands import (
     validating,
 )
 from emulate.cli.common import plain_failures
+from emulate.cli.examples import epilog
 from emulate.cli.idle_options import Command
 from emulate.version import __version__
 
@@ -70,9 +71,11 @@ app.command()(matching.calibrate)
 app.command()(matching.abc)
 app.command()(exporting.export)
 for _registered in app.registered_commands:
-    _registered.cls = Command
-    if (_command := _registered.callback) and _command is not designing.init:  # which replaces no file
-        _registered.callback = with_shared_steps(_command, _registered.name or _command.__name__)
+    assert _registered.callback
+    _name = _registered.name or _registered.callback.__name__
+    _registered.cls, _registered.epilog = Command, epilog(_name)
+    if _registered.callback is not designing.init:  # which replaces no file
+        _registered.callback = with_shared_steps(_registered.callback, _name)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

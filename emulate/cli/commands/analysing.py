@@ -95,10 +95,14 @@ def reliability(
     correlation: options.Correlation = None,
     runs: Annotated[
         int | None,
-        typer.Option("--runs", "-n", min=1, help="The most runs to make. By default ten an input, and at least 50."),
+        typer.Option(
+            "--runs", "-n", metavar="N", min=1, help="The most runs to make. By default ten an input, and at least 50."
+        ),
     ] = None,
-    batch: Annotated[int, typer.Option(help="With --study: how many runs at a time.")] = 1,
-    precision: Annotated[float, typer.Option(help="Stop once the chance is known to within this share of it.")] = 0.05,
+    batch: Annotated[int, typer.Option(metavar="N", help="With --study: how many runs at a time.")] = 1,
+    precision: Annotated[
+        float, typer.Option(metavar="NUMBER", help="Stop once the chance is known to within this share of it.")
+    ] = 0.05,
     noise: Annotated[bool, typer.Option(help="Include a noisy simulator's noise.")] = True,
     level: options.Level = 0.95,
     design: options.Design = None,

@@ -36,14 +36,17 @@ def design(
     study_file: options.StudyFile,
     n: Annotated[
         int | None,
-        typer.Option("--runs", "-n", help="How many. By default ten for each input, or three with --validation."),
+        typer.Option(
+            "--runs", "-n", metavar="N", help="How many. By default ten for each input, or three with --validation."
+        ),
     ] = None,
     output: options.OutputFile = None,
     method: Annotated[
         str | None,
         typer.Option(
+            metavar="NAME",
             help="maxpro (the default), maximin, close-pairs, latin-hypercube, sobol, halton, factorial, "
-            "fractional-factorial, plackett-burman, box-behnken or central-composite."
+            "fractional-factorial, plackett-burman, box-behnken or central-composite.",
         ),
     ] = None,
     extend: Annotated[
@@ -52,12 +55,12 @@ def design(
     validation: Annotated[
         list[Path] | None, typer.Option(metavar="RUNS", help="Give runs that check an emulator of these. Repeatable.")
     ] = None,
-    effort: Annotated[str | None, typer.Option(help="Of the search: low, default or high.")] = None,
+    effort: Annotated[str | None, typer.Option(metavar="NAME", help="Of the search: low, default or high.")] = None,
     nested: Annotated[
         list[str] | None,
         typer.Option(metavar="COUNTS", help="Runs at each fidelity, the cheapest first, such as 80,12."),
     ] = None,
-    levels: Annotated[int | None, typer.Option(help="Of each input, in a factorial design.")] = None,
+    levels: Annotated[int | None, typer.Option(metavar="N", help="Of each input, in a factorial design.")] = None,
     seed: options.StudySeed = None,
     encoding: options.Encoding = None,
     as_json: options.AsJson = False,
@@ -100,9 +103,11 @@ def design(
 
 def next_runs(
     model: options.ModelFile,
-    n: Annotated[int, typer.Option("--runs", "-n", help="How many runs to choose.")] = 10,
+    n: Annotated[int, typer.Option("--runs", "-n", metavar="N", help="How many runs to choose.")] = 10,
     output: options.OutputFile = None,
-    space: Annotated[Path | None, typer.Option(help="A study file with the inputs' ranges and any constraint.")] = None,
+    space: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A study file with the inputs' ranges and any constraint.")
+    ] = None,
     pending: Annotated[
         list[Path] | None, typer.Option(metavar="RUNS", help="Runs that are begun or planned. Repeatable.")
     ] = None,

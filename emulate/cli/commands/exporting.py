@@ -11,6 +11,7 @@ from emulate.cli.common import tell
 from emulate.cli.idle_options import warn_if_given
 from emulate.cli.overwriting import check_outputs
 from emulate.notices import listing
+from emulate.shell import join_command
 
 
 def export(
@@ -27,7 +28,7 @@ def export(
         str | None, typer.Option(metavar="FIGURE", help="mean or median: export that alone, in far less room.")
     ] = None,
     noise: Annotated[bool, typer.Option(help="For a random simulator: predict a new run, or else the mean.")] = True,
-    fmi: Annotated[int, typer.Option(help="For an FMU, the version of the standard: 2 or 3.")] = 2,
+    fmi: Annotated[int, typer.Option(metavar="N", help="For an FMU, the version of the standard: 2 or 3.")] = 2,
 ) -> None:
     """Write an emulator for use without Python.
 
@@ -52,3 +53,6 @@ def export(
         exporting.export(emulator, file, outputs=chosen, only=only, noise=noise, fmi=fmi, force=True)
         tell(f"Wrote {listing(exporting.files_of(file))}")
     tell(DISCLOSURE)
+    if isinstance(emulator, emulate.Emulator) and not emulator.validation:
+        check = join_command(["emulate", "validate", str(model), "--save", "checked.emu"])
+        tell(f"The export says that it is not validated. To change that, export checked.emu after: {check}")

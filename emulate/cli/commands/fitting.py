@@ -14,13 +14,18 @@ from emulate.cli.common import emit, emit_table, json_text, offering_correction,
 from emulate.cli.idle_options import warn_if_given
 from emulate.cli.overwriting import check_outputs
 from emulate.cli.reading import bounds_by_column, known_noise, noise_columns, read_for, split_fidelity
-from emulate.notices import listing, suggestion
+from emulate.notices import listing, suggestion, warn
+from emulate.shell import join_command
 from emulate_support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_DESCRIBED = 20
+_ON_GRADIENTS = (
+    "Some columns are named like gradients, which are no inputs. Learn from them with --gradients, or leave them out "
+    "by naming the inputs with --inputs."
+)
 _ESTIMATED_NOISES = ("estimate", "varying")
 
 
@@ -34,11 +39,17 @@ def fit(
         list[Path],
         typer.Argument(metavar="RUNS", help="A table of runs; or one of inputs, then the files of outputs."),
     ],
-    model: Annotated[Path, typer.Option("--model", "-o", help="Where to save the emulator, such as model.emu.")],
-    outputs: Annotated[list[str] | None, _columns("The results to emulate: names, or patterns like 'mass_*'.")] = None,
+    model: Annotated[
+        Path, typer.Option("--model", "-o", metavar="FILE", help="Where to save the emulator, such as model.emu.")
+    ],
+    outputs: Annotated[
+        list[str] | None, _columns("The results to emulate: columns, curves, or patterns like 'mass_*'.")
+    ] = None,
     inputs: options.Inputs = None,
     run_id: options.RunId = None,
-    space: Annotated[Path | None, typer.Option(help="A study file that declares the inputs and outputs.")] = None,
+    space: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A study file that declares the inputs and outputs.")
+    ] = None,
     fidelity: Annotated[
         str | None,
         typer.Option(
@@ -59,9 +70,13 @@ def fit(
         list[str] | None,
         typer.Option(metavar="[OUTPUT=]LOW:HIGH", help="Limits that an output cannot pass, such as flow=0: or 0:1."),
     ] = None,
-    kernel: Annotated[str, typer.Option(help="auto, or one model: gaussian, matern52, matern32, matern12.")] = "auto",
-    trend: Annotated[str, typer.Option(help="The regression mean: auto, constant, linear or quadratic.")] = "auto",
-    transform: Annotated[str, typer.Option(help="Of the outputs: auto, none, log or boxcox.")] = "auto",
+    kernel: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, or one model: gaussian, matern52, matern32, matern12.")
+    ] = "auto",
+    trend: Annotated[
+        str, typer.Option(metavar="NAME", help="The regression mean: auto, constant, linear or quadratic.")
+    ] = "auto",
+    transform: Annotated[str, typer.Option(metavar="NAME", help="Of the outputs: auto, none, log or boxcox.")] = "auto",
     noise: Annotated[
         list[str] | None,
         typer.Option(
@@ -70,11 +85,16 @@ def fit(
             "or known standard deviations as [OUTPUT=]COLUMN or a number.",
         ),
     ] = None,
-    prior: Annotated[str, typer.Option(help="On the correlation lengths: robust or flat.")] = "robust",
+    prior: Annotated[str, typer.Option(metavar="NAME", help="On the correlation lengths: robust or flat.")] = "robust",
     inference: Annotated[
-        str, typer.Option(help="auto, exact, vecchia (for many runs), or mcmc to allow for uncertain hyperparameters.")
+        str,
+        typer.Option(
+            metavar="NAME", help="auto, exact, vecchia (for many runs), or mcmc to allow for uncertain hyperparameters."
+        ),
     ] = "auto",
-    layout: Annotated[str, typer.Option(help="Of many outputs: auto, separate, field or aligned.")] = "auto",
+    layout: Annotated[
+        str, typer.Option(metavar="NAME", help="Of many outputs: auto, separate, field or aligned.")
+    ] = "auto",
     seed: options.Seed = 0,
     along: options.Along = None,
     missing: options.Missing = None,
@@ -84,9 +104,10 @@ def fit(
     as_json: options.AsJson = False,
 ) -> None:
     """Fit an emulator to a table of runs, and save it."""
-    from emulate.study.gradients import derivative_columns, found_by_pattern
+    from emulate.study.gradients import derivative_columns, found_by_pattern, likely_pattern
     from emulate.study.joining import read_runs
     from emulate.study.roles import assign_roles
+    from emulate.study.roles.assignment import DoubtfulRoles, likely_axis
     from emulate.study.tables.names import matching
 
     check_outputs([], *tables, space, model=model)
@@ -114,13 +135,25 @@ def fit(
     if not outputs:
         raise InputError(f"Name the results to emulate with --outputs. The columns are {listing(table.columns, 25)}.")
     with offering_correction(context):
-        roles = assign_roles(table, outputs=outputs, inputs=inputs, id=run_id, categories=categories)
+        try:
+            named: dict[str, Any] = {"outputs": outputs, "inputs": inputs, "id": run_id, "categories": categories}
+            roles = assign_roles(table, **named, has_gradients=bool(gradients or declared))
+        except DoubtfulRoles:
+            if not gradients and (pattern := likely_pattern(list(table))):
+                raise DoubtfulRoles(_ON_GRADIENTS, {"--gradients": pattern}) from None
+            raise
     whole, x, y = whole.set_axis(roles.x.index), list(roles.x), list(roles.y)
     derivatives = (
         found_by_pattern(gradients, whole, y, x) if gradients else study.gradients_in(whole, y) if study else {}
     )
     more = {"Noise:    ": sd_columns, "Gradients of: ": list(derivatives)}
+    more |= {"Fidelity: ": [] if levels is None else [str(levels.name)]}
     tell(f"{roles}\n" + "".join(f"{role}{listing(names, 15)}\n" for role, names in more.items() if names))
+    if not along and (axis := likely_axis(table, roles)):
+        warn(
+            f"Each run has several rows, whose inputs differ only in {axis!r}. They are taken for separate runs, which "
+            f"flatters a cross-validation. If they are curves, add --along {join_command([axis])}."
+        )
     own_noise = estimated_noise or (known_noise(noise, sds.set_axis(roles.y.index), list(roles.y)) if noise else None)
     emulator = emulate.fit(
         roles.x if levels is None else roles.x.assign(**{str(levels.name): levels.array}),
@@ -151,7 +184,9 @@ def classify(
     context: typer.Context,
     runs: Annotated[Path, typer.Argument(metavar="RUNS", help="A table of runs.")],
     label: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds each run's class.")],
-    model: Annotated[Path, typer.Option("--model", "-o", help="Where to save the classifier, such as model.emu.")],
+    model: Annotated[
+        Path, typer.Option("--model", "-o", metavar="FILE", help="Where to save the classifier, such as model.emu.")
+    ],
     inputs: options.Inputs = None,
     run_id: options.RunId = None,
     categories: options.Categories = None,
@@ -243,8 +278,9 @@ def _fidelities(emulator: emulate.Emulator) -> list[str]:
 
 
 def _description(emulator: emulate.Emulator) -> str:
-    """One output's model in full, a field's in a sentence, or the first sentence of each of several."""
+    """One output's model in full, a field's in a sentence, or each of several in brief."""
     from emulate.emulator.summary.description import describe_fields, describe_links
+    from emulate.emulator.summary.details import in_brief
     from emulate.emulator.summary.gradients import describe_gradients
 
     if len(emulator.outputs) == 1:
@@ -252,7 +288,7 @@ def _description(emulator: emulate.Emulator) -> str:
     lines = [textwrap.fill(field, 100) for field in describe_fields(emulator.blocks, emulator.outputs)]
     if not (singles := [name for name in emulator.outputs if not emulator.block_of(name)[0].is_field]):
         return "\n".join(lines)
-    lines += [emulator.details(name).description.partition(". ")[0] + "." for name in singles[:_MOST_DESCRIBED]]
+    lines += [textwrap.fill(in_brief(emulator.details(name)), 100) for name in singles[:_MOST_DESCRIBED]]
     lines += ["..."] * (len(singles) > _MOST_DESCRIBED)
     for name in singles[:_MOST_DESCRIBED]:
         lines += [f"{name}: {sentence}" for sentence in describe_gradients(emulator.block_of(name)[0])[:1]]

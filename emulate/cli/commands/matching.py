@@ -41,22 +41,27 @@ def match(
     discrepancy_variance: DiscrepancyVariance = None,
     cutoff: Annotated[
         float | None,
-        typer.Option(help="The implausibility that rules a point out: 3, or more if there are over ten measurements."),
+        typer.Option(
+            metavar="NUMBER",
+            help="The implausibility that rules a point out: 3, or more if there are over ten measurements.",
+        ),
     ] = None,
-    nth: Annotated[int, typer.Option(help="1 judges by the largest implausibility, 2 by the second largest.")] = 1,
+    nth: Annotated[
+        int, typer.Option(metavar="N", help="1 judges by the largest implausibility, 2 by the second largest.")
+    ] = 1,
     earlier: Annotated[
         list[Path] | None, typer.Option(metavar="MODEL", help="An earlier wave's emulator. Repeatable, oldest first.")
     ] = None,
     fix: options.Fix = None,
     space: options.Region = None,
     study: options.SimulatorStudy = None,
-    waves: Annotated[int | None, typer.Option(help="With --study: how many waves. By default 3.")] = None,
+    waves: Annotated[int | None, typer.Option(metavar="N", help="With --study: how many waves. By default 3.")] = None,
     runs: Annotated[
-        int | None, typer.Option("--runs", "-n", min=1, help="Runs in each wave. By default ten an input.")
+        int | None, typer.Option("--runs", "-n", metavar="N", min=1, help="Runs in each wave. By default ten an input.")
     ] = None,
     design: options.Design = None,
     points: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a random sample of what is left.")] = None,
-    samples: Annotated[int, typer.Option(help="The size of that sample.")] = 1000,
+    samples: Annotated[int, typer.Option(metavar="N", help="The size of that sample.")] = 1000,
     save: options.Save = None,
     plot: options.Plot = None,
     report: options.Report = None,
@@ -113,8 +118,8 @@ def calibrate(
     discrepancy_variance: DiscrepancyVariance = None,
     fix: options.Fix = None,
     space: options.Region = None,
-    chains: Annotated[int, typer.Option(help="How many independent chains to compare.")] = 4,
-    draws: Annotated[int, typer.Option(help="How many draws from each chain.")] = 1000,
+    chains: Annotated[int, typer.Option(metavar="N", help="How many independent chains to compare.")] = 4,
+    draws: Annotated[int, typer.Option(metavar="N", help="How many draws from each chain.")] = 1000,
     level: options.Level = 0.95,
     points: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the draws.")] = None,
     predictions: Annotated[
@@ -178,16 +183,20 @@ def abc(
         Path | None,
         typer.Argument(metavar="OBSERVED", help="One row of summaries. Leave it out if the output is the distance."),
     ] = None,
-    method: Annotated[str, typer.Option(help="smc approaches the threshold in steps; or rejection.")] = "smc",
-    accept: Annotated[str, typer.Option(help="Test a draw from the emulator, or its mean.")] = "draw",
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="smc approaches the threshold in steps; or rejection.")
+    ] = "smc",
+    accept: Annotated[str, typer.Option(metavar="NAME", help="Test a draw from the emulator, or its mean.")] = "draw",
     fix: options.Fix = None,
     space: options.Region = None,
     study: options.SimulatorStudy = None,
     runs: Annotated[
         int | None,
-        typer.Option("--runs", "-n", min=1, help="With --study: runs between rounds. By default 20 an input."),
+        typer.Option(
+            "--runs", "-n", metavar="N", min=1, help="With --study: runs between rounds. By default 20 an input."
+        ),
     ] = None,
-    draws: Annotated[int, typer.Option(help="How many points to accept.")] = 2000,
+    draws: Annotated[int, typer.Option(metavar="N", help="How many points to accept.")] = 2000,
     level: options.Level = 0.95,
     points: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the draws.")] = None,
     save: options.Save = None,

@@ -16,14 +16,17 @@ from emulate_support.errors import InputError
 Limits = Annotated[
     list[str] | None, typer.Option(metavar="OUTPUT=LOW:HIGH", help="Keep an output within limits, as stress=:250.")
 ]
-Confidence = Annotated[float, typer.Option(help="The probability with which each limit must hold.")]
+Confidence = Annotated[float, typer.Option(metavar="NUMBER", help="The probability with which each limit must hold.")]
 FailureRisk = Annotated[
-    float, typer.Option(help="How much likelier than elsewhere a run at the answer may be to fail.")
+    float, typer.Option(metavar="NUMBER", help="How much likelier than elsewhere a run at the answer may be to fail.")
 ]
 Runs = Annotated[
-    int | None, typer.Option("--runs", "-n", min=1, help="How many runs. By default ten an input, or one for --design.")
+    int | None,
+    typer.Option(
+        "--runs", "-n", metavar="N", min=1, help="How many runs. By default ten an input, or one for --design."
+    ),
 ]
-Batch = Annotated[int, typer.Option(help="With --study: how many runs at a time.")]
+Batch = Annotated[int, typer.Option(metavar="N", help="With --study: how many runs at a time.")]
 
 
 def optimize(
@@ -45,18 +48,25 @@ def optimize(
         ),
     ] = None,
     reliability: Annotated[
-        float | None, typer.Option(help="For a robust design: the least chance that all limits hold. By default 0.99.")
+        float | None,
+        typer.Option(
+            metavar="NUMBER", help="For a robust design: the least chance that all limits hold. By default 0.99."
+        ),
     ] = None,
     confidence: Confidence = 0.95,
-    utility: Annotated[str | None, typer.Option(help="How uncertainty counts: sd, variance, target or log.")] = None,
-    risk: Annotated[float | None, typer.Option(help="How much it counts. Positive values shun it.")] = None,
+    utility: Annotated[
+        str | None, typer.Option(metavar="NAME", help="How uncertainty counts: sd, variance, target or log.")
+    ] = None,
+    risk: Annotated[
+        float | None, typer.Option(metavar="NUMBER", help="How much it counts. Positive values shun it.")
+    ] = None,
     failure_risk: FailureRisk = 0.1,
     fix: options.Fix = None,
     space: options.Region = None,
     study: options.SimulatorStudy = None,
     runs: Runs = None,
     batch: Batch = 1,
-    starts: Annotated[int, typer.Option(help="How many points to descend from.")] = 10,
+    starts: Annotated[int, typer.Option(metavar="N", help="How many points to descend from.")] = 10,
     level: options.Level = 0.95,
     design: options.Design = None,
     save: options.Save = None,

@@ -28,7 +28,9 @@ def report(
     context: typer.Context,
     model: options.ModelFile,
     tables: options.Checks = None,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path("report.html"),
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")] = Path(
+        "report.html"
+    ),
     analyses: Annotated[
         list[str] | None, typer.Option(metavar="NAMES", help="sensitivity, uncertainty, or none. By default, both.")
     ] = None,

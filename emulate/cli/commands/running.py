@@ -113,9 +113,12 @@ def run(
 def study(
     study_file: options.StudyFile,
     model: Annotated[
-        Path | None, typer.Option("--model", "-o", help="Where to save the emulator. By default, with the runs.")
+        Path | None,
+        typer.Option("--model", "-o", metavar="FILE", help="Where to save the emulator. By default, with the runs."),
     ] = None,
-    report: Annotated[Path | None, typer.Option(help="Where to write the report. By default, with the runs.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write the report. By default, with the runs.")
+    ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if the validation fails or the accuracy is not reached.")
     ] = False,

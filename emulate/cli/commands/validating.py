@@ -27,7 +27,7 @@ _DEMO_FEW_RUNS, _DEMO_TOLERANCE = 16, 0.25
 def validate(
     model: options.ModelFile,
     tables: options.Checks = None,
-    report: Annotated[Path | None, typer.Option(help="Also write an HTML report to this file.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report to this file.")] = None,
     tolerance: options.Tolerance = None,
     noise: options.CheckNoise = None,
     gradients: options.Gradients = None,
