@@ -52,12 +52,17 @@ def extend_unit(space: Space, existing: np.ndarray, n: int, effort: float, rng: 
     return anneal(space, start, Maximin, effort, rng, existing)
 
 
-def farthest_first(points: np.ndarray, clearance: np.ndarray, n: int) -> np.ndarray:
-    """The indices of `n` points, each the farthest from those before it and from whatever `clearance` measures."""
+def farthest_first(points: np.ndarray, clearance: np.ndarray, n: int, apart: float | None = None) -> np.ndarray:
+    """The indices of `n` points, each the farthest from those before it and from whatever `clearance` measures.
+
+    There are fewer if no point is left that is more than `apart` from those.
+    """
     chosen = np.empty(n, dtype=int)
     squared = clearance**2
     for turn in range(n):
         chosen[turn] = np.argmax(squared)
+        if apart is not None and squared[chosen[turn]] <= apart**2:
+            return chosen[:turn]
         steps = points - points[chosen[turn]]
         squared = np.minimum(squared, np.einsum("ij,ij->i", steps, steps))
     return chosen

@@ -12,6 +12,7 @@ from scipy.cluster.vq import kmeans2
 from scipy.spatial.distance import cdist
 from scipy.special import log_ndtr, logsumexp, ndtri, softmax
 
+from designs.extension import farthest_first
 from designs.space import Space
 from emulate.analysis.inputs.distributions import SampledInputs, sobol_points
 from emulate.analysis.reliability.design_points import FURTHEST, design_points
@@ -191,8 +192,4 @@ def _drawn(state: LimitState, proposal: Proposal, count: int, rng: np.random.Gen
 
 def spread_out(points: Array, count: int, apart: float = 0.0) -> Array:
     """The first point, and then each time the furthest from those chosen, while it is more than `apart` from them."""
-    chosen, distances = [0], np.linalg.norm(points - points[0], axis=1)
-    while len(chosen) < count and distances.max() > apart:
-        chosen.append(int(distances.argmax()))
-        distances = np.minimum(distances, np.linalg.norm(points - points[chosen[-1]], axis=1))
-    return points[chosen]
+    return points[farthest_first(points, np.full(len(points), np.inf), count, apart)]
