@@ -4,7 +4,7 @@
 
 Each seed fits an emulator to a new design, and gives `optimize` a simulator. With --alone it has no simulator, and
 as many first runs as it would have had in all. The true optimum comes from a constrained search over up to four million
-draws of the scatter, and each answer's true yield from four million others.
+Sobol' points of the scatter, and each answer's true yield from four million random ones.
 """
 
 import argparse
@@ -90,8 +90,9 @@ def judged(problem, design, scores):
 
 
 def true_optimum(problem):
-    draws = min(round(3000 / (1 - problem.reliability)), 4_000_000)
-    names, scores = list(problem.scatter), np.random.default_rng(1).standard_normal((len(problem.space), draws))
+    power = min(round(np.log2(3000 / (1 - problem.reliability))), 22)
+    names = list(problem.scatter)
+    scores = stats.norm.ppf(stats.qmc.Sobol(len(problem.space), rng=1).random_base2(power) + 2.0**-31).T
     # Only the draws that are nearest to failing at the start can matter nearby.
     margins = judged(problem, dict(zip(names, problem.start, strict=True)), scores)[1]
     failing = round((1 - problem.reliability) * len(margins))

@@ -1,4 +1,6 @@
 import json
+from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import designs
 import emulate
 from emulate.analysis.inputs.unknowns import Unknowns, searched_space
 from emulate.analysis.optimization.robust.search import RobustSearch
+from emulate.analysis.optimization.robust.terms import Tail
 
 SPACE = designs.Space({"a": (0.0, 4.0), "b": designs.LogRange(0.5, 4)})
 
@@ -101,6 +104,28 @@ def test_runs_make_a_doubtful_design_cheap_and_reliable():
     assert best.new_runs == 12 and best.feasible
     assert 0.989 < (bar(best.space.sample(400_000)).sag <= 1.5).mean() < 0.993
     assert best.x["a"] + 0.3 == pytest.approx(best.x["b"], abs=0.1)
+
+
+def test_a_far_too_gloomy_model_does_not_mislead_the_search(monkeypatch):
+    """A model is like that where the scatter reaches inputs of which the emulator knows nothing."""
+
+    def curved(x):
+        along, across = 0.9063 * x.a + 0.4226 * x.b - 6, -0.4226 * x.a + 0.9063 * x.b
+        cost = -((x.a + x.b - 10) ** 2) / 30 - (x.a - x.b + 10) ** 2 / 120
+        second = 1 - along**2 - along**3 + 0.6 * along**4 + across
+        return pd.DataFrame({"cost": cost, "first": x.a**2 * x.b / 20 - 1, "second": second})
+
+    def gloomy_at_first(*arguments):
+        tail = honest(*arguments)
+        return replace(tail, offsets=tail.offsets + 1e3, slope=1e3) if next(calls) < 4 else tail
+
+    honest, calls = Tail.of, count()
+    monkeypatch.setattr(Tail, "of", gloomy_at_first)
+    asked = {"limits": {"first": (0, None), "second": (0, None)}, "scatter": {"a": 0.3, "b": 0.3}, "confidence": 0.5}
+    best = emulate.optimize(fitted(designs.Space({"a": (2.0, 7.0), "b": (0.5, 5.5)}), 64, curved), "cost", **asked)
+    parts = curved(best.space.sample(400_000))
+    assert best.feasible and (parts[["first", "second"]] < 0).any(axis=1).mean() < 0.0105
+    assert parts["cost"].mean() == pytest.approx(-1.817, rel=0.005)  # by brute force
 
 
 def test_a_reliability_that_cannot_be_had_is_said(emulator):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,12 +22,14 @@ from emulate_support.progress import track
 
 _TYPICAL = 32  # scenarios over which the cost is averaged
 _ROUGH, _FINE = QUICK, QUICK._replace(points=2**16)
-_ROUGH_ROUNDS, _FINE_ROUNDS = 6, 8
+_ROUGH_ROUNDS, _FINE_ROUNDS = 12, 8
 _WIDE_ROUNDS, _CANDIDATES, _STARTS = 2, 128, 3  # the first rounds search the whole space, and the rest only nearby
 _STEPS = 20
 _ROUGH_TOLERANCE, _FINE_TOLERANCE = 0.15, 0.04  # in the reliability index
+_STILL = 1e-5  # a step in the unit cube that counts as none
 _SLACK = 0.004  # in the reliability index
 _RELAXED = 0.5  # of the reliability index; earlier designs' models only keep the search from going back to them
+_REMEMBERED = 2  # earlier models. Older ones were made further from the answer, where they may be quite wrong.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,19 +74,32 @@ class RobustSearch:
         self.cost = Expectation(
             InScenarios(goal.objective(emulator), self.asked.typical(self.unknowns, _TYPICAL, self.rng))
         )
-        self._excesses, self._earlier = goal.excesses(emulator), list[Shortfall]()
+        self._excesses, self._earlier = goal.excesses(emulator), deque[Shortfall](maxlen=_REMEMBERED)
 
     def solve(self) -> bool:
         """Find the best design, and say whether it is reliable enough. If none is, this ends at the most reliable."""
         if not self._excesses:
             self.move(is_wide=True)
             return True
-        for done in track(range(_ROUGH_ROUNDS), "Finding a robust design"):
+        self._approach()
+        return self._settle()
+
+    def _approach(self) -> None:
+        """Move, with a small new sample each time, until the design's own model is borne out where it leads."""
+        self.resample()
+        for done in track(range(1, _ROUGH_ROUNDS + 1), "Finding a robust design"):
+            before = self.unit
+            self.move(is_wide=done <= _WIDE_ROUNDS)
+            # An earlier model may be far too gloomy, so a design that one holds back need not be near the best.
+            design = self.unknowns.points(self.unit)
+            is_held = any(model.values(design) > -_ROUGH_TOLERANCE * model.scale for model in self._earlier)
             self.resample()
-            if done >= _WIDE_ROUNDS and abs(self._gap()) < _ROUGH_TOLERANCE:
-                break
-            self.move(is_wide=done < _WIDE_ROUNDS)
-        # One large sample serves all the last rounds, so that its error does not keep them from settling.
+            has_arrived = abs(self._gap()) < _ROUGH_TOLERANCE or np.abs(self.unit - before).max() < _STILL
+            if done >= _WIDE_ROUNDS and has_arrived and not is_held:
+                return
+
+    def _settle(self) -> bool:
+        """The last moves. One large sample serves them all, so that its error does not keep them from settling."""
         self.resample(is_fine=True)
         reliable = []
         for done in range(_FINE_ROUNDS):
@@ -92,7 +108,7 @@ class RobustSearch:
             self._assess()
             if self.chance <= self.allowed:
                 reliable.append(self.unit)
-            if (reliable and self._gap() > -_FINE_TOLERANCE) or np.abs(self.unit - before).max() < 1e-5:
+            if (reliable and self._gap() > -_FINE_TOLERANCE) or np.abs(self.unit - before).max() < _STILL:
                 break
         if reliable:
             self.unit = min(reliable, key=lambda unit: self.cost.values(self.unknowns.points(unit)).item())
@@ -116,7 +132,7 @@ class RobustSearch:
         goal, limits, slack = self.asked.goal, list[Differentiable](), _SLACK / 100
         if self.model:
             limits = [replace(self.model, allowed=ndtr(ndtri(self.model.allowed) - extra)), *self._earlier]
-            slack = _SLACK * float(self.model.slopes.mean())
+            slack = _SLACK * self.model.scale
         search = Search(self.unknowns, [self.cost], limits, goal.outputs, goal.failure_risk, slack)
         tried = candidates(self.unknowns, self.unit, self.rng)
         if is_wide:

@@ -109,6 +109,11 @@ class Shortfall:
     def slopes(self) -> Array:
         return np.array([tail.slope for tail in self.tails])
 
+    @property
+    def scale(self) -> float:
+        """How much the value grows for each unit that the reliability index falls."""
+        return float(self.slopes.mean())
+
     def _scores(self, excesses: Array) -> Array:
         return (excesses + np.array([tail.offsets for tail in self.tails])[:, None]) / self.slopes[:, None, None]
 
@@ -118,7 +123,7 @@ class Shortfall:
         Past a chance of a half, Phi is continued so that its logarithm rises in a line. The value then keeps a gradient
         at designs that nearly always fail.
         """
-        scores, scale = self._scores(excesses), self.slopes.mean()
+        scores, scale = self._scores(excesses), self.scale
         held = np.minimum(scores, 0.0)
         hazards = _hazard(held)
         logs = log_ndtr(held) + hazards * (scores - held) - np.log(scores.shape[2])
