@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from emulate.analysis.inputs.region import box_of
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.automatic.quick import QuickSettings
+from emulate.emulator.fitting.preparation import encoding_for, prepared
 from emulate.emulator.fitting.settings import Settings
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.notices import EmulatorWarning
@@ -24,10 +25,33 @@ from emulate.notices import EmulatorWarning
 # By these factors the runs grow between fits, for the stationary and the flexible rival.
 _REFIT_GROWTH, _GROWTH_IF_SURPRISED = (1.05, 1.4), (1.0, 1.12)
 _WIDE_RANGE = 3.0  # the ratio of an input's ends, below which its logarithm is nearly a straight line
+_MOST_WIDENING = 0.5  # of the decades that the runs span; with more, a power would need a steeper warp than is allowed
 _SURPRISE = 3.0  # standard deviations
 _MEMORY = 0.75  # the share of its advantage that a rival keeps from one run to the next, as the search moves on
 _CLEAR_RATIO = 0.6  # of two models' errors, below which the less usual model takes over
 _CLEAR_ADVANTAGE = (1 - _CLEAR_RATIO) / (1 + _CLEAR_RATIO)
+
+
+class Scaling(NamedTuple):
+    """The `settings` for a rival, and the ranges of the inputs that it takes by logarithms of its own accord."""
+
+    settings: Settings
+    logarithmic: dict[str, LogRange]
+
+    def fitted(self, runs: Runs, is_flexible: bool) -> Emulator:
+        """A warp bends only within the unit cube, so a logarithmic input spans that over its whole range.
+
+        Evenly spread runs would otherwise leave out much of its low end, which is just where 1/x is steep.
+        """
+        settings = QuickSettings.of(self.settings, is_flexible)
+        encoding = encoding_for(prepared(runs, settings), settings)
+        low, span, stretch = encoding.low.copy(), encoding.span.copy(), encoding.stretch.copy()
+        for name, item in self.logarithmic.items():
+            if stretch[at := list(map(str, encoding.names)).index(name)]:
+                least, most, room = low[at], low[at] + span[at], (1 + stretch[at]) ** _MOST_WIDENING
+                low[at], high = np.clip(item.low, least / room, least), np.clip(item.high, most, most * room)
+                span[at], stretch[at] = high - low[at], high / low[at] - 1
+        return Emulator.fitted(runs, settings, kept=(replace(encoding, low=low, span=span, stretch=stretch), ()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +63,14 @@ class Guide:
     predict each new run before it is made (Dawid's prequential principle), and each output is steered by the better.
 
     Attributes:
-        choices: The settings to fit the rivals with, and those with logarithmic inputs if any could be.
+        choices: How the rivals may be fitted: with the inputs as they are, and by their logarithms if any could be.
         watched: Which outputs bear on the search.
         advantages: By output, a running mean of (a - b) / (a + b), for the stationary and flexible errors a and b.
         fitted_to: How many runs each rival had at its last fit.
     """
 
     rivals: tuple[Emulator, ...]
-    choices: tuple[Settings, ...]
+    choices: tuple[Scaling, ...]
     watched: Mask
     advantages: Array
     fitted_to: Indices
@@ -60,8 +84,7 @@ class Guide:
         watched, advantages = names.isin(outputs), 2 * _CLEAR_ADVANTAGE * names.isin(limited)
         if given.cheaper or not given.settings.is_automatic:
             return cls((given,), (), watched, advantages, np.array([len(runs.x)]))
-        inference = given.settings.inference.replace("mcmc", "auto")  # sampling at every step would be too slow
-        choices = tuple(replace(given.settings, space=space, inference=inference) for space in _scales(given, searched))
+        choices = _scalings(given, searched)
         return cls(_rivals(runs, choices, watched), choices, watched, advantages, np.full(2, len(runs.x)))
 
     @cached_property
@@ -106,7 +129,7 @@ class Guide:
         return self.watched & (self.advantages > _CLEAR_ADVANTAGE)
 
 
-def _scales(given: Emulator, searched: Space) -> list[Space]:
+def _scalings(given: Emulator, searched: Space) -> tuple[Scaling, ...]:
     """The emulator's space and, if any inputs are positive and range widely, the same with those by their logarithms.
 
     A warp of a logarithm is any power of the input, so the flexible model then follows 1/x or x^3 almost exactly.
@@ -118,16 +141,21 @@ def _scales(given: Emulator, searched: Space) -> list[Space]:
         if (item := searched[name]).kind == own[name].kind == "continuous" and not own[name].log
         if 0 < _WIDE_RANGE * item.low <= item.high < np.inf and x[name].min() > 0
     }
-    return [own, Space({name: own[name] for name in own} | logarithmic, own.constraint)] if logarithmic else [own]
+    inference = given.settings.inference.replace("mcmc", "auto")  # sampling at every step would be too slow
+    plain = Scaling(replace(given.settings, space=own, inference=inference), {})
+    if not logarithmic:
+        return (plain,)
+    space = Space({name: own[name] for name in own} | logarithmic, own.constraint)
+    return plain, Scaling(replace(plain.settings, space=space), logarithmic)
 
 
-def _rivals(runs: Runs, choices: tuple[Settings, ...], watched: Mask) -> tuple[Emulator, Emulator]:
+def _rivals(runs: Runs, choices: tuple[Scaling, ...], watched: Mask) -> tuple[Emulator, Emulator]:
     """Both rivals, with logarithmic inputs only if those serve the flexible one clearly better."""
-    flexible, *others = (Emulator.fitted(runs, QuickSettings.of(settings, True)) for settings in choices)
-    for other in others:
+    (chosen, flexible), *others = ((scaling, scaling.fitted(runs, is_flexible=True)) for scaling in choices)
+    for scaling, other in others:
         if _left_out_error(other, watched) < _CLEAR_RATIO * _left_out_error(flexible, watched):
-            flexible = other
-    return Emulator.fitted(runs, QuickSettings.of(flexible.settings, False)), flexible
+            chosen, flexible = scaling, other
+    return chosen.fitted(runs, is_flexible=False), flexible
 
 
 def _left_out_error(emulator: Emulator, watched: Mask) -> float:

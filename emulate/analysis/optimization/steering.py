@@ -1,6 +1,7 @@
 """Making runs in batches, each chosen with the emulator of all the runs before it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from emulate.analysis.optimization.constraints import Constraints
 from emulate.analysis.optimization.guide import Guide, quietly_updated
 from emulate.analysis.simulating import SimulatorFunction, simulate
 from emulate.emulator.emulator import Emulator
+from emulate.emulator.fitting.preparation import encoding_for, prepared
 from emulate.gp.arrays import Array
 from emulate_support.errors import InputError, whole_number
 from emulate_support.progress import track
@@ -49,10 +51,16 @@ def steer(
 
 
 def refitted(given: Emulator, guide: Emulator) -> Emulator:
-    """The emulator that was given, fitted in its own way to the guide's runs."""
+    """The emulator that was given, fitted in its own way to the guide's runs.
+
+    The default fit takes an input by its logarithm if the runs crowd towards its low end, as a design over decades
+    does. A search's runs crowd wherever the answer is, so only the first runs may decide that.
+    """
     if len(guide.runs.x) == len(given.runs.x):
         return given
-    emulator = Emulator.fitted(guide.runs, given.settings)
+    encoding = encoding_for(prepared(guide.runs, given.settings), given.settings)
+    encoding = replace(encoding, stretch=encoding.stretch * (given.encoding.stretch > 0))
+    emulator = Emulator.fitted(guide.runs, given.settings, kept=(encoding, ()))
     emulator.validation = given.validation and given.validation.after_refit()
     return emulator
 

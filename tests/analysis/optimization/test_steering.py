@@ -5,6 +5,8 @@ import pytest
 import designs
 import emulate
 from emulate.analysis.optimization.guide import Guide
+from emulate.analysis.optimization.steering import refitted
+from emulate.emulator.data.encoding import Encoding
 
 SPACE = designs.Space(dict.fromkeys("abc", (0.02, 1.0)))
 
@@ -38,9 +40,9 @@ def test_a_prediction_does_not_make_an_answer_feasible():
     assert not best.feasible and "NOT met" in str(best) and "No run has kept" in str(caught[0].message)
 
 
-def test_the_guide_finds_a_power_law_within_the_runs():
+def test_the_guide_finds_a_power_law():
     x, new = designs.maxpro(SPACE, 20), SPACE.sample(200, seed=1)
-    given, new = emulate.fit(x, springs(x), space=SPACE), new[(new >= x.min()).all(axis=1)]
+    given = emulate.fit(x, springs(x), space=SPACE)
     guide = Guide.of(given, SPACE, ["cost", "stretch"], ["stretch"]).emulator
     np.testing.assert_allclose(guide.mean(new, quiet=True).stretch, springs(new).stretch, rtol=0.01)
 
@@ -68,3 +70,13 @@ def test_the_last_validation_is_still_told_after_new_runs():
     best = emulate.optimize(checked, "y", simulator=simulator, runs=1)
     assert str(best.emulator.validation) == str(checked.validation.after_refit())
     assert "fitted again since" in " ".join(str(best).split())
+
+
+def test_runs_that_crowd_at_an_answer_do_not_make_an_input_logarithmic():
+    x = pd.DataFrame({"a": np.linspace(0, 1, 6), "b": np.geomspace(1, 1e4, 6)[[3, 0, 5, 1, 4, 2]]})
+    crowd = pd.DataFrame({"a": np.geomspace(0.002, 0.15, 24), "b": np.geomspace(2, 5e3, 24)[np.arange(24) * 7 % 24]})
+    space = {"a": (0.0, 1.0), "b": designs.LogRange(1, 1e4)}
+    given = emulate.fit(x, np.sin(3 * x.a) + np.log(x.b), space=space)
+    guide = given.update(crowd, np.sin(3 * crowd.a) + np.log(crowd.b), refit=False)
+    labels = refitted(given, guide).encoding.axes()["label"]
+    assert labels.tolist() == ["a", "log(b)"] and Encoding.of(guide.runs, given.space, True).stretch.all()
