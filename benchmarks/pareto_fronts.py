@@ -4,7 +4,8 @@
 
 The gap is the hypervolume of the true front less that of some designs, as the true function scores them. It is given
 for two sets of designs: the runs that were made, and the front that the method's last model predicts. BoTorch has no
-such front of its own, so it is taken from its model's mean at a fine sample of the inputs, and that is not timed.
+such front of its own, so it is taken from its model's mean at 200,000 points, of which 100 are chosen in the way that
+`emulate` chooses its own. That is not timed, where `emulate`'s first and last fits and its front are.
 Both are told the reference point: `emulate` as limits on the goals. With --keep, stored results are not made again.
 """
 
@@ -22,6 +23,7 @@ from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 FRONT_SIZE = 100
+ROUNDS, TRIES_ON_A_MODEL, TRIES_ON_THE_TRUTH = 40, 200_000, 8_000_000
 
 
 def branin_currin(unit):
@@ -35,11 +37,19 @@ def within_a_disc(unit):
     return np.column_stack([branin_currin(unit), ((15 * unit - 7.5) ** 2).sum(axis=1) - 50])
 
 
+def truss(unit):
+    """The volume of four bars against how far their joint moves, in thousands and in hundredths."""
+    root = np.sqrt(2)
+    a, b, c, d = (3 * unit + (1 - unit) * [1, root, root, 1]).T
+    return np.column_stack([(2 * a + root * b + np.sqrt(c) + d) / 5, 2 * (1 / a + root / b - root / c + 1 / d)])
+
+
 # The function, its inputs, the reference point, the first runs and the further ones. Two outputs are minimised, and
 # any other must not be positive.
 PROBLEMS = {
     "branin-currin": (branin_currin, 2, (18.0, 6.0), 6, 30),
     "disc": (within_a_disc, 2, (80.0, 12.0), 6, 24),
+    "truss": (truss, 4, (3.0, 4.5), 10, 20),
 }
 
 
@@ -47,21 +57,31 @@ def hypervolume(outputs, reference):
     return moocore.hypervolume(outputs[(outputs[:, 2:] <= 0).all(axis=1), :2], ref=reference)
 
 
-def front_of(function, inputs, reference):
-    """The inputs of a function's front, from a fine sample and ever smaller random steps."""
+def evenly(front, count):
+    """So many rows, at even steps of the area between neighbours, which is about how the best designs are spaced."""
+    order = np.argsort(front[:, 0])
+    along = np.r_[0, np.sqrt(np.abs(np.diff(front[order, :2], axis=0).prod(axis=1))).cumsum()]
+    return order[np.searchsorted(along, np.linspace(0, along[-1], count))]
+
+
+def front_of(function, inputs, reference, tries):
+    """The inputs and outputs of a function's front, from a fine sample and so many ever smaller random steps."""
     rng = np.random.default_rng(0)
     unit = np.clip(1.04 * qmc.Sobol(inputs, rng=rng).random(2**13) - 0.02, 0, 1)
-    for step in np.geomspace(0.05, 1e-4, 12):
-        unit = np.clip(np.vstack([unit, rng.choice(unit, 4000) + step * rng.standard_normal((4000, inputs))]), 0, 1)
-        outputs = function(unit)
-        kept = (outputs[:, 2:] <= 0).all(axis=1) & (outputs[:, :2] < reference).all(axis=1)
-        unit = unit[kept][moocore.is_nondominated(outputs[kept, :2])]
-    return unit
+    outputs = function(unit)
+    for step in np.geomspace(0.1, 1e-5, ROUNDS):
+        parents = unit[evenly(outputs, tries // ROUNDS)]
+        new = np.clip(parents + step * rng.standard_normal(parents.shape), 0, 1)
+        unit, outputs = np.vstack([unit, new]), np.vstack([outputs, function(new)])
+        kept = np.flatnonzero((outputs[:, 2:] <= 0).all(axis=1) & (outputs[:, :2] < reference).all(axis=1))
+        kept = kept[moocore.is_nondominated(outputs[kept, :2])]
+        unit, outputs = unit[kept], outputs[kept]
+    return unit, outputs
 
 
 def best_of(front, reference, count):
     """The greatest hypervolume that so many points of a front can have, by dynamic programming."""
-    first, second = front[np.argsort(front[:, 0]), :2][:: 1 + len(front) // 2000].T
+    first, second = front[evenly(front, 2000), :2].T
     gains = np.triu((second[:, None] - second) * (reference[0] - first), 1)
     volumes = (reference[0] - first) * (reference[1] - second)
     for _ in range(count - 1):
@@ -96,6 +116,8 @@ def with_botorch(function, x, reference, steps, seed):
     from botorch.optim import optimize_acqf
     from gpytorch.mlls import ExactMarginalLogLikelihood
 
+    from emulate.analysis.pareto.hypervolume import most_contributing
+
     def fitted(x):
         y = torch.tensor(-function(x))
         model = SingleTaskGP(torch.tensor(x), y, 1e-6 * y.var(dim=0).expand_as(y))  # it is told that there is no noise
@@ -124,12 +146,9 @@ def with_botorch(function, x, reference, steps, seed):
             mean, sd = -posterior.mean[:, 0].numpy(), posterior.variance[:, 0].sqrt().numpy()
         return mean + 1.645 * sd * (np.arange(mean.shape[1]) >= 2)
 
-    front = front_of(cautious, x.shape[1], reference)
-    predicted = cautious(front)[:, :2]
-    while len(front) > FRONT_SIZE:
-        kept = np.arange(len(front)) != moocore.hv_contributions(predicted, ref=reference).argmin()
-        front, predicted = front[kept], predicted[kept]
-    return x, front, seconds
+    front, predicted = front_of(cautious, x.shape[1], reference, TRIES_ON_A_MODEL)
+    order = np.random.default_rng(0).permutation(len(front))
+    return x, front[order[most_contributing(predicted[order, :2], np.array(reference), FRONT_SIZE)]], seconds
 
 
 METHODS = {"emulate": with_emulate, "botorch": with_botorch}
@@ -147,7 +166,7 @@ if __name__ == "__main__":
     rows = []
     for name in options.problems:
         function, inputs, reference, first, steps = PROBLEMS[name]
-        front = function(front_of(function, inputs, reference))
+        front = front_of(function, inputs, reference, TRIES_ON_THE_TRUTH)[1]
         best = hypervolume(front, reference)
         for method in options.methods:
             for seed in range(*options.seeds):

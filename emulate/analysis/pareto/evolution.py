@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import moocore
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 
 from designs import cube
+from designs.extension import farthest_first
 from designs.space import Space
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization.acquisition import Cost
@@ -38,7 +40,7 @@ def find_front(unknowns: Unknowns, goals: Goals, rng: np.random.Generator) -> tu
             population.descend(afresh=done == 1)
         for _ in range(_GENERATIONS):
             population.add(offspring(unknowns.space, population.unit, _OFFSPRING, rng))
-    return population.front()
+    return population.front(rng)
 
 
 def offspring(space: Space, parents: Array, count: int, rng: np.random.Generator) -> Array:
@@ -80,9 +82,8 @@ class Population:
             self.add(goals.search(unknowns, [term]).best(first, _STARTS_FOR_AN_END, _DESCENT_STEPS, rng)[0])
 
     def add(self, unit: Array) -> None:
-        unit = self._region.clipped(unit)
-        if (allowed := self._region.allowed(unit)).any():
-            self._take(unit[allowed])
+        if len(unit := self._allowed(unit)):
+            self._take(unit)
 
     def descend(self, afresh: bool) -> None:
         """Improve every goal of each design at once, as far as that goes.
@@ -99,25 +100,42 @@ class Population:
         self.unit, self._costs, self._violations = self.unit[stays], self._costs[stays], self._violations[stays]
         self.add(ends)
 
-    def front(self) -> tuple[Array, Array]:
+    def front(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """The best designs, after some more generations in which they compete by hypervolume.
+
+        That is the selection of SMS-EMOA (Beume, Naujoks & Emmerich 2007). It spaces the designs evenly, and tells one
+        that is on the front from one that is slightly behind it and yet not dominated.
+        """
         if self._violations.min() > 0:
             closest = [self._violations.argmin()]
             return self.unit[closest], self._violations[closest]
-        rows = np.flatnonzero(self._violations == 0)
-        rows = rows[self._goals.undominated(self._unknowns.emulator, self._costs[rows], _LEAST_RATE)]
-        costs = self._goals.predicted(self._unknowns, self.unit[rows])  # the means, which are what is shown
-        kept = np.flatnonzero(moocore.is_nondominated(costs))
-        kept = kept[np.argsort(costs[kept, 0])]
-        rows, costs = rows[kept], costs[kept]
+        unit = self._selected(self.unit[self._violations == 0])
+        for _ in range(_GENERATIONS):
+            new = self._allowed(offspring(self._unknowns.space, unit, _OFFSPRING, rng))
+            unit = self._selected(np.vstack([unit, new[self._region.evaluate(new)[1] == 0] if len(new) else new]))
+        return unit[np.argsort(self._goals.predicted(self._unknowns, unit)[:, 0])], np.zeros(len(unit))
+
+    def _selected(self, unit: Array) -> Array:
+        """Of designs that keep to the limits, those that make the best front. The first have the first claim."""
+        goals, emulator = self._goals, self._unknowns.emulator
+        unit = unit[goals.undominated(emulator, self._cautious(unit), _LEAST_RATE)]
+        costs = goals.predicted(self._unknowns, unit)  # the means, which are what is shown
+        kept = moocore.is_nondominated(costs)
+        unit, costs = unit[kept], costs[kept]
         if (np.ptp(costs, axis=0) > self._resolution).sum() < 2:  # the goals do not conflict
-            rows = rows[[(costs / self._resolution).sum(axis=1).argmin()]]
-        else:
-            rows = rows[most_contributing(costs, self._goals.reference(self._unknowns.emulator, costs), FRONT_SIZE)]
-        return self.unit[rows], self._violations[rows]
+            return unit[[(costs / self._resolution).sum(axis=1).argmin()]]
+        return unit[most_contributing(costs, goals.reference(emulator, costs), FRONT_SIZE)]
+
+    def _allowed(self, unit: Array) -> Array:
+        unit = self._region.clipped(unit)
+        return cube.snap(self._unknowns.space, unit[self._region.allowed(unit)])
+
+    def _cautious(self, unit: Array) -> Array:
+        points = self._unknowns.points(unit)
+        return np.column_stack([term.values(points) for term in self._terms])
 
     def _take(self, unit: Array) -> None:
-        points = self._unknowns.points(unit)
-        costs = np.vstack([self._costs, np.column_stack([term.values(points) for term in self._terms])])
+        costs = np.vstack([self._costs, self._cautious(unit)])
         violations = np.r_[self._violations, self._region.evaluate(unit)[1]]
         unit = cube.snap(self._unknowns.space, np.vstack([self.unit, unit]))
         rows = np.unique(unit, axis=0, return_index=True)[1]
@@ -175,8 +193,5 @@ class Achievement:
 def spread_out(places: Array, count: int, first: Sequence[int] = ()) -> Indices:
     """Up to `count` rows: the `first`, the least in each column, and then always the farthest from those so far."""
     chosen = list(dict.fromkeys([*first, *places.argmin(axis=0)]))[:count]
-    distances = ((places[:, None] - places[chosen]) ** 2).sum(axis=2).min(axis=1)
-    while len(chosen) < count and distances.any():
-        chosen.append(distances.argmax())
-        distances = np.minimum(distances, ((places - places[chosen[-1]]) ** 2).sum(axis=1))
-    return np.array(chosen)
+    clearance = cdist(places, places[chosen]).min(axis=1)
+    return np.r_[chosen, farthest_first(places, clearance, count - len(chosen), apart=0.0)]

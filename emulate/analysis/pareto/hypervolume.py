@@ -19,12 +19,13 @@ def reference_point(front: Array, least_extent: Array) -> Array:
 
 
 def most_contributing(front: Array, reference: Array, count: int) -> Indices:
-    """The rows that are left when the one that adds the least hypervolume is dropped, again and again.
+    """Up to `count` rows. Each later one joins the first so many in turn, and the one that adds least then leaves.
 
-    The best row for each goal stays.
+    So the hypervolume is at least that of the first rows, unless a row stays for being the best in one goal.
     """
-    rows = np.arange(len(front))
-    while len(rows) > count:
+    rows = np.arange(min(count, len(front)))
+    for newcomer in range(count, len(front)):
+        rows = np.append(rows, newcomer)
         contributions = moocore.hv_contributions(front[rows], reference)
         contributions[front[rows].argmin(axis=0)] = np.inf
         rows = np.delete(rows, contributions.argmin())
