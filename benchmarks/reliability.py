@@ -4,6 +4,7 @@
 
 The first four problems are classics of the field. The others have 10 or more inputs. Their truths come from integrating
 one input exactly and the others over two million weighted Sobol' points. OpenTURNS' subset sampling is run too.
+The times include all the fits. These simulators cost almost nothing, so the times are those of the methods themselves.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import pandas as pd
 from scipy import stats
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
+from timing import processor_time
 
 import designs
 import emulate
@@ -158,13 +160,14 @@ def subset_sampling(problem, seed):
     return sum(calls), estimate, estimate - half, estimate + half
 
 
-def summary(rows, truth):
+def summary(method, problem, seeds, truth):
+    seconds, rows = zip(*(processor_time(method, problem, seed) for seed in seeds), strict=True)
     table = pd.DataFrame(rows, columns=["runs", "estimate", "low", "high"])
     errors, held = abs(table["estimate"] / truth - 1), ((table["low"] <= truth) & (truth <= table["high"])).sum()
     return (
         f"runs {table['runs'].median():,.0f} (most {table['runs'].max():,}), median error {errors.median():.1%} (worst "
         f"{errors.max():.1%}), intervals hold {held} of {len(table)}, "
-        f"median high/low {(table['high'] / table['low']).median():.2f}"
+        f"median high/low {(table['high'] / table['low']).median():.2f}, median {np.median(seconds):.2g} CPU s"
     )
 
 
@@ -180,6 +183,6 @@ if __name__ == "__main__":
         problem = PROBLEMS[name]
         truth, error = true_chance(problem)
         print(f"{name}: {len(problem.inputs)} inputs, chance {truth:.3g}{f' ± {error:.1%}' * bool(error)}")
-        print("  emulate:  ", summary([ours(problem, seed) for seed in seeds], truth), flush=True)
+        print("  emulate:  ", summary(ours, problem, seeds, truth), flush=True)
         if callable(problem.truth):
-            print("  OpenTURNS:", summary([subset_sampling(problem, seed) for seed in seeds], truth), flush=True)
+            print("  OpenTURNS:", summary(subset_sampling, problem, seeds, truth), flush=True)

@@ -18,7 +18,8 @@ from emulate.gp.arrays import Array, Mask
 
 _TAIL = 0.01  # the share of each tail of an unbounded input that the search leaves out
 SLACK = 1e-6  # on a scale where the output spans -1 to 1
-_ROUNDS = 8
+_ROUNDS = 8  # of the augmented Lagrangian
+_APART = 0.1  # in the unit cube; starts that are closer than this would probably end at the same optimum
 
 
 class Differentiable(Protocol):
@@ -113,7 +114,7 @@ class Search:
         costs, violations = self.evaluate(candidates)
         order = np.lexsort([costs, violations])
         scale = float(np.ptp(np.quantile(costs, [0.0, 0.1])) or np.ptp(costs) or 1.0)
-        unit = self.refined(_spread(candidates[order[: 25 * starts]], starts), scale, steps, rng)
+        unit = self.refined(_first_apart(candidates[order[: 25 * starts]], starts), scale, steps, rng)
         costs, violations = self.evaluate(unit)
         order = np.lexsort([costs, violations])
         return unit[order], costs[order], violations[order]
@@ -208,11 +209,11 @@ class Search:
         return trials[np.lexsort(keys, axis=0)[0], np.arange(trials.shape[1])]
 
 
-def _spread(ranked: Array, count: int) -> Array:
+def _first_apart(ranked: Array, count: int) -> Array:
     """The first `count` points, passing over those that lie close to a better one."""
     chosen: list[Array] = []
     open_rows = np.ones(len(ranked), dtype=bool)
     while len(chosen) < count and open_rows.any():
         chosen.append(ranked[open_rows.argmax()])
-        open_rows &= np.abs(ranked - chosen[-1]).max(axis=1) > 0.1
+        open_rows &= np.abs(ranked - chosen[-1]).max(axis=1) > _APART
     return np.array(chosen)

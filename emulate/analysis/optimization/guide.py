@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,13 +13,13 @@ import pandas as pd
 from designs.inputs import LogRange
 from designs.space import Space
 from emulate.analysis.inputs.region import box_of
+from emulate.analysis.simulating import quietly_updated
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.automatic.quick import QuickSettings
 from emulate.emulator.fitting.preparation import encoding_for, prepared
 from emulate.emulator.fitting.settings import Settings
 from emulate.gp.arrays import Array, Indices, Mask
-from emulate.notices import EmulatorWarning
 
 # By these factors the runs grow between fits, for the stationary and the flexible rival.
 _REFIT_GROWTH, _GROWTH_IF_SURPRISED = (1.05, 1.4), (1.0, 1.12)
@@ -112,11 +111,10 @@ class Guide:
         for latest in (errors[0] - errors[-1]) / (errors[0] + errors[-1] + 1e-300):
             advantages = np.where(np.isnan(latest), advantages, _MEMORY * advantages + (1 - _MEMORY) * latest)
         count, growth = len(self.rivals), total / self.fitted_to
-        is_surprised = ((errors > _SURPRISE * sds).any(axis=1) & [self.watched, self._flexible_leads][:count]).any(
-            axis=1
-        )
+        steered = [self.watched, self._flexible_leads][:count]
+        is_surprised = ((errors > _SURPRISE * sds).any(axis=1) & steered).any(axis=1)
         refits = growth >= np.where(is_surprised, _GROWTH_IF_SURPRISED[:count], _REFIT_GROWTH[:count])
-        rivals = tuple(quietly_updated(rival, x, y, False) for rival in self.rivals)
+        rivals = tuple(quietly_updated(rival, x, y, refit=False) for rival in self.rivals)
         if self.choices and refits[1]:
             rivals, refits[0] = _rivals(rivals[0].runs, self.choices, self.watched), True
         elif refits[0]:
@@ -166,12 +164,6 @@ def _left_out_error(emulator: Emulator, watched: Mask) -> float:
         errors = results - transform.inverse(transform.forward(results) - block.leave_one_out()[0])
         shares[list(block.columns)] = np.nanmean(np.abs(errors), axis=0) / (np.nanstd(results, axis=0) + 1e-300)
     return float(shares[watched].sum())
-
-
-def quietly_updated(emulator: Emulator, x: Any, y: Any, refit: bool) -> Emulator:
-    """Update without warnings, which would be repeated at every step."""
-    with warnings.catch_warnings(action="ignore", category=EmulatorWarning):
-        return emulator.update(x, y, refit=refit)
 
 
 def _errors(emulator: Emulator, x: pd.DataFrame, y: pd.DataFrame) -> tuple[Array, Array]:

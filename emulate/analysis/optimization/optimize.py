@@ -10,8 +10,8 @@ from emulate.analysis.optimization.goals import Goal
 from emulate.analysis.optimization.improvement import improve
 from emulate.analysis.optimization.result import Optimization
 from emulate.analysis.optimization.robust.designing import read_robust_goal, robust_design
-from emulate.analysis.optimization.steering import check_budget
-from emulate.analysis.simulating import SimulatorFunction
+from emulate.analysis.optimization.steering import RUNS_PER_INPUT
+from emulate.analysis.simulating import SimulatorFunction, checked_budget
 from emulate.emulator.emulator import Emulator
 from emulate.notices import warn
 from emulate.threads import blas_threads_for
@@ -106,8 +106,7 @@ def optimize(
     goal = Goal.read(emulator, output, maximize, target, utility, risk, limits, confidence, failure_risk)
     if whole_number(starts, "starts") > MOST_STARTS:
         raise InputError(f"The limit is {MOST_STARTS} starts.")
-    check_budget(emulator, simulator, runs, batch)
-    budget = 10 * len(unknowns) if runs is None else runs
+    budget = checked_budget(emulator, simulator, runs, batch, RUNS_PER_INPUT * len(unknowns))
     result: Optimization
     with blas_threads_for(len(emulator.runs.x)):
         if any(each is not None for each in (scatter, uncontrolled, reliability)):

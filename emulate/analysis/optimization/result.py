@@ -17,7 +17,8 @@ from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import percent
 from emulate.analysis.optimization.goals import Goal
 from emulate.analysis.optimization.improvement import propose
-from emulate.analysis.optimization.steering import MOST_BATCH, failed_runs, refitted
+from emulate.analysis.optimization.steering import failed_runs, refitted
+from emulate.analysis.simulating import MOST_BATCH
 from emulate.display import Printable, Section, number
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.record import ValidationRecord, standing, standing_as_data

@@ -9,29 +9,17 @@ import pandas as pd
 
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization.constraints import Constraints
-from emulate.analysis.optimization.guide import Guide, quietly_updated
-from emulate.analysis.simulating import SimulatorFunction, simulate
+from emulate.analysis.optimization.guide import Guide
+from emulate.analysis.simulating import SimulatorFunction, quietly_updated, simulate
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.preparation import encoding_for, prepared
 from emulate.gp.arrays import Array
-from emulate_support.errors import InputError, whole_number
 from emulate_support.progress import track
 
 Proposer: TypeAlias = Callable[[Unknowns, int, int], pd.DataFrame]
 """Takes the unknowns, a number of runs and the number of batches that will follow, and gives the runs to make."""
 
-MOST_BATCH = 200
-
-
-def check_budget(emulator: Emulator, simulator: SimulatorFunction | None, runs: int | None, batch: int) -> None:
-    if whole_number(batch, "batch") > MOST_BATCH:
-        raise InputError(f"The limit is {MOST_BATCH} runs in a batch.")
-    if runs is not None:
-        whole_number(runs, "runs", 0)
-    if simulator is None and (runs or batch != 1):
-        raise InputError("New runs need a simulator. Without one, `result.design(n)` says which to make.")
-    if simulator is not None and emulator.settings.noise == "known":
-        raise InputError("New runs would lack their known noise. Use `result.design(n)`, and then `emulator.update`.")
+RUNS_PER_INPUT = 10  # that a simulator may make by default
 
 
 def steer(
@@ -79,7 +67,7 @@ def believed_batch(
         chosen.append(point)
         if turn < count - 1:
             believed = unknowns.emulator.predict(point, quiet=True).quantile(0.5)
-            unknowns = Unknowns(quietly_updated(unknowns.emulator, point, believed, False), unknowns.whole)
+            unknowns = Unknowns(quietly_updated(unknowns.emulator, point, believed, refit=False), unknowns.whole)
     return pd.concat(chosen, ignore_index=True) if chosen else pd.DataFrame(columns=unknowns.whole.names)
 
 

@@ -1,19 +1,18 @@
 """The search for the emulator's front: evolution finds its parts, and gradients take each design onto it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import moocore
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import logsumexp, softmax
 
 from designs import cube
 from designs.extension import farthest_first
 from designs.space import Space
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.optimization.acquisition import Cost
-from emulate.analysis.optimization.descent import Term
+from emulate.analysis.pareto.achievement import LEAST_RATE, Achievement
 from emulate.analysis.pareto.goals import Goals
 from emulate.analysis.pareto.hypervolume import most_contributing
 from emulate.gp.arrays import Array, Indices
@@ -23,10 +22,8 @@ FRONT_SIZE = 100
 _POPULATION, _OFFSPRING, _FIRST_SAMPLE = 200, 300, 2048
 _ROUNDS, _GENERATIONS = 3, 10  # each round has this many generations
 _DESCENT_STEPS, _DESCENT_ROUNDS, _STARTS_FOR_AN_END = 20, 2, 3
-_LEAST_RATE = 0.01  # the front ends where a goal gains less than this for each unit that another loses
 _HARMLESS = 0.05  # of the front's extent; errors well below this do not count against a design
 _ROOM = 100.0  # extents of the front
-_SOFTNESS = 0.02  # of the front's extent; a smaller value keeps a design's place along the front, but descends slowly
 
 
 def find_front(unknowns: Unknowns, goals: Goals, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -118,7 +115,7 @@ class Population:
     def _selected(self, unit: Array) -> Array:
         """Of designs that keep to the limits, those that make the best front. The first have the first claim."""
         goals, emulator = self._goals, self._unknowns.emulator
-        unit = unit[goals.undominated(emulator, self._cautious(unit), _LEAST_RATE)]
+        unit = unit[goals.undominated(emulator, self._cautious(unit), LEAST_RATE)]
         costs = goals.predicted(self._unknowns, unit)  # the means, which are what is shown
         kept = moocore.is_nondominated(costs)
         unit, costs = unit[kept], costs[kept]
@@ -160,34 +157,6 @@ def _cautious_cost(sign: float, harmless: float) -> Cost:
     Without it the search would seek out the emulator's errors. With the whole sd, it would leave gaps between the runs.
     """
     return lambda mean, sd: (sign * mean + np.hypot(sd, harmless) - harmless, sign, sd / np.hypot(sd, harmless))
-
-
-@dataclass(frozen=True)
-class Achievement:
-    """For each row of `anchors`, a smooth maximum of the costs' rises from it, as shares of their `extent`.
-
-    This is Wierzbicki's achievement function, whose minimum is on the front whether or not that is convex. A little
-    of the rises' sum is added, so that no goal is left worse than it need be. The points are one for each anchor, or
-    several such sets one after the other.
-    """
-
-    terms: Sequence[Term]
-    anchors: Array
-    extent: Array
-
-    def values(self, points: Array) -> Array:
-        return self._cost([term.values(points) for term in self.terms])[0]
-
-    def with_gradient(self, points: Array) -> tuple[Array, Array]:
-        costs, gradients = zip(*(term.with_gradient(points) for term in self.terms), strict=True)
-        value, weights = self._cost(costs)
-        return value, np.einsum("pg,gpi->pi", weights, gradients)
-
-    def _cost(self, costs: Sequence[Array]) -> tuple[Array, Array]:
-        table = np.column_stack(costs)
-        rises = (table - np.resize(self.anchors, table.shape)) / self.extent
-        value = _SOFTNESS * logsumexp(rises / _SOFTNESS, axis=1) + _LEAST_RATE * rises.sum(axis=1)
-        return value, (softmax(rises / _SOFTNESS, axis=1) + _LEAST_RATE) / self.extent
 
 
 def spread_out(places: Array, count: int, first: Sequence[int] = ()) -> Indices:

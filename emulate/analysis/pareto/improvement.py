@@ -14,7 +14,7 @@ from emulate.analysis.pareto.hypervolume import HypervolumeImprovement, most_con
 from emulate.gp.arrays import Array
 
 _CANDIDATES = 512  # this many all over the space, and as many near the front
-_LEAST_RATE = 0.02  # runs are spent where a goal gains at least this much for each unit that another loses
+_WORTH_A_RUN = 0.02  # runs are spent where a goal gains at least this much for each unit that another loses
 
 
 def propose(unknowns: Unknowns, goals: Goals, count: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -27,7 +27,7 @@ def propose(unknowns: Unknowns, goals: Goals, count: int, rng: np.random.Generat
         tried = np.vstack([spread, offspring(unknowns.space, np.vstack([best, promising]), _CANDIDATES, rng)])
         front = goals.costs(table)
         known = np.vstack([front, predicted])
-        reference = goals.reference(emulator, known[goals.undominated(emulator, known, _LEAST_RATE)])
+        reference = goals.reference(emulator, known[goals.undominated(emulator, known, _WORTH_A_RUN)])
         front = front[most_contributing(front, reference, FRONT_SIZE)]
         gain = HypervolumeImprovement(goals.terms(emulator), goals.signs, front, reference)
         terms = [gain] * bool(len(front) or not goals.limits)  # first of all, some run must keep to the limits

@@ -6,12 +6,12 @@ from typing import Any
 from designs.space import Seed, Space, generator
 from emulate.analysis.inputs.unknowns import Unknowns, searched_space
 from emulate.analysis.intervals import checked_level
-from emulate.analysis.optimization.steering import check_budget, refitted, steer
+from emulate.analysis.optimization.steering import RUNS_PER_INPUT, refitted, steer
 from emulate.analysis.pareto.evolution import find_front
 from emulate.analysis.pareto.goals import Goals
 from emulate.analysis.pareto.improvement import propose
 from emulate.analysis.pareto.result import ParetoFront
-from emulate.analysis.simulating import SimulatorFunction
+from emulate.analysis.simulating import SimulatorFunction, checked_budget
 from emulate.emulator.emulator import Emulator
 from emulate.notices import warn
 from emulate.threads import blas_threads_for
@@ -69,10 +69,9 @@ def pareto(
     unknowns, rng = Unknowns(emulator, searched_space(emulator, space, fixed)), generator(seed)
     checked_level(level)
     goals = Goals.read(emulator, minimize, maximize, limits, confidence, failure_risk)
-    check_budget(emulator, simulator, runs, batch)
+    budget = checked_budget(emulator, simulator, runs, batch, RUNS_PER_INPUT * len(unknowns))
     with blas_threads_for(len(emulator.runs.x)):
         if simulator is not None:
-            budget = 10 * len(unknowns) if runs is None else runs
             last = steer(unknowns, goals, lambda now, n, _: propose(now, goals, n, rng), simulator, budget, batch)
             unknowns = Unknowns(refitted(emulator, last.emulator), unknowns.whole)
         found = find_front(unknowns, goals, rng)

@@ -16,11 +16,12 @@ from emulate.analysis.inputs.region import kept_to
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import COLUMNS, interval, percent
 from emulate.analysis.optimization.result import cell
-from emulate.analysis.optimization.steering import MOST_BATCH, failed_runs
+from emulate.analysis.optimization.steering import failed_runs
 from emulate.analysis.pareto.draws import FrontDraws
 from emulate.analysis.pareto.evolution import spread_out
 from emulate.analysis.pareto.goals import Goals
 from emulate.analysis.pareto.improvement import propose
+from emulate.analysis.simulating import MOST_BATCH
 from emulate.display import Printable, Section, number, with_error
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.record import standing, standing_as_data

@@ -11,16 +11,16 @@ from emulate.analysis.inputs.assumptions import doubts_about, stated_inputs
 from emulate.analysis.intervals import checked_level
 from emulate.analysis.limits import read_limits
 from emulate.analysis.reliability.chances import Chances
-from emulate.analysis.reliability.learning import MOST_BATCH, History, learn
+from emulate.analysis.reliability.learning import History, learn
 from emulate.analysis.reliability.limit_state import LimitState, sides_of
 from emulate.analysis.reliability.result import Reliability
 from emulate.analysis.reliability.sampling import FULL
 from emulate.analysis.required import require_usable
-from emulate.analysis.simulating import SimulatorFunction
+from emulate.analysis.simulating import SimulatorFunction, checked_budget
 from emulate.emulator.emulator import Emulator
 from emulate.notices import warn
 from emulate.threads import blas_threads_for
-from emulate_support.errors import InputError, whole_number
+from emulate_support.errors import InputError
 from emulate_support.progress import working
 
 _RUNS_PER_INPUT, _FEWEST_RUNS = 10, 50  # allowed by default
@@ -80,7 +80,9 @@ def reliability(
     checked_level(level)
     if not (sides := sides_of(read_limits(limits, emulator.outputs))):
         raise InputError("Give at least one limit, such as limits={'stress': (None, 250)}.")
-    budget = _budget(emulator, simulator, runs, batch, precision)
+    if not isinstance(precision, Real) or not 0 < float(precision) < np.inf:
+        raise InputError(f"The precision must be a positive share, such as 0.05 for 5%, not {precision!r}.")
+    budget = checked_budget(emulator, simulator, runs, batch, max(_RUNS_PER_INPUT * len(emulator.inputs), _FEWEST_RUNS))
     rng = generator(seed)
     inputs, assumed = stated_inputs(emulator, space, correlation, sample, rng)
     state, history = LimitState(emulator, inputs, sides, noise), History()
@@ -93,16 +95,3 @@ def reliability(
         for note in result.cautions:
             warn(note)
     return result
-
-
-def _budget(emulator: Emulator, simulator: Any, runs: int | None, batch: int, precision: float) -> int:
-    """How many runs may be made, once all that bears on them is checked."""
-    if not isinstance(precision, Real) or not 0 < float(precision) < np.inf:
-        raise InputError(f"The precision must be a positive share, such as 0.05 for 5%, not {precision!r}.")
-    if whole_number(batch, "batch") > MOST_BATCH:
-        raise InputError(f"A batch has at most {MOST_BATCH} runs, not {batch:,}.")
-    if simulator is None and (runs or batch != 1):
-        raise InputError("New runs need a simulator. Without one, `result.design(n)` says which to make.")
-    if simulator is not None and emulator.settings.noise == "known":
-        raise InputError("New runs would lack their known noise. Use `result.design(n)`, and then `emulator.update`.")
-    return max(_RUNS_PER_INPUT * len(emulator.inputs), _FEWEST_RUNS) if runs is None else whole_number(runs, "runs", 0)

@@ -1,6 +1,5 @@
 """Active learning: choosing the runs that narrow the chance most, and making them."""
 
-import warnings
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -16,12 +15,10 @@ from emulate.analysis.reliability.chances import Chances, thinned
 from emulate.analysis.reliability.limit_state import LimitState
 from emulate.analysis.reliability.sampling import CAREFUL, QUICK
 from emulate.analysis.reliability.wording import NEGLIGIBLE
-from emulate.analysis.simulating import SimulatorFunction, simulate
+from emulate.analysis.simulating import SimulatorFunction, quietly_updated, simulate
 from emulate.gp.arrays import Array, Mask
-from emulate.notices import EmulatorWarning
 from emulate_support.progress import track
 
-MOST_BATCH = 200
 _SCOUT_EVERY = 4  # runs
 _CANDIDATES = 500
 _REFIT_GROWTH = 1.08  # in the number of runs. In between, the hyperparameters are kept.
@@ -69,10 +66,9 @@ def learn(
         x, y = simulate(first, simulator, design)
         runs += len(design)
         refit = runs >= _REFIT_GROWTH * fitted_to
-        with warnings.catch_warnings(action="ignore", category=EmulatorWarning):  # the last fit gives them all once
-            state = replace(state, emulator=state.emulator.update(x, y, refit=refit))
+        state = replace(state, emulator=quietly_updated(state.emulator, x, y, refit))
         fitted_to = runs if refit else fitted_to
-    if history:
+    if history:  # The last fit gives the warnings that the others held back.
         new = slice(history[0].runs, None)
         state = replace(state, emulator=first.update(state.emulator.runs.x.iloc[new], state.emulator.runs.y.iloc[new]))
     return state, history

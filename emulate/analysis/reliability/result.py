@@ -16,8 +16,9 @@ from designs.space import Seed, generator
 from emulate.analysis.intervals import COLUMNS, percent
 from emulate.analysis.reliability import causes
 from emulate.analysis.reliability.chances import Chances
-from emulate.analysis.reliability.learning import MOST_BATCH, History, most_scouts, next_batch, scout
+from emulate.analysis.reliability.learning import History, most_scouts, next_batch, scout
 from emulate.analysis.reliability.wording import NEGLIGIBLE, chance, chance_with_interval, is_resolved
+from emulate.analysis.simulating import MOST_BATCH
 from emulate.display import Printable, Section
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.record import standing, standing_as_data

@@ -18,11 +18,12 @@ from emulate.analysis.intervals import COLUMNS, interval, percent
 from emulate.analysis.optimization.result import Optimization, cell
 from emulate.analysis.optimization.robust.runs import propose
 from emulate.analysis.optimization.robust.search import RobustGoal, RobustSearch
-from emulate.analysis.optimization.steering import MOST_BATCH, failed_runs
+from emulate.analysis.optimization.steering import failed_runs
 from emulate.analysis.reliability.assessment import reliability
 from emulate.analysis.reliability.result import Reliability
 from emulate.analysis.reliability.wording import chance, chance_with_interval
 from emulate.analysis.selection import Selection
+from emulate.analysis.simulating import MOST_BATCH
 from emulate.display import Section, number
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.record import standing
