@@ -19,7 +19,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-_THREADS_PAY_FROM = 1000  # BLAS's own threads slow down work on matrices with fewer rows than this.
+THREADS_PAY_FROM = 1000  # BLAS's own threads slow down work on matrices with fewer rows than this.
 _MOST_THREADS = 8  # More threads than this mostly wait for the interpreter's lock.
 _BATCH = 64
 _SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -57,17 +57,20 @@ class _SerialBlas(ContextDecorator):
         """Start afresh in a forked child, which inherits none of its parent's threads."""
         self._lock, self._pool = threading.Lock(), None
 
-    def pool(self) -> ThreadPoolExecutor | None:
-        """A pool with as many threads as BLAS was allowed, or None if that is one.
+    def cores(self) -> int:
+        """How many cores BLAS was allowed before this context began.
 
-        A worker process uses one thread unless the environment says otherwise, as other workers use the other cores.
+        A worker process uses one unless the environment says otherwise, as other workers use the other cores.
         """
+        settings = [int(value) for name in _SETTINGS if (value := os.environ.get(name, "")).isdecimal()]
+        most = _MOST_THREADS if settings or not multiprocessing.parent_process() else 1
+        return min(most, os.cpu_count() or 1, *self._before, *settings)
+
+    def pool(self) -> ThreadPoolExecutor | None:
+        """A pool with a thread for each of the `cores`, or None if that is one."""
         with self._lock:
-            if not self._pool:
-                settings = [int(value) for name in _SETTINGS if (value := os.environ.get(name, "")).isdecimal()]
-                most = _MOST_THREADS if settings or not multiprocessing.parent_process() else 1
-                threads = min(most, os.cpu_count() or 1, *self._before, *settings)
-                self._pool = ThreadPoolExecutor(threads, "emulate", _is_in_pool.set, (True,)) if threads > 1 else None
+            if not self._pool and (threads := self.cores()) > 1:
+                self._pool = ThreadPoolExecutor(threads, "emulate", _is_in_pool.set, (True,))
             return self._pool
 
 
@@ -89,9 +92,15 @@ def in_batches(work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterato
         yield from in_parallel(work, items[start : start + _BATCH])
 
 
+def allowed_cores() -> int:
+    """How many cores a call may keep busy."""
+    with serial_blas:
+        return serial_blas.cores()
+
+
 def blas_threads_for(rows: int) -> AbstractContextManager[Any]:
     """One thread while working on small matrices, where NumPy's and SciPy's thread pools only get in the way."""
-    return serial_blas if rows < _THREADS_PAY_FROM else nullcontext()
+    return serial_blas if rows < THREADS_PAY_FROM else nullcontext()
 
 
 @cache

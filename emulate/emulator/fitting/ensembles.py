@@ -15,13 +15,32 @@ from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.model.conditioning.gradients import without_faults
 from emulate.emulator.model.structure import Ensemble, Member
 from emulate.gp.arrays import Array
-from emulate.threads import blas_threads_for
+from emulate.processes import affordable_workers, in_processes
+from emulate.threads import THREADS_PAY_FROM, allowed_cores, blas_threads_for
 from emulate_support.progress import track
+
+_BYTES_TO_FIT = 2e8  # A fit that suits a process takes no more memory than this.
 
 
 def fit_each(problems: list[Problem], executor: Executor | None) -> list[tuple[Ensemble, LearnedBoxCox | None]]:
-    fits = (executor.map if executor and len(problems) > 1 else map)(fit_ensemble, problems)
-    return [next(fits) for _ in track(problems, "Fitting outputs")]
+    """On the `executor` if there is one. Otherwise in other processes, if that saves time."""
+    if executor and len(problems) > 1:
+        fits = executor.map(fit_ensemble, problems)
+        return [next(fits) for _ in track(problems, "Fitting outputs")]
+    workers = 1
+    if len(problems) > 1 and all(map(_suits_a_process, problems)):
+        workers = min(allowed_cores(), affordable_workers(_BYTES_TO_FIT))
+        # The encoding has all that a fit needs of the space, whose constraint may be the user's own code.
+        problems = [replace(each, settings=replace(each.settings, space=None)) for each in problems]
+    return in_processes(fit_ensemble, problems, workers, only_if_slow=True, description="Fitting outputs")
+
+
+def _suits_a_process(problem: Problem) -> bool:
+    """Large fits use the cores through threads. The user's own code, and fits that may warn, stay in this process."""
+    settings = problem.settings
+    is_built_in = all(isinstance(part, str) for part in (settings.kernel, settings.trend, settings.prior))
+    may_warn = settings.inference == "mcmc" or settings.noise == "varying"
+    return is_built_in and not may_warn and len(problem.points) + problem.known_derivatives < THREADS_PAY_FROM
 
 
 def fit_ensemble(whole: Problem) -> tuple[Ensemble, LearnedBoxCox | None]:

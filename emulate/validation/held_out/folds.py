@@ -6,9 +6,7 @@ from functools import partial
 from math import ceil
 from typing import Any
 
-import loky
 import numpy as np
-import psutil
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
@@ -22,9 +20,9 @@ from emulate.emulator.model.structure import Structure
 from emulate.gp import GradientPosterior, Vecchia
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate.notices import listing
+from emulate.processes import affordable_workers, in_processes
 from emulate.validation.held_out.forecasts import ForecastTable, forecast, joint_columns
 from emulate.validation.held_out.levels import blind_spot, input_name, stepped_inputs
-from emulate.validation.held_out.processes import map_folds
 from emulate.validation.held_out.runs import HeldOutRuns, own_runs
 from emulate_support.errors import InputError
 
@@ -89,7 +87,9 @@ def cross_validate(emulator: Emulator, held_out: HeldOutRuns, seed: int, workers
     precedents = {} if cheaper else {name: emulator.block_of(name)[0].structure for name in emulator.outputs}
     given = emulator.runs, emulator.settings, cheaper, precedents, joint_columns(emulator), least, seed
     work = partial(_forecast_fold, *given)
-    tables = map_folds(work, rows, workers or _affordable_workers(emulator), only_if_slow=workers is None)
+    tables = in_processes(
+        work, rows, workers or affordable_workers(_bytes_to_fit(emulator)), workers is None, "Cross-validating"
+    )
     return ForecastTable.pooled(tables, held_out.folds)
 
 
@@ -119,14 +119,13 @@ def _fold_count(emulator: Emulator, folds: int | None, sites: Indices) -> int:
     return min(max(FOLDS, ceil(len(sites) / max(spare, 1))), distinct)
 
 
-def _affordable_workers(emulator: Emulator) -> int:
-    """How many processes there are cores and memory for, each fitting an emulator like this one."""
+def _bytes_to_fit(emulator: Emulator) -> int:
+    """About how much memory it takes to fit an emulator like this one."""
     runs, matrices = int(emulator.runs.used.sum()), sum(len(block.posteriors) for block in emulator.blocks) + 8
     posteriors = (posterior for block in emulator.blocks for posterior in block.posteriors)
     runs = max([runs, *(len(each.weights) for each in posteriors if isinstance(each, GradientPosterior))])
     width = _NEIGHBOURS_WIDTH if isinstance(emulator.blocks[0].structure.inference, Vecchia) else runs
-    each = 3e8 + 8 * runs * (matrices * width + 20 * len(emulator.outputs))
-    return max(1, min(loky.cpu_count(), int(0.7 * psutil.virtual_memory().available / each)))
+    return 8 * runs * (matrices * width + 20 * len(emulator.outputs))
 
 
 def _forecast_fold(
