@@ -52,6 +52,27 @@ def test_each_cell_of_a_nearest_neighbour_model_has_its_own_runs(cell, stored, p
         agree(consumer(model, values := points(model)), model, values)
 
 
+@pytest.fixture(scope="module")
+def with_large_cells():
+    """Its cells are as large as those of a default fit to many runs."""
+    x = designs.latin_hypercube({"a": (0, 1), "b": (2, 4)}, 460, seed=0)
+    fitted = emulate.fit(x, np.abs(x["a"] - 0.4) * x["b"], kernel="matern32")
+    structure = replace(fitted.structures[0], inference=gp.LocalVariance())
+    return Emulator(fitted.runs, fitted.settings, fitted.encoding, (structure,))
+
+
+def test_c_leaves_a_cells_factor_off_the_stack(with_large_cells, points, agree, through_c):
+    agree(through_c(with_large_cells, values := points(with_large_cells)), with_large_cells, values)
+
+
+def test_onnx_takes_points_with_large_cells_one_at_a_time(with_large_cells, points, agree, through_onnx):
+    """In a batch, each point would gather its own copy of its cell's factor."""
+    onnx = pytest.importorskip("onnx")
+    agree(through_onnx(with_large_cells, values := points(with_large_cells)), with_large_cells, values)
+    assert "Loop" in [node.op_type for node in onnx.load("core.onnx").graph.node]
+    assert through_onnx(with_large_cells, values[:0])["sd"].shape == (0, 1)
+
+
 def test_points_off_a_tie_are_outside(agree, through_c):
     rng = np.random.default_rng(0)
     x = pd.DataFrame(100 * rng.dirichlet([3, 3, 3], 30), columns=list("abc"))

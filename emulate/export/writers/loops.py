@@ -151,8 +151,13 @@ def _is_read_in_step(step: Expression, position: int) -> bool:
     if step.operation == "reshape":
         return _squeezed(operand.shape) == _squeezed(step.shape)
     if step.operation == "take":
-        return position == 1 and operand.size == step.size
+        return operand.size == step.size if position else _is_row_of_table(operand)
     return operand.size == step.size if step.operation in ELEMENTWISE else step.operation != "matmul"
+
+
+def _is_row_of_table(step: Expression) -> bool:
+    """Such a row can be read where it lies, in any order. A copy of a cell's factor would overflow the stack."""
+    return step.operation == "take" and isinstance(step.operands[0], Constant) and step.operands[1].ndim == 0
 
 
 def _places(
@@ -315,7 +320,10 @@ class _Writer:
             position = self._named(position)
             position = f"({position} >= 0.0 && {position} < {len(table)}.0 ? {position} : 0.0)"
         row = position[:-2] if re.fullmatch(r"\d+\.0", position) else self._syntax.whole.format(position)
-        return self._read(table, _offset(0, (row, *index[positions.ndim :]), table.shape))
+        entry = (row, *index[positions.ndim :])
+        if isinstance(table, Constant) or table in self._places:
+            return self._read(table, _offset(0, entry, table.shape))
+        return self._taken(table, entry)
 
     def _named(self, value: str) -> str:
         if re.fullmatch(r"\w+", value):

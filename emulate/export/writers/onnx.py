@@ -19,21 +19,28 @@ from emulate.version import __version__
 _OPSET, _IR_VERSION = 13, 7  # of 2020, so that the runtimes inside other products can read it
 _OPERATORS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "minimum": "Min", "maximum": "Max"}
 _OPERATORS |= {"absolute": "Abs", "sqrt": "Sqrt", "exp": "Exp", "log": "Log", "sin": "Sin"}
+# A step of more numbers than this for one point, such as a cell's factor, would take gigabytes for a thousand points.
+_LARGEST_BATCHED = 50_000
 _COMPARISONS = {"less": "Less", "less_equal": "LessOrEqual"}
 
 
 def write(description: Description, name: str) -> list[bytes]:
-    graph = _Graph()
-    for step in ancestors(description.results.values()):
+    steps = ancestors(description.results.values())
+    is_large = max(step.size for step in steps if not isinstance(step, Constant)) > _LARGEST_BATCHED
+    graph = _Graph("point" if is_large else "inputs")
+    for step in steps:
         graph.add(step)
+    results = {key: graph.for_each_point(result) for key, result in description.results.items()}
+    used = {operand for node in graph.nodes for operand in node.input}  # a table of positions was replaced by integers
+    tables = [table for key, table in graph.tables.items() if key in used]
+    if is_large:
+        graph.nodes, results = _point_by_point(graph.nodes, results, description)
     outputs = []
     for key, result in description.results.items():
         kind = TensorProto.BOOL if key == "outside" else TensorProto.DOUBLE
-        graph.nodes.append(helper.make_node("Cast", [graph.for_each_point(result)], [key], key, to=kind))
+        graph.nodes.append(helper.make_node("Cast", [results[key]], [key], key, to=kind))
         outputs.append(helper.make_tensor_value_info(key, kind, ["points", *result.shape]))
     inputs = helper.make_tensor_value_info("inputs", TensorProto.DOUBLE, ["points", len(description.inputs)])
-    used = {operand for node in graph.nodes for operand in node.input}  # a table of positions was replaced by integers
-    tables = [table for key, table in graph.tables.items() if key in used]
     model = helper.make_model(
         helper.make_graph(graph.nodes, name, [inputs], outputs, tables),
         opset_imports=[helper.make_opsetid("", _OPSET)],
@@ -46,8 +53,46 @@ def write(description: Description, name: str) -> list[bytes]:
     return [model.SerializeToString()]
 
 
+def _point_by_point(
+    nodes: list[onnx.NodeProto], results: dict[str, str], description: Description
+) -> tuple[list[onnx.NodeProto], dict[str, str]]:
+    """A loop that gives these nodes each point as a batch of one, and the names of its results.
+
+    A Scan would be shorter, but ONNX Runtime fails on one over no points.
+    """
+
+    def node(operator: str, inputs: list[str], name: str, **attributes: Any) -> onnx.NodeProto:
+        return helper.make_node(operator, inputs, [name], name, **attributes)
+
+    declared = helper.make_tensor_value_info
+    body = helper.make_graph(
+        [
+            node("Identity", ["going"], "still_going"),
+            node("Constant", [], "first_axis", value_ints=[0]),
+            node("Gather", ["inputs", "place"], "row"),
+            node("Unsqueeze", ["row", "first_axis"], "point"),
+            *nodes,
+            *(node("Squeeze", [name, "first_axis"], f"row_of_{key}") for key, name in results.items()),
+        ],
+        "one_point",
+        [declared("place", TensorProto.INT64, []), declared("going", TensorProto.BOOL, [])],
+        [
+            declared("still_going", TensorProto.BOOL, []),
+            *(declared(f"row_of_{key}", TensorProto.DOUBLE, each.shape) for key, each in description.results.items()),
+        ],
+    )
+    stacked = {key: f"rows_of_{key}" for key in results}
+    return [
+        node("Shape", ["inputs"], "sizes"),
+        node("Constant", [], "axis_of_points", value_int=0),
+        node("Gather", ["sizes", "axis_of_points"], "count"),
+        helper.make_node("Loop", ["count", ""], [*stacked.values()], "loop", body=body),
+    ], stacked
+
+
 class _Graph:
-    def __init__(self) -> None:
+    def __init__(self, inputs: str) -> None:
+        self._inputs = inputs
         self.nodes: list[onnx.NodeProto] = []
         self.tables: dict[str, TensorProto] = {}
         self._names: dict[Expression, str] = {}
@@ -59,7 +104,7 @@ class _Graph:
         """Also a constant is given the axis of points."""
         if not isinstance(step, Constant):
             return self._names[step]
-        points = self._node("Gather", self._node("Shape", "inputs"), self._whole([0]))
+        points = self._node("Gather", self._node("Shape", self._inputs), self._whole([0]))
         return self._node("Expand", self._names[step], self._node("Concat", points, self._whole(step.shape), axis=0))
 
     def _tensor(self, step: Expression) -> str:
@@ -68,7 +113,7 @@ class _Graph:
         names = [self._names[operand] for operand in step.operands]
         match step.operation:
             case "input":
-                return "inputs"
+                return self._inputs
             case "reshape":
                 return self._shaped(names[0], step.shape)
             case "join":
