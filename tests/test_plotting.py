@@ -1,7 +1,10 @@
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib
+import pytest
 
+import emulate
 from emulate.plotting import panels
 
 NAMES = [r"$\cost$ in $", "<b>温度</b>", "a$b$c"]
@@ -22,3 +25,18 @@ def test_a_figure_shows_in_a_notebook():
         axes[0].set_xticks([0, 1], [NAMES[0], NAMES[2]])
     assert len(figure.axes) == 4
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("ignore::emulate.EmulatorWarning")
+@pytest.mark.parametrize(
+    ("analyse", "label"),
+    [
+        (emulate.sensitivity, "a (mm)"),
+        (emulate.uncertainty, "y (kPa)"),
+        (lambda em: emulate.history_match(em, {"y": 2.0}, observation_sd=0.1), "a (mm)"),
+        (lambda em: emulate.abc(em, {"y": 2.0}, threshold=0.3, draws=200), "a (mm)"),
+    ],
+)
+def test_plots_show_the_units_that_the_emulator_was_fitted_with(analyse, label):
+    model = emulate.load(Path(__file__).parent / "emulator/storage/fixtures/format_2/units.emu")
+    assert label in [ax.get_xlabel() for ax in analyse(model).plot().axes]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -152,6 +152,10 @@ class Scope:
         for block, columns, positions in track(list(by_block(self.emulator, self._numbers)), description):
             paths = BlockPaths(block, region, draws, self.rng(1, self.emulator.blocks.index(block)))
             yield OutputPaths(paths, columns, positions, *_representatives(self.run_variances[positions]))
+
+    def units(self, more: Mapping[Any, str] | None) -> dict[Hashable, str]:
+        """The units for a plot: those that the emulator was fitted with, and any `more`."""
+        return self.emulator.units | dict(more or {})
 
     def listed(self, available: list[Hashable]) -> list[Hashable]:
         """Of these outputs, as many as can be read in a table, evenly spread. A curve crowds out no single output."""

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 
 from designs.space import Space
 from emulate.gp.arrays import Array, Indices
-from emulate.plotting import BAND, BLUE, GREY, ORANGE, Figure, panels
+from emulate.plotting import BAND, BLUE, GREY, ORANGE, Figure, Units, panels, with_unit
 from emulate_support.errors import InputError
 
 _SHOWN, _MOST_SHOWN, _BINS = 6, 12, 14
@@ -24,9 +24,10 @@ _IMPLAUSIBILITY = LinearSegmentedColormap.from_list(
 class _Axis:
     """One input's bins, which cover the given part of its unit interval."""
 
-    def __init__(self, space: Space, column: int, low: float, high: float, bins: int) -> None:
+    def __init__(self, space: Space, column: int, low: float, high: float, bins: int, units: Units) -> None:
         item = space.inputs[column]
         self.column, self.name, self.item = column, space.names[column], item
+        self.label = with_unit(self.name, units)
         ends = item.from_unit(np.clip([low, high], *(0, 1) if np.isfinite(item.high - item.low) else (1e-3, 1 - 1e-3)))
         if item.levels:
             self.edges = np.arange(len(item.levels) + 1) - 0.5
@@ -59,16 +60,16 @@ class _Axis:
         elif not decades:
             axis.set_major_locator(MaxNLocator(4, integer=self.item.kind == "integer"))
             axis.get_major_formatter().set_useOffset(False)
-        axis.set_label_text(self.name if labelled else "")
+        axis.set_label_text(self.label if labelled else "")
         ax.tick_params(which, **{"labelbottom" if which == "x" else "labelleft": labelled})
         ax.tick_params("x", rotation=30)
 
 
-def plot_corner(space: Space, unit: Array, names: list[str] | None) -> Figure:
+def plot_corner(space: Space, unit: Array, names: list[str] | None, units: Units) -> Figure:
     """Histograms against the prior, and the regions that hold 50% and 90% of each pair's draws."""
     ends = np.quantile(unit, [0.001, 0.999], axis=0)
     ends = np.clip(ends + np.outer([-0.15, 0.15], np.ptp(ends, axis=0)), 0, 1)
-    axes_of = [_Axis(space, at, ends[0, at], ends[1, at], 30) for at in _chosen(space, unit, names)]
+    axes_of = [_Axis(space, at, ends[0, at], ends[1, at], 30, units) for at in _chosen(space, unit, names)]
     count = len(axes_of)
     with panels(count**2, count, _panel_size(count)) as (figure, axes):
         for (row, column), ax in zip(np.ndindex(count, count), axes, strict=True):
@@ -106,7 +107,14 @@ def _joint_density(ax: Axes, across: _Axis, up: _Axis, x: Array, y: Array) -> No
 
 
 def plot_match(
-    space: Space, tried: Array, implausibility: Array, cutoff: float, left: Array, share: float, names: list[str] | None
+    space: Space,
+    tried: Array,
+    implausibility: Array,
+    cutoff: float,
+    left: Array,
+    share: float,
+    names: list[str] | None,
+    units: Units,
 ) -> Figure:
     """The least implausibility above the diagonal, and the optical depth (the share that is left) on and below it.
 
@@ -114,7 +122,8 @@ def plot_match(
     which is the given `share` of the space. Both are in the unit cube.
     """
     columns = _chosen(space, left if len(left) else tried[np.argsort(implausibility)[:200]], names)
-    axes_of, count = [_Axis(space, at, 0, 1, max(_BINS, 60 // len(columns))) for at in columns], len(columns)
+    count = len(columns)
+    axes_of = [_Axis(space, at, 0, 1, max(_BINS, 60 // count), units) for at in columns]
     shades = TwoSlopeNorm(cutoff, 0, 3 * cutoff), LogNorm(min(0.1, (share or 1) / 10), 1)
 
     def least_and_depth(*chosen: _Axis) -> tuple[Array, Array]:

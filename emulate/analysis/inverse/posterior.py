@@ -84,7 +84,9 @@ class InputPosterior(Printable):
         """
         from emulate.analysis.inverse.pair_plots import plot_corner
 
-        return plot_corner(self.unknowns.space, self.unknowns.space.marginal_unit(self.unit), names)
+        return plot_corner(
+            self.unknowns.space, self.unknowns.space.marginal_unit(self.unit), names, self.emulator.units
+        )
 
     @cached_property
     def notes(self) -> list[str]:

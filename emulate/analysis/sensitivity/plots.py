@@ -47,7 +47,7 @@ def several_outputs(
             _along(ax, scope, rows, intervals, along)
         else:
             _across(ax, rows)
-        ax.set_title(f"{'Output by output' if is_line else 'For each output'}: {label}")
+        ax.set_title(f"Shares of each output's variance, {label}")
     return figure
 
 

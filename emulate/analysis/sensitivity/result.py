@@ -209,7 +209,7 @@ class Sensitivity(Printable):
         """Plot the shares with their intervals, and below them the main effects or the shares of each output.
 
         Args:
-            units: The unit of each input or output, by name, for the axes.
+            units: Units for the axes, by the name of an input or output, beyond those that the emulator has.
             along: The label of a curve's axis, such as "frequency (Hz)".
 
         Returns:
@@ -224,28 +224,32 @@ class Sensitivity(Printable):
             return plots.several_outputs(self.subject, shares, self.by_output()[self._notable()], intervals, along)
         leading = ranking[: plots.MOST_CURVES] if self.subject.independent else []
         shown = [name for name in leading if self.total.loc[name, "high"] > 0.001]
-        return plots.one_output(self.subject, shares, self.main_effects(shown) if shown else [], units or {})
+        return plots.one_output(
+            self.subject, shares, self.main_effects(shown) if shown else [], self.subject.units(units)
+        )
 
     def plot_main_effects(self, inputs: Any = None, units: Mapping[Any, str] | None = None) -> Figure:
         """Plot main effects with their bands.
 
         Args:
             inputs: Those to show. By default up to the 12 most important.
-            units: The unit of each input or output, by name, for the axes.
+            units: Units for the axes, by the name of an input or output, beyond those that the emulator has.
 
         Returns:
             A Matplotlib figure.
         """
         from emulate.analysis.sensitivity import plots
 
-        return plots.main_effects(self.subject, self.main_effects(list(inputs or self.ranking()[:12])), units or {})
+        return plots.main_effects(
+            self.subject, self.main_effects(list(inputs or self.ranking()[:12])), self.subject.units(units)
+        )
 
     def plot_interactions(self, pairs: Any = None, units: Mapping[Any, str] | None = None) -> Figure:
         """Plot maps of joint effects and interactions.
 
         Args:
             pairs: The pairs of inputs to show. By default up to the three strongest.
-            units: The unit of each input or output, by name, for the axes.
+            units: Units for the axes, by the name of an input or output, beyond those that the emulator has.
 
         Returns:
             A Matplotlib figure.
@@ -255,7 +259,9 @@ class Sensitivity(Printable):
         pairs = list(pairs or self.pairs["estimate"].nlargest(np.clip(len(self.notable_pairs()), 1, 3)).index)
         if not pairs:
             raise InputError("An interaction needs two inputs, and the emulator has one.")
-        return plots.interactions(self.subject, [self._effects.joint(*pair) for pair in pairs], units or {})
+        return plots.interactions(
+            self.subject, [self._effects.joint(*pair) for pair in pairs], self.subject.units(units)
+        )
 
     def notable_pairs(self) -> pd.DataFrame:
         """The strongest interactions.

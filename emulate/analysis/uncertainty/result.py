@@ -119,7 +119,7 @@ class Uncertainty(Printable):
         """Plot the distribution with a band for the emulator's uncertainty, or the quantiles along a curve.
 
         Args:
-            units: The unit of each input or output, by name, for the axes.
+            units: Units for the axes, by the name of an input or output, beyond those that the emulator has.
             along: The label of a curve's axis, such as "frequency (Hz)".
 
         Returns:
@@ -127,10 +127,11 @@ class Uncertainty(Printable):
         """
         from emulate.analysis.uncertainty import plots
 
+        units = self.subject.units(units)
         if len(self.outputs) > MOST_LISTED:
             tables = {name: self[name].to_frame() for name in self.stations}
-            return plots.along_curve(self.subject, self._estimates, tables, self.question.quantiles, units or {}, along)
-        return plots.distributions(self.subject, self._by_representative, units or {})
+            return plots.along_curve(self.subject, self._estimates, tables, self.question.quantiles, units, along)
+        return plots.distributions(self.subject, self._by_representative, units)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, for JSON.

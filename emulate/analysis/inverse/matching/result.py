@@ -241,7 +241,8 @@ class HistoryMatch(Printable):
         left, cutoff = self.sample_unit(4000, np.random.default_rng(0)), self.waves[-1].cutoff
         tried = np.vstack([self.trail, left])
         implausibility, placed = cutoff * self.sweep(tried), self.space.marginal_unit
-        return plot_match(self.space, placed(tried), implausibility, cutoff, placed(left), self.share, names)
+        units = self.emulator.units
+        return plot_match(self.space, placed(tried), implausibility, cutoff, placed(left), self.share, names, units)
 
     def _assess(self, x: Any) -> tuple[Any, Any]:
         is_table = isinstance(x, pd.DataFrame | pd.Series | Mapping)
