@@ -65,7 +65,7 @@ def export(
             raise InputError(
                 f"Exporting to {path} would replace {header}, which emulate did not write. Choose another name."
             )
-    write = _writer(form)
+    write = writer_of(path)
     if isinstance(model, Classifier):
         description = _within_limit(describe_classifier(model), form, None)
         check_classifier(description, model)
@@ -101,12 +101,14 @@ def _format_of(path: Path) -> Format:
     return FORMATS[path.suffix.lower()]
 
 
-def _writer(form: Format) -> Callable[..., list[bytes]]:
+def writer_of(path: Path) -> Callable[..., list[bytes]]:
+    """The function that gives the contents of `files_of(path)`, if the packages that it needs are installed."""
+    form = _format_of(path)
     try:
         return import_module(f"emulate.export.writers.{form.writer}").write
     except ModuleNotFoundError as error:
         raise InputError(
-            f"This format needs the package {error.name}. Install emulate with its extra: in its folder, run "
+            f"Exporting to {path} needs the package {error.name}. Install emulate with its extra: in its folder, run "
             f'pip install ".[{form.extra}]"'
         ) from None
 

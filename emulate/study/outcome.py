@@ -106,7 +106,7 @@ class Outcome(Printable):
         table = history[["purpose", "runs"]].join(errors.map(lambda error: "-" if pd.isna(error) else f"{error:.3g}"))
         legend = "The RMSE is given as the emulator expected it before each batch, and as each check found it."
         record = self.emulator.validation
-        saved = f"The saved emulator was changed after that check. {record.since}" if record and record.since else ""
+        saved = f"The saved emulator carries that check. {record.since}" if record and record.since else ""
         decision = Standing(self.validation.decision.headline)
         return [
             *filter(None, [decision, account, saved, failures_in_words(self.runs, self.space), legend]),

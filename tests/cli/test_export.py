@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 MODELS = Path(__file__).parents[1] / "emulator" / "storage" / "fixtures" / "format_2"
@@ -25,6 +26,13 @@ def test_an_export_replaces_only_an_unedited_export(command):
 def test_a_bad_name_stops_the_command_before_any_file_is_written(command):
     done = command("export", MODELS / "units.emu", "-o", "core.c", "-o", "core.m")
     assert done.status == 2 and "core.m" in done.err and not Path("core.c").exists()
+
+
+def test_a_missing_package_stops_the_command_before_any_file_is_written(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.delitem(sys.modules, "emulate.export.writers.onnx", raising=False)
+    done = command("export", MODELS / "units.emu", "-o", "core.c", "-o", "core.onnx")
+    assert done.status == 2 and "core.onnx needs the package onnx" in done.err and not Path("core.c").exists()
 
 
 def test_idle_options_get_a_warning(command):

@@ -37,7 +37,10 @@ def design(
     n: Annotated[
         int | None,
         typer.Option(
-            "--runs", "-n", metavar="N", help="How many. By default ten for each input, or three with --validation."
+            "--runs",
+            "-n",
+            metavar="N",
+            help="How many. By default ten for each input, or with --validation three for each and at least 20.",
         ),
     ] = None,
     output: options.OutputFile = None,

@@ -41,6 +41,8 @@ def export(
 
     written = [path for file in files for path in exporting.files_of(file)]
     check_outputs(written, model, can_remake=exporting.is_export)
+    for file in files:  # so that a missing package stops the command before it has written some of them
+        exporting.writer_of(file)
     emulator, chosen = emulate.load(model), None
     if not any(file.suffix.lower() == ".fmu" for file in files):
         warn_if_given(context, ["fmi"], "without an FMU")

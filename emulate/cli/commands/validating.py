@@ -86,7 +86,7 @@ def validate(
     if save:
         repaired = validation.repaired()
         repaired.save(save)
-        tell(f"Wrote {save}. {repaired.validation.since or 'It carries this validation, and is otherwise the same.'}")
+        tell(f"Wrote {save}, which carries this validation. {repaired.validation.since or 'It is otherwise the same.'}")
     if design:
         write_design(validation, None, seed, design)
     if strict and validation.failed:
