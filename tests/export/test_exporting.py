@@ -11,7 +11,7 @@ import pytest
 import designs
 import emulate
 from emulate import gp
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.process import Process
 from emulate.export import exporting
 from emulate.export.writers import c
 

@@ -9,7 +9,7 @@ import pytest
 
 from emulate import gp
 from emulate.emulator.fitting.trend import UserTerms
-from emulate.emulator.model.members import Predictor
+from emulate.emulator.model.ensemble.members import Predictor
 from emulate.export.formulas import kernels, posteriors, processes
 from emulate.export.formulas.catalogue import Formulas
 from emulate.export.formulas.kernels import covariance

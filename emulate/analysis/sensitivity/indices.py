@@ -14,7 +14,7 @@ from emulate.analysis.inputs.distributions import MOST_REPLICATES
 from emulate.analysis.scope import Scope
 from emulate.analysis.sensitivity.expansion import Expansion, Function, Grid
 from emulate.emulator.model.draws.paths import BlockPaths
-from emulate.emulator.model.memory import remembering
+from emulate.emulator.model.ensemble.memory import remembering
 from emulate.gp.arrays import Array, Indices, Mask
 from emulate_support.progress import track
 

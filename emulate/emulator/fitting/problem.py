@@ -19,7 +19,7 @@ from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.conditioning.gradients import with_gradients
 from emulate.emulator.model.draws.paths import region_of
-from emulate.emulator.model.members import Predictor, predictor
+from emulate.emulator.model.ensemble.members import Predictor, predictor
 from emulate.emulator.model.regimes import Regimes, labelled
 from emulate.emulator.model.structure import Ensemble, Member
 from emulate.emulator.model.transforms import OutputTransform

@@ -9,10 +9,10 @@ from functools import cached_property, reduce
 import numpy as np
 
 from emulate.emulator.data.gaps import padded
+from emulate.emulator.model.ensemble.process import Process
 from emulate.emulator.model.error_correlation import covariance_of_sums
 from emulate.emulator.model.gaps import Gaps, left_out
 from emulate.emulator.model.mixing import Mixing
-from emulate.emulator.model.process import Process
 from emulate.emulator.model.structure import Structure
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array, Indices

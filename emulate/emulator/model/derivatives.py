@@ -9,7 +9,7 @@ import pandas as pd
 
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.members import central_differences
+from emulate.emulator.model.ensemble.members import central_differences
 from emulate.emulator.model.transforms import SCORE_WEIGHTS, OutputTransform, unit_nodes
 from emulate.gp.arrays import Array
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.process import Process
 from emulate.gp.arrays import Array
 
 _MOST_COMPONENTS, _FOLDS = 20, 5

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emulate.emulator.data.gaps import padded
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.process import Process
 from emulate.gp.arrays import Array, Indices, Mask
 
 

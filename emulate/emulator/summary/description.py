@@ -11,7 +11,7 @@ from emulate import gp
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.fitting.kernels import parts
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.process import Process
 from emulate.emulator.model.structure import Ensemble, Member
 from emulate.emulator.model.transforms import BoxCox
 from emulate.emulator.summary.gradients import describe_gradients

@@ -8,10 +8,10 @@ import numpy as np
 from emulate.emulator.classifier.model import Chances
 from emulate.emulator.model.blind_spots import GAP_POWER, BlindSpotProcess
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.members import REACH, Plain, Switching, Transformed
+from emulate.emulator.model.ensemble.members import REACH, Plain, Switching, Transformed
+from emulate.emulator.model.ensemble.process import Process
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.prediction import Marginals
-from emulate.emulator.model.process import Process
 from emulate.emulator.model.regimes import Edge
 from emulate.emulator.model.transforms import SCORE_WEIGHTS, OutputTransform, unit_nodes
 from emulate.export.formulas.catalogue import Formulas

@@ -7,7 +7,7 @@ from scipy import stats
 
 from emulate import gp
 from emulate.emulator.model.blind_spots import BlindSpotProcess, BlindSpots
-from emulate.emulator.model.members import predictor
+from emulate.emulator.model.ensemble.members import predictor
 from emulate.emulator.model.regimes import Regimes
 from emulate.emulator.model.structure import Member
 from emulate.emulator.model.transforms import BoxCox, OutputTransform

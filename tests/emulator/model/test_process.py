@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import emulate
-from emulate.emulator.model.members import Transformed
-from emulate.emulator.model.memory import recalled, remembering
+from emulate.emulator.model.ensemble.members import Transformed
+from emulate.emulator.model.ensemble.memory import recalled, remembering
 
 
 @pytest.fixture(scope="module")

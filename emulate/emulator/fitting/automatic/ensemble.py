@@ -20,7 +20,7 @@ from emulate.emulator.fitting.automatic.search import Trial, best_of, search
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.model.conditioning.processes import process_of
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.process import Process
 from emulate.emulator.model.structure import Ensemble
 
 

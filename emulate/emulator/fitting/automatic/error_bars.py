@@ -9,7 +9,7 @@ from emulate.emulator.fitting.automatic.cross_validation import Contender
 from emulate.emulator.fitting.automatic.folds import Fold, coarse_inputs
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.model.blind_spots import GAP_POWER, BlindSpots, unvaried_pairs
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.process import Process
 from emulate.gp.arrays import Array
 
 

@@ -22,7 +22,7 @@ from emulate.emulator.fitting.outputs.related import component_problem, left_out
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.conditioning.processes import process_of
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.process import Process
 from emulate.emulator.model.structure import Ensemble, Links, Structure
 from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array, Mask

@@ -10,8 +10,8 @@ import numpy as np
 
 from emulate.emulator.model.aligned.mixing import AlignedMixing
 from emulate.emulator.model.block import Block
-from emulate.emulator.model.members import central_differences
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.members import central_differences
+from emulate.emulator.model.ensemble.process import Process
 from emulate.gp.arrays import Array
 
 _STEP = 2e-4  # With a smaller one, the rounding errors of a variance would show in its differences.

@@ -4,10 +4,10 @@ import numpy as np
 
 from emulate.emulator.data.gaps import by_pattern, whole_rows
 from emulate.emulator.model.conditioning.processes import process_of
+from emulate.emulator.model.ensemble.members import predictor
+from emulate.emulator.model.ensemble.process import Process
 from emulate.emulator.model.gaps import Gaps, left_out
-from emulate.emulator.model.members import predictor
 from emulate.emulator.model.mixing import Mixing
-from emulate.emulator.model.process import Process
 from emulate.emulator.model.structure import Basis, Ensemble, Member, Stage, Structure
 from emulate.gp.arrays import Array, Mask
 from emulate.gp.likelihoods.gaussian import NoNoise

@@ -7,8 +7,8 @@ import numpy as np
 
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.runs import Runs
-from emulate.emulator.model.members import Predictor, predictor
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.members import Predictor, predictor
+from emulate.emulator.model.ensemble.process import Process
 from emulate.emulator.model.structure import Ensemble, Member, Structure
 from emulate.gp.arrays import Array
 from emulate.gp.likelihoods.gaussian import KnownNoise

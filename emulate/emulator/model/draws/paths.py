@@ -14,8 +14,8 @@ from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.draws.joint import student_scales
 from emulate.emulator.model.draws.together import Together
-from emulate.emulator.model.memory import remembering
-from emulate.emulator.model.process import Process
+from emulate.emulator.model.ensemble.memory import remembering
+from emulate.emulator.model.ensemble.process import Process
 from emulate.gp.arrays import Array, Indices, row_blocks
 from emulate.threads import blas_threads_for
 from emulate_support.progress import track, working

@@ -12,9 +12,9 @@ from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.conditioning.fields import principal_components
 from emulate.emulator.model.conditioning.processes import known_noise, process_of
+from emulate.emulator.model.ensemble.members import Predictor, predictor
 from emulate.emulator.model.fidelity.cheaper import Cheaper, combined, gain_of, rescaled
 from emulate.emulator.model.fidelity.coupled import Coupled
-from emulate.emulator.model.members import Predictor, predictor
 from emulate.emulator.model.mixing import Mixing
 from emulate.emulator.model.structure import Member, Structure
 from emulate.gp.arrays import Array

@@ -13,8 +13,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from emulate.emulator.model.conditioning.processes import process_of
+from emulate.emulator.model.ensemble.members import central_differences
 from emulate.emulator.model.fidelity.cheaper import SLOPE_STEP, Cheaper, combined
-from emulate.emulator.model.members import central_differences
 from emulate.emulator.model.structure import Coupling
 from emulate.gp.arrays import Array
 from emulate.gp.likelihoods.gaussian import KnownNoise, Likelihood, NoNoise

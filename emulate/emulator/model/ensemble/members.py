@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from emulate.emulator.model.memory import recalled, remembered
+from emulate.emulator.model.ensemble.memory import recalled, remembered
 from emulate.emulator.model.regimes import Edge, Regimes, labelled
 from emulate.emulator.model.structure import Member
 from emulate.emulator.model.transforms import OutputTransform

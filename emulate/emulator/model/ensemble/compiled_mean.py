@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from emulate.emulator.model.members import Plain, Predictor, Transformed
+from emulate.emulator.model.ensemble.members import Plain, Predictor, Transformed
 from emulate.emulator.model.transforms import box_cox_inverse
 from emulate.gp.arrays import Array, by_rows
 from emulate.gp.inference.interpolant import means_together

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from emulate.emulator.model.blind_spots import BlindSpotProcess
-from emulate.emulator.model.compiled_mean import compiled_mean
-from emulate.emulator.model.members import Predictor
-from emulate.emulator.model.memory import recalled, remembered, remembering
+from emulate.emulator.model.ensemble.compiled_mean import compiled_mean
+from emulate.emulator.model.ensemble.members import Predictor
+from emulate.emulator.model.ensemble.memory import recalled, remembered, remembering
 from emulate.emulator.model.structure import Ensemble
 from emulate.gp.arrays import Array
 from emulate.gp.likelihoods.gaussian import Likelihood, NoNoise
