@@ -138,7 +138,10 @@ class Scope:
 
     @property
     def title(self) -> str:
-        return listing(self.outputs) if len(self.outputs) <= 3 else counted(len(self.outputs), "output")
+        if len(self.outputs) <= 3:
+            return listing(self.outputs)
+        count = counted(len(self.outputs), "output")
+        return f"{self.curve.name} ({count})" if self.curve and self.curve.name != "output" else count
 
     @cached_property
     def run_variances(self) -> Array:

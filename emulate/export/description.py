@@ -61,11 +61,15 @@ class Output(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """The outputs at the positions `columns` lie at these `places` along a line. A field has none."""
+    """The outputs at the positions `columns` lie at these `places` `along` an axis, if that has a name.
+
+    A field has no places.
+    """
 
     name: str
     columns: list[int]
     places: list[float] | None
+    along: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,5 +248,6 @@ def _curves(emulator: Emulator, columns: Sequence[int]) -> tuple[Curve, ...]:
         kept = np.isin(curve.columns, columns)
         if kept.sum() > 1:
             index = None if curve.index is None else curve.index[kept].tolist()
-            curves.append(Curve(curve.name, [places[column] for column in curve.columns[kept]], index))
+            positions = [places[column] for column in curve.columns[kept]]
+            curves.append(Curve(curve.name, positions, index, emulator.runs.axes.get(curve.name)))
     return tuple(curves)

@@ -58,6 +58,7 @@ def test_a_curve_is_chosen_by_its_name_and_remembers_its_axis(command, long):
     assert result.status == 0 and "Outputs:  heat_1 to heat_14 (14 columns)" in result.err
     validation = emulate.validate(emulate.load("model.emu"), folds="loo")
     assert [ax.get_xlabel() for ax in validation.plot().axes] == ["time", "time"]
+    assert "The distribution of heat (14 outputs)" in command("uncertainty", "model.emu").out
 
 
 def test_curves_that_are_fitted_without_along_get_a_warning(command, long):
@@ -111,3 +112,10 @@ def test_start_up_imports_only_what_is_needed(code, unused):
     script = f"{code}; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=Path(emulate.__file__).parents[1])
     assert not set(unused) & set(loaded.split())
+
+
+def test_the_package_can_be_run_as_the_command():
+    home = Path(emulate.__file__).parents[1]
+    assert emulate.__version__ in subprocess.check_output(
+        [sys.executable, "-m", "emulate", "--version"], text=True, cwd=home
+    )

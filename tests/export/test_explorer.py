@@ -2,7 +2,11 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+
+import emulate
+from emulate.study.joining import curves_from_long
 
 SETTLED = (
     "() => new Promise((done) => { const check = () => (isDue ? requestAnimationFrame(check) : done()); check(); })"
@@ -124,6 +128,14 @@ def test_a_curve_is_drawn_as_one_and_a_place_on_it_can_be_picked(stored, explore
     x, figures = shown(page, model)
     assert page.inner_text("output").startswith("t_1 =")
     assert figures[0] == pytest.approx(model.mean(x).t_1[0], rel=1e-2)
+
+
+def test_a_curve_from_a_long_table_says_what_it_runs_along(explore):
+    x = pd.DataFrame({"run": range(6), "rate": np.linspace(1, 2, 6)})
+    long = x.merge(pd.DataFrame({"time": range(14)}), how="cross")
+    table = curves_from_long(long.assign(heat=np.sin(long["rate"] * long["time"] / 9)), "time").table
+    model = emulate.fit(table[["rate"]], table.filter(like="heat_"), kernel="matern52", layout="field")
+    assert "The curve heat against time" in explore(model).inner_text(".curve")
 
 
 def test_names_stay_text_and_fit_a_narrow_screen(awkward, explore):

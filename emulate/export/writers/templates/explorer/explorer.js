@@ -129,12 +129,13 @@ class Section {
 
 // A whole curve at the current point, above the slices of one place on it.
 class CurveSection extends Section {
-  constructor({ name, columns, places: index }, isOpen) {
+  constructor({ name, columns, places: index, along }, isOpen) {
     const { unit } = model.outputs[columns[0]];
     super(withUnit({ name, unit }), () => rangeOf([this.chosen.column]), (each) => figures(each, this.chosen.column), isOpen);
     this.places = columns.map((column, at) => ({ column, at: index ? index[at] : at })).sort((a, b) => a.at - b.at);
     this.chosen = this.places[this.places.length >> 1];
-    this.caption = index ? `The curve ${name} at the current point` : `The outputs of ${name}, in their order`;
+    const against = along ? ` against ${along},` : "";
+    this.caption = index ? `The curve ${name}${against} at the current point` : `The outputs of ${name}, in their order`;
     this.wholeRange = rangeOf(columns);
   }
 
