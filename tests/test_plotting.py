@@ -5,7 +5,9 @@ import matplotlib
 import pytest
 
 import emulate
+from emulate.analysis.sensitivity.effects import MainEffects
 from emulate.plotting import panels
+from emulate_support import progress
 
 NAMES = [r"$\cost$ in $", "<b>温度</b>", "a$b$c"]
 
@@ -40,3 +42,12 @@ def test_a_figure_shows_in_a_notebook():
 def test_plots_show_the_units_that_the_emulator_was_fitted_with(analyse, label):
     model = emulate.load(Path(__file__).parent / "emulator/storage/fixtures/format_2/units.emu")
     assert label in [ax.get_xlabel() for ax in analyse(model).plot().axes]
+
+
+def test_the_work_behind_a_plot_shows_progress(monkeypatch):
+    model = emulate.load(Path(__file__).parent / "emulator/storage/fixtures/format_2/textbook.emu")
+    result, shown, joint = emulate.sensitivity(model), [], MainEffects.joint
+    monkeypatch.setattr(progress, "_is_watched", lambda: True)
+    monkeypatch.setattr(MainEffects, "joint", lambda *given: shown.append(bool(progress._line._tasks)) or joint(*given))
+    result.plot_interactions()
+    assert shown == [True]

@@ -205,6 +205,7 @@ class Sensitivity(Printable):
         """
         return self._effects.joint(first, second)[1]
 
+    @working("Plotting")
     def plot(self, units: Mapping[Any, str] | None = None, along: str | None = None) -> Figure:
         """Plot the shares with their intervals, and below them the main effects or the shares of each output.
 
@@ -228,6 +229,7 @@ class Sensitivity(Printable):
             self.subject, shares, self.main_effects(shown) if shown else [], self.subject.units(units)
         )
 
+    @working("Plotting")
     def plot_main_effects(self, inputs: Any = None, units: Mapping[Any, str] | None = None) -> Figure:
         """Plot main effects with their bands.
 
@@ -244,6 +246,7 @@ class Sensitivity(Printable):
             self.subject, self.main_effects(list(inputs or self.ranking()[:12])), self.subject.units(units)
         )
 
+    @working("Plotting")
     def plot_interactions(self, pairs: Any = None, units: Mapping[Any, str] | None = None) -> Figure:
         """Plot maps of joint effects and interactions.
 

@@ -16,6 +16,7 @@ from emulate.analysis.scope import MOST_LISTED, Scope
 from emulate.analysis.uncertainty.statistics import OutputStatistics, WantedStatistics
 from emulate.display import Printable, Section, number
 from emulate.emulator.record import standing_as_data
+from emulate_support.progress import working
 
 if TYPE_CHECKING:
     from emulate.plotting import Figure
@@ -115,6 +116,7 @@ class Uncertainty(Printable):
         """
         return self._estimates.copy()
 
+    @working("Plotting")
     def plot(self, units: Mapping[Any, str] | None = None, along: str | None = None) -> Figure:
         """Plot the distribution with a band for the emulator's uncertainty, or the quantiles along a curve.
 

@@ -227,6 +227,7 @@ class HistoryMatch(Printable):
             "notes": self.notes,
         } | standing_as_data(self.emulator.validation)
 
+    @working("Plotting")
     def plot(self, names: list[str] | None = None) -> Figure:
         """For each pair of inputs, plot the least implausibility and the share left (the optical depth).
 
