@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import percent
+from emulate.analysis.optimization.descent import searched_range
 from emulate.analysis.pareto.draws import FrontDraws
 from emulate.analysis.pareto.goals import Goals
 from emulate.plotting import (
@@ -47,11 +48,12 @@ def plot_front(
     moved = np.ptp(space.marginal_unit(space.to_unit(front)), axis=0) if len(front) else np.zeros(len(space))
     inputs = [space.names[column] for column in np.sort(np.argsort(-moved)[:_MOST_INPUTS]) if moved[column] > 0.01]
     made, kept = runs.y[runs.used], goals.feasible_runs(unknowns)[0]
+    ends = space.from_unit(np.array(searched_range(space)))
     with panels(len(pairs) + len(inputs), size=(3.1, 2.6)) as (figure, axes):
         for (across, up), ax in zip(pairs, axes, strict=False):
-            ax.plot(kept[across], kept[up], ".", color=GREY, label="runs")
+            ax.plot(kept[across], kept[up], ".", color=GREY, label="runs that meet all conditions")
             if len(kept) < len(made):
-                ax.plot(made[across], made[up], "o", color=GREY, mfc="none", ms=3, mew=0.5, label="runs not allowed")
+                ax.plot(made[across], made[up], "o", color=GREY, mfc="none", ms=3, mew=0.5, label="other runs")
             if len(pairs) > 1 or len(front) == 1:
                 ax.hlines(front[up], *_ends(predictions, across), BAND, zorder=1, label=f"{percent(level)} intervals")
                 ax.vlines(front[across], *_ends(predictions, up), BAND, zorder=1)
@@ -66,7 +68,7 @@ def plot_front(
         if len(pairs) == 1 and len(front) > 1:
             _band(axes[0], goals, draws, level)
         for name, ax in zip(inputs, axes[len(pairs) :], strict=True):
-            heights, along = pd.Series(positions(ax.yaxis, front[name], 0.0), front.index), goals.names[0]
+            heights, along = _heights(ax, front[name], ends[name]), goals.names[0]
             for rows, colour in zip(groups.values(), _COLOURS, strict=False):
                 ax.plot(rows[along], heights[rows.index], ".", color=colour)
             if knee is not None:
@@ -75,6 +77,13 @@ def plot_front(
             ax.locator_params("x", nbins=5)
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=min(4, len(axes) + 1))
     return figure
+
+
+def _heights(ax: Axes, values: pd.Series, ends: pd.Series) -> pd.Series:
+    """Where an input's values go. The axis spans the `ends` of its range, so that a slight wobble looks slight."""
+    heights = positions(ax.yaxis, pd.concat([values, ends]), 0.0)
+    ax.update_datalim(np.c_[heights, heights], updatex=False)
+    return pd.Series(heights[: len(values)], values.index)
 
 
 def _by_category(unknowns: Unknowns, front: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from emulate.analysis.intervals import percent
 from emulate.analysis.reliability.chances import Chances
-from emulate.analysis.reliability.wording import is_resolved
+from emulate.analysis.reliability.wording import chance, is_resolved
 from emulate.plotting import BAND, BLUE, GREY, INK, RED, Figure, Units, panels, positions, short, with_unit
 
 _MARKS = 600
@@ -45,12 +45,16 @@ def _limits(ax: Axes, table: pd.DataFrame, level: float) -> None:
     for place, (estimate, low, high, _) in enumerate(table.to_numpy()):
         colour = INK if place == len(table) - 1 else BLUE
         if is_resolved(low, high):
+            at, figure = estimate, chance(estimate)
             ax.errorbar(estimate, place, xerr=[[estimate - low], [high - estimate]], fmt="o", color=colour, capsize=3)
         else:
-            ax.plot(max(high, table["high"].max() / 10**_DECADES), place, "<", color=GREY, markersize=6)
-    has_bounds = not all(map(is_resolved, table["low"], table["high"]))
-    ax.set(xscale="log", ylim=(len(table) - 0.5, -0.5), title=f"Chances, with {percent(level)} intervals")
-    ax.set_xlabel("An arrow marks an upper limit" * has_bounds)
+            at, figure = max(high, table["high"].max() / 10**_DECADES), f"below {chance(high)}"
+            ax.plot(at, place, "<", color=GREY, markersize=6)
+        # A value is hard to read off a logarithmic axis, and an arrow may stand far above its bound.
+        side = "left" if at < table["high"].max() / 10 else "center"
+        ax.annotate(figure, (at, place), (0, 4), textcoords="offset points", ha=side, va="bottom", size="small")
+    ax.set(xscale="log", ylim=(len(table) - 0.5, -0.8), title="Limits that are broken")
+    ax.set_xlabel(f"Chance, with its {percent(level)} interval")
     low, high = ax.get_xlim()
     ax.set_xlim(10 ** np.floor(np.log10(low)), min(10 ** np.ceil(np.log10(high)), 1.2))
     ax.set_yticks(range(len(table)), [short(label, 24) for label in table.index])
@@ -93,5 +97,6 @@ def _history(ax: Axes, history: pd.DataFrame) -> None:
     ax.fill_between(history.index, shown["low"], shown["high"], color=BAND, linewidth=0)
     ax.plot(history.index, shown["estimate"], color=BLUE)
     is_wide = shown["high"].max() > 30 * shown["low"].min()
-    ax.set(yscale="log" if is_wide else "linear", xlabel="Runs", title="The chance as runs were added")
+    ax.set(yscale="log" if is_wide else "linear", xlabel="Runs", ylabel="Chance of failure")
+    ax.set_title("As runs were added")
     ax.locator_params("x", integer=True, nbins=6)

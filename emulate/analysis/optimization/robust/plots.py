@@ -1,5 +1,7 @@
 """The plot of a robust design."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 
@@ -23,9 +25,14 @@ def plot_scatter(goal: Goal, parts: pd.DataFrame, nominal: pd.DataFrame, units: 
                     ax.axvline(end, color=RED, label="limit")
             if name == goal.output and goal.target is not None:
                 ax.axvline(goal.target, color=ORANGE, label="target")
-            ax.set(xlabel=with_unit(name, units), yticks=[], title=goal.in_words(name))
+            ax.set(xlabel=with_unit(name, units), yticks=[], title=_wanted(goal, name))
             ax.locator_params("x", nbins=4)
         axes[0].set_ylabel("parts")
         entries = {label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
         figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=min(4, len(axes) + 1))
     return figure
+
+
+def _wanted(goal: Goal, name: Hashable) -> str:
+    """What is asked of an output. Its limit may lie too far from the parts to be drawn."""
+    return f"Must be {limit}" if (limit := goal.in_words(name)) else "The goal" * (name == goal.output)
