@@ -100,6 +100,16 @@ class Goals(Constraints):
         """The reference point for a front with these costs."""
         return reference_point(front, self.resolution(emulator))
 
+    def reference_for_runs(self, emulator: Emulator, front: Array) -> Array:
+        """The same, except that a limit on a goal is its reference, since a design is of use up to there.
+
+        A limit beyond the worst run counts only that far. It would otherwise draw every run to one end of the front.
+        """
+        ends = self.signs[:, None] * [self.limits.get(name, (-np.inf, np.inf)) for name in self.names]
+        usual, limit, runs = self.reference(emulator, front), ends.max(axis=1), emulator.runs
+        worst = np.nanmax(np.vstack([usual, self.costs(runs.y[runs.used])]), axis=0)
+        return np.where(np.isfinite(limit), np.minimum(limit, worst), usual)
+
 
 def _listed(names: Any) -> list[Hashable]:
     return [] if names is None else list(names) if pd.api.types.is_list_like(names) else [names]

@@ -27,7 +27,7 @@ def propose(unknowns: Unknowns, goals: Goals, count: int, rng: np.random.Generat
         tried = np.vstack([spread, offspring(unknowns.space, np.vstack([best, promising]), _CANDIDATES, rng)])
         front = goals.costs(table)
         known = np.vstack([front, predicted])
-        reference = goals.reference(emulator, known[goals.undominated(emulator, known, _WORTH_A_RUN)])
+        reference = goals.reference_for_runs(emulator, known[goals.undominated(emulator, known, _WORTH_A_RUN)])
         front = front[most_contributing(front, reference, FRONT_SIZE)]
         gain = HypervolumeImprovement(goals.terms(emulator), goals.signs, front, reference)
         terms = [gain] * bool(len(front) or not goals.limits)  # first of all, some run must keep to the limits

@@ -7,6 +7,7 @@ import pytest
 
 import designs
 import emulate
+from emulate.analysis.pareto.goals import Goals
 
 SPACE = designs.Space({"size": (0.1, 1), "gap": (0, 1), "metal": ["steel", "brass", "alloy"]})
 ASKED = {"minimize": ["power"], "maximize": ["speed"], "limits": {"heat": (None, 1.2)}}
@@ -122,3 +123,24 @@ def test_limits_that_cannot_be_met_give_no_front():
 def test_bad_questions_are_named(emulator, options, message):
     with pytest.raises(emulate.InputError, match=message):
         emulate.pareto(emulator, **options)
+
+
+@pytest.mark.parametrize(
+    ("limits", "expected"),
+    [
+        ({}, [0.42, -0.18]),
+        ({"cost": (0.1, None), "output": (None, 0.9)}, [0.42, -0.18]),
+        ({"cost": (None, 0.8), "output": (0.19, None)}, [0.8, -0.19]),
+        ({"cost": (None, 1e9), "output": (-1e9, None)}, [1.0, 0.0]),
+    ],
+)
+def test_runs_take_a_limit_on_a_goal_as_its_reference_up_to_the_worst_run(limits, expected):
+    emulator = on_a_line(cost=lambda x: x.a**2, output=lambda x: x.a)
+    goals = Goals.read(emulator, "cost", "output", limits, 0.95, 0.1)
+    assert goals.reference_for_runs(emulator, np.array([[0.2, -0.2], [0.4, -0.4]])) == pytest.approx(expected)
+
+
+def test_the_plot_shows_an_input_over_its_whole_range():
+    emulator = on_a_line(near=lambda x: (x.a - 0.4) ** 2, far=lambda x: (x.a - 0.6) ** 2)
+    low, high = emulate.pareto(emulator, ["near", "far"]).plot().axes[1].get_ylim()
+    assert low <= 0 and high >= 1
