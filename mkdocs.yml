@@ -113,5 +113,6 @@ nav:
   - The project:
       - docs/accuracy.md
       - docs/performance.md
+      - docs/design-benchmarks.md
       - docs/architecture.md
       - CHANGELOG.md
