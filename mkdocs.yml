@@ -110,9 +110,15 @@ nav:
       - docs/reference/gp.md
       - docs/glossary.md
       - docs/limits.md
-  - The project:
+  - Measurements:
       - docs/accuracy.md
       - docs/performance.md
-      - docs/design-benchmarks.md
+      - Designs and studies: docs/measurements/runs.md
+      - Other kinds of runs: docs/measurements/fitting.md
+      - Validation: docs/measurements/validation.md
+      - Analyses: docs/measurements/analyses.md
+      - Design questions: docs/measurements/design-questions.md
+      - The toolbox: docs/measurements/toolbox.md
+  - The project:
       - docs/architecture.md
       - CHANGELOG.md

@@ -23,6 +23,8 @@ from emulate.study.study_file import read_study
 class InMemory:
     """Stands in for a `Runner`, to spare thousands of processes."""
 
+    workers, scheduler = 1, None
+
     def __init__(self, function, folder):
         self.function, self.store = function, Store(folder / "runs")
 

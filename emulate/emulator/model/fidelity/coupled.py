@@ -86,8 +86,9 @@ class Coupled:
         here = self._lifted(points)[0]
         there = here if others is points else self._lifted(others)[0]
         carried = combined(self.cheaper.block, loadings[:, None]).covariance(points, others, 0) if loadings.any() else 0
-        factors = self._carrying(points, here) * self._carrying(others, there).T
-        return self.difference.covariance(here, there, loadings) + factors * carried
+        factors = self._carrying(points, here)
+        others_factors = factors if others is points else self._carrying(others, there)
+        return self.difference.covariance(here, there, loadings) + factors * others_factors.T * carried
 
     def mean_gradient(self, points: Array, loadings: Array) -> Array:
         rows = np.repeat(np.broadcast_to(loadings, (len(points), loadings.shape[-1])), points.shape[1], axis=0)
