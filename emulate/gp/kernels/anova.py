@@ -151,7 +151,7 @@ def _fused_product(
 def _fused_pullback(
     columns: Array, rises: Array, falls: Array, form: Form, weights: Array, strips: Indices, by_log_value: Array
 ) -> tuple[Array, Array]:
-    by_column, by_weight = np.zeros_like(columns), np.zeros_like(weights)
+    by_column, by_weight = np.zeros(columns.shape), np.zeros(weights.shape)
     for column in range(len(columns)):
         at, weight, rest = np.uintp(0), weights[column], max(1 - weights[column], 1e-100)
         for strip in range(len(strips)):

@@ -104,7 +104,7 @@ def _products(left: Array, right: Array, strips: Indices, size: int) -> Array:
 @njit(nogil=True, fastmath={"contract", "reassoc"})
 def _partners(columns: Array, strips: Indices, by_value: Array) -> Array:
     """For each point, the sum over its pairs of the gradient times the other point."""
-    pulled, at = np.zeros_like(columns), np.uintp(0)
+    pulled, at = np.zeros(columns.shape), np.uintp(0)
     for strip in range(len(strips)):
         row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]
         for column in range(len(columns)):

@@ -63,7 +63,7 @@ def profile_at(squared: float, order: int) -> tuple[float, float]:
 # Each branch below has a loop of its own, in which the order is a constant. That lets it compile to vector code.
 @_compiled
 def with_derivatives(squared: Array, order: int) -> tuple[Array, Array]:
-    value, derivative = np.empty_like(squared), np.empty_like(squared)
+    value, derivative = np.empty(len(squared)), np.empty(len(squared))
     if order == GAUSSIAN:  # noqa: SIM114
         for i in range(len(squared)):
             value[i], derivative[i] = profile_at(squared[i], order)

@@ -106,7 +106,7 @@ def add_squared_distances(columns: Array, strips: Indices, distances: Array) -> 
 
 @njit(nogil=True, fastmath={"contract", "reassoc"})
 def _distance_pullback(columns: Array, strips: Indices, by_distance: Array) -> Array:
-    pulled = np.zeros_like(columns)
+    pulled = np.zeros(columns.shape)
     at = np.uintp(0)
     for strip in range(len(strips)):
         row, first, count = strips[strip, 0], strips[strip, 1], strips[strip, 2]
