@@ -16,9 +16,11 @@ from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.outputs.reach import of_outputs
 from emulate.emulator.fitting.settings import Settings
+from emulate.emulator.model.block import Block
 from emulate.emulator.model.structure import Structure
 from emulate.gp import GradientPosterior, Vecchia
 from emulate.gp.arrays import Array, Indices, Mask
+from emulate.gp.hyperparameters.parameters import Flat
 from emulate.notices import listing
 from emulate.processes import affordable_workers, in_processes
 from emulate.validation.held_out.forecasts import ForecastTable, forecast, joint_columns
@@ -28,6 +30,8 @@ from emulate_support.errors import InputError
 
 FOLDS = 10  # With fewer folds, each fit lacks so many runs that the error is overstated.
 _FEW_SITES = 20  # Up to this many sites, each site is a fold of its own.
+_FEWEST_TO_SETTLE = 1000  # With fewer sites, fitting again is quick.
+_NEGLIGIBLE_OPTIMISM = 0.025
 _LEAST_DOF = 3
 _LEAST_LEVELS = 4  # A fold of three levels keeps two, which show no curvature. It says nothing of a fit to all three.
 _NEIGHBOURS_WIDTH = 200  # The Vecchia approximation keeps fewer numbers than this for each run.
@@ -78,19 +82,36 @@ def _level_groups(emulator: Emulator, levels: Indices, inputs: int) -> list[Mask
 
 
 def cross_validate(emulator: Emulator, held_out: HeldOutRuns, seed: int, workers: int | None) -> ForecastTable:
-    """K-fold cross-validation, in which each fold fits afresh. With many runs it follows the emulator's choices."""
+    """K-fold cross-validation, in which each fold fits again whatever its own runs could have swayed."""
     pairs = zip(held_out.folds, held_out.left_out or held_out.folds, strict=True)
     rows = [(held_out.rows[scored], held_out.rows[left_out]) for scored, left_out in pairs]
     least = max(len(posterior.coefficients) for block in emulator.blocks for posterior in block.posteriors) + _LEAST_DOF
     # The cheaper fidelities have many runs, so the few that a fold lacks would hardly change their fit.
-    cheaper = (emulator.encoding, emulator.cheaper.structures) if emulator.cheaper else None
-    precedents = {} if cheaper else {name: emulator.block_of(name)[0].structure for name in emulator.outputs}
-    given = emulator.runs, emulator.settings, cheaper, precedents, joint_columns(emulator), least, seed
+    source = emulator if _is_settled(emulator, seed) else emulator.cheaper
+    settled = (emulator.encoding, source.structures) if source else None
+    precedents = {} if settled else {name: emulator.block_of(name)[0].structure for name in emulator.outputs}
+    given = emulator.runs, emulator.settings, settled, precedents, joint_columns(emulator), least, seed
     work = partial(_forecast_fold, *given)
     tables = in_processes(
         work, rows, workers or affordable_workers(_bytes_to_fit(emulator)), workers is None, "Cross-validating"
     )
     return ForecastTable.pooled(tables, held_out.folds)
+
+
+def _is_settled(emulator: Emulator, seed: int) -> bool:
+    """Whether there are so many runs that a fold can keep the hyperparameters, and need only be conditioned.
+
+    By Akaike's rule, p hyperparameters that were fitted to n sites make the RMSE there too small by a share of p / n.
+    That does not hold on a grid, where a fold lacks a whole level.
+    """
+
+    def has_enough(block: Block) -> bool:
+        most = max(len(Flat(posterior.model).start) for posterior in block.posteriors)
+        needed = max(_FEWEST_TO_SETTLE, most / _NEGLIGIBLE_OPTIMISM)
+        return len(block.rows) > needed and site_numbers(block.points, np.random.default_rng(seed)).max() >= needed
+
+    is_simple = not emulator.cheaper and all(b.gaps is None and not b.structure.alignment for b in emulator.blocks)
+    return is_simple and all(map(has_enough, emulator.blocks)) and not stepped_inputs(emulator)
 
 
 def site_numbers(points: Array, rng: np.random.Generator) -> Indices:
@@ -131,7 +152,7 @@ def _bytes_to_fit(emulator: Emulator) -> int:
 def _forecast_fold(
     runs: Runs,
     settings: Settings,
-    cheaper: tuple[Encoding, tuple[Structure, ...]] | None,
+    settled: tuple[Encoding, tuple[Structure, ...]] | None,
     precedents: dict[Hashable, Structure],
     columns: Indices,
     least: int,
@@ -140,8 +161,8 @@ def _forecast_fold(
 ) -> ForecastTable:
     """Forecast the first set of rows in `fold`, from a fit without the second.
 
-    Cheaper runs at the same inputs are left out too, since a new point has none.
-    An output with gaps gets no forecast if that would leave it fewer than `least` runs.
+    What is `settled` is only conditioned on the other runs. Cheaper runs at the same inputs are left out too, since
+    a new point has none. An output with gaps gets no forecast if that would leave it fewer than `least` runs.
     It takes the runs and the settings, because an emulator's matrices would be slow to send to another process.
     """
     scored, rows = fold
@@ -151,7 +172,7 @@ def _forecast_fold(
     kept |= ~kept.any() | ~others.lacking[others.used].any(axis=0)
     try:
         rest = Emulator.fitted(
-            *of_outputs(others, settings, kept), kept=cheaper if kept.all() else None, precedents=precedents
+            *of_outputs(others, settings, kept), kept=settled if kept.all() else None, precedents=precedents
         )
     except InputError as error:
         cause = str(error).partition(" Left out as asked")[0]  # The fold left those runs out, not the user.

@@ -4,6 +4,7 @@ import pytest
 
 import designs
 import emulate
+from emulate.validation.held_out.folds import _is_settled, split_into_folds
 
 
 def test_folds_repeat_the_whole_fit(simulator, points):
@@ -83,3 +84,23 @@ def test_folds_leave_the_trend_enough_runs():
 def test_bad_folds(em, folds):
     with pytest.raises(emulate.InputError, match="folds"):
         emulate.validate(em, folds=folds)
+
+
+def test_with_very_many_runs_the_folds_keep_the_hyperparameters_and_still_give_the_true_error():
+    def wave(x):
+        return np.sin(9 * x[:, 0]) * np.cos(7 * x[:, 1]) + np.abs(x[:, 2] - 0.5)
+
+    x, new = np.random.default_rng(0).random((1200, 3)), np.random.default_rng(1).random((5000, 3))
+    em = emulate.fit(x, wave(x), kernel="matern32")
+    v = emulate.validate(em, workers=1)
+    fold = split_into_folds(em, None, 0).folds[0]
+    np.testing.assert_allclose(np.asarray(v.predicted)[fold], em.without(fold, refit=False).mean(x[fold], quiet=True))
+    assert v.rmse == pytest.approx(np.sqrt(np.mean((em.mean(new, quiet=True) - wave(new)) ** 2)), rel=0.3)
+
+
+def test_a_large_grid_is_still_fitted_again_without_each_level():
+    x = np.stack(np.meshgrid(*[np.linspace(0, 1, 6)] * 4), axis=-1).reshape(-1, 4)
+    y = np.sin(3 * x[:, 0]) * x[:, 1] + np.cos(4 * x[:, 2] * x[:, 3])
+    assert not _is_settled(emulate.fit(x, y, kernel="matern52"), 0)
+    moved = x + np.random.default_rng(0).uniform(-0.05, 0.05, x.shape)
+    assert _is_settled(emulate.fit(moved, y, kernel="matern52", lengths=0.1), 0)
