@@ -58,6 +58,11 @@ SEARCH_RUNS = 300
 """With more runs, recipes are compared on a sample of this size, and only the chosen ones see every run."""
 REFIT_BUDGET, REFIT_EVALUATIONS = 15_000, (10, 30)
 """Evaluations times runs for that last fit, and the limits of the evaluations: more runs move the optimum less."""
+FINE_STARTS, FINE_NUGGET = ((gp.Matern52, 0.3), (gp.Gaussian, 0.12)), 0.1
+"""Where that fit leaves the error as it was, a second kernel starts from each of these forms and lengths, beside
+this share of the nugget."""
+FINE_EVALUATIONS, FINE_GAIN = 60, 0.8
+"""It gets a full search, and is kept if it cuts the error to this share, which chance does not with so many runs."""
 EVALUATIONS, GLANCE = 40, 12
 """Of the marginal likelihood: for one step of the search, and for a look at a start or a small change."""
 TOLERANCE, CAREFUL_RUNS, MOST_CARE = 0.15, 60, 2.5

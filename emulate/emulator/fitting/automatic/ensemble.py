@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
 
 import numpy as np
-from scipy.special import softmax
 
 from emulate.emulator.fitting import constants as c
 from emulate.emulator.fitting.automatic import error_bars
 from emulate.emulator.fitting.automatic.averaging import Weighted, merged, weights_of, with_draws
-from emulate.emulator.fitting.automatic.cross_validation import Contender, CrossFit, cross_fitted, left_out_error
+from emulate.emulator.fitting.automatic.cross_validation import Contender, CrossFit, cross_fitted
 from emulate.emulator.fitting.automatic.folds import Fold, folds_for
 from emulate.emulator.fitting.automatic.recipes import Recipe
+from emulate.emulator.fitting.automatic.refitting import refitted
 from emulate.emulator.fitting.automatic.repeating import Steps, followed_members, repeated
-from emulate.emulator.fitting.automatic.search import Trial, best_of, search
+from emulate.emulator.fitting.automatic.search import best_of, search
 from emulate.emulator.fitting.box_cox import LearnedBoxCox
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.model.conditioning.processes import process_of
@@ -109,7 +108,7 @@ def _with_error_bars(
     """The ensemble for the `whole` problem, from members that were fitted to its `sample`."""
     problem, spaced = whole.uncrowded(c.MOST_IN_A_CROWD), sample.uncrowded(1)
     if _is_refitted(sample, problem):
-        members, spaced = _refitted(members, sample, problem), whole.uncrowded(1)
+        members, spaced = refitted(members, sample, problem), whole.uncrowded(1)
     process, searched = _process(members, spaced), sample.size / problem.size
     if sample.is_sketch:  # Derivatives that the search did not see test it too, though less than new runs would.
         searched = min(searched, np.sqrt(sample.observations / (problem.size + problem.known_derivatives)))
@@ -132,21 +131,3 @@ def _sample(problem: Problem) -> Problem:
 def _process(members: list[Weighted], problem: Problem) -> Process:
     ensemble = Ensemble(tuple(problem.member(recipe, weight) for weight, recipe in members))
     return process_of(ensemble, problem.inference, problem.points, problem.values)
-
-
-def _refitted(members: list[Weighted], sample: Problem, problem: Problem) -> list[Weighted]:
-    """The members fitted to all the runs. Each one's weight moves as its error has since the sample.
-
-    So short a search may end at a worse model than it began with, and then the sample's is kept.
-    """
-    recipes = [member.recipe for member in members]
-    for stage in [problem.thinned(problem.size // 3), problem] if problem.size > 4 * sample.size else [problem]:
-        evaluations = int(np.clip(c.REFIT_BUDGET / stage.size, *c.REFIT_EVALUATIONS))
-        recipes = [Trial.fitted(stage, recipe, (), evaluations).recipe for recipe in recipes]
-    before = [left_out_error(sample, member.recipe) for member in members]
-    pairs = zip(recipes, (member.recipe for member in members), strict=True)
-    best = [min(((left_out_error(problem, recipe), recipe) for recipe in pair), key=itemgetter(0)) for pair in pairs]
-    after, recipes = [error for error, _ in best], [recipe for _, recipe in best]
-    weights = softmax(np.log([member.weight for member in members]) - c.ERROR_POWER * np.log(np.divide(after, before)))
-    kept = [Weighted(*pair) for pair in zip(weights, recipes, strict=True) if pair[0] >= c.LEAST_WEIGHT]
-    return merged(kept, sample, len(kept))

@@ -129,6 +129,15 @@ def with_detail(recipe: Recipe, problem: Problem) -> Recipe | None:
     return replace(recipe, detail=gp.Matern32(_lengths(problem, lengths)) * hyperparameter(c.DETAIL))
 
 
+def with_fine_detail(recipe: Recipe, problem: Problem, smoothness: type[gp.Radial], length: float) -> Recipe:
+    """Hands all that the recipe leaves unexplained to a second kernel, with this length in every input."""
+    unexplained = np.median(problem.predictor(recipe).posterior.leave_one_out()[1])
+    variance = hyperparameter(c.DETAIL, np.clip(unexplained, c.DETAIL.low, c.DETAIL.high))
+    detail = smoothness(_lengths(problem, np.full(problem.encoding.numeric_count, length))) * variance
+    nugget = recipe.nugget and hyperparameter(c.NUGGET, max(c.FINE_NUGGET * recipe.nugget.value, c.NUGGET.low))
+    return replace(recipe, detail=detail, nugget=nugget, curvature=None)
+
+
 def with_first_direction(recipe: Recipe, problem: Problem) -> Recipe | None:
     return None if recipe.directions else _with_direction(recipe, problem)
 
