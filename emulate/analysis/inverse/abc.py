@@ -227,6 +227,7 @@ def _by_smc(
     particles = Particles(space, score, rng.permutation(cube.feasible_sobol(space, 4 * draws, rng)), rng)
     if not particles.narrow(threshold, draws):
         raise InputError(_too_strict(threshold, particles.scores.min()))
+    particles.redraw_below(threshold)
     return particles.unit, float(particles.share), float(particles.share * np.sqrt(particles.share_variance))
 
 

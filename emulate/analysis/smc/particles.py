@@ -28,6 +28,8 @@ _TAIL_DOF = 7.0
 _INDEPENDENT_MOVES = 6  # in each round, once a proposal has been fitted
 _KEPT = 0.2  # the share of the particles that each level of subset simulation keeps
 _MOST_LEVELS = 45  # enough to reach a share of 1e-30
+_REDRAWN, _MOST_REDRAWN = 5, 50  # proposals for each particle in a batch, and batches
+_FARTHEST = 8.0  # Greater normal scores round to the cube's edge.
 
 
 class Particles:
@@ -79,6 +81,27 @@ class Particles:
         self._resample(1.0 * (self.scores <= level), size)
         self.move(lambda scores: np.where(scores <= level, 0.0, -np.inf), rounds)
         self.trail.append(self.unit)
+
+    def redraw_below(self, level: float) -> None:
+        """Swap the particles for nearly independent ones, by importance sampling from a mixture that is fitted to them.
+
+        Under a random score, a particle that was lucky in a poor place seldom moves, and its copies make a false mode.
+        The particles stay if the mixture fits so badly that its draws would be worth less.
+        """
+        mixture, size = StudentMixture.fit(normal_scores(self.unit), self._rng), len(self.unit)
+        found, worth = np.empty((0, self.unit.shape[1] + 2)), 0.0  # Rows hold a point, its score and its log weight.
+        for _ in track(range(_MOST_REDRAWN), "Drawing, at most"):
+            normal = mixture.draw(_REDRAWN * size, self._rng)
+            normal = normal[(np.abs(normal) < _FARTHEST).all(axis=1)]
+            normal = normal[self._space.feasible_unit(ndtr(normal))]
+            scores = self._score(ndtr(normal))
+            rows = np.c_[ndtr(normal), scores, -_log_proposal_density(mixture, normal)]
+            found = np.vstack([found, rows[scores <= level]])
+            if len(found) and (worth := 1 / np.sum(softmax(found[:, -1]) ** 2)) >= 2 * size:
+                break
+        if worth >= size / 2:
+            self.unit, self.scores = found[:, :-2], found[:, -2]
+            self._resample(softmax(found[:, -1]), size)
 
     def temper(self, size: int) -> None:
         """Turn into `size` draws from the density exp(-score). Each step halves the effective sample size."""
@@ -133,7 +156,7 @@ class Particles:
     def _independent_move(self, mixture: StudentMixture, log_density: Callable[[Array], Array]) -> None:
         """Propose for each particle an independent draw from the mixture, which is fitted to normal scores."""
         here, there = normal_scores(self.unit), mixture.draw(len(self.unit), self._rng)
-        old, new = (mixture.log_density(normal) + (normal**2).sum(axis=1) / 2 for normal in (here, there))
+        old, new = (_log_proposal_density(mixture, normal) for normal in (here, there))
         self._metropolis_hastings(ndtr(there), old - new, log_density)
 
     def _metropolis_hastings(self, proposals: Array, log_ratios: Array, log_density: Callable[[Array], Array]) -> float:
@@ -170,6 +193,11 @@ class Particles:
             return ((_TAIL_DOF + inputs) * np.log(_TAIL_DOF + (white**2).sum(axis=1)) - (normal**2).sum(axis=1)) / 2
 
         return ndtr(there), log_ratio(there, new) - log_ratio(here, old)
+
+
+def _log_proposal_density(mixture: StudentMixture, normal: Array) -> Array:
+    """In the unit cube, and up to a constant."""
+    return mixture.log_density(normal) + (normal**2).sum(axis=1) / 2
 
 
 def normal_scores(unit: Array) -> Array:

@@ -57,3 +57,12 @@ def test_the_distance_itself_can_be_emulated_and_refined_in_rounds():
 def test_a_threshold_out_of_reach_is_reported(emulator, method):
     with pytest.raises(emulate.InputError, match=r"least distance found is 0\.[2-7]"):
         emulate.abc(emulator, {"s": 2.0, "d": 1.0}, threshold=0.01, method=method, draws=500)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_tails_hold_no_heaps_of_one_lucky_draw(emulator, seed):
+    draws = emulate.abc(emulator, OBSERVED, threshold=0.012, seed=seed).draws
+    assert draws["a"].value_counts().max() <= 0.005 * len(draws)
+    # With so small a threshold, a is normal: half the sum of the two summaries, less their noise.
+    reach = 1.96 * np.sqrt(0.05**2 + 0.01**2)
+    np.testing.assert_allclose(draws["a"].quantile([0.025, 0.975]), [0.55 - reach, 0.55 + reach], atol=0.015)
