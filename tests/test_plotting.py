@@ -37,11 +37,18 @@ def test_a_figure_shows_in_a_notebook():
         (emulate.uncertainty, "y (kPa)"),
         (lambda em: emulate.history_match(em, {"y": 2.0}, observation_sd=0.1), "a (mm)"),
         (lambda em: emulate.abc(em, {"y": 2.0}, threshold=0.3, draws=200), "a (mm)"),
+        (lambda em: em, "a (mm)"),
+        (emulate.optimize, "a (mm)"),
     ],
 )
 def test_plots_show_the_units_that_the_emulator_was_fitted_with(analyse, label):
     model = emulate.load(Path(__file__).parent / "emulator/storage/fixtures/format_2/units.emu")
     assert label in [ax.get_xlabel() for ax in analyse(model).plot().axes]
+
+
+def test_a_validation_shows_those_units_too():
+    model = emulate.load(Path(__file__).parent / "emulator/storage/fixtures/format_2/units.emu")
+    assert "a (mm)" in [ax.get_xlabel() for ax in emulate.validate(model, folds="loo").plot_inputs().axes]
 
 
 def test_the_work_behind_a_plot_shows_progress(monkeypatch):

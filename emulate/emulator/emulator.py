@@ -453,7 +453,7 @@ class Emulator(Printable):
         """
         from emulate.emulator.summary.plots import plot_slices
 
-        return plot_slices(self._block_of_one(output), self._runs, self.encoding)
+        return plot_slices(self._block_of_one(output), self._runs, self.encoding, self.units)
 
     def details(self, output: Hashable | None = None) -> Details:
         """One output's coefficients, variance, degrees of freedom, jitter and correlation lengths.

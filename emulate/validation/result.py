@@ -348,7 +348,7 @@ class Validation(Printable):
 
         Args:
             output: The output to draw, if there are several and the summary is not wanted.
-            units: The units of inputs and outputs, by name, for the labels.
+            units: The units of inputs and outputs, by name, beyond those that the emulator has.
 
         Returns:
             A matplotlib figure.
@@ -360,14 +360,14 @@ class Validation(Printable):
             return chosen.plot(units=units)
         if len(chosen.diagnostics) > 1:
             return plots.across_outputs({name: part.summary_row() for name, part in chosen.parts.items()})
-        return plots.diagnostic_panels(chosen.diagnostics[0], units or {})
+        return plots.diagnostic_panels(chosen.diagnostics[0], self._units(units))
 
     def plot_inputs(self, output: Hashable | None = None, *, units: Mapping[Any, str] | None = None) -> Figure:
         """Draw one output's standardized errors against each input.
 
         Args:
             output: The output to draw. It is needed if there are several.
-            units: The units of inputs and outputs, by name, for the labels.
+            units: The units of inputs and outputs, by name, beyond those that the emulator has.
 
         Returns:
             A matplotlib figure.
@@ -376,7 +376,10 @@ class Validation(Printable):
 
         if output is None and len(self.outputs) > 1:
             raise InputError(f"There are several outputs, so name one, such as {self.outputs[0]!r}.")
-        return plots.against_inputs((self if output is None else self[output]).diagnostics[0], units or {})
+        return plots.against_inputs((self if output is None else self[output]).diagnostics[0], self._units(units))
+
+    def _units(self, more: Mapping[Any, str] | None) -> dict[Hashable, str]:
+        return self.emulator.units | dict(more or {})
 
     def summary_row(self) -> SummaryRow:
         """Give the few figures by which one output or one curve is listed among others.
@@ -476,7 +479,7 @@ class FieldValidation(Validation):
 
         Args:
             output: The output whose diagnostics are wanted.
-            units: The units of inputs and outputs, by name, for the labels.
+            units: The units of inputs and outputs, by name, beyond those that the emulator has.
             along: The label of the curve's axis, such as "frequency (Hz)".
 
         Returns:
@@ -501,7 +504,7 @@ class FieldValidation(Validation):
         """
         from emulate.validation.plots import field as field_plots
 
-        return field_plots.example_runs(self.field.curve, self.diagnostics, units or {}, along or self._axis)
+        return field_plots.example_runs(self.field.curve, self.diagnostics, self._units(units), along or self._axis)
 
     @property
     def _axis(self) -> str | None:

@@ -9,7 +9,7 @@ from emulate.analysis.inputs.unknowns import Unknowns
 from emulate.analysis.intervals import percent
 from emulate.analysis.optimization.goals import Goal
 from emulate.gp.arrays import Array
-from emulate.plotting import BAND, BLUE, GREY, ORANGE, Figure, panels, short
+from emulate.plotting import BAND, BLUE, GREY, ORANGE, Figure, panels, with_unit
 
 _MOST_INPUTS = 12
 
@@ -37,7 +37,7 @@ def plot_optimum(unknowns: Unknowns, goal: Goal, answer: Array, mean: float, lev
             ax.plot([str(best) if item.levels else best], [mean], "o", color=ORANGE, ms=7, label="answer")
             if goal.target is not None:
                 ax.axhline(goal.target, color=ORANGE, linewidth=0.8)
-            ax.set_xlabel(short(name))
+            ax.set_xlabel(with_unit(name, unknowns.emulator.units))
             if item.log and x.max() > 30 * x.min():
                 ax.set_xscale("log")
             elif not item.levels:
@@ -45,7 +45,7 @@ def plot_optimum(unknowns: Unknowns, goal: Goal, answer: Array, mean: float, lev
         for ax in axes[1 : len(shown)]:
             ax.sharey(axes[0])
         for ax in axes[::3]:
-            ax.set_ylabel(str(goal.output))
+            ax.set_ylabel(with_unit(goal.output, unknowns.emulator.units))
         if new_runs:
             runs = unknowns.emulator.runs
             _progress(axes[-1], runs.y[goal.output].where(runs.used), mean, new_runs)

@@ -7,10 +7,10 @@ from emulate.emulator.data.runs import Runs
 from emulate.emulator.model.block import Block
 from emulate.emulator.model.plots import MOST_PANELS
 from emulate.emulator.model.prediction import Marginals
-from emulate.plotting import BAND, BLUE, INK, ORANGE, Figure, panels
+from emulate.plotting import BAND, BLUE, INK, ORANGE, Figure, Units, panels, with_unit
 
 
-def plot_slices(block: Block, runs: Runs, encoding: Encoding) -> Figure:
+def plot_slices(block: Block, runs: Runs, encoding: Encoding, units: Units) -> Figure:
     """The prediction of a block of one output along each input, through the run nearest the middle."""
     points, y = block.points, runs.y.iloc[block.rows, block.columns[0]]
     middle = points[((points - points.mean(axis=0)) ** 2).sum(axis=1).argmin()]
@@ -37,7 +37,7 @@ def plot_slices(block: Block, runs: Runs, encoding: Encoding) -> Figure:
                 if encoding.stretch[source] and at.min() > 0:
                     ax.set_xscale("log")
             ax.plot(at_runs, y[on_slice], "o", color=INK, label="runs on this line")
-            ax.set_xlabel(str(name))
-        figure.supylabel(str(y.name), fontsize="medium")
+            ax.set_xlabel(with_unit(name, units))
+        figure.supylabel(with_unit(y.name, units), fontsize="medium")
         axes[0].legend()
     return figure
