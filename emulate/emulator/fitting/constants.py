@@ -1,6 +1,7 @@
 """Every constant of the default fit, with its reason.
 
-Inputs span 0 to 1 here and outputs -1 to 1. `python benchmarks/fit_constants.py` fits those marked "fitted" again.
+Inputs span 0 to 1 here and outputs -1 to 1. `python -m benchmarks.accuracy.fit_constants` fits those
+marked "fitted" again.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A few moments of each kind of disaster. benchmarks/study_interruptions.py tries many more."""
+"""A few moments of each kind of disaster. benchmarks/studies/interruptions.py tries many more."""
 
 import errno
 import os

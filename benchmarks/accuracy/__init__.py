@@ -1,0 +1,1 @@
+"""The errors and error bars of emulators."""

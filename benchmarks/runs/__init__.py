@@ -1,0 +1,1 @@
+"""Choosing runs, and reading them."""

@@ -1,0 +1,1 @@
+"""Timings, which docs/performance.md reports."""

@@ -1,0 +1,1 @@
+"""How often validation is right."""
