@@ -158,6 +158,8 @@ MOST_MEMBERS, MOST_MEMBERS_OF_MANY_RUNS = 6, 3
 """Every member costs a prediction, and with many runs a fit as well."""
 LEAST_WEIGHT, NEGLIGIBLE_MERGE = 0.01, 0.01
 """Members below this weight go, and two merge if that loses under this share of the members' disagreement."""
+LEAST_WEIGHT_OF_MANY_RUNS = 0.05
+"""Many runs size the error bars well by themselves, so a light member's dissent is not worth a whole prediction."""
 
 # Error bars
 

@@ -29,7 +29,7 @@ def refitted(members: list[Weighted], sample: Problem, problem: Problem) -> list
         best[at] = _resolved(problem, *best[at])
     after, recipes = [error for error, _ in best], [recipe for _, recipe in best]
     weights = softmax(np.log([member.weight for member in members]) - c.ERROR_POWER * np.log(np.divide(after, before)))
-    kept = [Weighted(*pair) for pair in zip(weights, recipes, strict=True) if pair[0] >= c.LEAST_WEIGHT]
+    kept = [Weighted(*pair) for pair in zip(weights, recipes, strict=True) if pair[0] >= c.LEAST_WEIGHT_OF_MANY_RUNS]
     return merged(kept, sample, len(kept))
 
 
