@@ -34,18 +34,18 @@ def main() -> None:
         runs = runner(designs.maxpro(space, 80))
         new = runner.onto(list(runs))(designs.sobol(space, 128, seed=5))
     emulate.fit(runs[space.names], runs["db_100"])  # The first fit loads the compiled code, which is not to be timed.
-    print("curve  points  layout        RMSE  RMSE over spread  coverage  processor seconds")
+    print("curve  points  layout        RMSE  RMSE over spread  coverage  seconds")
     for curve in OUTPUTS:
         y, truth = (table.filter(like=f"{curve}_") for table in (runs, new))
         for layout in sys.argv[1:] or ["field", "auto"]:
-            start = time.process_time()
+            start = time.perf_counter()
             emulator = emulate.fit(runs[space.names], y, layout=layout)
-            seconds, predicted = time.process_time() - start, emulator.predict(new, quiet=True)
+            seconds, predicted = time.perf_counter() - start, emulator.predict(new, quiet=True)
             squares, (low, high) = ((predicted.mean - truth) ** 2).mean(), predicted.interval()
             relative, held = np.sqrt(squares / truth.var(ddof=0)).mean(), (low <= truth) & (truth <= high)
             print(
                 f"{curve:7}{y.shape[1]:6}  {layout:9}{np.sqrt(squares.mean()):9.4f}{relative:18.4f}"
-                f"{held.mean(axis=None):10.2f}{seconds:19.1f}",
+                f"{held.mean(axis=None):10.2f}{seconds:9.1f}",
                 flush=True,
             )
 

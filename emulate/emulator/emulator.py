@@ -22,6 +22,7 @@ from emulate.emulator.data.fidelity import Fidelity
 from emulate.emulator.data.gradients import read_gradients
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.failures import Failures
+from emulate.emulator.fitting.automatic.widening import inflations
 from emulate.emulator.fitting.estimation import estimate
 from emulate.emulator.fitting.fidelity.levels import bounded_at_dearest, estimate_level
 from emulate.emulator.fitting.preparation import encoding_for, prepared
@@ -142,7 +143,10 @@ class Emulator(Printable):
         for cheap, dear in pairwise(levels[structures[-1].level :]):
             below = cls(cheap, settings, encoding, structures).blocks
             structures += estimate_level(dear, settings, encoding, below, executor)
-        return cls(levels[-1], settings, encoding, bounded_at_dearest(structures, runs))
+        emulator = cls(levels[-1], settings, encoding, bounded_at_dearest(structures, runs))
+        if kept or emulator.cheaper or max(factors := inflations(emulator.blocks, settings)) == 1:
+            return emulator
+        return cls(levels[-1], settings, encoding, tuple(map(Structure.inflated, emulator.structures, factors)))
 
     @property
     def inputs(self) -> list[Hashable]:

@@ -48,3 +48,15 @@ def test_a_fit_that_could_not_finish_is_refused(inference, message):
     x = np.random.default_rng(0).random((400_000, 1))
     with pytest.raises(emulate.InputError, match=message):
         emulate.fit(x, x[:, 0], inference=inference)
+
+
+def test_error_bars_that_a_sample_sized_are_widened_to_hold_on_all_the_runs(monkeypatch):
+    def kinked(x):
+        return np.abs(x[:, 0] - x[:, 1] ** 2) * (1 + x[:, 2])
+
+    # As if the sample had made them far too narrow.
+    monkeypatch.setattr("emulate.emulator.fitting.automatic.error_bars.variance_inflation", lambda *_: 1e-4)
+    monkeypatch.setattr("emulate.emulator.fitting.automatic.widening.MOST_SEARCHED", 200)
+    x, new = np.random.default_rng(0).random((290, 3)), np.random.default_rng(1).random((2000, 3))
+    low, high = emulate.fit(x, kinked(x)).predict(new, quiet=True).interval()
+    assert 0.9 < np.mean((low <= kinked(new)) & (kinked(new) <= high)) < 0.99
