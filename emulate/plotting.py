@@ -99,6 +99,11 @@ def with_unit(name: Hashable, units: Units) -> str:
     return f"{short(name)} ({units[name]})" if units.get(name) else short(name)
 
 
+def with_curve_unit(name: str, first_output: Hashable, units: Units) -> str:
+    """A curve's unit may be given under its own name, or under that of its first output."""
+    return with_unit(name, {name: units.get(name) or units.get(first_output, "")})
+
+
 def positions(axis: Any, values: pd.Series, jitter: float = 0.15) -> Array:
     """Where an input's values go along an axis, which gets their names as ticks if they are categories."""
     if values.dtype.kind in "fiu":

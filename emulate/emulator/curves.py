@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emulate.emulator.fitting.outputs.quantities import MOST_CURVES, Curve, named_curves, stem
-from emulate.emulator.fitting.outputs.related import FIELD_FROM
+from emulate.emulator.data.outputs import FIELD_FROM, LEAST_POINTS, Curve, common_name, named_curves
+from emulate.emulator.fitting.outputs.quantities import MOST_CURVES
 
 if TYPE_CHECKING:
     from emulate.emulator.emulator import Emulator
 
 __all__ = ["LEAST_POINTS", "Curve", "curves_of"]
-
-LEAST_POINTS = 13  # Fewer outputs than this can each have a page and a row of their own.
 
 
 def curves_of(emulator: Emulator, least: int = LEAST_POINTS) -> list[Curve]:
@@ -34,17 +31,13 @@ def _curves(emulator: Emulator, least: int) -> list[Curve]:
     if len(names) < least:
         return []
     if emulator.output_index is not None:
-        return [Curve(_common_name(names), np.arange(len(names)), emulator.output_index)]
+        return [Curve(common_name(names), np.arange(len(names)), emulator.output_index)]
     # Had all the names been places on one curve, the fit would have an index.
     found = [curve for curve in named_curves(names, least) if len(curve.columns) < len(names)]
     for block in emulator.blocks:
         columns = np.array(block.columns)
         within = [curve for curve in found if np.isin(curve.columns, columns).all()]
         if block.is_field and len(columns) >= max(FIELD_FROM, least) and not 0 < len(within) <= MOST_CURVES:
-            field = Curve(_common_name([names[column] for column in columns]), columns, None)
+            field = Curve(common_name([names[column] for column in columns]), columns, None)
             found = [*(curve for curve in found if curve not in within), field]
     return found
-
-
-def _common_name(names: Sequence[Hashable]) -> str:
-    return stem(names[0]) if stem(names[0]) == stem(names[-1]) else "output"

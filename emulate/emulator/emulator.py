@@ -220,7 +220,7 @@ class Emulator(Printable):
         points = self.encoding.points(values)
         outside = self.domain.outside(values) if quiet else self._caution(values)
         marginals = tuple(Marginals.of(block, points, noise) for block in self.blocks)
-        form = Form(self._runs, index, self.settings.index)
+        form = Form(self._runs, index, self.settings.index, self.settings.units)
         return Prediction(marginals, form, outside, partial(self._failures.likely, values.copy()))
 
     @at_asked_level

@@ -10,11 +10,11 @@ from emulate import gp
 from emulate.emulator.data.fidelity import Fidelity
 from emulate.emulator.data.fixed import other_fixed_value
 from emulate.emulator.data.gradients import read_gradients
+from emulate.emulator.data.outputs import FIELD_FROM, read_index
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.emulator import Emulator
 from emulate.emulator.fitting.outputs.reach import within_reach
-from emulate.emulator.fitting.outputs.related import FIELD_FROM
-from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_index, read_lengths, read_units
+from emulate.emulator.fitting.settings import Settings, check_choice, read_bounds, read_lengths, read_units
 from emulate.notices import listing, warn
 from emulate_support.errors import InputError
 from emulate_support.progress import working
@@ -73,7 +73,7 @@ def fit(
             "shared" to estimate a single one for all the scaled inputs.
         start: An earlier emulator whose lengths the search starts from.
         bounds: (low, high) that the outputs cannot pass, or a dict of them by output. Either end may be None.
-        units: The units of inputs and outputs by name, which label the report. Nothing is converted.
+        units: The units of inputs, outputs and curves by name, which label plots and reports. Nothing is converted.
         failure_values: Outputs that mean that a run failed, such as 0 or -999. All its outputs are set aside.
         partial: Whether a run that lacks some outputs counts for the others. If False, it is set aside as failed.
         exclude: The labels of runs to leave out.
@@ -129,7 +129,7 @@ def fit(
         layout,
         read_index(index, runs.y.columns, layout in ("field", "aligned") or runs.y.shape[1] >= FIELD_FROM),
         seed,
-        read_units(units, [*runs.x, *runs.y]),
+        read_units(units, [*runs.x], [*runs.y]),
     )
     runs, settings = within_reach(runs, settings)
     starts = None if start is None else _earlier_lengths(start, runs)

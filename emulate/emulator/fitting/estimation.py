@@ -11,6 +11,7 @@ import pandas as pd
 from emulate import gp
 from emulate.emulator.data.encoding import Encoding
 from emulate.emulator.data.gaps import by_pattern, whole_rows
+from emulate.emulator.data.outputs import FIELD_FROM
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting import solvers
 from emulate.emulator.fitting.automatic.ensemble import followed_recipes, shared_recipes
@@ -22,7 +23,7 @@ from emulate.emulator.fitting.outputs.anchors import anchored
 from emulate.emulator.fitting.outputs.links import can_link, linked
 from emulate.emulator.fitting.outputs.quantities import by_quantity
 from emulate.emulator.fitting.outputs.reach import SPARE_RUNS
-from emulate.emulator.fitting.outputs.related import FIELD_FROM, decompose, on_known, shared_problem
+from emulate.emulator.fitting.outputs.related import decompose, on_known, shared_problem
 from emulate.emulator.fitting.outputs.stages import staged
 from emulate.emulator.fitting.problem import Problem
 from emulate.emulator.fitting.settings import Settings

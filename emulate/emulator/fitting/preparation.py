@@ -3,13 +3,13 @@
 import numpy as np
 
 from emulate.emulator.data.encoding import Encoding, find_levels
+from emulate.emulator.data.outputs import FIELD_FROM
 from emulate.emulator.data.runs import Runs
 from emulate.emulator.fitting import solvers
 from emulate.emulator.fitting.constants import FEWEST_AT_A_LEVEL
 from emulate.emulator.fitting.gradients.limits import check_support
 from emulate.emulator.fitting.gradients.power_laws import with_power_laws
 from emulate.emulator.fitting.outputs.reach import SPARE_RUNS
-from emulate.emulator.fitting.outputs.related import FIELD_FROM
 from emulate.emulator.fitting.settings import Settings
 from emulate_support.errors import InputError
 

@@ -1,19 +1,17 @@
 """The user's choices, which an emulator keeps so that it can be fitted again in the same way."""
 
-import re
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from designs.space import Space
 from emulate import gp
-from emulate.emulator.data.columns import as_table, numbers, plain
+from emulate.emulator.data.outputs import named_curves
 from emulate.gp.arrays import Array
 from emulate.gp.hyperparameters.parameters import Node
-from emulate.notices import listing, suggestion
+from emulate.notices import suggestion
 from emulate_support.errors import InputError, whole_number
 
 KERNELS: dict[str, type[gp.Radial]] = {
@@ -27,7 +25,6 @@ TRANSFORMS = ("auto", "none", "log", "boxcox")
 INFERENCES = ("auto", "exact", "vecchia", "mcmc")
 LAYOUTS = ("auto", "separate", "field", "aligned")
 PRIORS = ("robust", "flat")
-_ANY_OUTPUT = re.compile(r"|[yfgzor]|out|outputs?|res|results?|response( fn)?|qoi|obj|objective|target|col|column|var")
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,39 +104,19 @@ def read_bounds(bounds: Any, outputs: Collection[Hashable]) -> dict[Hashable, tu
     return checked
 
 
-def read_units(units: Any, columns: Collection[Hashable]) -> dict[Hashable, str]:
-    """From None, or the units of some inputs and outputs by name."""
-    if units is not None and not (isinstance(units, Mapping) and all(isinstance(unit, str) for unit in units.values())):
+def read_units(units: Any, inputs: list[Hashable], outputs: list[Hashable]) -> dict[Hashable, str]:
+    """From None, or the units of some inputs, outputs and curves by name. An output's own unit outranks its curve's."""
+    if units is None:
+        return {}
+    if not (isinstance(units, Mapping) and all(isinstance(unit, str) for unit in units.values())):
         raise InputError(f"Give the units as text by name, such as {{'flow': 'm3/yr'}}, not {units!r}.")
-    for name in units or ():
-        check_choice("input or output", name, columns)
-    return dict(units or {})
-
-
-def read_index(index: Any, outputs: Collection[Hashable], may_be_field: bool) -> Array | None:
-    """A number for each output: as given, or else from names that differ only in a number, such as mass_2020.
-
-    Names such as y1, y2 and y3 only count the outputs, so they make no curve unless the outputs `may_be_field`.
-    """
-    if index is False:
-        return None
-    if index is None:
-        parts = [re.fullmatch(r"(.*?)(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)(\D*)", str(name)) for name in outputs]
-        found = [part for part in parts if part]
-        is_series = len(found) == len(parts) > 2 and len({(part[1], part[3]) for part in found}) == 1
-        if not is_series or (not may_be_field and _ANY_OUTPUT.fullmatch(plain(found[0][1] + found[0][3]))):
-            return None
-        values = np.array([float(part[2]) for part in found])
-        is_hyphen = found[0][1][-1:].isalpha() and (values <= 0).all()  # as in "mass-2020"
-        return np.abs(values) if is_hyphen else values
-    if isinstance(index, Mapping) or (isinstance(index, pd.Series) and set(index.index) == set(outputs)):
-        if absent := [repr(name) for name in outputs if name not in index]:
-            raise InputError(f"The index has no number for {listing(absent)}. Give one for each output.")
-        index = [index[name] for name in outputs]
-    values = numbers(as_table(np.ravel(index), "index"))[:, 0]
-    if len(values) != len(outputs):
-        raise InputError(f"The index has {len(values)} numbers for {len(outputs)} outputs. Give one for each.")
-    return values
+    columns = dict.fromkeys([*inputs, *outputs])
+    curves = {curve.name: curve.columns for curve in named_curves(outputs, 1) if curve.name not in columns}
+    choices = columns | curves
+    for name in units:
+        check_choice("input or output", name, choices)
+    of_curves = {outputs[column]: unit for name, unit in units.items() for column in curves.get(name, ())}
+    return of_curves | {name: unit for name, unit in units.items() if name in columns}
 
 
 def check_choice(what: str, choice: Any, choices: Collection[Any]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,6 +27,7 @@ class Form(NamedTuple):
     runs: Runs
     rows: pd.Index | None
     output_index: Array | None = None
+    units: Mapping[Hashable, str] | None = None
 
     def __call__(self, values: Array) -> Any:
         """`values` has a row per point and a column per output."""
@@ -153,13 +154,13 @@ class Prediction(Printable):
         """The means and their 95% intervals.
 
         Returns:
-            A Matplotlib figure.
+            A Matplotlib figure, with a panel for each output or curve. A curve is drawn for the first six points.
         """
         from emulate.emulator.model.plots import plot_predictions
 
         figures = self._moments[0], self._quantile(0.025), self._quantile(0.975)
         mean, low, high = (pd.DataFrame(values, self.form.rows, self.form.runs.y.columns) for values in figures)
-        return plot_predictions(mean, low, high, self.form.output_index if mean.shape[1] > 5 else None)
+        return plot_predictions((mean, low, high), self.form.output_index, self.form.units or {}, self.form.runs.axes)
 
     def sections(self) -> list[Section]:
         return ["Predictions, with 95% intervals from low to high.", self.to_frame().iloc[:, :12]]

@@ -1,5 +1,7 @@
 """The diagnostic plots of a classifier."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -43,6 +45,8 @@ def _reliability(ax: Axes, given: Array, happened: Mask) -> None:
     ax.bar(claimed, high - low, 0.035, low, color=BAND)
     ax.use_sticky_edges = False
     ax.plot(claimed, found, "o", color=BLUE, markersize=5)
-    for size, *place in zip(sizes, claimed, found, strict=True):
-        ax.annotate(f"{size:,}", (place[0], place[1]), (-3, 5), textcoords="offset points", fontsize=7, ha="right")
+    # The groups crowd together at both ends, so their numbers go above and below by turns.
+    for size, x, y, rise in zip(sizes, claimed, found, cycle((8, -9))):
+        ax.annotate(f"{size:,}", (x, y), (0, rise), textcoords="offset points", fontsize=7, ha="center", va="center")
+    ax.margins(0.07)
     ax.set_title("Reliability, with the number in each group")

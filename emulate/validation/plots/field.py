@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from emulate.emulator.curves import Curve
 from emulate.emulator.data.gaps import mean_of_known
 from emulate.gp.arrays import Array, Indices
-from emulate.plotting import BAND, BLUE, GREY, INK, Figure, Units, curve_axis, panels, short, with_unit
+from emulate.plotting import BAND, BLUE, GREY, INK, Figure, Units, curve_axis, panels, short, with_curve_unit
 from emulate.validation.diagnostics.field import FieldDiagnostics
 from emulate.validation.diagnostics.output import Diagnostics
 from emulate.validation.held_out.forecasts import LEVEL
@@ -64,9 +64,7 @@ def example_runs(curve: Curve, outputs: Sequence[Diagnostics], units: Units, alo
             top.ticklabel_format(axis="y", scilimits=(-3, 4))
             error_band(bottom, outputs[0])
             bottom.plot(at, errors[row], color=INK, linewidth=0.7, **_style(curve))
-        axes[0].set_ylabel(
-            with_unit(curve.name, {curve.name: units.get(curve.name) or units.get(outputs[0].output, "")})
-        )
+        axes[0].set_ylabel(with_curve_unit(curve.name, outputs[0].output, units))
         axes[len(shown)].set_ylabel("standardized error")
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure

@@ -116,3 +116,13 @@ def test_plots_show_what_is_predicted(table):
     (along, mean), (at_run, run) = axes[0].lines[0].get_data(), axes[0].lines[-1].get_data()
     assert np.interp(at_run, along, mean) == pytest.approx(run, abs=0.01)
     assert_allclose(emulator.predict(emulator.runs.x).plot().axes[0].lines[0].get_ydata(), np.sort(y))
+
+
+def test_a_plot_of_predictions_keeps_curves_and_other_outputs_apart():
+    x, hertz = np.linspace(1, 2, 8), np.geomspace(1, 1e4, 15).round(1)
+    y = pd.DataFrame({f"{name}_{f}": size * x / f for name, size in (("gain", 1), ("phase", -90)) for f in hertz})
+    emulator = emulate.fit(x, y.assign(power=x**2), kernel="matern52", units={"gain": "dB", "power": "mW"})
+    gain, phase, power = emulator.predict(x[:2]).plot().axes
+    assert [ax.get_ylabel() for ax in (gain, phase, power)] == ["gain (dB)", "phase", "power (mW)"]
+    assert phase.get_xscale() == "log"
+    assert_allclose(phase.lines[1].get_data(), [hertz, -90 * x[1] / hertz])

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from emulate.emulator.data.gaps import whole_rows
+from emulate.emulator.data.outputs import FIELD_FROM
 from emulate.emulator.fitting.outputs.related import (
-    FIELD_FROM,
     Decomposition,
     left_out_errors,
     on_known,

@@ -1,50 +1,18 @@
 """Splitting an emulator's outputs into curves and single outputs, which have nothing to gain from one basis."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
+from emulate.emulator.data.outputs import FIELD_FROM, named_curves
 from emulate.emulator.data.runs import Runs
-from emulate.emulator.fitting.outputs.related import FIELD_FROM
-from emulate.emulator.fitting.settings import Settings, read_index
+from emulate.emulator.fitting.settings import Settings
 from emulate.emulator.model.structure import Structure
 from emulate.gp.arrays import Array, Indices
 
 MOST_CURVES = 8  # More than this are taken to be the rows of one field.
-_LAST_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?=\D*$)")
-
-
-@dataclass(frozen=True, eq=False)
-class Curve:
-    """The outputs at `columns`. If they lie along a line, `index` has their places. Otherwise they are a field.
-
-    A curve that `is_aligned` was fitted with its moving features aligned, and so on one scale along its length.
-    """
-
-    name: str
-    columns: Indices
-    index: Array | None
-    is_aligned: bool = False
-
-
-def named_curves(names: Sequence[Hashable], least: int) -> list[Curve]:
-    """The curves of at least this many outputs that the names alone show, like gain_100, gain_200 and so on."""
-    families: dict[str, list[int]] = {}
-    for column, output in enumerate(names):
-        families.setdefault(stem(output), []).append(column)
-    found = (
-        Curve(family, np.array(columns), read_index(None, [names[at] for at in columns], len(columns) >= FIELD_FROM))
-        for family, columns in families.items()
-        if len(columns) >= least
-    )
-    return [curve for curve in found if curve.index is not None]
-
-
-def stem(name: object) -> str:
-    """An output's name without its last number."""
-    return _LAST_NUMBER.sub("", str(name), 1).strip(" _-.=@[]()") or "output"
 
 
 def by_quantity(

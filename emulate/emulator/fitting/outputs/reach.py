@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from emulate.emulator.data.outputs import FIELD_FROM, named_curves
 from emulate.emulator.data.runs import Runs
-from emulate.emulator.fitting.outputs.quantities import named_curves
-from emulate.emulator.fitting.outputs.related import FIELD_FROM
 from emulate.emulator.fitting.settings import Settings
 from emulate.gp.arrays import Mask
 

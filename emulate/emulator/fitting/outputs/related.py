@@ -15,7 +15,6 @@ from emulate.emulator.model.transforms import OutputTransform
 from emulate.gp.arrays import Array
 from emulate.gp.model import Model
 
-FIELD_FROM = 21  # outputs
 _MOST_SEPARATE = 200  # outputs; beyond, separate fits take too long to be the default
 _MOST_COMPONENTS = 6
 _LEAST_SHARE = 1e-3  # of the variance, for a component to get a model of its own
