@@ -44,7 +44,8 @@ def measure(methods, sizes, seed):
     """Separation in slices, and seconds. A peer's points are scored by rank too if that is kinder to them."""
     rows = []
     for name, method in methods.items():
-        method(3, 5, seed)  # imports and compilation are not timed
+        for d, n in (2, 10), (3, 50):  # Imports and compilation are not timed.
+            method(d, n, seed)
         for d, n in track(sizes, name, transient=True):
             seconds, x = clocked(method, d, n, seed)
             separation = max(pdist(x).min() * n, pdist(x.argsort(axis=0).argsort(axis=0)).min())
